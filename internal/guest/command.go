@@ -1,0 +1,145 @@
+//go:build linux
+
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// drainTime is how long a call waits for output once its command has exited.
+// It cannot wait for the end: a child that lives on may hold the pipe open.
+const drainTime = 20 * time.Millisecond
+
+var findShell = sync.OnceValues(func() (string, error) {
+	for _, name := range []string{"bash", "sh"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("this sandbox's image has no shell; use read_file, list_dir, find_files and grep")
+})
+
+func (s *server) shell(ctx context.Context, r wire.Shell) (wire.Reply, error) {
+	shell, err := findShell()
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	stdin, err := os.Open(os.DevNull)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	defer stdin.Close()
+	output := &capture{logs: &s.logs}
+	if r.Background {
+		if output.openLog(); output.log == nil {
+			return wire.Reply{}, fmt.Errorf("no room for another log in %s; remove some", wire.LogDir)
+		}
+	}
+	pump, err := newPump(output)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	child, err := s.processes.start([]string{shell, "-c", r.Script}, stdin, pump.w, pump.w)
+	_ = pump.w.Close()
+	if err != nil {
+		pump.drain()
+		output.close("")
+		return wire.Reply{}, err
+	}
+	if r.Background {
+		started := fmt.Sprintf("Started in the background with handle %[1]d. Its output, and at the end its exit code, go to %[2]s. To stop it: kill -- -%[1]d",
+			child.pid, output.log.Name())
+		go func() {
+			exit := s.processes.wait(context.WithoutCancel(ctx), child, r.Timeout)
+			<-pump.ended // its children may go on writing to the log
+			output.close(fmt.Sprintf("[exit code %d]\n", exit.Code))
+		}()
+		return wire.Reply{Text: started}, nil
+	}
+	exit := s.processes.wait(ctx, child, r.Timeout)
+	pump.drain()
+	output.close("")
+	return wire.Reply{Text: output.String(), Exit: exit}, nil
+}
+
+func (s *server) exec(r wire.Exec, in io.Reader, out io.Writer) (wire.Reply, error) {
+	stdin, feed, err := os.Pipe()
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	defer feed.Close()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	go func() {
+		_ = wire.ReceiveInput(feed, in)
+		_ = feed.Close()
+		_, _ = io.Copy(io.Discard, in)
+		cancel()
+	}()
+	stdout, errOut := newPump(wire.Framer{W: out, Kind: wire.Data})
+	stderr, errErr := newPump(wire.Framer{W: out, Kind: wire.Stderr})
+	if err := errors.Join(errOut, errErr); err != nil {
+		return wire.Reply{}, err
+	}
+	child, err := s.processes.start(r.Args, stdin, stdout.w, stderr.w)
+	_, _, _ = stdin.Close(), stdout.w.Close(), stderr.w.Close()
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	exit := s.processes.wait(ctx, child, r.Timeout)
+	stdout.drain()
+	stderr.drain()
+	return wire.Reply{Exit: exit}, nil
+}
+
+// A pump copies what is written to a pipe to a writer.
+type pump struct {
+	r, w  *os.File
+	ended chan struct{}
+}
+
+func newPump(to io.Writer) (*pump, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	p := &pump{r: r, w: w, ended: make(chan struct{})}
+	go func() {
+		defer r.Close()
+		_, err := io.Copy(to, struct{ io.Reader }{r})
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			// A slow receiver must still get all that the command wrote.
+			_ = r.SetReadDeadline(time.Time{})
+			_, _ = io.CopyN(to, r, unread(r))
+		}
+		close(p.ended)
+		// Children that live on would die of SIGPIPE if nobody read.
+		_, _ = io.Copy(io.Discard, r)
+	}()
+	return p, nil
+}
+
+// drain returns once the pump has stopped writing.
+func (p *pump) drain() {
+	_ = p.r.SetReadDeadline(time.Now().Add(drainTime))
+	<-p.ended
+}
+
+func unread(pipe *os.File) int64 {
+	var n int
+	if conn, err := pipe.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	}
+	return int64(n)
+}

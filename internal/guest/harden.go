@@ -1,0 +1,44 @@
+//go:build linux
+
+package guest
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxProcs = 4
+	// spareThreads covers every goroutine that can sit in a system call at one time.
+	spareThreads = maxProcs + fileCalls*maxProcs + 6
+)
+
+// harden lets the guest outlive what commands, which run as the same user, do by accident.
+func harden() error {
+	// This puts /proc/1/fd, and so the stream, out of their reach.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("protect the guest's descriptors: %w", err)
+	}
+	// Signals are caught and dropped. Commands would inherit signal.Ignore.
+	signal.Notify(make(chan os.Signal, 1))
+
+	// At the pids limit Go cannot start a thread, and dies. It keeps idle ones for good.
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcs))
+	var all sync.WaitGroup
+	all.Add(spareThreads)
+	for range spareThreads {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			all.Done()
+			all.Wait()
+		}()
+	}
+	all.Wait()
+	return nil
+}

@@ -1,0 +1,60 @@
+//go:build linux
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// install adds the mount points and the caller's account to an image, which may have no shell.
+func install(uid, gid string) error {
+	for _, dir := range []string{"/etc", "/tmp", wire.HomeDir, wire.LogDir} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		// A tmpfs takes the mode of the directory that it covers.
+		if dir != "/etc" {
+			if err := os.Chmod(dir, 0o777|fs.ModeSticky); err != nil {
+				return err
+			}
+		}
+	}
+	return errors.Join(
+		addAccount("/etc/passwd", uid, fmt.Sprintf("paddock:x:%s:%s:Paddock delegate:%s:/bin/sh", uid, gid, wire.HomeDir)),
+		addAccount("/etc/group", gid, fmt.Sprintf("paddock:x:%s:", gid)),
+	)
+}
+
+// addAccount appends entry to a passwd or group file, unless the id is there already.
+func addAccount(path, id, entry string) error {
+	content, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for line := range strings.Lines(string(content)) {
+		if fields := strings.Split(line, ":"); len(fields) > 2 && fields[2] == id {
+			return nil
+		}
+	}
+	return os.WriteFile(path, []byte(strings.TrimLeft(strings.TrimRight(string(content), "\n")+"\n"+entry+"\n", "\n")), 0o644)
+}
+
+const gitConfig = `[user]
+	name = Paddock delegate
+	email = delegate@paddock.invalid
+[safe]
+	directory = *
+[gc]
+	auto = 0
+`
+
+func prepareHome() error {
+	return os.WriteFile(filepath.Join(wire.HomeDir, ".gitconfig"), []byte(gitConfig), 0o644)
+}

@@ -1,0 +1,163 @@
+//go:build linux
+
+package guest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// processes starts, reaps and kills every process of the container. It alone calls wait4:
+// beside os/exec, exit statuses would get lost.
+type processes struct {
+	mu      sync.Mutex
+	waiting map[int]chan syscall.WaitStatus
+	lastTag uint64
+	// Both are nil where the runtime has no such file, as under gVisor.
+	oomScore, oomEvents *os.File
+}
+
+// A process is a command that was started. Its descendants carry its tag as their hard RLIMIT_LOCKS,
+// which Linux does not enforce, and which neither setsid nor a cleared environment sheds.
+type process struct {
+	pid      int
+	tag      uint64
+	oomKills int
+	status   chan syscall.WaitStatus
+}
+
+func newProcesses() *processes {
+	p := &processes{waiting: map[int]chan syscall.WaitStatus{}, lastTag: 1 << 30}
+	p.oomScore, _ = os.OpenFile("/proc/self/oom_score_adj", os.O_WRONLY, 0)
+	if p.oomEvents, _ = os.Open("/sys/fs/cgroup/memory.events"); p.oomEvents == nil {
+		p.oomEvents, _ = os.Open("/sys/fs/cgroup/memory/memory.oom_control")
+	}
+	children := make(chan os.Signal, 1)
+	signal.Notify(children, syscall.SIGCHLD)
+	go func() {
+		for range children {
+			p.reap()
+		}
+	}()
+	return p
+}
+
+func (p *processes) reap() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if err != nil || pid == 0 {
+			return
+		}
+		if waiter, ok := p.waiting[pid]; ok {
+			waiter <- status
+			delete(p.waiting, pid)
+		}
+	}
+}
+
+// start runs a program in a session of its own, so that "kill 0" stays among its relatives.
+func (p *processes) start(args []string, stdin, stdout, stderr *os.File) (*process, error) {
+	path, err := exec.LookPath(args[0])
+	if err != nil {
+		return nil, fmt.Errorf("cannot run %q in the sandbox: %w", args[0], errors.Unwrap(err))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// The child inherits the tag and the score, so it has both before it can fork.
+	// A hard limit can only fall, so tags count down.
+	p.lastTag--
+	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: p.lastTag, Max: p.lastTag})
+	child := &process{tag: p.lastTag, oomKills: p.oomKills(), status: make(chan syscall.WaitStatus, 1)}
+	_, _ = p.oomScore.WriteString("1000")
+	child.pid, err = syscall.ForkExec(path, args, &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	_, _ = p.oomScore.WriteString("0")
+	switch {
+	case errors.Is(err, syscall.EAGAIN):
+		// With no process to spare, no command could free one.
+		_ = syscall.Kill(-1, syscall.SIGKILL)
+		return nil, errors.New("the sandbox was at its process limit, so all its processes were ended; run the command again")
+	case errors.Is(err, syscall.E2BIG):
+		return nil, errors.New("the command is over the limit of 128 KiB; split it")
+	case err != nil:
+		return nil, fmt.Errorf("cannot run %q in the sandbox: %w", args[0], err)
+	}
+	p.waiting[child.pid] = child.status
+	return child, nil
+}
+
+// wait returns when the command exits. At the timeout, or when ctx ends, it ends the command's whole tree.
+func (p *processes) wait(ctx context.Context, child *process, timeout time.Duration) (exit wire.Exit) {
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	var status syscall.WaitStatus
+	select {
+	case status = <-child.status:
+	case <-ctx.Done():
+		p.killTree(child)
+		status = <-child.status
+		exit.TimedOut = errors.Is(ctx.Err(), context.DeadlineExceeded)
+	}
+	exit.Code = status.ExitStatus()
+	if status.Signaled() {
+		exit.Code, exit.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
+	}
+	exit.OutOfMemory = p.oomKills() > child.oomKills
+	return exit
+}
+
+// killTree stops the tree before it kills it: a process that died would make room for another to fork.
+func (p *processes) killTree(child *process) {
+	p.mu.Lock() // nothing is reaped meanwhile, so no pid is reused
+	defer p.mu.Unlock()
+	stopped := map[int]bool{}
+	for found := true; found; {
+		found = false
+		entries, _ := os.ReadDir("/proc")
+		for _, entry := range entries {
+			pid, err := strconv.Atoi(entry.Name())
+			var limit unix.Rlimit
+			if err != nil || pid == 1 || stopped[pid] || unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil || limit.Max != child.tag {
+				continue
+			}
+			_ = syscall.Kill(pid, syscall.SIGSTOP)
+			stopped[pid], found = true, true
+		}
+	}
+	for pid := range stopped {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+	_ = syscall.Kill(-child.pid, syscall.SIGKILL)
+}
+
+// oomKills returns how many processes of the container the kernel has killed for memory.
+func (p *processes) oomKills() int {
+	var buffer [512]byte
+	n, _ := p.oomEvents.ReadAt(buffer[:], 0)
+	_, rest, _ := bytes.Cut(buffer[:n], []byte("\noom_kill "))
+	number, _, _ := bytes.Cut(rest, []byte("\n"))
+	count, _ := strconv.Atoi(string(number))
+	return count
+}

@@ -1,0 +1,163 @@
+//go:build linux
+
+package guest
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const (
+	maxLines     = 2000
+	maxLineBytes = 2000
+	maxEntries   = 500
+	sniffBytes   = 8000
+	// pageBytes leaves room for the line that says how to go on.
+	pageBytes = wire.MaxText - 256
+)
+
+// A page collects lines until it is full.
+type page struct {
+	strings.Builder
+	room int // lines left
+}
+
+func (p *page) add(parts ...string) bool {
+	size := 1
+	for _, part := range parts {
+		size += len(part)
+	}
+	if p.room == 0 || p.Len()+size > pageBytes {
+		return false
+	}
+	p.room--
+	for _, part := range parts {
+		p.WriteString(part)
+	}
+	p.WriteByte('\n')
+	return true
+}
+
+// openRegular opens a file, but never a device or a FIFO, which could block or have no end.
+func openRegular(path string) (*os.File, fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, nil, explain(path, err)
+	case info.IsDir():
+		return nil, nil, fmt.Errorf("%s is a directory; use list_dir", path)
+	case !info.Mode().IsRegular():
+		return nil, nil, fmt.Errorf("%s is a device, socket or FIFO, not a file", path)
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return file, info, explain(path, err)
+}
+
+// explain words a file error for the model.
+func explain(path string, err error) error {
+	var failure *fs.PathError
+	if !errors.As(err, &failure) {
+		return err
+	}
+	if target, linkErr := os.Readlink(path); linkErr == nil && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s links to %s, which is not in the sandbox: only the working directory is", path, target)
+	}
+	return fmt.Errorf("%s: %w", path, failure.Err)
+}
+
+func readFile(ctx context.Context, r wire.Read) (string, error) {
+	file, info, err := openRegular(r.Path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	reader := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 32<<10)
+	if start, _ := reader.Peek(sniffBytes); bytes.IndexByte(start, 0) >= 0 {
+		return "", fmt.Errorf("%s is a binary file of %d bytes", r.Path, info.Size())
+	}
+	out := page{room: min(cmp.Or(r.Limit, maxLines), maxLines)}
+	for number := 1; ; number++ {
+		line, err := nextLine(ctx, reader)
+		switch {
+		case errors.Is(err, io.EOF) && number == 1:
+			return "(empty file)", nil
+		case errors.Is(err, io.EOF) && number <= r.Offset:
+			return "", fmt.Errorf("offset %d is past the end: %s has %s", r.Offset, r.Path, text.Count(number-1, "line"))
+		case errors.Is(err, io.EOF):
+			return out.String(), nil
+		case err != nil:
+			return "", explain(r.Path, err)
+		case number >= r.Offset && !out.add(strconv.Itoa(number), "\t", text.Clean(line)):
+			return fmt.Sprintf("%s[more follows; continue with offset=%d]", out.String(), number), nil
+		}
+	}
+}
+
+// nextLine returns the start of the next line, however long that is, without its line ending.
+func nextLine(ctx context.Context, r *bufio.Reader) (string, error) {
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	part, more, err := r.ReadLine()
+	if err != nil || len(part) <= maxLineBytes {
+		return string(part), err
+	}
+	line, size := text.Head(string(part), maxLineBytes), len(part)
+	for more && ctx.Err() == nil {
+		part, more, _ = r.ReadLine()
+		size += len(part)
+	}
+	return fmt.Sprintf("%s… [%d more bytes in this line]", line, size-len(line)), context.Cause(ctx)
+}
+
+func listDir(path string) (string, error) {
+	path = cmp.Or(path, ".")
+	entries, err := os.ReadDir(path)
+	if errors.Is(err, syscall.ENOTDIR) {
+		return "", fmt.Errorf("%s is not a directory; use read_file", path)
+	} else if err != nil {
+		return "", explain(path, err)
+	}
+	// Directories come first, so that a cut list still shows the way down.
+	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return cmp.Compare(b.Type()&fs.ModeDir, a.Type()&fs.ModeDir) })
+	out := page{room: maxEntries}
+	for i, entry := range entries {
+		suffix := ""
+		if entry.IsDir() {
+			suffix = "/"
+		} else if entry.Type()&fs.ModeSymlink != 0 {
+			target, _ := os.Readlink(filepath.Join(path, entry.Name()))
+			suffix = " -> " + shown(target)
+		}
+		if !out.add(shown(entry.Name()), suffix) {
+			return fmt.Sprintf("%s[%d more entries; use find_files with a pattern]", out.String(), len(entries)-i), nil
+		}
+	}
+	return cmp.Or(out.String(), "(empty directory)"), nil
+}
+
+// shown quotes a name that would not survive as a line of text.
+func shown(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == '\uFFFD' }) {
+		return strconv.Quote(name)
+	}
+	return name
+}

@@ -1,0 +1,125 @@
+//go:build linux
+
+package guest
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// fileCalls bounds the file tools that run at once, and so the threads that they block.
+const fileCalls = 2
+
+type server struct {
+	dir       string
+	processes *processes
+	logs      logs
+	fileSlots chan struct{}
+}
+
+// Main runs the guest: "serve" in a sandbox, or "install UID GID" while its image is built.
+func Main(args []string) error {
+	switch {
+	case len(args) == 3 && args[0] == "install":
+		return install(args[1], args[2])
+	case len(args) == 1 && args[0] == "serve" && os.Getpid() == 1:
+		return serve()
+	}
+	return errors.New("this program only runs as PID 1 of a Paddock sandbox")
+}
+
+func serve() error {
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	// This opens files in /proc/self, which harden makes inaccessible.
+	processes := newProcesses()
+	if err := harden(); err != nil {
+		return err
+	}
+	session, err := wire.Listen(struct {
+		io.Reader
+		io.WriteCloser
+	}{os.Stdin, os.Stdout})
+	if err != nil {
+		return err
+	}
+	s := &server{dir: dir, processes: processes, fileSlots: make(chan struct{}, fileCalls)}
+	for {
+		stream, err := session.Accept()
+		if err != nil {
+			return nil //nolint:nilerr // The host is gone, which is how every sandbox ends.
+		}
+		go s.call(stream)
+	}
+}
+
+func (s *server) call(stream io.ReadWriteCloser) {
+	defer stream.Close()
+	request, err := wire.Receive[wire.Request](stream, io.Discard, io.Discard)
+	if err != nil {
+		return
+	}
+	out := &lockedWriter{w: stream}
+	reply, err := s.dispatch(request, stream, out)
+	if err != nil {
+		reply.Error = err.Error()
+	}
+	_ = wire.Send(out, reply) // fails only if nobody is listening
+}
+
+func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Reply, error) {
+	if r.Exec != nil {
+		return s.exec(*r.Exec, in, out)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	go func() {
+		_, _ = io.Copy(io.Discard, in)
+		cancel()
+	}()
+	switch {
+	case r.Hello != nil:
+		return wire.Reply{}, prepareHome()
+	case r.Shell != nil:
+		return s.shell(ctx, *r.Shell)
+	}
+	s.fileSlots <- struct{}{}
+	defer func() { <-s.fileSlots }()
+	ctx, stop := context.WithTimeoutCause(ctx, wire.FileTimeout, errors.New("gave up after a minute; name a narrower path"))
+	defer stop()
+	text, err := s.fileTool(ctx, r)
+	return wire.Reply{Text: text}, err
+}
+
+func (s *server) fileTool(ctx context.Context, r wire.Request) (string, error) {
+	switch {
+	case r.Read != nil:
+		return readFile(ctx, *r.Read)
+	case r.List != nil:
+		return listDir(r.List.Path)
+	case r.Find != nil:
+		return findFiles(ctx, s.dir, *r.Find)
+	case r.Grep != nil:
+		return grep(ctx, s.dir, *r.Grep)
+	}
+	return "", errors.New("unknown request")
+}
+
+// lockedWriter keeps the frames of a command's two outputs whole.
+type lockedWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (l *lockedWriter) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.w.Write(p)
+}

@@ -1,0 +1,77 @@
+// Package text makes untrusted bytes fit for a model, a log or a terminal.
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Clean returns s as valid UTF-8 without NUL, which some model endpoints reject.
+func Clean(s string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// Head returns the longest prefix of at most n bytes that ends on a character boundary.
+func Head(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	for back := 0; n > 0 && back < utf8.UTFMax-1 && !utf8.RuneStart(s[n]); back++ {
+		n--
+	}
+	return s[:n]
+}
+
+// Tail returns the longest suffix of at most n bytes that starts on a character boundary.
+func Tail(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	s = s[len(s)-n:]
+	for skipped := 0; s != "" && skipped < utf8.UTFMax-1 && !utf8.RuneStart(s[0]); skipped++ {
+		s = s[1:]
+	}
+	return s
+}
+
+// Clip keeps at most n bytes of s, and says how many it dropped.
+func Clip(s string, n int) string {
+	head := Head(s, n)
+	if len(head) == len(s) {
+		return s
+	}
+	return fmt.Sprintf("%s… [%d more bytes]", head, len(s)-len(head))
+}
+
+// Printable spells out every character that could steer a terminal or reorder what it shows.
+// Line feeds and tabs stay.
+func Printable(s string) string {
+	var b strings.Builder
+	for _, r := range strings.ReplaceAll(s, "\r\n", "\n") {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			b.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// Line returns s as one printable line of about n bytes.
+func Line(s string, n int) string {
+	s = strings.Join(strings.Fields(s), " ")
+	if head := Head(s, n); len(head) < len(s) {
+		s = head + "…"
+	}
+	return Printable(s)
+}
+
+// Count returns "1 file" or "2 files".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

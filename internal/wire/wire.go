@@ -1,0 +1,79 @@
+// Package wire is the protocol between Paddock and its guest.
+//
+// The container's standard input and output carry one yamux session, on which either side can open
+// a stream. A call is one stream: a Request, data frames in either direction, and a Reply.
+// The host cancels a call by closing its half of the stream.
+package wire
+
+import "time"
+
+// Where Paddock keeps its own files in a container.
+const (
+	GuestPath = "/.paddock/guest"
+	HomeDir   = "/.paddock/home"
+	LogDir    = "/.paddock/logs"
+)
+
+const (
+	// MaxText bounds the text of any tool result.
+	MaxText = 48 << 10
+	// FileTimeout bounds the time of any call but a command.
+	FileTimeout = time.Minute
+)
+
+// Request is one call. Exactly one field is set.
+type Request struct {
+	Hello *Hello `json:",omitempty"`
+	Exec  *Exec  `json:",omitempty"`
+	Shell *Shell `json:",omitempty"`
+	Read  *Read  `json:",omitempty"`
+	List  *List  `json:",omitempty"`
+	Find  *Find  `json:",omitempty"`
+	Grep  *Grep  `json:",omitempty"`
+}
+
+// Hello is the first call. It prepares the home directory.
+type Hello struct{}
+
+// Exec runs a program, and streams its input and output.
+type Exec struct {
+	Args    []string
+	Timeout time.Duration // 0 is none
+}
+
+// Shell runs a script, and replies with the head and tail of its output.
+type Shell struct {
+	Script     string
+	Timeout    time.Duration // 0 is none
+	Background bool
+}
+
+// Read replies with numbered lines of a file, from line Offset on.
+type Read struct {
+	Path          string
+	Offset, Limit int
+}
+
+// List replies with the entries of a directory.
+type List struct{ Path string }
+
+// Find replies with the files under Path that match a glob.
+type Find struct{ Pattern, Path string }
+
+// Grep replies with the lines under Path that match a regular expression.
+type Grep struct{ Pattern, Path, Glob string }
+
+// Reply ends a call.
+type Reply struct {
+	Error string `json:",omitempty"`
+	Text  string `json:",omitempty"`
+	Exit  Exit   `json:",omitzero"`
+}
+
+// Exit says how a command ended.
+type Exit struct {
+	Code        int    // 128+n after signal n
+	Signal      string `json:",omitempty"`
+	TimedOut    bool   `json:",omitempty"`
+	OutOfMemory bool   `json:",omitempty"`
+}

@@ -1,0 +1,16 @@
+// Package paddock carries the files from which Paddock builds its default image and its guest,
+// so that an installed binary needs no checkout. The API is in the packages policy, images,
+// sandbox and agent.
+package paddock
+
+import (
+	"embed"
+	"io/fs"
+)
+
+//go:embed Dockerfile.sandbox go.mod go.sum cmd/paddock-guest/*.go
+//go:embed internal/guest/*.go internal/ignore/*.go internal/text/*.go internal/wire/*.go
+var source embed.FS
+
+// Source returns Dockerfile.sandbox and the guest's source code. Its layout may change.
+func Source() fs.FS { return source }
