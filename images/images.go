@@ -1,0 +1,158 @@
+// Package images turns a policy's choice of image into one that a sandbox can start.
+//
+// Whatever it builds is named by a hash of all its inputs, so it is built once and never goes stale.
+package images
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/policy"
+)
+
+// Resolve returns the name of an image that holds the chosen one and Paddock's guest. It pulls and
+// builds what is missing, once however many goroutines and processes ask, and tells progress,
+// which may be nil. If ctx ends first, the work goes on for the next caller.
+func Resolve(ctx context.Context, choice policy.Image, progress func(line string)) (string, error) {
+	eng, err := engine.Connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	r := resolver{engine: eng, progress: progress}
+	var base engine.Image
+	if name := cmp.Or(choice.Name, os.Getenv("PADDOCK_IMAGE")); name != "" {
+		base, err = r.pulled(ctx, name)
+	} else {
+		base, err = r.defaultImage(ctx)
+	}
+	if err != nil {
+		return "", err
+	}
+	image, err := r.withGuest(ctx, base)
+	return image.Name, err
+}
+
+type resolver struct {
+	engine   engine.Engine
+	progress func(string)
+}
+
+func (r resolver) pulled(ctx context.Context, name string) (engine.Image, error) {
+	image, err := r.ensure(ctx, name, "Pulling "+name, func(ctx context.Context, progress func(string)) error {
+		if err := r.engine.Pull(ctx, name, progress); err != nil {
+			return fmt.Errorf("image %s is not on the engine and could not be pulled: %w; check the name, or run `docker login` or `docker pull`", name, err)
+		}
+		return nil
+	})
+	if err == nil && image.OS != "linux" {
+		err = fmt.Errorf("image %s is for %s; choose a Linux image", name, image.OS)
+	}
+	return image, err
+}
+
+var baseArgument = regexp.MustCompile(`(?m)^ARG BASE=(\S+)`)
+
+func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
+	dockerfile, err := fs.ReadFile(paddock.Source(), "Dockerfile.sandbox")
+	if err != nil {
+		return engine.Image{}, err
+	}
+	base, err := r.pulled(ctx, cmp.Or(os.Getenv("PADDOCK_BASE_IMAGE"), string(baseArgument.FindSubmatch(dockerfile)[1])))
+	if err != nil {
+		return base, err
+	}
+	name := nameFor("default", base.ID, string(dockerfile))
+	return r.ensure(ctx, name, "Building the default image, once", func(ctx context.Context, progress func(string)) error {
+		err := r.engine.Build(ctx, engine.Build{
+			Name:    name,
+			Context: archive(file{"Dockerfile", dockerfile}),
+			Args:    map[string]string{"BASE": base.ID},
+			Network: os.Getenv("PADDOCK_BUILD_NETWORK"),
+		}, progress)
+		if err != nil {
+			return fmt.Errorf("build the default image: %w\nIf builds have no network here, set PADDOCK_BUILD_NETWORK=host; or name an image in PADDOCK_IMAGE", err)
+		}
+		return nil
+	})
+}
+
+func (r resolver) withGuest(ctx context.Context, base engine.Image) (engine.Image, error) {
+	info := r.engine.Info()
+	dockerfile := fmt.Sprintf("FROM %s\nUSER 0\nCOPY guest %s\nRUN [%[2]q, \"install\", \"%d\", \"%d\"]\n", base.ID, wire.GuestPath, info.UID, info.GID)
+	name := nameFor("sandbox", dockerfile, guestVersion(), info.Arch)
+	return r.ensure(ctx, name, "Adding the guest to "+base.Name+", once", func(ctx context.Context, progress func(string)) error {
+		guest, err := guestBinary(ctx, info.Arch, progress)
+		if err != nil {
+			return err
+		}
+		err = r.engine.Build(ctx, engine.Build{
+			Name:    name,
+			Context: archive(file{"Dockerfile", []byte(dockerfile)}, file{"guest", guest}),
+			Network: "none",
+		}, func(string) {})
+		if err != nil {
+			return fmt.Errorf("add the guest to image %s: %w", base.Name, err)
+		}
+		return nil
+	})
+}
+
+// ensure returns the named image, after produce has made it if it was missing.
+func (r resolver) ensure(ctx context.Context, name, title string, produce task) (engine.Image, error) {
+	image, err := r.engine.Image(ctx, name)
+	if !errors.Is(err, engine.ErrNoImage) {
+		return image, err
+	}
+	err = once(ctx, hash(r.engine.Info().Address, name), title, r.progress, func(ctx context.Context, progress func(string)) error {
+		// Another process may have held the lock to make this very image.
+		if _, err := r.engine.Image(ctx, name); !errors.Is(err, engine.ErrNoImage) {
+			return err
+		}
+		return produce(ctx, progress)
+	})
+	if err != nil {
+		return engine.Image{}, err
+	}
+	return r.engine.Image(ctx, name)
+}
+
+func nameFor(kind string, inputs ...string) string {
+	return engine.Repository + ":" + kind + "-" + hash(inputs...)
+}
+
+func hash(inputs ...string) string {
+	sum := sha256.New()
+	for _, input := range inputs {
+		fmt.Fprintf(sum, "%d:%s", len(input), input)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:12])
+}
+
+type file struct {
+	name    string
+	content []byte
+}
+
+func archive(files ...file) io.Reader {
+	var buffer bytes.Buffer
+	w := tar.NewWriter(&buffer)
+	// Writes to memory, of the announced size, cannot fail.
+	for _, f := range files {
+		_ = w.WriteHeader(&tar.Header{Name: f.name, Mode: 0o755, Size: int64(len(f.content))})
+		_, _ = w.Write(f.content)
+	}
+	_ = w.Close()
+	return &buffer
+}

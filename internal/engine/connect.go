@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/docker/cli/cli/config"
+	"github.com/docker/cli/cli/config/configfile"
+	dockercontext "github.com/docker/cli/cli/context/docker"
+	"github.com/docker/cli/cli/context/store"
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/system"
+	"github.com/docker/docker/api/types/versions"
+	"github.com/docker/docker/client"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	connectTimeout = 15 * time.Second
+	// minAPI brought binds that leave submounts out. Without them those would stay writable.
+	minAPI = "1.40"
+)
+
+type docker struct {
+	client *client.Client
+	info   Info
+	keepID bool
+}
+
+var (
+	connectMu sync.Mutex
+	connected = map[string]*docker{}
+)
+
+// Connect returns the engine that the Docker CLI would use. The process shares one client for it.
+func Connect(ctx context.Context) (Engine, error) {
+	address, err := findAddress()
+	if err != nil {
+		return nil, err
+	}
+	if !strings.HasPrefix(address, "unix://") && !strings.HasPrefix(address, "npipe://") {
+		return nil, fmt.Errorf("the engine at %s is not on a local socket, and remote engines are not supported yet; point DOCKER_HOST at a unix:// or npipe:// address", address)
+	}
+	connectMu.Lock()
+	defer connectMu.Unlock()
+	if d, ok := connected[address]; ok {
+		return d, nil
+	}
+	d := &docker{info: Info{Address: address}}
+	if d.client, err = client.NewClientWithOpts(client.WithHost(address), client.WithAPIVersionNegotiation()); err != nil {
+		return nil, fmt.Errorf("engine address %s: %w; correct DOCKER_HOST", address, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	if err := d.identify(ctx); err != nil {
+		_ = d.client.Close()
+		return nil, err
+	}
+	connected[address] = d
+	return d, nil
+}
+
+func (d *docker) Info() Info { return d.info }
+
+func (d *docker) identify(ctx context.Context) error {
+	ping, err := d.client.Ping(ctx)
+	if err != nil {
+		return d.unreachable(err)
+	}
+	d.client.NegotiateAPIVersionPing(ping)
+	var (
+		version types.Version
+		host    system.Info
+		both    errgroup.Group
+	)
+	both.Go(func() (err error) { version, err = d.client.ServerVersion(ctx); return err })
+	both.Go(func() (err error) { host, err = d.client.Info(ctx); return err })
+	if err := both.Wait(); err != nil {
+		return d.unreachable(err)
+	}
+	if version.Os != "linux" {
+		return fmt.Errorf("the engine at %s runs %s containers; switch it to Linux containers", d.info.Address, version.Os)
+	}
+	if versions.LessThan(d.client.ClientVersion(), minAPI) {
+		return fmt.Errorf("the engine at %s is version %s; upgrade it to Docker 19.03 or later", d.info.Address, version.Version)
+	}
+	d.info.Name, d.info.Version, d.info.Arch, d.info.CPUs = "Docker", version.Version, version.Arch, host.NCPU
+	podman := slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return strings.Contains(c.Name, "Podman") })
+	if podman {
+		d.info.Name = "Podman"
+	}
+	d.info.UID, d.info.GID, d.keepID = identity(os.Getuid(), os.Getgid(), podman, slices.Contains(host.SecurityOptions, "name=rootless"))
+	return nil
+}
+
+// identity returns the ids under which a container sees the caller's files as its own,
+// and whether the engine must be asked to keep them.
+func identity(uid, gid int, podman, rootless bool) (_, _ int, keepID bool) {
+	switch {
+	case uid < 0: // Windows has no ids, and its file sharing checks none.
+		return 1000, 1000, false
+	case rootless && !podman:
+		return 0, 0, false
+	}
+	return uid, gid, rootless
+}
+
+// unreachable adds the remedy to an error of the connection, and passes any other through.
+func (d *docker) unreachable(err error) error {
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("permission denied on the container engine's socket %s; join the group that owns it (usually docker) and log in again, or use a rootless engine", d.info.Address)
+	case client.IsErrConnectionFailed(err), errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("no container engine answers at %s; start Docker or Podman, or set DOCKER_HOST to its socket", d.info.Address)
+	}
+	return err
+}
+
+func dockerDir() string {
+	home, _ := os.UserHomeDir()
+	return cmp.Or(os.Getenv(config.EnvOverrideConfigDir), filepath.Join(home, ".docker"))
+}
+
+func dockerConfig() (*configfile.ConfigFile, error) {
+	file, err := config.Load(dockerDir())
+	if err != nil {
+		return nil, fmt.Errorf("%w; correct that file, or point DOCKER_CONFIG elsewhere", err)
+	}
+	return file, nil
+}
+
+func findAddress() (string, error) {
+	if address := os.Getenv(client.EnvOverrideHost); address != "" {
+		return address, nil
+	}
+	file, err := dockerConfig()
+	if err != nil {
+		return "", err
+	}
+	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), file.CurrentContext, "default")
+	if name == "default" {
+		return usualSocket(), nil
+	}
+	contexts := store.New(filepath.Join(dockerDir(), "contexts"), store.NewConfig(nil,
+		store.EndpointTypeGetter(dockercontext.DockerEndpoint, func() any { return &dockercontext.EndpointMeta{} })))
+	metadata, err := contexts.GetMetadata(name)
+	if err != nil {
+		return "", fmt.Errorf("%w; choose one that `docker context ls` shows, or set DOCKER_HOST", err)
+	}
+	endpoint, err := dockercontext.EndpointFromContext(metadata)
+	return endpoint.Host, err
+}
+
+// usualSocket looks where engines put their sockets, because MCP hosts often strip DOCKER_HOST.
+func usualSocket() string {
+	if runtime.GOOS == "windows" {
+		return client.DefaultDockerHost
+	}
+	home, _ := os.UserHomeDir()
+	run := cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), fmt.Sprintf("/run/user/%d", os.Getuid()))
+	for _, path := range []string{
+		"/var/run/docker.sock", run + "/docker.sock",
+		home + "/.docker/run/docker.sock", home + "/.docker/desktop/docker.sock",
+		home + "/.colima/default/docker.sock", home + "/.config/colima/default/docker.sock",
+		run + "/podman/podman.sock", "/run/podman/podman.sock",
+	} {
+		if _, err := os.Stat(path); err == nil {
+			return "unix://" + path
+		}
+	}
+	return client.DefaultDockerHost
+}

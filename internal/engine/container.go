@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/pkg/stdcopy"
+)
+
+const (
+	ownerLabel = "paddock.owner"
+	scopeLabel = "paddock.scope"
+
+	lifecycleTimeout = 2 * time.Minute
+	maxStderr        = 2000
+	bytesPerInode    = 8 << 10
+)
+
+func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig) {
+	config := &container.Config{
+		Image:       spec.Image,
+		Entrypoint:  spec.Command,
+		Env:         spec.Env,
+		WorkingDir:  spec.Dir,
+		User:        fmt.Sprintf("%d:%d", spec.UID, spec.GID),
+		Hostname:    "localhost",
+		Labels:      map[string]string{ownerLabel: spec.Owner, scopeLabel: spec.Scope},
+		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+		// With StdinOnce and AutoRemove the container goes when the stream does.
+		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
+		// Beside network mode "none", this skips the engine's network set-up: half of the start time.
+		NetworkDisabled: true,
+	}
+	host := &container.HostConfig{
+		AutoRemove:     true,
+		NetworkMode:    "none",
+		IpcMode:        container.IPCModePrivate,
+		ReadonlyRootfs: true,
+		CapDrop:        []string{"ALL"},
+		SecurityOpt:    []string{"no-new-privileges"},
+		Init:           new(false),
+		LogConfig:      container.LogConfig{Type: "none"},
+		ShmSize:        spec.Memory / 32,
+		Tmpfs:          map[string]string{},
+		Resources: container.Resources{
+			Memory:     spec.Memory,
+			MemorySwap: spec.Memory,
+			NanoCPUs:   int64(min(spec.CPUs, float64(d.info.CPUs)) * 1e9),
+			PidsLimit:  new(spec.Pids),
+			Ulimits:    []*container.Ulimit{{Name: "core"}},
+		},
+	}
+	if d.keepID {
+		host.UsernsMode = "keep-id"
+	}
+	for _, m := range spec.Mounts {
+		switch m.Kind {
+		case Bind:
+			host.Mounts = append(host.Mounts, mount.Mount{
+				Type: mount.TypeBind, Source: m.Source, Target: m.Target, ReadOnly: !m.Writable,
+				BindOptions: &mount.BindOptions{NonRecursive: true},
+			})
+		case Tmpfs:
+			host.Tmpfs[m.Target] = "ro,size=4k"
+			if m.Writable {
+				host.Tmpfs[m.Target] = fmt.Sprintf("rw,exec,nosuid,nodev,mode=1777,size=%d,nr_inodes=%d", m.Size, m.Size/bytesPerInode)
+			}
+		}
+	}
+	if spec.Loosen != nil {
+		spec.Loosen(config, host)
+	}
+	return config, host
+}
+
+func (d *docker) Start(ctx context.Context, spec Spec) (Container, error) {
+	// A request that is given up may still make a container, whose id we would never learn.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lifecycleTimeout)
+	defer cancel()
+	config, host := d.configure(spec)
+	created, err := d.client.ContainerCreate(ctx, config, host, nil, nil, "")
+	if err != nil {
+		return nil, fmt.Errorf("create the container: %w", d.unreachable(err))
+	}
+	c := &dockerContainer{engine: d, id: created.ID, warnings: created.Warnings}
+	c.stream, err = d.client.ContainerAttach(ctx, c.id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("attach to the container: %w", d.unreachable(err)), d.remove(ctx, c.id))
+	}
+	stdout, feed := io.Pipe()
+	c.stdout = stdout
+	go func() {
+		_, err := stdcopy.StdCopy(feed, &c.stderr, c.stream.Reader)
+		feed.CloseWithError(err)
+	}()
+	if err := d.client.ContainerStart(ctx, c.id, container.StartOptions{}); err != nil {
+		return nil, errors.Join(fmt.Errorf("start the container: %w", d.unreachable(err)), c.Close())
+	}
+	return c, nil
+}
+
+// remove returns once the container is gone, whether by this call or by its own exit.
+func (d *docker) remove(ctx context.Context, id string) error {
+	err := d.client.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+	if cerrdefs.IsConflict(err) {
+		gone, failed := d.client.ContainerWait(ctx, id, container.WaitConditionRemoved)
+		select {
+		case <-gone:
+			return nil
+		case err = <-failed:
+		}
+	}
+	if err != nil && !cerrdefs.IsNotFound(err) {
+		return fmt.Errorf("remove container %.12s: %w", id, d.unreachable(err))
+	}
+	return nil
+}
+
+func (d *docker) Sweep(ctx context.Context, scope string, alive func(string) bool) error {
+	ours := filters.NewArgs(filters.Arg("label", scopeLabel+"="+scope))
+	containers, err := d.client.ContainerList(ctx, container.ListOptions{All: true, Filters: ours})
+	for _, c := range containers {
+		if !alive(c.Labels[ownerLabel]) {
+			err = errors.Join(err, d.remove(ctx, c.ID))
+		}
+	}
+	return err
+}
+
+type dockerContainer struct {
+	engine   *docker
+	id       string
+	warnings []string
+	stream   types.HijackedResponse
+	stdout   *io.PipeReader
+	stderr   prefixWriter
+
+	closing  sync.Once
+	closeErr error
+}
+
+func (c *dockerContainer) Read(p []byte) (int, error)  { return c.stdout.Read(p) }
+func (c *dockerContainer) Write(p []byte) (int, error) { return c.stream.Conn.Write(p) }
+func (c *dockerContainer) Warnings() []string          { return c.warnings }
+func (c *dockerContainer) Stderr() string              { return c.stderr.String() }
+
+func (c *dockerContainer) Close() error {
+	c.closing.Do(func() {
+		c.stream.Close()
+		_ = c.stdout.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), lifecycleTimeout)
+		defer cancel()
+		c.closeErr = c.engine.remove(ctx, c.id)
+	})
+	return c.closeErr
+}
+
+// prefixWriter keeps the first bytes that it is given.
+type prefixWriter struct {
+	mu   sync.Mutex
+	kept strings.Builder
+}
+
+func (w *prefixWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.kept.Write(p[:min(len(p), maxStderr-w.kept.Len())])
+	return len(p), nil
+}
+
+func (w *prefixWriter) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.kept.String()
+}

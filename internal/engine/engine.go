@@ -1,0 +1,110 @@
+// Package engine runs containers and keeps their images. It is the only package that knows Docker's API.
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/docker/docker/api/types/container"
+)
+
+// Engine is what a sandbox needs of a container engine.
+type Engine interface {
+	Images
+	Info() Info
+	// Start returns a running container that ends, and is removed, when its stream closes.
+	Start(ctx context.Context, spec Spec) (Container, error)
+	// Sweep removes what the dead owners of a scope left behind.
+	Sweep(ctx context.Context, scope string, alive func(owner string) bool) error
+}
+
+// Images is an engine's image store. Progress is reported line by line.
+type Images interface {
+	// Image returns ErrNoImage if the store lacks it.
+	Image(ctx context.Context, name string) (Image, error)
+	Pull(ctx context.Context, name string, progress func(string)) error
+	Build(ctx context.Context, build Build, progress func(string)) error
+	// List returns the images in Repository.
+	List(ctx context.Context) ([]Image, error)
+	// RemoveImage returns ErrInUse if a container needs it.
+	RemoveImage(ctx context.Context, name string) error
+}
+
+// Container is the standard input and output of a running container. Close removes the container.
+type Container interface {
+	io.ReadWriteCloser
+	// Warnings names the limits that the engine dropped.
+	Warnings() []string
+	// Stderr returns the start of what the container wrote there.
+	Stderr() string
+}
+
+// Repository holds every image that Paddock builds. Its host name keeps engines from ever pulling one.
+const Repository = "localhost/paddock"
+
+// Errors of an image store.
+var (
+	ErrNoImage = errors.New("no such image")
+	ErrInUse   = errors.New("in use")
+)
+
+// Info describes an engine.
+type Info struct {
+	Name, Version, Address string
+	Arch                   string // as GOARCH
+	CPUs                   int
+	// UID and GID are the ids, inside a container, that own the caller's files.
+	UID, GID int
+}
+
+// Spec describes a container. It has no network, no capabilities and a read-only root.
+type Spec struct {
+	Image        string
+	Command, Env []string
+	Dir          string
+	UID, GID     int
+	Mounts       []Mount
+	Memory       int64
+	CPUs         float64
+	Pids         int64
+	Owner, Scope string
+	// Loosen is for the controls of boundary tests, which show that a check can fail.
+	Loosen func(*container.Config, *container.HostConfig)
+}
+
+// MountKind says where a mount's content comes from.
+type MountKind int
+
+// The kinds of mount.
+const (
+	Bind  MountKind = iota // Source on the host, without what is mounted below it
+	Tmpfs                  // empty, in memory, of Size bytes
+)
+
+// Mount is one file or directory in a container.
+type Mount struct {
+	Kind           MountKind
+	Source, Target string
+	Writable       bool
+	Size           int64
+}
+
+// Image is an entry of an image store.
+type Image struct {
+	ID, Name string
+	OS       string
+	Size     int64
+	Created  int64 // Unix seconds
+	// Volumes lists the paths at which the engine would mount writable storage unasked.
+	Volumes []string
+}
+
+// Build describes an image to build.
+type Build struct {
+	Name       string
+	Context    io.Reader // a tar archive
+	Dockerfile string
+	Args       map[string]string
+	Network    string
+}

@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/distribution/reference"
+	"github.com/docker/docker/api/types/build"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/registry"
+)
+
+const keptBuildLines = 12
+
+func (d *docker) Image(ctx context.Context, name string) (Image, error) {
+	if _, err := reference.ParseAnyReference(name); err != nil {
+		return Image{}, fmt.Errorf("%q is not an image name: %w", name, err)
+	}
+	found, err := d.client.ImageInspect(ctx, name)
+	if cerrdefs.IsNotFound(err) {
+		return Image{}, ErrNoImage
+	} else if err != nil {
+		return Image{}, d.unreachable(err)
+	}
+	result := Image{ID: found.ID, Name: name, OS: found.Os, Size: found.Size}
+	if found.Config != nil {
+		result.Volumes = slices.Sorted(maps.Keys(found.Config.Volumes))
+	}
+	return result, nil
+}
+
+func (d *docker) Pull(ctx context.Context, name string, progress func(string)) error {
+	auth, err := credentialsFor(name)
+	if err != nil {
+		return err
+	}
+	stream, err := d.client.ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth})
+	if err != nil {
+		return d.unreachable(err)
+	}
+	return follow(stream, progress)
+}
+
+// credentialsFor returns what `docker login` stored for the image's registry.
+func credentialsFor(name string) (string, error) {
+	named, err := reference.ParseNormalizedNamed(name)
+	if err != nil {
+		return "", err
+	}
+	file, err := dockerConfig()
+	if err != nil {
+		return "", err
+	}
+	key := reference.Domain(named)
+	if !strings.HasPrefix(reference.FamiliarName(named), key+"/") {
+		key = "https://index." + key + "/v1/" // the key under which the default registry is stored
+	}
+	// Without its credential helper, which an MCP host's PATH may lack, a public image still pulls.
+	auth, _ := file.GetAuthConfig(key)
+	return registry.EncodeAuthConfig(registry.AuthConfig(auth))
+}
+
+func (d *docker) Build(ctx context.Context, b Build, progress func(string)) error {
+	args := map[string]*string{}
+	for name, value := range b.Args {
+		args[name] = new(value)
+	}
+	response, err := d.client.ImageBuild(ctx, b.Context, build.ImageBuildOptions{
+		Tags: []string{b.Name}, Dockerfile: b.Dockerfile, BuildArgs: args, NetworkMode: b.Network,
+		Remove: true, ForceRemove: true,
+	})
+	if err != nil {
+		return d.unreachable(err)
+	}
+	return follow(response.Body, progress)
+}
+
+// follow reads a pull or a build to its end. Either reports failure inside a successful response.
+func follow(stream io.ReadCloser, progress func(string)) error {
+	defer stream.Close()
+	var recent []string
+	for decoder := json.NewDecoder(stream); ; {
+		var message struct{ Stream, Status, Progress, Error string }
+		if err := decoder.Decode(&message); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if message.Error != "" {
+			return errors.New(strings.Join(append([]string{message.Error}, recent...), "\n  "))
+		}
+		for line := range strings.Lines(message.Stream) {
+			if line = strings.TrimSpace(line); line != "" {
+				recent = append(recent[max(len(recent)-keptBuildLines+1, 0):], line)
+				progress(line)
+			}
+		}
+		if message.Status != "" {
+			progress(strings.TrimSpace(message.Status + " " + message.Progress))
+		}
+	}
+}
+
+func (d *docker) List(ctx context.Context) ([]Image, error) {
+	found, err := d.client.ImageList(ctx, image.ListOptions{Filters: filters.NewArgs(filters.Arg("reference", Repository))})
+	if err != nil {
+		return nil, d.unreachable(err)
+	}
+	var images []Image
+	for _, summary := range found {
+		for _, name := range summary.RepoTags {
+			if strings.HasPrefix(name, Repository+":") {
+				images = append(images, Image{ID: summary.ID, Name: name, Size: summary.Size, Created: summary.Created})
+			}
+		}
+	}
+	return images, nil
+}
+
+func (d *docker) RemoveImage(ctx context.Context, name string) error {
+	_, err := d.client.ImageRemove(ctx, name, image.RemoveOptions{PruneChildren: true})
+	if cerrdefs.IsConflict(err) {
+		return ErrInUse
+	}
+	return d.unreachable(err)
+}

@@ -1,0 +1,20 @@
+package fsinfo
+
+import (
+	"io/fs"
+	"syscall"
+	"time"
+)
+
+// Changed returns when a file was last written or put in place.
+func Changed(info fs.FileInfo) time.Time {
+	if born := Born("", info); born.After(info.ModTime()) {
+		return born
+	}
+	return info.ModTime()
+}
+
+// Born returns a time that tells a file from an earlier one of the same name.
+func Born(_ string, info fs.FileInfo) time.Time {
+	return time.Unix(0, info.Sys().(*syscall.Win32FileAttributeData).CreationTime.Nanoseconds())
+}

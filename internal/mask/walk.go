@@ -1,0 +1,97 @@
+package mask
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"syscall"
+	"time"
+
+	"github.com/paddock/paddock/internal/fsinfo"
+)
+
+const (
+	special = fs.ModeSocket | fs.ModeNamedPipe | fs.ModeDevice
+	// clockGrain is the coarsest timestamp of a file system. A directory that changed
+	// this recently can change again and keep its time.
+	clockGrain = 2 * time.Second
+)
+
+// A directory is a listing, reduced to what matters, that is kept until the directory changes.
+type directory struct {
+	changed  time.Time // zero if the listing must not be reused
+	info     fs.FileInfo
+	suspects []string
+	children map[string]*directory
+}
+
+// visit reports the suspects in and below dir, and the directories that it cannot list.
+func (s *Scanner) visit(d *directory, dir string, at place, report func(path string, listable bool)) error {
+	err := s.refresh(d, dir, at)
+	switch {
+	case dir != "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)):
+		return nil
+	case dir != "" && errors.Is(err, fs.ErrPermission):
+		report(dir, false)
+		return nil
+	case err != nil:
+		return err
+	}
+	for _, name := range d.suspects {
+		report(path.Join(dir, name), true)
+	}
+	for name, child := range d.children {
+		if err := s.visit(child, path.Join(dir, name), at.enter(name), report); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Scanner) refresh(d *directory, dir string, at place) error {
+	absolute := s.absolute(dir)
+	info, err := os.Lstat(absolute)
+	if err != nil {
+		return err
+	}
+	changed := fsinfo.Changed(info)
+	if changed.Equal(d.changed) && os.SameFile(info, d.info) {
+		return nil
+	}
+	d.changed = time.Time{}
+	s.watcher.add(absolute) // before the listing, so that nothing falls between the two
+	file, err := os.Open(absolute)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	entries, err := file.ReadDir(-1)
+	if err != nil {
+		return err
+	}
+	known := d.children
+	d.suspects, d.children = nil, nil
+	for _, entry := range entries {
+		name := entry.Name()
+		excluded := false
+		if len(s.excluded) > 0 {
+			_, excluded = s.excluded[path.Join(dir, name)]
+		}
+		switch {
+		case excluded, entry.Type()&special != 0, !entry.IsDir() && at.secretName(name):
+			d.suspects = append(d.suspects, name)
+		case entry.IsDir():
+			if d.children == nil {
+				d.children = map[string]*directory{}
+			}
+			if d.children[name] = known[name]; known[name] == nil {
+				d.children[name] = &directory{}
+			}
+		}
+	}
+	if time.Since(changed) > clockGrain {
+		d.changed, d.info = changed, info
+	}
+	return nil
+}

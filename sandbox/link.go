@@ -1,0 +1,123 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const (
+	helloTimeout = 30 * time.Second
+	// cancelGrace is how long the guest has to end a cancelled call before its container is ended.
+	cancelGrace = 3 * time.Second
+)
+
+// A link is a running container and the session with its guest.
+type link struct {
+	container engine.Container
+	mux       *yamux.Session
+}
+
+// An exchange is one call to the guest. Nil streams are empty, or discard.
+type exchange struct {
+	request        wire.Request
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+// errLost marks a call that the guest did not see through.
+var errLost = errors.New("the guest was lost")
+
+func dial(ctx context.Context, eng engine.Engine, spec engine.Spec) (*link, error) {
+	container, err := eng.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	mux, err := wire.Dial(container)
+	if err != nil {
+		return nil, errors.Join(err, container.Close())
+	}
+	l := &link{container: container, mux: mux}
+	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	if _, err := l.call(ctx, exchange{request: wire.Request{Hello: &wire.Hello{}}}); err != nil {
+		_ = l.close()
+		return nil, fmt.Errorf("the container's guest did not start: %w %s; run `paddock doctor`", err, text.Line(container.Stderr(), 500))
+	}
+	return l, nil
+}
+
+func (l *link) close() error {
+	_ = l.mux.Close()
+	return l.container.Close()
+}
+
+// call returns the guest's reply, with its Error as the error. Once ctx ends, it waits only
+// until the guest has ended the call's processes.
+func (l *link) call(ctx context.Context, x exchange) (wire.Reply, error) {
+	if ctx.Err() != nil {
+		return wire.Reply{}, context.Cause(ctx)
+	}
+	done := make(chan struct{})
+	defer close(done)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-done:
+		case <-time.After(cancelGrace):
+			_ = l.close()
+		}
+	})()
+	stream, err := l.mux.OpenStream()
+	if err != nil {
+		return wire.Reply{}, errLost
+	}
+	defer stream.Close()
+	if err := wire.Send(stream, x.request); errors.Is(err, wire.ErrTooLarge) {
+		return wire.Reply{}, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	if x.stdin != nil {
+		go func() {
+			if wire.SendInput(stream, x.stdin) != nil {
+				_ = stream.Close() // a command must not take cut input for whole
+			}
+		}()
+	}
+	stdout, stderr := &sink{to: x.stdout, stream: stream}, &sink{to: x.stderr, stream: stream}
+	reply, err := wire.Receive[wire.Reply](stream, stdout, stderr)
+	reply.Text = text.Head(reply.Text, wire.MaxText)
+	switch {
+	case ctx.Err() != nil:
+		return reply, context.Cause(ctx)
+	case err != nil:
+		_ = l.mux.Close()
+		return wire.Reply{}, errLost
+	case reply.Error != "":
+		return reply, errors.New(text.Clip(reply.Error, wire.MaxText))
+	}
+	return reply, errors.Join(stdout.err, stderr.err)
+}
+
+// A sink cancels its call when the writer fails, and takes the rest of the output so that the guest can end it.
+type sink struct {
+	to     io.Writer
+	stream io.Closer
+	err    error
+}
+
+func (s *sink) Write(p []byte) (int, error) {
+	if s.to != nil && s.err == nil {
+		if _, s.err = s.to.Write(p); s.err != nil {
+			_ = s.stream.Close()
+		}
+	}
+	return len(p), nil
+}

@@ -1,0 +1,139 @@
+// Package sandbox runs commands and file tools in a container that sees one directory of the host.
+//
+// The container has no network, no capabilities, a read-only root and none of the host's environment.
+// It ends with the process that opened it. Nothing ever runs on the host instead.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/paddock/paddock/images"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/owner"
+	"github.com/paddock/paddock/internal/workdir"
+	"github.com/paddock/paddock/policy"
+)
+
+// ErrUnavailable is matched by every error that means that no container could be had.
+var ErrUnavailable = errors.New("sandbox unavailable")
+
+type unavailableError struct{ error }
+
+func (e unavailableError) Unwrap() []error { return []error{e.error, ErrUnavailable} }
+
+// Fatal tells package agent that another call would fail as well.
+func (unavailableError) Fatal() bool { return true }
+
+// Config describes a sandbox.
+type Config struct {
+	// Dir is the working directory: an absolute path, which it keeps inside the sandbox.
+	Dir    string
+	Policy policy.Policy
+	// Progress, if set, is told about pulls and builds.
+	Progress func(line string)
+	// Notify, if set, is told once each what the caller should know, such as a limit that the engine
+	// dropped or a write that the mode refused. It may be called from any goroutine.
+	Notify func(notice string)
+
+	adjust func(*engine.Spec) // for the controls of boundary tests
+}
+
+// Sandbox is one container at a time: if that is lost, the next call starts another.
+// Its methods may be called concurrently.
+type Sandbox struct {
+	config  Config
+	engine  engine.Engine
+	owner   *owner.Owner
+	image   engine.Image
+	project *project
+
+	// mu guards link, closed, restarted and the project's scanners. It is held while a container starts.
+	mu        sync.Mutex
+	link      *link
+	closed    bool
+	restarted string // what the next result must say about a restart
+
+	told       sync.Map
+	background sync.WaitGroup
+}
+
+// Open checks the directory, the engine and the image, which it builds if needed. It returns while the
+// container is still starting; the first call waits for that. The caller must call Close.
+func Open(ctx context.Context, config Config) (*Sandbox, error) {
+	if err := config.Policy.Validate(); err != nil {
+		return nil, err
+	}
+	var err error
+	if config.Dir, err = workdir.Resolve(config.Dir); err != nil {
+		return nil, err
+	}
+	s := &Sandbox{config: config}
+	if err := s.prepare(ctx); err != nil {
+		return nil, unavailableError{err}
+	}
+	if s.project, err = openProject(config.Dir); err != nil {
+		return nil, err
+	}
+	for _, notice := range s.project.notices {
+		s.notify(notice)
+	}
+	detached := context.WithoutCancel(ctx)
+	s.background.Go(func() {
+		_, _ = s.connect(detached) // the first call tries again, and reports the error
+		if _, swept := sweeps.LoadOrStore(s.owner.ID+s.engine.Info().Address, true); !swept {
+			_ = s.engine.Sweep(detached, s.owner.Scope, s.owner.Alive) // the next process tries again
+		}
+	})
+	return s, nil
+}
+
+// sweeps records where this process has removed what killed processes left between create and start.
+var sweeps sync.Map
+
+func (s *Sandbox) prepare(ctx context.Context) (err error) {
+	if s.engine, err = engine.Connect(ctx); err != nil {
+		return err
+	}
+	if s.owner, err = owner.Self(); err != nil {
+		return err
+	}
+	name, err := images.Resolve(ctx, s.config.Policy.Image, s.config.Progress)
+	if err != nil {
+		return err
+	}
+	s.image, err = s.engine.Image(ctx, name)
+	return err
+}
+
+// Dir returns the working directory's path inside the sandbox.
+func (s *Sandbox) Dir() string { return workdir.Inside(s.config.Dir) }
+
+// Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
+func (s *Sandbox) Describe() string {
+	description := fmt.Sprintf("You are in a Linux sandbox with no network. The working directory is %s. Secret files are hidden.\n"+
+		"The working directory is read-only. You can write to /tmp and $HOME.", s.Dir())
+	if s.project.subdirectory {
+		description += "\nIt is part of a larger repository, whose other files and git history you cannot see."
+	}
+	return description
+}
+
+// Close ends every process in the sandbox, and returns once its container is gone.
+func (s *Sandbox) Close() error {
+	s.mu.Lock()
+	s.closed = true
+	err := s.disconnect()
+	s.project.close()
+	s.mu.Unlock()
+	s.background.Wait()
+	return err
+}
+
+func (s *Sandbox) notify(notice string) {
+	if _, told := s.told.LoadOrStore(notice, true); !told && s.config.Notify != nil {
+		s.config.Notify(notice)
+	}
+}
