@@ -1,0 +1,93 @@
+// Package agent is Paddock's own delegate: a loop that lets a model work on a task with a sandbox's tools.
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+)
+
+// Backend is a model on an OpenAI-compatible endpoint.
+type Backend struct {
+	// BaseURL usually ends in /v1.
+	BaseURL, Model, APIKey string
+	Headers                map[string]string
+	// ExtraBody is added to each request, for parameters such as temperature.
+	ExtraBody map[string]json.RawMessage
+	// Price is used when the provider reports no cost. With neither, the cost is unknown.
+	Price *Price
+}
+
+// Price is in US dollars for a million tokens.
+type Price struct{ Input, CachedInput, Output float64 }
+
+// Sandbox is where tools run; *sandbox.Sandbox is one. What a method returns, an error too, is shown
+// to the model. Only an error with a method "Fatal() bool" that returns true ends the task.
+type Sandbox interface {
+	Describe() string
+	ReadFile(ctx context.Context, path string, offset, limit int) (string, error)
+	ListDir(ctx context.Context, path string) (string, error)
+	FindFiles(ctx context.Context, pattern, path string) (string, error)
+	Grep(ctx context.Context, pattern, path, glob string) (string, error)
+	Shell(ctx context.Context, script string, timeout time.Duration) (report string, exitCode int, err error)
+	Background(ctx context.Context, script string, timeout time.Duration) (string, error)
+}
+
+// Task is one prompt to work to its end.
+type Task struct {
+	Prompt  string
+	Backend Backend
+	// Sandbox is nil for a single completion with no tools.
+	Sandbox Sandbox
+	// Instructions is added to the system prompt.
+	Instructions string
+	// MaxIterations bounds the model's turns. Zero is no bound.
+	MaxIterations int
+	// Observe, if set, is told each step, in order.
+	Observe func(Event)
+}
+
+// Result is what a task came to. Beside an error it holds what there was so far.
+type Result struct {
+	Answer     string
+	Iterations int
+	Usage      Usage
+}
+
+// ErrMaxIterations is matched by the error of a task that used up its turns.
+var ErrMaxIterations = errors.New("max_iterations")
+
+// EventKind says what an Event reports.
+type EventKind int
+
+// The kinds of event. Later releases may add more.
+const (
+	// Prompted is a system or user message.
+	Prompted EventKind = iota + 1
+	// Replied is a turn of the model.
+	Replied
+	// ToolStarted and ToolFinished enclose a tool call.
+	ToolStarted
+	ToolFinished
+)
+
+// Event is one step of a task.
+type Event struct {
+	Kind EventKind
+	// Message is what the step added to the conversation, if anything, as an OpenAI-style message.
+	Message json.RawMessage
+	// Text is the prompt, the model's words or the tool's result.
+	Text      string
+	Reasoning string
+	// Usage is the task's total so far.
+	Usage Usage
+
+	// The rest describes a tool call.
+	CallID, Tool, Arguments string
+	// Command and ExitCode are those of run_bash.
+	Command  string
+	ExitCode *int
+	Failed   bool
+	Duration time.Duration
+}

@@ -1,0 +1,101 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/text"
+)
+
+type tool struct {
+	model.Tool
+	run func(ctx context.Context, arguments []byte) (output, error)
+}
+
+type output struct {
+	text     string
+	exitCode *int
+}
+
+func plain(text string, err error) (output, error) { return output{text: text}, err }
+
+type parameter struct {
+	name        string
+	required    bool
+	Type        string `json:"type"`
+	Description string `json:"description,omitempty"`
+}
+
+func required(name, kind, description string) parameter {
+	return parameter{name: name, required: true, Type: kind, Description: description}
+}
+
+func optional(name, kind, description string) parameter {
+	return parameter{name: name, Type: kind, Description: description}
+}
+
+// newTool decodes and checks a call's arguments before it hands them to run.
+func newTool[Args any](name, description string, run func(context.Context, Args) (output, error), parameters ...parameter) tool {
+	var properties, names []string
+	needed := []string{}
+	for _, p := range parameters {
+		// A map would sort them, and constrained decoding makes a model fill them in this order.
+		properties, names = append(properties, fmt.Sprintf("%q:%s", p.name, jsonx.Raw(p))), append(names, p.name)
+		if p.required {
+			needed = append(needed, p.name)
+		}
+	}
+	schema := fmt.Sprintf(`{"type":"object","properties":{%s},"required":%s}`, strings.Join(properties, ","), jsonx.Raw(needed))
+	return tool{
+		Tool: model.Tool{Name: name, Description: description, Parameters: json.RawMessage(schema)},
+		run: func(ctx context.Context, arguments []byte) (output, error) {
+			given, _ := jsonx.Lenient[map[string]json.RawMessage](arguments)
+			for _, key := range needed {
+				if value := string(given[key]); value == "" || value == "null" {
+					return output{}, fmt.Errorf("%s needs %q; its arguments are %s", name, key, strings.Join(names, ", "))
+				}
+			}
+			args, err := jsonx.Lenient[Args](arguments)
+			if err != nil {
+				return output{}, err
+			}
+			return run(ctx, args)
+		},
+	}
+}
+
+func definitions(tools []tool) (defined []model.Tool) {
+	for _, t := range tools {
+		defined = append(defined, t.Tool)
+	}
+	return defined
+}
+
+func dispatch(ctx context.Context, tools []tool, call model.ToolCall) (output, error) {
+	if call.Malformed != "" {
+		return output{}, errors.New("the arguments were cut off or are not a JSON object, so the call did not run; send it again")
+	}
+	var names []string
+	for _, t := range tools {
+		if t.Name == call.Function.Name {
+			return t.run(ctx, []byte(call.Function.Arguments))
+		}
+		names = append(names, t.Name)
+	}
+	return output{}, fmt.Errorf("there is no tool %q; the tools are: %s", text.Clip(call.Function.Name, 100), strings.Join(names, ", "))
+}
+
+func describeCall(call model.ToolCall) Event {
+	event := Event{Kind: ToolStarted, CallID: call.ID, Tool: call.Function.Name, Arguments: cmp.Or(call.Malformed, string(call.Function.Arguments))}
+	if event.Tool == bashTool {
+		args, _ := jsonx.Lenient[bashArgs]([]byte(call.Function.Arguments)) // dispatch reports the error
+		event.Command = args.Command
+	}
+	return event
+}

@@ -1,0 +1,10 @@
+// Command paddock hands tasks to cheaper models, whose tools run in a container.
+package main
+
+import (
+	"os"
+
+	"github.com/paddock/paddock/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:])) }

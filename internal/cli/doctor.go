@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/images"
+	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/sandbox"
+)
+
+const probeTimeout = 2 * time.Minute
+
+// A checkup runs the doctor's checks, and remembers whether one failed.
+type checkup struct {
+	*app
+	failed bool
+}
+
+func (c *checkup) check(name string, run func() (string, error)) bool {
+	detail, err := run()
+	verdict := "ok"
+	if err != nil {
+		verdict, detail, c.failed = "FAIL", err.Error(), true
+	}
+	fmt.Fprintf(c.out, "%-5s %-8s %s\n", verdict, name, indent(detail, 15))
+	return err == nil
+}
+
+func (a *app) doctor() *cobra.Command {
+	var backend string
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the engine, the image and the backend, and say how to mend what fails",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			c := &checkup{app: a}
+			c.all(command.Context(), backend)
+			if c.failed {
+				return exitError{code: exitFailed}
+			}
+			return nil
+		},
+	}
+	command.Flags().StringVar(&backend, "backend", "", "check this backend instead of the default")
+	_ = command.RegisterFlagCompletionFunc("backend", completeBackend)
+	reserve(command, map[string]bool{"boundary": false})
+	return command
+}
+
+func (c *checkup) all(ctx context.Context, backend string) {
+	var settings *config.Config
+	configured := c.check("config", func() (_ string, err error) {
+		if settings, err = config.Load(); err != nil {
+			return "", err
+		}
+		return settings.Dir, nil
+	})
+	c.check("log", func() (string, error) {
+		_, err := c.manager.Log(ctx)
+		dir, _ := dirs.State()
+		return filepath.Join(dir, store.FileName), err
+	})
+	connected := c.check("engine", func() (string, error) {
+		eng, err := engine.Connect(ctx)
+		if err != nil {
+			return "", err
+		}
+		info := eng.Info()
+		return fmt.Sprintf("%s %s (linux/%s) at %s", info.Name, info.Version, info.Arch, info.Address), nil
+	})
+	if !configured {
+		return
+	}
+	if connected && c.check("image", func() (string, error) {
+		choice, err := c.imageChoice("")
+		if err != nil {
+			return "", err
+		}
+		return images.Resolve(ctx, choice, c.progress)
+	}) {
+		c.check("sandbox", func() (string, error) { return c.probeSandbox(ctx) })
+	}
+	c.check("backend", func() (string, error) { return probeBackend(ctx, settings, backend) })
+}
+
+// probeSandbox reads a file of its own through a real container.
+func (c *checkup) probeSandbox(ctx context.Context) (_ string, err error) {
+	dir, err := os.MkdirTemp("", "paddock-doctor-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	if err := os.WriteFile(filepath.Join(dir, "probe"), []byte("present"), 0o600); err != nil {
+		return "", err
+	}
+	described, err := c.sandboxConfig(place{dir: dir})
+	if err != nil {
+		return "", err
+	}
+	box, err := sandbox.Open(ctx, described)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, box.Close()) }()
+	if content, err := box.ReadFile(ctx, "probe", 0, 0); err != nil || !strings.Contains(content, "present") {
+		return "", errors.Join(fmt.Errorf("a container cannot read %s; check the engine's file sharing settings", dir), err)
+	}
+	if _, _, err := box.Shell(ctx, "true", 0); err != nil {
+		return "file tools only: the image has no shell", nil //nolint:nilerr // Such an image is allowed.
+	}
+	return "file tools and the shell work", nil
+}
+
+func probeBackend(ctx context.Context, settings *config.Config, name string) (string, error) {
+	backend, err := settings.Backend(name, "")
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("backend %q did not answer in %s; check that its model is loaded", backend.Name, probeTimeout))
+	defer cancel()
+	_, err = agent.Run(ctx, agent.Task{Prompt: "Reply with the one word: ready", Backend: backend.Backend})
+	return fmt.Sprintf("%s: %s answers", backend.Name, backend.Model), err
+}

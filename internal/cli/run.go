@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/policy"
+)
+
+const defaultTurns = 100
+
+type runFlags struct {
+	place
+	request        session.Request
+	brief, outDir  string
+	readOnly, json bool
+}
+
+func (a *app) run() *cobra.Command {
+	var f runFlags
+	command := &cobra.Command{
+		Use:     "run [TASK]",
+		Short:   "Delegate a task, and print the answer",
+		Long:    "Delegate a task, from the argument, --brief or standard input.\nTool calls are shown on standard error, and the answer on standard output.",
+		Example: `  paddock run "Where is the retry logic, and what does it retry?"`,
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    func(command *cobra.Command, args []string) error { return a.delegate(command.Context(), f, args) },
+	}
+	f.addDir(command)
+	f.addMode(command)
+	flags := command.Flags()
+	flags.StringVar(&f.brief, "brief", "", "read the task from this file")
+	flags.BoolVar(&f.readOnly, "read-only", false, "the same as --mode read-only")
+	flags.StringVar(&f.request.Agent, "agent", "", "the delegate: builtin")
+	flags.StringVar(&f.request.Backend, "backend", "", "a backend in models.json")
+	flags.StringVar(&f.request.Model, "model", "", "replace the backend's model")
+	flags.IntVar(&f.request.MaxIterations, "max-turns", defaultTurns, "stop after this many model turns; 0 is no limit")
+	flags.DurationVar(&f.request.Timeout, "timeout", 2*time.Hour, "stop after this long; 0 is no limit")
+	flags.StringVar(&f.outDir, "out-dir", "", "write result.json and events.jsonl here")
+	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
+	_ = command.RegisterFlagCompletionFunc("backend", completeBackend)
+	reserve(command, map[string]bool{"max-budget-usd": true, "autocompact": true, "effort": true, "session": true, "verify": true, "resume-last": false})
+	return command
+}
+
+func (a *app) delegate(ctx context.Context, f runFlags, args []string) error {
+	request, err := f.toRequest(args)
+	if err != nil {
+		return usage(err)
+	}
+	files, err := openOutDir(f.outDir)
+	if err != nil {
+		return usage(err)
+	}
+	defer files.close()
+	request.Progress = a.progress
+	request.Watch = func(event store.Event) {
+		files.record(event)
+		if line := progressLine(event); line != "" {
+			a.progress(line)
+		}
+	}
+	outcome, err := a.manager.Run(ctx, request)
+	if err != nil {
+		return usage(err)
+	}
+	result := newRunResult(ctx, outcome, files.eventsPath())
+	if f.json {
+		_, _ = os.Stdout.Write(result.encode())
+	} else if outcome.Answer != "" {
+		fmt.Fprintln(a.out, outcome.Answer)
+	}
+	for _, notice := range outcome.Notices {
+		a.notice(notice)
+	}
+	a.progress(summaryLine(outcome.Delegation))
+	if err := files.finish(result); err != nil || outcome.Ending == session.Success {
+		return err
+	}
+	return exitError{result.ExitCode, errors.New(outcome.Error)}
+}
+
+func (f runFlags) toRequest(args []string) (request session.Request, err error) {
+	request = f.request
+	request.Tool, request.Mode = "run", f.mode
+	switch {
+	case f.readOnly && f.mode != "" && f.mode != string(policy.ReadOnly):
+		return request, errors.New("--read-only and --mode disagree; keep one")
+	case request.MaxIterations < 0 || request.Timeout < 0:
+		return request, errors.New("--max-turns and --timeout must not be negative")
+	case f.readOnly:
+		request.Mode = string(policy.ReadOnly)
+	}
+	if request.Dir, err = filepath.Abs(f.dir); err != nil {
+		return request, err
+	}
+	request.Prompt, err = readTask(args, f.brief)
+	return request, err
+}
+
+func readTask(args []string, brief string) (string, error) {
+	source := os.Stdin
+	switch {
+	case len(args) == 1 && brief != "":
+		return "", errors.New("give the task as an argument or with --brief, not both")
+	case len(args) == 1:
+		return args[0], nil
+	case brief != "":
+		var err error
+		if source, err = os.Open(brief); err != nil {
+			return "", fmt.Errorf("--brief: %w", err)
+		}
+		defer source.Close()
+	case term.IsTerminal(int(os.Stdin.Fd())):
+		return "", errors.New("give a task: as an argument, with --brief, or on standard input")
+	}
+	// UTF-16 takes up to twice the limit.
+	content, err := io.ReadAll(io.LimitReader(source, 2*session.MaxPrompt+1))
+	if err != nil || len(content) > 2*session.MaxPrompt {
+		return string(content), err // the core refuses it for its size
+	}
+	task, err := text.Decode(content)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", source.Name(), err)
+	}
+	return task, nil
+}
+
+func completeBackend(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	if settings, err := config.Load(); err == nil {
+		names, _ = settings.BackendNames()
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,93 @@
+// Package config reads the user's own settings. They come from the configuration directory and the
+// environment alone: a cloned repository must not choose the endpoint.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/workdir"
+	"github.com/paddock/paddock/policy"
+)
+
+const (
+	maxFile            = 4 << 20
+	defaultConcurrency = 4
+)
+
+// Config is the user's settings at one moment. Load it for each call, so that edits need no restart.
+type Config struct {
+	Dir string
+	// MaxConcurrency bounds the delegations that run at once.
+	MaxConcurrency int
+	dotenv         map[string]string
+}
+
+// Load reads the settings that every call needs.
+func Load() (*Config, error) {
+	dir, err := dirs.Config()
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{Dir: dir}
+	if c.dotenv, err = parseFile(c.path(".env"), parseDotenv); err != nil {
+		return nil, err
+	}
+	if _, err := os.Lstat(c.path("config.toml")); err == nil {
+		return nil, fmt.Errorf("%s is not supported yet, and Paddock will not run without the rules in it; move it away to use the defaults", c.path("config.toml"))
+	}
+	limit := cmp.Or(c.Getenv("DELEGATE_MAX_CONCURRENCY"), strconv.Itoa(defaultConcurrency))
+	if c.MaxConcurrency, err = strconv.Atoi(limit); err != nil || c.MaxConcurrency < 1 {
+		return nil, fmt.Errorf("DELEGATE_MAX_CONCURRENCY is %q; give a whole number from 1", limit)
+	}
+	return c, nil
+}
+
+// Getenv returns a variable from the environment, else from .env.
+func (c *Config) Getenv(name string) string {
+	return cmp.Or(strings.TrimSpace(os.Getenv(name)), strings.TrimSpace(c.dotenv[name]))
+}
+
+// Project returns the real path of a working directory, and its policy for a call that names mode, or "".
+func (c *Config) Project(dir, mode string) (string, policy.Policy, error) {
+	dir, err := workdir.Resolve(dir)
+	if err != nil {
+		return "", policy.Policy{}, err
+	}
+	p, err := policy.Load(dir)
+	if err != nil {
+		return "", p, err
+	}
+	p.Mode = cmp.Or(policy.Mode(mode), p.Mode)
+	p.Image.Name = cmp.Or(p.Image.Name, c.Getenv("PADDOCK_IMAGE"))
+	return dir, p, p.Validate()
+}
+
+func (c *Config) path(name string) string { return filepath.Join(c.Dir, name) }
+
+// parseFile reads a file that the user typed. One that is missing or blank gives the zero value.
+func parseFile[T any](path string, parse func(string) (T, error)) (value T, err error) {
+	content, err := fsinfo.ReadFile(path, maxFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return value, nil
+	} else if err != nil {
+		return value, err
+	}
+	decoded, err := text.Decode(content)
+	if err == nil && strings.TrimSpace(decoded) != "" {
+		value, err = parse(decoded)
+	}
+	if err != nil {
+		return value, fmt.Errorf("%s: %w", path, err)
+	}
+	return value, nil
+}

@@ -1,0 +1,61 @@
+package mcpserver
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/session"
+)
+
+const (
+	maxIterations = 100_000
+	maxSeconds    = 7 * 24 * 60 * 60
+)
+
+// loopArgs are the arguments of every tool that starts an agent loop.
+type loopArgs struct {
+	Mode          string           `json:"mode"`
+	Backend       string           `json:"backend"`
+	Model         string           `json:"model"`
+	Agent         string           `json:"agent"`
+	Verify        string           `json:"verify"`
+	MaxIterations *jsonx.Int       `json:"max_iterations"`
+	Timeout       *jsonx.Int       `json:"timeout_seconds"`
+	MaxCostUSD    *float64         `json:"max_cost_usd"`
+	OutputSchema  *json.RawMessage `json:"output_schema"`
+}
+
+var (
+	backendOption = mcp.WithString("backend", mcp.Description("A name in the user's models.json"))
+	modelOption   = mcp.WithString("model", mcp.Description("Replaces the backend's model"))
+)
+
+func loopOptions(iterations, seconds int) []mcp.ToolOption {
+	return []mcp.ToolOption{
+		mcp.WithString("mode", mcp.Enum("read-only")), backendOption, modelOption,
+		mcp.WithInteger("max_iterations", mcp.DefaultNumber(iterations), mcp.Description("Model turns")),
+		mcp.WithInteger("timeout_seconds", mcp.DefaultNumber(seconds)),
+	}
+}
+
+// request fills in what the arguments say, with the tool's own defaults for the limits.
+func (a loopArgs) request(iterations, seconds int) (session.Request, error) {
+	switch {
+	case a.Verify != "":
+		return session.Request{}, errors.New("verify is not supported yet; leave it out")
+	case a.MaxCostUSD != nil:
+		return session.Request{}, errors.New("max_cost_usd is not supported yet; leave it out")
+	case a.OutputSchema != nil:
+		return session.Request{}, errors.New("output_schema is not supported yet; leave it out")
+	}
+	iterations, errIterations := within("max_iterations", a.MaxIterations, iterations, 1, maxIterations)
+	seconds, errSeconds := within("timeout_seconds", a.Timeout, seconds, 1, maxSeconds)
+	return session.Request{
+		Mode: a.Mode, Backend: a.Backend, Model: a.Model, Agent: a.Agent,
+		MaxIterations: iterations, Timeout: time.Duration(seconds) * time.Second,
+	}, errors.Join(errIterations, errSeconds)
+}

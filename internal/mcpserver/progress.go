@@ -1,0 +1,71 @@
+package mcpserver
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/store"
+)
+
+// heartbeat keeps a host's idle timer from running out during a slow build or model call.
+const heartbeat = 10 * time.Second
+
+// progress sends one call's progress notifications, if the host asked for them.
+type progress struct {
+	mu     sync.Mutex
+	send   func(count int, message string) // nil if unwanted, or once the call has ended
+	count  int
+	latest string
+	timer  *time.Timer
+}
+
+func startProgress(ctx context.Context, request mcp.CallToolRequest) *progress {
+	p := &progress{latest: "Working"}
+	if request.Params.Meta == nil || request.Params.Meta.ProgressToken == nil {
+		return p
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.send = func(count int, message string) {
+		// The library drops a notification if the host is not reading. The next one makes up for it.
+		_ = server.ServerFromContext(ctx).SendNotificationToClient(ctx, "notifications/progress",
+			map[string]any{"progressToken": request.Params.Meta.ProgressToken, "progress": count, "message": message})
+	}
+	p.timer = time.AfterFunc(heartbeat, func() { p.report("") })
+	return p
+}
+
+// report sends a message, or repeats the last one for "".
+func (p *progress) report(message string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.send == nil {
+		return
+	}
+	if message != "" {
+		p.latest = message
+	}
+	p.count++
+	p.send(p.count, p.latest)
+	p.timer.Reset(heartbeat)
+}
+
+func (p *progress) watch(event store.Event) {
+	if event.Type == store.ToolStarted || event.Type == store.CommandStarted {
+		p.report(session.Call(event.Data))
+	}
+}
+
+func (p *progress) stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.send != nil {
+		p.send = nil
+		p.timer.Stop()
+	}
+}

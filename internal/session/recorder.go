@@ -1,0 +1,159 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/store"
+)
+
+const previewCharacters = 500
+
+// A recorder writes one delegation's log. If the database fails, the delegation goes on without it.
+// Its writes take no context: an aborted delegation must still be recorded.
+type recorder struct {
+	watch   func(store.Event)
+	started time.Time
+	oneShot bool
+
+	mu      sync.Mutex
+	log     *store.Store
+	failed  bool
+	row     store.Delegation
+	seq     int
+	turns   int
+	usage   *store.Usage
+	notices []string
+}
+
+func newEvent(kind store.EventType, data store.Data) store.Event {
+	return store.Event{Time: store.Timestamp(time.Now()), Type: kind, Data: data}
+}
+
+// begin writes the row before any work, so that a crash leaves a trace.
+func (m *Manager) begin(r *recorder, session *store.Session) {
+	log, err := m.open(context.Background())
+	if err == nil {
+		r.row.Owner = m.owner.ID
+		err = log.Begin(context.Background(), session, &r.row)
+	}
+	if err == nil {
+		r.log = log
+	} else {
+		r.row.ID = 0
+		r.logFailed(err)
+	}
+	r.append(newEvent(store.RunStarted, store.Data{Prompt: r.row.Task}), false)
+}
+
+func (r *recorder) logFailed(err error) {
+	r.failed = true
+	r.notices = append(r.notices, fmt.Sprintf("This delegation could not be logged, so it cannot be resumed: %v", err))
+}
+
+// append needs mu held. With save it writes the row as well.
+func (r *recorder) append(event store.Event, save bool) {
+	r.seq++
+	event.Seq = r.seq
+	var row *store.Delegation
+	if save {
+		row = &r.row
+	}
+	// After a failure only the end is worth another wait for the database.
+	if r.log != nil && (!r.failed || r.row.EndedAt != nil) {
+		if err := r.log.Append(context.Background(), r.row.ID, event, row); err != nil && !r.failed {
+			r.logFailed(err)
+		}
+	}
+	if r.watch != nil {
+		r.watch(event)
+	}
+}
+
+func (r *recorder) setStatus(status store.Status) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.row.Status = status
+	r.append(newEvent(store.StatusChanged, store.Data{Status: status}), true)
+}
+
+func (r *recorder) notice(notice string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.row.EndedAt == nil {
+		r.notices = append(r.notices, notice)
+		r.append(newEvent(store.StatusChanged, store.Data{Status: r.row.Status, Notice: notice}), false)
+	}
+}
+
+func (r *recorder) observe(step agent.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	call := store.Data{CallID: step.CallID, Name: step.Tool, Arguments: step.Arguments, Command: step.Command}
+	started, finished := store.ToolStarted, store.ToolFinished
+	if step.Command != "" {
+		started, finished = store.CommandStarted, store.CommandFinished
+	}
+	var event store.Event
+	switch step.Kind {
+	case agent.Prompted:
+		event = newEvent(store.StatusChanged, store.Data{Status: r.row.Status})
+	case agent.Replied:
+		r.turns++
+		r.count(step.Usage)
+		if step.Reasoning != "" {
+			r.append(newEvent(store.Reasoning, store.Data{Text: step.Reasoning}), false)
+		}
+		event = newEvent(store.AgentMessage, store.Data{Text: step.Text})
+	case agent.ToolStarted:
+		event = newEvent(started, call)
+	case agent.ToolFinished:
+		call.Output, call.ExitCode, call.IsError, call.Millis = step.Text, step.ExitCode, step.Failed, step.Duration.Milliseconds()
+		event = newEvent(finished, call)
+	}
+	event.Message = step.Message
+	r.append(event, step.Kind == agent.Replied)
+}
+
+func (r *recorder) count(used agent.Usage) {
+	if !r.oneShot {
+		r.row.Iterations = new(r.turns)
+	}
+	if r.row.CostUSD = used.CostUSD; used.Reported {
+		r.usage = &store.Usage{Prompt: used.PromptTokens, Cached: used.CachedTokens, Completion: used.CompletionTokens, Total: used.PromptTokens + used.CompletionTokens}
+		r.row.PromptTokens, r.row.CompletionTokens, r.row.TotalTokens = &r.usage.Prompt, &r.usage.Completion, &r.usage.Total
+	}
+}
+
+func (r *recorder) finish(result agent.Result, how Ending, failure error, capture bool) Outcome {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.count(result.Usage)
+	kind, data := store.RunCompleted, store.Data{FinalResponse: result.Answer, Usage: r.usage}
+	switch how {
+	case Success:
+		r.row.Status, r.row.Success = store.Completed, 1
+	case Aborted:
+		r.row.Status, r.row.Error = store.Cancelled, "aborted by the caller"
+	default:
+		r.row.Status, r.row.Error = store.Failed, failure.Error()
+	}
+	summary := result.Answer
+	if how != Success {
+		kind, data.Message, data.Reason = store.RunFailed, r.row.Error, string(how)
+		summary = "Error: " + r.row.Error
+	}
+	r.row.EndedAt, r.row.DurationSeconds = new(store.Timestamp(time.Now())), new(time.Since(r.started).Round(time.Millisecond).Seconds())
+	r.row.ResultPreview, r.row.Owner = new(fmt.Sprintf("%.*s", previewCharacters, summary)), ""
+	r.append(newEvent(kind, data), true)
+	if capture && !r.failed {
+		if err := r.log.Capture(context.Background(), r.row.ID); err != nil {
+			r.logFailed(err)
+		}
+	}
+	return Outcome{Delegation: r.row, Ending: how, Answer: result.Answer, Usage: r.usage, Notices: slices.Clone(r.notices)}
+}

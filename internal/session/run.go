@@ -1,0 +1,109 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/sandbox"
+)
+
+// Ending names the way in which a delegation ended.
+type Ending string
+
+// The endings.
+const (
+	Success       Ending = "success"
+	MaxIterations Ending = "error_max_turns"
+	TimedOut      Ending = "error_timeout"
+	Aborted       Ending = "error_aborted"
+	NoSandbox     Ending = "error_sandbox_unavailable"
+	Interrupted   Ending = "error_interrupted"
+	Failure       Ending = "error_during_execution"
+)
+
+var errTimedOut = errors.New("timed out")
+
+// Outcome is a delegation that has ended.
+type Outcome struct {
+	// Delegation is its row, whose ID is 0 if it could not be logged.
+	store.Delegation
+	Ending Ending
+	// Answer is the final answer, or else the last thing that the delegate said.
+	Answer  string
+	Usage   *store.Usage
+	Notices []string
+	Dir     string
+}
+
+// Run works a request to its end, or until ctx ends. The error is that of a request that was refused;
+// a delegation that failed is an Outcome.
+func (m *Manager) Run(ctx context.Context, request Request) (Outcome, error) {
+	p, err := request.plan()
+	if err != nil {
+		return Outcome{}, err
+	}
+	m.work.Add(1)
+	defer m.work.Done()
+	r := &recorder{watch: p.Watch, started: time.Now(), oneShot: p.OneShot}
+	r.row = store.Delegation{
+		Tool: p.Tool, Backend: p.backend.Name, Model: p.backend.Model, Task: p.Prompt,
+		StartedAt: store.Timestamp(r.started), Status: store.Queued,
+	}
+	var session *store.Session
+	if !p.OneShot {
+		session = &store.Session{ID: uuid.NewString(), CreatedAt: r.row.StartedAt, Settings: store.Settings{
+			Dir: p.Dir, Mode: string(p.policy.Mode), Agent: p.Agent, Backend: p.backend.Name, Model: p.backend.Model,
+		}}
+		r.row.SessionID = session.ID
+	}
+	m.begin(r, session)
+	result, err := m.execute(ctx, p, r)
+	outcome := r.finish(result, ending(ctx, err), err, p.Capture)
+	outcome.Dir = p.Dir
+	return outcome, nil
+}
+
+func (m *Manager) execute(ctx context.Context, p *plan, r *recorder) (agent.Result, error) {
+	release, err := m.slots.take(ctx, func() { p.Progress("Waiting for another delegation to end") }, p.limits...)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	defer release()
+	r.setStatus(store.Running)
+	var box *sandbox.Sandbox
+	if !p.OneShot {
+		if box, err = sandbox.Open(ctx, sandbox.Config{Dir: p.Dir, Policy: p.policy, Progress: p.Progress, Notify: r.notice}); err != nil {
+			return agent.Result{}, err
+		}
+		// The caller gets its answer without waiting for the engine. A container that cannot be removed ends all the same.
+		defer m.work.Go(func() { _ = box.Close() })
+	}
+	if p.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, p.Timeout, fmt.Errorf("%w after %s; allow more time or narrow the task", errTimedOut, p.Timeout))
+		defer cancel()
+	}
+	return p.delegate.work(ctx, p, box, r.observe)
+}
+
+func ending(ctx context.Context, err error) Ending {
+	switch {
+	case err == nil:
+		return Success
+	case ctx.Err() != nil:
+		return Aborted
+	case errors.Is(err, errTimedOut):
+		return TimedOut
+	case errors.Is(err, agent.ErrMaxIterations):
+		return MaxIterations
+	case errors.Is(err, sandbox.ErrUnavailable):
+		return NoSandbox
+	}
+	return Failure
+}

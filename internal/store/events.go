@@ -1,0 +1,82 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+
+	"github.com/paddock/paddock/internal/jsonx"
+)
+
+// EventType says what an event reports.
+type EventType string
+
+// The types of event.
+const (
+	RunStarted      EventType = "run_started"
+	StatusChanged   EventType = "status_changed"
+	AgentMessage    EventType = "agent_message"
+	Reasoning       EventType = "reasoning"
+	CommandStarted  EventType = "command_started"
+	CommandFinished EventType = "command_finished"
+	ToolStarted     EventType = "tool_started"
+	ToolFinished    EventType = "tool_finished"
+	RunCompleted    EventType = "run_completed"
+	RunFailed       EventType = "run_failed"
+)
+
+// Event is an entry of a delegation's append-only log, from which every view of it derives.
+type Event struct {
+	Seq  int       `json:"seq"`
+	Time string    `json:"ts"`
+	Type EventType `json:"type"`
+	Data Data      `json:"data"`
+	// Message is what the event added to the conversation, if anything.
+	Message json.RawMessage `json:"-"`
+}
+
+// Data holds the fields of every type of event. Its JSON is part of the stored format.
+type Data struct {
+	Prompt string `json:"prompt,omitempty"`
+	Status Status `json:"status,omitempty"`
+	// Notice is something that the caller should know.
+	Notice string `json:"notice,omitempty"`
+	Text   string `json:"text,omitempty"`
+
+	CallID    string `json:"call_id,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Arguments string `json:"arguments,omitempty"`
+	Command   string `json:"command,omitempty"`
+	Output    string `json:"output,omitempty"`
+	ExitCode  *int   `json:"exit_code,omitempty"`
+	IsError   bool   `json:"is_error,omitempty"`
+	Millis    int64  `json:"ms,omitempty"`
+
+	FinalResponse string `json:"final_response,omitempty"`
+	Usage         *Usage `json:"usage,omitempty"`
+	// Message and Reason say why a delegation failed, in words and as a name.
+	Message string `json:"message,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// Usage counts tokens. Cached ones are part of the prompt's.
+type Usage struct {
+	Prompt     int `json:"prompt_tokens"`
+	Cached     int `json:"cached_tokens"`
+	Completion int `json:"completion_tokens"`
+	Total      int `json:"total_tokens"`
+}
+
+func (e Event) encodedData() string { return string(jsonx.Raw(e.Data)) }
+
+// Events returns a delegation's events after the given number: up to limit, or all for -1.
+func (s *Store) Events(ctx context.Context, id int64, after, limit int) ([]Event, error) {
+	rows, err := s.db.QueryContext(ctx, "SELECT seq, ts, type, data FROM events WHERE delegation_id = ? AND seq > ? ORDER BY seq LIMIT ?", id, after, limit)
+	return collect(rows, err, func(rows *sql.Rows, e *Event) error {
+		var data []byte
+		if err := rows.Scan(&e.Seq, &e.Time, &e.Type, &data); err != nil {
+			return err
+		}
+		return json.Unmarshal(data, &e.Data)
+	})
+}

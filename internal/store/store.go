@@ -1,0 +1,126 @@
+// Package store keeps sessions, delegations and their events in SQLite. Any number of processes can share it.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// FileName is the database's name in the state directory.
+const FileName = "delegations.db"
+
+const (
+	busyTimeout = 5 * time.Second
+	connections = 4
+)
+
+// ErrNotFound is returned for an id that the database does not have.
+var ErrNotFound = errors.New("not found")
+
+// Store is an open database.
+type Store struct{ db *sql.DB }
+
+// Open opens the database in dir, and brings its format up to date.
+func Open(ctx context.Context, dir string) (*Store, error) {
+	path := filepath.Join(dir, FileName)
+	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
+		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "journal_mode(WAL)", "synchronous(NORMAL)"},
+		// A deferred transaction that turns into a write fails at once if another process wrote meanwhile.
+		"_txlock": {"immediate"},
+	}.Encode()}
+	db, err := sql.Open("sqlite", source.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	s := &Store{db}
+	// Processes that switch a new file to WAL together get "busy" in spite of the timeout.
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval = 10 * time.Millisecond
+	_, err = backoff.Retry(ctx, func() (struct{}, error) {
+		err := s.migrate(ctx)
+		if err != nil && code(err) != sqlite3.SQLITE_BUSY {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(busyTimeout))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w%s", path, err, remedy(err)), db.Close())
+	}
+	return s, nil
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return s.db.Close() }
+
+func code(err error) int {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		return failure.Code() & 0xff
+	}
+	return 0
+}
+
+func remedy(err error) string {
+	switch code(err) {
+	case sqlite3.SQLITE_BUSY:
+		return "; close the program that has it locked"
+	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+		return "; move it aside, and Paddock starts a new one"
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
+		return "; check that the disk has room and that you may write there"
+	}
+	return ""
+}
+
+func (s *Store) transact(ctx context.Context, do func(*sql.Tx) error) error {
+	tx, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if err := do(tx); err != nil {
+		_ = tx.Rollback() // the first error is the cause
+		return err
+	}
+	return tx.Commit()
+}
+
+// collect scans every row of a query.
+func collect[T any](rows *sql.Rows, err error, scan func(*sql.Rows, *T) error) ([]T, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	all := []T{}
+	for rows.Next() {
+		var one T
+		if err := scan(rows, &one); err != nil {
+			return nil, err
+		}
+		all = append(all, one)
+	}
+	return all, rows.Err()
+}
+
+func first[T any](all []T, err error) (one T, _ error) {
+	if err == nil && len(all) == 0 {
+		err = ErrNotFound
+	}
+	if err != nil {
+		return one, err
+	}
+	return all[0], nil
+}
+
+// Timestamp formats a time as the database and every result show it: ISO 8601, in UTC.
+func Timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
