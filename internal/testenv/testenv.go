@@ -1,0 +1,134 @@
+// Package testenv gives tests a temporary home, a scrubbed environment and the test images.
+package testenv
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/adrg/xdg"
+)
+
+// The images that scripts/test-images builds.
+const (
+	Debian  = "paddock-test:debian"
+	Busybox = "paddock-test:busybox"
+	NoShell = "paddock-test:bare"
+)
+
+// Guard starts every destructive script: outside a test image, the rest does not run.
+const Guard = "[ -e /paddock-test-image ] || exit 99\n"
+
+var kept = []string{"PATH", "DOCKER_HOST", "PADDOCK_BASE_IMAGE", "PADDOCK_BUILD_NETWORK"}
+
+// Main runs a package's tests in an environment of their own. Call it from TestMain.
+func Main(m *testing.M) {
+	home, err := isolate()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "testenv:", err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	_ = os.RemoveAll(home)
+	os.Exit(code)
+}
+
+func isolate() (home string, err error) {
+	// The guest and the binary are compiled from Go's caches, with no network.
+	caches, err := exec.CommandContext(context.Background(), "go", "env", "GOMODCACHE", "GOCACHE").Output()
+	if err != nil {
+		return "", err
+	}
+	if home, err = os.MkdirTemp("", "paddock-home-"); err != nil {
+		return "", err
+	}
+	modules, builds, _ := strings.Cut(strings.TrimSpace(string(caches)), "\n")
+	environment := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains(kept, name) && !strings.HasPrefix(name, "PADDOCK_TEST_")
+	})
+	os.Clearenv()
+	for _, entry := range append(environment, "HOME="+home, "XDG_CACHE_HOME="+home+"/.cache", "PADDOCK_IMAGE="+Debian,
+		"GOMODCACHE="+modules, "GOCACHE="+builds, "GOPROXY=off", "GOFLAGS=-buildvcs=false", "GOTOOLCHAIN=local", "GIT_CONFIG_NOSYSTEM=1",
+		"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com") {
+		name, value, _ := strings.Cut(entry, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return "", err
+		}
+	}
+	xdg.Reload()
+	return home, nil
+}
+
+// Files maps slash-separated paths to their content.
+type Files map[string]string
+
+// Dir returns the real path of a new directory that holds the files.
+func Dir(t testing.TB, files Files) string {
+	t.Helper()
+	dir := Must(filepath.EvalSymlinks(t.TempDir()))(t)
+	Write(t, dir, files)
+	return dir
+}
+
+// Write adds files to dir.
+func Write(t testing.TB, dir string, files Files) {
+	t.Helper()
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		Check(t, os.WriteFile(path, []byte(content), 0o644))
+	}
+}
+
+// Repo returns a new repository with the files in its one commit.
+func Repo(t testing.TB, files Files) string {
+	t.Helper()
+	dir := Dir(t, files)
+	Run(t, dir, "git", "init", "--quiet", "--initial-branch=main")
+	Run(t, dir, "git", "add", "--all")
+	Run(t, dir, "git", "commit", "--quiet", "--allow-empty", "--message=first commit")
+	return dir
+}
+
+// Run runs a program on the host, and returns its output.
+func Run(t testing.TB, dir, program string, args ...string) string {
+	t.Helper()
+	command := exec.CommandContext(context.WithoutCancel(t.Context()), program, args...)
+	command.Dir = dir
+	output, err := command.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %q: %v\n%s", program, args, err, output)
+	}
+	return string(output)
+}
+
+// GoSource returns the source tree of Go's standard library.
+func GoSource(t testing.TB) string {
+	t.Helper()
+	return Must(filepath.EvalSymlinks(filepath.Join(strings.TrimSpace(Run(t, "", "go", "env", "GOROOT")), "src")))(t)
+}
+
+// NeedRoot skips a test that must mount or change user. CI, which is root, runs it.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("needs root")
+	}
+}
+
+// Eventually waits for a condition, and fails if it takes longer than limit.
+func Eventually(t testing.TB, limit time.Duration, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(limit); !condition(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("after %s, still waiting until %s", limit, what)
+		}
+	}
+}

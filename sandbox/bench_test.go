@@ -1,0 +1,71 @@
+package sandbox
+
+import (
+	"io"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/client"
+
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+// burst is how often a contender runs in a row. In single turns, each would pay for
+// the clean-up that the engine does after the one before it has returned.
+const burst = 10
+
+// medians runs the contenders in turn, so that the machine's load falls on all alike.
+func medians(b *testing.B, contenders ...func()) []float64 {
+	samples := make([][]time.Duration, len(contenders))
+	for b.Loop() {
+		for i, contender := range contenders {
+			for range burst {
+				started := time.Now()
+				contender()
+				samples[i] = append(samples[i], time.Since(started))
+			}
+		}
+	}
+	millis := make([]float64, len(samples))
+	for i, times := range samples {
+		slices.Sort(times)
+		millis[i] = times[len(times)/2].Seconds() * 1000
+	}
+	b.ReportMetric(0, "ns/op")
+	return millis
+}
+
+// BenchmarkTrivialCommand runs `echo hi` with masks on, on the source of Go's standard library.
+func BenchmarkTrivialCommand(b *testing.B) {
+	ctx, box := b.Context(), open(b, GoSource(b))
+	box.ok("true")
+	docker := Must(client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation()))(b)
+	defer docker.Close()
+	id := Must(docker.ContainerList(ctx, container.ListOptions{Filters: filters.NewArgs(filters.Arg("label", "paddock.owner="+box.owner.ID))}))(b)[0].ID
+
+	times := medians(b, func() {
+		created := Must(docker.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: []string{"bash", "-c", "echo hi"}, AttachStdout: true}))(b)
+		stream := Must(docker.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{}))(b)
+		Contains(b, string(Must(io.ReadAll(stream.Reader))(b)), "hi\n")
+		stream.Close()
+		Must(docker.ContainerExecInspect(ctx, created.ID))(b)
+	}, func() {
+		Equal(b, string(Must(exec.CommandContext(ctx, "bash", "-c", "echo hi").Output())(b)), "hi\n")
+	}, func() {
+		report, _, err := box.Shell(ctx, "echo hi", 0)
+		Check(b, err)
+		Equal(b, report, "hi\n")
+	}, func() {
+		Must(box.ReadFile(ctx, "bufio/bufio.go", 0, 0))(b)
+	})
+	b.ReportMetric(times[3], "read_file-ms")
+	b.ReportMetric(times[0], "engine-exec-ms")
+	b.ReportMetric(times[1], "host-bash-ms")
+	b.ReportMetric(times[2], "run_bash-ms")
+	b.ReportMetric(times[0]/times[2], "x-faster-than-exec")
+	b.ReportMetric(times[2]/times[1], "x-host-bash")
+}

@@ -1,0 +1,75 @@
+package sandbox
+
+import (
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/docker/docker/api/types/container"
+
+	"github.com/paddock/paddock/internal/engine"
+	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/policy"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+// A box is an open sandbox, and the notices that it gave.
+type box struct {
+	*Sandbox
+	t       testing.TB
+	mu      sync.Mutex
+	notices []string
+}
+
+type option func(*Config)
+
+func withImage(name string) option { return func(c *Config) { c.Policy.Image.Name = name } }
+
+func withLimits(change func(*policy.Limits)) option {
+	return func(c *Config) { change(&c.Policy.Limits) }
+}
+
+func loosened(loosen func(*container.Config, *container.HostConfig)) option {
+	return func(c *Config) { c.adjust = func(spec *engine.Spec) { spec.Loosen = loosen } }
+}
+
+func open(t testing.TB, dir string, options ...option) *box {
+	t.Helper()
+	b := &box{t: t}
+	config := Config{Dir: dir, Policy: policy.Default(), Notify: func(notice string) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.notices = append(b.notices, notice)
+	}}
+	for _, apply := range options {
+		apply(&config)
+	}
+	b.Sandbox = Must(Open(t.Context(), config))(t)
+	t.Cleanup(func() { Check(t, b.Close()) })
+	return b
+}
+
+// sh returns a script's report, whatever its exit code.
+func (b *box) sh(script string) string {
+	b.t.Helper()
+	report, _, err := b.Shell(b.t.Context(), Guard+script, 0)
+	Check(b.t, err)
+	return report
+}
+
+// ok returns the output of a script, every command of which must succeed.
+func (b *box) ok(script string) string {
+	b.t.Helper()
+	report, code, err := b.Shell(b.t.Context(), Guard+"set -e\n"+script, 0)
+	if err != nil || code != 0 {
+		b.t.Fatalf("%s: %v\n%s", script, err, report)
+	}
+	return report
+}
+
+func (b *box) told() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return strings.Join(b.notices, "\n")
+}
