@@ -34,9 +34,9 @@ func TestEverydayNeeds(t *testing.T) {
 func TestGitInLinkedWorktreeAndSubmodule(t *testing.T) {
 	t.Parallel()
 	main := Repo(t, Files{"a.txt": "a"})
-	Run(t, main, "git", "-c", "protocol.file.allow=always", "submodule", "add", Repo(t, Files{"b.txt": "b"}), "module")
+	Host(t, main, "git", "-c", "protocol.file.allow=always", "submodule", "add", Repo(t, Files{"b.txt": "b"}), "module")
 	worktree := filepath.Join(Dir(t, nil), "w")
-	Run(t, main, "git", "worktree", "add", "-b", "side", worktree)
+	Host(t, main, "git", "worktree", "add", "-b", "side", worktree)
 
 	b := open(t, worktree)
 	Equal(t, b.ok("git status --short --branch; git log --format=%s; ls -A "+main), "## side\nfirst commit\n.git\n")

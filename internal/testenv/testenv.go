@@ -3,6 +3,7 @@ package testenv
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -34,6 +35,8 @@ func Main(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "testenv:", err)
 		os.Exit(1)
 	}
+	// Property tests are seeded, unless the command line gives -rapid.seed. Elsewhere there is no such flag.
+	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")
 	code := m.Run()
 	_ = os.RemoveAll(home)
 	os.Exit(code)
@@ -91,14 +94,14 @@ func Write(t testing.TB, dir string, files Files) {
 func Repo(t testing.TB, files Files) string {
 	t.Helper()
 	dir := Dir(t, files)
-	Run(t, dir, "git", "init", "--quiet", "--initial-branch=main")
-	Run(t, dir, "git", "add", "--all")
-	Run(t, dir, "git", "commit", "--quiet", "--allow-empty", "--message=first commit")
+	Host(t, dir, "git", "init", "--quiet", "--initial-branch=main")
+	Host(t, dir, "git", "add", "--all")
+	Host(t, dir, "git", "commit", "--quiet", "--allow-empty", "--message=first commit")
 	return dir
 }
 
-// Run runs a program on the host, and returns its output.
-func Run(t testing.TB, dir, program string, args ...string) string {
+// Host runs a program on the host, and returns its output.
+func Host(t testing.TB, dir, program string, args ...string) string {
 	t.Helper()
 	command := exec.CommandContext(context.WithoutCancel(t.Context()), program, args...)
 	command.Dir = dir
@@ -112,7 +115,7 @@ func Run(t testing.TB, dir, program string, args ...string) string {
 // GoSource returns the source tree of Go's standard library.
 func GoSource(t testing.TB) string {
 	t.Helper()
-	return Must(filepath.EvalSymlinks(filepath.Join(strings.TrimSpace(Run(t, "", "go", "env", "GOROOT")), "src")))(t)
+	return Must(filepath.EvalSymlinks(filepath.Join(strings.TrimSpace(Host(t, "", "go", "env", "GOROOT")), "src")))(t)
 }
 
 // NeedRoot skips a test that must mount or change user. CI, which is root, runs it.

@@ -1,0 +1,44 @@
+LINT_VERSION := v2.15.0
+CACHE := $(or $(PADDOCK_DEV_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/paddock-dev)
+LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)
+INTEROP := internal/e2e/testdata/interop
+# Runs its arguments with an engine and the test images at hand.
+WITH_IMAGES := scripts/with-engine scripts/test-images
+
+.PHONY: build demo test lint bench test-interop test-model modules
+
+build:
+	go build -o bin/paddock ./cmd/paddock
+
+demo: build
+	@scripts/with-engine go run ./internal/demo bin/paddock
+
+test: modules
+	$(WITH_IMAGES) go test -count=1 -timeout=15m ./...
+
+lint: $(LINT)
+	go vet -tags=interop,model ./...
+	GOOS=darwin go vet ./cmd/paddock
+	GOOS=windows go vet ./cmd/paddock
+	$(LINT) run
+
+bench: modules
+	$(WITH_IMAGES) go test -p=1 -run='^$$' -bench=. -benchtime=20x -timeout=30m ./...
+
+test-interop: modules $(INTEROP)/node_modules
+	$(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e
+
+test-model: modules $(INTEROP)/node_modules
+	scripts/with-model $(WITH_IMAGES) go test -count=1 -tags=model -run=Model -timeout=60m -v ./internal/e2e
+
+# Tests run with no network, so all that they compile must be there first.
+modules:
+	@go list -deps -test ./... >/dev/null
+
+$(INTEROP)/node_modules: $(INTEROP)/package.json
+	cd $(INTEROP) && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+	@touch $@
+
+$(LINT):
+	GOBIN=$(CACHE) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv $(CACHE)/golangci-lint $@

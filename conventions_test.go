@@ -1,0 +1,59 @@
+package paddock
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+const module = "github.com/paddock/paddock"
+
+func TestMain(m *testing.M) { Main(m) }
+
+func TestImportRules(t *testing.T) {
+	t.Setenv("GOOS", "linux")
+	for pkg, forbidden := range map[string][]string{
+		"./cmd/paddock-guest": {"docker", "go-openai", "sqlite", "mcp-go", "go-git"},
+		"./agent":             {"docker", "sqlite", "mcp-go"},
+		"./images":            {module + "/sandbox", module + "/agent"},
+		"./sandbox":           {module + "/agent", "sqlite", "mcp-go"},
+		"./policy":            {module + "/"},
+	} {
+		Lacks(t, Host(t, "", "go", "list", "-f", `{{join .Deps "\n"}}`, pkg), forbidden...)
+	}
+}
+
+func TestEveryPackageSaysWhatItIsFor(t *testing.T) {
+	Equal(t, strings.TrimSpace(Host(t, "", "go", "list", "-f", "{{if not .Doc}}{{.ImportPath}}{{end}}", "./...")), "")
+}
+
+func TestExportedSignaturesNameOnlyPublicTypes(t *testing.T) {
+	for _, pkg := range []string{"agent", "images", "policy", "sandbox"} {
+		for _, name := range Must(filepath.Glob(pkg + "/*.go"))(t) {
+			file := Must(parser.ParseFile(token.NewFileSet(), name, nil, 0))(t)
+			if strings.HasSuffix(name, "_test.go") || !ast.FileExports(file) {
+				continue
+			}
+			foreign := map[string]bool{}
+			for _, imported := range file.Imports {
+				importPath := strings.Trim(imported.Path.Value, `"`)
+				foreign[path.Base(importPath)] = strings.Contains(importPath, ".") && path.Dir(importPath) != module
+			}
+			ast.Inspect(file, func(node ast.Node) bool {
+				if selector, ok := node.(*ast.SelectorExpr); ok {
+					if from, ok := selector.X.(*ast.Ident); ok && foreign[from.Name] {
+						t.Errorf("%s exports %s.%s", name, from.Name, selector.Sel.Name)
+					}
+				}
+				_, body := node.(*ast.BlockStmt)
+				return !body
+			})
+		}
+	}
+}

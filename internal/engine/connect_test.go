@@ -1,0 +1,28 @@
+package engine
+
+import (
+	"encoding/base64"
+	"fmt"
+	"testing"
+
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+func TestIdentity(t *testing.T) {
+	Equal(t, fmt.Sprint(identity(501, 20, false, false)), "501 20 false")
+	Equal(t, fmt.Sprint(identity(501, 20, false, true)), "0 0 false")
+	Equal(t, fmt.Sprint(identity(501, 20, true, true)), "501 20 true")
+	Equal(t, fmt.Sprint(identity(-1, -1, false, false)), "1000 1000 false")
+}
+
+func TestCredentialsGoOnlyToTheirRegistry(t *testing.T) {
+	auth := base64.StdEncoding.EncodeToString([]byte("me:invented"))
+	t.Setenv("DOCKER_CONFIG", Dir(t, Files{"config.json": `{"auths": {"registry.example.com": {"auth": "` + auth + `"}}}`}))
+	sent := func(image string) string {
+		return string(Must(base64.URLEncoding.DecodeString(Must(credentialsFor(image))(t)))(t))
+	}
+	Contains(t, sent("registry.example.com/team/tools:1"), `"password":"invented"`)
+	Lacks(t, sent("other.example.com/tools")+sent("debian"), "invented")
+}

@@ -1,0 +1,68 @@
+package mask
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+func scanner(t *testing.T, dir string, private ...string) *Scanner {
+	s := Must(NewScanner(dir, private))(t)
+	t.Cleanup(s.Close)
+	return s
+}
+
+func paths(t *testing.T, s *Scanner) (all []string) {
+	for _, m := range Must(s.Masks())(t) {
+		all = append(all, m.Path)
+	}
+	return all
+}
+
+func TestBuiltInList(t *testing.T) {
+	hidden := Files{".env": "", "a/.ENV.local": "", ".env~": "", "id_rsa": "", "k/tls.PEM": "", "x.key": "", "x.p12": "", ".netrc": "", ".pypirc": "",
+		".git-credentials": "", ".aws/sso/cache.json": "", "b/.ssh/config": "", "terraform.tfstate": "", "terraform.tfstate.backup": "",
+		"node_modules/m/.env": "", "token/.npmrc": "//example.com/:_authToken=abc\r\n", "url/.npmrc": "registry=https://u:p@example.com/"}
+	dir := Repo(t, Files{"testdata/cert.pem": "", ".env.test": ""})
+	Write(t, dir, hidden)
+	Write(t, dir, Files{".env.example": "", ".env.local.sample": "", ".envrc": "", "id_rsa.pub": "", "node_modules/m/ca.pem": "", "py/.env/bin/python": "",
+		".npmrc": "ignore-scripts=true\n//example.com/:_authToken=${TOKEN}\n", "own/models.json": "", "conf/real": "", "linked/f": ""})
+	Check(t, os.Symlink("../conf/real", dir+"/linked/.env"))
+	Check(t, os.Symlink("/etc/hostname", dir+"/linked/.netrc"))
+	want := append(slices.Collect(maps.Keys(hidden)), "own", "conf/real")
+	slices.Sort(want)
+	Equal(t, paths(t, scanner(t, dir, dir+"/own", "/elsewhere")), want)
+}
+
+func TestFollowsChangesWithAndWithoutWatches(t *testing.T) {
+	for _, watch := range []bool{true, false} {
+		dir := Dir(t, Files{".env": "", "a/b/f": ""})
+		s := scanner(t, dir)
+		if !watch {
+			s.watcher.close()
+		}
+		before := Must(s.Masks())(t)[0]
+		Write(t, dir, Files{"a/b/c/x.key": "", "new": ""})
+		Equal(t, paths(t, s), []string{".env", "a/b/c/x.key"})
+		Equal(t, Must(s.Masks())(t)[0].Same(before), true)
+		Check(t, os.Rename(dir+"/a", dir+"/z"))
+		Check(t, os.Rename(dir+"/new", dir+"/.env"))
+		Equal(t, paths(t, s), []string{".env", "z/b/c/x.key"})
+		Equal(t, Must(s.Masks())(t)[0].Same(before), false)
+	}
+}
+
+func TestTooManyMasksAreRefused(t *testing.T) {
+	files := Files{}
+	for i := range MaxMasks + 1 {
+		files[fmt.Sprintf("%d.pem", i)] = ""
+	}
+	_, err := scanner(t, Dir(t, files)).Masks()
+	Fails(t, err, "1001 files to hide", "narrower")
+}

@@ -1,0 +1,72 @@
+package store
+
+import (
+	"database/sql"
+	"os"
+	"sync"
+	"testing"
+
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+func prepare(t *testing.T, script string) string {
+	dir := t.TempDir()
+	db := Must(sql.Open("sqlite", dir+"/"+FileName))(t)
+	Must(db.ExecContext(t.Context(), script))(t)
+	Check(t, db.Close())
+	return dir
+}
+
+func open(t *testing.T, dir string) *Store {
+	s := Must(Open(t.Context(), dir))(t)
+	t.Cleanup(func() { Check(t, s.Close()) })
+	return s
+}
+
+func TestInheritedDatabaseOpensWhole(t *testing.T) {
+	s := open(t, prepare(t, `CREATE TABLE delegations (id INTEGER PRIMARY KEY AUTOINCREMENT, tool TEXT NOT NULL, backend TEXT, model TEXT,
+		task TEXT NOT NULL, started_at TEXT NOT NULL, ended_at TEXT NOT NULL, duration_seconds REAL NOT NULL, iterations INTEGER,
+		success INTEGER NOT NULL, result_preview TEXT, prompt_tokens INTEGER, completion_tokens INTEGER, total_tokens INTEGER,
+		transcript TEXT, cost_usd REAL, "my note" TEXT);
+		INSERT INTO delegations VALUES (7, 'delegate_task', NULL, 'm', 'old', '2026-01-01T00:00:00+00:00', '2026-01-01T00:00:02+00:00', 2.5,
+		NULL, 1, 'fine', 1, 2, 3, '[{"role": "user", "content": "old"}]', 0.25, 'kept')`))
+	row := Delegation{Tool: "run", Task: "new", Status: Queued, Owner: "me"}
+	Check(t, s.Begin(t.Context(), nil, &row))
+	Equal(t, row.ID, 8)
+	Equal(t, Must(s.Recent(t.Context(), 5))(t)[1], Delegation{
+		ID: 7, Tool: "delegate_task", Model: "m", Task: "old", StartedAt: "2026-01-01T00:00:00+00:00", EndedAt: new("2026-01-01T00:00:02+00:00"),
+		DurationSeconds: new(2.5), Success: 1, ResultPreview: new("fine"), PromptTokens: new(1), CompletionTokens: new(2), TotalTokens: new(3),
+		CostUSD: new(0.25), Status: Completed,
+	})
+	Equal(t, string(Must(s.Transcript(t.Context(), 7))(t)[0]), `{"role": "user", "content": "old"}`)
+	var note string
+	Check(t, s.db.QueryRowContext(t.Context(), `SELECT "my note" FROM delegations WHERE id = 7`).Scan(&note))
+	Equal(t, note, "kept")
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	_, err := Open(t.Context(), prepare(t, "PRAGMA user_version = 99"))
+	Fails(t, err, "format is 99", "upgrade Paddock")
+}
+
+func TestManyOpenAndWriteAtOnce(t *testing.T) {
+	dir := t.TempDir() + "/odd #?% name"
+	Check(t, os.Mkdir(dir, 0o700))
+	var writers sync.WaitGroup
+	for range 8 {
+		writers.Go(func() {
+			s, row := open(t, dir), Delegation{Status: Running, Owner: "me"}
+			Check(t, s.Begin(t.Context(), nil, &row))
+			for range 25 {
+				Check(t, s.Append(t.Context(), 1, Event{Type: AgentMessage}, nil))
+			}
+		})
+	}
+	writers.Wait()
+	s := open(t, dir)
+	Equal(t, len(Must(s.Recent(t.Context(), 100))(t)), 8)
+	Equal(t, Must(s.Events(t.Context(), 1, 199, -1))(t), []Event{{Seq: 200, Type: AgentMessage}})
+	Must(os.Stat(dir + "/" + FileName))(t)
+}
