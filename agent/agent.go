@@ -34,6 +34,14 @@ type Sandbox interface {
 	Background(ctx context.Context, script string, timeout time.Duration) (string, error)
 }
 
+// Editor is a Sandbox that may also let the model write, with two more tools.
+type Editor interface {
+	Sandbox
+	Writable() bool
+	WriteFile(ctx context.Context, path, content string) (string, error)
+	EditFile(ctx context.Context, path, oldText, newText string, all bool) (string, error)
+}
+
 // Task is one prompt to work to its end.
 type Task struct {
 	Prompt  string

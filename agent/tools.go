@@ -18,6 +18,13 @@ type (
 		Path    string `json:"path"`
 		Glob    string `json:"glob"`
 	}
+	writeArgs struct {
+		Path    string `json:"path"`
+		Content string `json:"content"`
+		Old     string `json:"old_text"`
+		New     string `json:"new_text"`
+		All     bool   `json:"replace_all"`
+	}
 	bashArgs struct {
 		Command    string    `json:"command"`
 		Timeout    jsonx.Int `json:"timeout_seconds"`
@@ -28,6 +35,30 @@ type (
 const bashTool = "run_bash"
 
 func sandboxTools(box Sandbox) []tool {
+	tools := exploringTools(box)
+	if editor, ok := box.(Editor); ok && editor.Writable() {
+		tools = append(tools, editingTools(editor)...)
+	}
+	return tools
+}
+
+func editingTools(box Editor) []tool {
+	return []tool{
+		newTool("write_file", "Create a file, or replace all of it.",
+			func(ctx context.Context, a writeArgs) (output, error) {
+				return plain(box.WriteFile(ctx, a.Path, a.Content))
+			},
+			required("path", "string", ""), required("content", "string", "")),
+		newTool("edit_file", "Replace exact text in a file.",
+			func(ctx context.Context, a writeArgs) (output, error) {
+				return plain(box.EditFile(ctx, a.Path, a.Old, a.New, a.All))
+			},
+			required("path", "string", ""), required("old_text", "string", "Must occur once; without line numbers"), required("new_text", "string", ""),
+			optional("replace_all", "boolean", "")),
+	}
+}
+
+func exploringTools(box Sandbox) []tool {
 	where := optional("path", "string", "Directory to search; default: the working directory")
 	return []tool{
 		newTool("read_file", "Read a text file. Lines are numbered.",

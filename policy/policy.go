@@ -13,8 +13,13 @@ import (
 // Mode says what becomes of a delegate's writes to the working directory.
 type Mode string
 
-// ReadOnly makes the kernel refuse them.
-const ReadOnly Mode = "read-only"
+// The modes.
+const (
+	// ReadOnly makes the kernel refuse them.
+	ReadOnly Mode = "read-only"
+	// Staged keeps them in a private layer, until they are applied.
+	Staged Mode = "staged"
+)
 
 // Policy is all that a sandbox allows. Start from Default or Load.
 type Policy struct {
@@ -36,13 +41,15 @@ type Limits struct {
 	CPUs   float64
 	// Pids counts processes and threads.
 	Pids int64
+	// Disk bounds the staged changes, in bytes.
+	Disk int64
 	// CommandTimeout is how long a command runs when it names no time of its own.
 	CommandTimeout time.Duration
 }
 
 // Default returns the built-in policy: read-only, with no network.
 func Default() Policy {
-	return Policy{Mode: ReadOnly, Limits: Limits{Memory: 2 << 30, CPUs: 2, Pids: 512, CommandTimeout: 2 * time.Minute}}
+	return Policy{Mode: ReadOnly, Limits: Limits{Memory: 2 << 30, CPUs: 2, Pids: 512, Disk: 4 << 30, CommandTimeout: 2 * time.Minute}}
 }
 
 // Load returns the policy for a working directory.
@@ -62,16 +69,18 @@ func Load(dir string) (Policy, error) {
 // Validate reports the first value with which no sandbox can run. A zero limit is an error, not "none".
 func (p Policy) Validate() error {
 	switch {
-	case p.Mode == "staged" || p.Mode == "read-write":
-		return fmt.Errorf("mode %q is not supported yet; use read-only", p.Mode)
-	case p.Mode != ReadOnly:
-		return fmt.Errorf("unknown mode %q; use read-only", p.Mode)
+	case p.Mode == "read-write":
+		return fmt.Errorf("mode %q is not supported yet; use read-only or staged", p.Mode)
+	case p.Mode != ReadOnly && p.Mode != Staged:
+		return fmt.Errorf("unknown mode %q; use read-only or staged", p.Mode)
 	case p.Limits.Memory < 64<<20:
 		return errors.New("limits.memory must be at least 64MiB")
 	case !(p.Limits.CPUs >= 0.01):
 		return errors.New("limits.cpus must be at least 0.01")
 	case p.Limits.Pids < 64:
 		return errors.New("limits.pids must be at least 64")
+	case p.Limits.Disk < 16<<20:
+		return errors.New("limits.disk must be at least 16MiB")
 	case p.Limits.CommandTimeout <= 0:
 		return errors.New("limits.command_timeout must be above zero")
 	}

@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"fmt"
 	"io"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,12 +16,9 @@ import (
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
-// burst is how often a contender runs in a row. In single turns, each would pay for
-// the clean-up that the engine does after the one before it has returned.
-const burst = 10
-
-// medians runs the contenders in turn, so that the machine's load falls on all alike.
-func medians(b *testing.B, contenders ...func()) []float64 {
+// medians runs the contenders in turn, so that the machine's load falls on all alike. Each runs burst times
+// in a row: a quick one would otherwise pay for what the engine cleans up after the one before it.
+func medians(b *testing.B, burst int, contenders ...func()) []float64 {
 	samples := make([][]time.Duration, len(contenders))
 	for b.Loop() {
 		for i, contender := range contenders {
@@ -39,6 +38,34 @@ func medians(b *testing.B, contenders ...func()) []float64 {
 	return millis
 }
 
+// BenchmarkStaging compares starts, to the first result, and times a change of three files up to its diff.
+func BenchmarkStaging(b *testing.B) {
+	for _, size := range []int{11_000, 110_000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			files := Files{".gitignore": ".env\n", ".env": "secret"}
+			for i := range size {
+				files[fmt.Sprintf("pkg%d/sub%d/file%d.go", i/500, i/10%50, i%10)] = tenLines
+			}
+			dir := Dir(b, files)
+			var boxes []*box
+			first := func(box *box) { box.ok("true"); boxes = append(boxes, box) }
+			s := openStaged(b, dir, overlayStaging)
+			times := medians(b, 1, func() {
+				for _, box := range boxes {
+					Check(b, box.Close())
+				}
+			}, func() { first(open(b, dir)) }, func() { first(openStaged(b, dir, overlayStaging).box) }, func() {
+				s.ok("date +%N | tee -a pkg0/sub0/file0.go pkg1/sub1/file1.go new.go")
+				Equal(b, strings.Count(s.review().Diff(), "diff --git"), 3)
+			})
+			b.ReportMetric(times[1], "read-only-ms")
+			b.ReportMetric(times[2], "staged-ms")
+			b.ReportMetric(times[2]/times[1], "x-read-only")
+			b.ReportMetric(times[3], "change-and-diff-ms")
+		})
+	}
+}
+
 // BenchmarkTrivialCommand runs `echo hi` with masks on, on the source of Go's standard library.
 func BenchmarkTrivialCommand(b *testing.B) {
 	ctx, box := b.Context(), open(b, GoSource(b))
@@ -47,7 +74,7 @@ func BenchmarkTrivialCommand(b *testing.B) {
 	defer docker.Close()
 	id := Must(docker.ContainerList(ctx, container.ListOptions{Filters: filters.NewArgs(filters.Arg("label", "paddock.owner="+box.owner.ID))}))(b)[0].ID
 
-	times := medians(b, func() {
+	times := medians(b, 10, func() {
 		created := Must(docker.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: []string{"bash", "-c", "echo hi"}, AttachStdout: true}))(b)
 		stream := Must(docker.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{}))(b)
 		Contains(b, string(Must(io.ReadAll(stream.Reader))(b)), "hi\n")

@@ -123,13 +123,13 @@ func TestSecretsStayHiddenWhenTheHostChangesThem(t *testing.T) {
 	b := open(t, dir)
 	Equal(t, b.ok("cat .npmrc"), "ignore-scripts=true\n")
 
-	Write(t, dir, Files{"saved": canary})
+	Put(t, dir, Files{"saved": canary})
 	Check(t, os.Rename(dir+"/saved", dir+"/.env"))
 	report := b.ok("cat .env")
 	Lacks(t, report, canary)
 	Contains(t, report, "Hidden by Paddock", "restarted, because the hidden file .env")
 
-	Write(t, dir, Files{"new/dir/id_rsa": canary, ".npmrc": "//example.com/:_authToken=" + canary})
+	Put(t, dir, Files{"new/dir/id_rsa": canary, ".npmrc": "//example.com/:_authToken=" + canary})
 	Lacks(t, b.ok("cat new/dir/id_rsa .npmrc"), canary)
 	Equal(t, b.ok("echo steady"), "steady\n")
 }

@@ -3,101 +3,33 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"strings"
+	"time"
 
 	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 )
 
-const (
-	// startAttempts allows for secrets that come and go while a container starts.
-	startAttempts = 3
-	afterRestart  = "Files in /tmp and $HOME, and background commands, are gone."
-)
+// replyGrace is how long past its timeout a call may go unanswered before the guest counts as hung.
+const replyGrace = 30 * time.Second
 
-// connect returns a container whose masks are right, and starts one if needed.
-func (s *Sandbox) connect(ctx context.Context) (*link, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return nil, unavailableError{errors.New("the sandbox is closed")}
-	}
-	if s.link != nil && s.link.mux.IsClosed() {
-		s.restart("its guest had died")
-	}
-	for attempt := 0; ; attempt++ {
-		if s.link != nil {
-			missing, err := s.project.uncovered()
-			if err != nil {
-				return nil, unavailableError{errors.Join(err, s.disconnect())}
-			}
-			if len(missing) == 0 {
-				return s.link, nil
-			}
-			s.restart("the hidden file " + missing[0].Path + " appeared or was replaced")
-		}
-		if attempt == startAttempts {
-			return nil, unavailableError{fmt.Errorf("hidden files in %s keep being replaced; stop what does that, and try again", s.config.Dir)}
-		}
-		if err := s.start(ctx); err != nil && !s.masksMoved() {
-			return nil, unavailableError{err}
-		}
-	}
-}
-
-func (s *Sandbox) start(ctx context.Context) error {
-	if err := s.project.scan(); err != nil {
-		return err
-	}
-	spec, err := s.spec()
-	if err != nil {
-		return err
-	}
-	if s.link, err = dial(ctx, s.engine, spec); err != nil {
-		return err
-	}
-	for _, warning := range s.link.container.Warnings() {
-		s.notify("The engine did not apply all of the sandbox's limits: " + warning)
-	}
-	for _, m := range s.project.trees[0].masks {
-		if m.Kind == mask.Mounted {
-			s.notify(m.Path + " is another mount, so the sandbox leaves it out.")
-		}
-	}
-	return nil
-}
-
-// masksMoved reports whether a start may have failed because a file vanished before it was masked.
-func (s *Sandbox) masksMoved() bool {
-	return slices.ContainsFunc(s.project.trees, func(t *tree) bool {
-		now, err := t.scanner.Masks()
-		return err == nil && !slices.EqualFunc(now, t.masks, mask.Mask.Same)
-	})
-}
-
-func (s *Sandbox) disconnect() error {
-	if s.link == nil {
-		return nil
-	}
-	err := s.link.close()
-	s.link = nil
-	return err
-}
-
-// restart drops the container. The next result says so.
-func (s *Sandbox) restart(reason string) {
-	_ = s.disconnect() // its stream is closed, so it ends whatever the engine said
-	s.restarted = fmt.Sprintf("The sandbox was restarted, because %s. %s", text.Line(reason, 300), afterRestart)
-	s.notify(s.restarted)
-}
-
-// call makes one call to the guest. Its note is what the model must be told besides the reply.
-func (s *Sandbox) call(ctx context.Context, x exchange) (reply wire.Reply, note string, err error) {
+// call makes one call to the guest, which should take at most timeout, unless that is 0.
+// Its note is what the model must be told besides the reply.
+func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x exchange) (reply wire.Reply, note string, err error) {
 	l, err := s.connect(ctx)
 	if err != nil {
 		return reply, "", err
+	}
+	edits := x.request.Write != nil || x.request.Edit != nil
+	if edits && l.guard != nil {
+		if err := l.guard.full(); err != nil {
+			return reply, "", err
+		}
+	}
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout+replyGrace, errors.New("the sandbox did not answer in time"))
+		defer cancel()
 	}
 	reply, err = l.call(ctx, x)
 
@@ -112,11 +44,37 @@ func (s *Sandbox) call(ctx context.Context, x exchange) (reply wire.Reply, note 
 	default:
 		if exposed := s.exposed(); exposed != "" {
 			s.restart("the hidden file " + exposed + " appeared or was replaced")
-			reply, err = wire.Reply{}, errors.New("this call's output is withheld, since it might show a hidden file; run it again")
+			reply, err = wire.Reply{}, errors.New("this call's output is withheld, since it might show a hidden file")
+		} else if edits || x.request.Shell != nil || x.request.Exec != nil {
+			note = s.afterWrites(ctx, l)
 		}
 	}
-	note, s.restarted = s.restarted, ""
+	note, s.restarted = strings.TrimSpace(note+" "+s.restarted), ""
 	return reply, note, err
+}
+
+// afterWrites does what must follow a call that may have written, and returns a note if there was trouble.
+func (s *Sandbox) afterWrites(ctx context.Context, l *link) string {
+	if s.staging == nil {
+		return ""
+	}
+	// What a cancelled call wrote counts too.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
+	defer cancel()
+	l.guard.check(ctx)
+	var note string
+	if err := l.guard.verdict(); err != nil {
+		note = "Stopped: " + err.Error() + "."
+	}
+	if !s.staging.temporary {
+		if err := s.staging.record(ctx, l); err != nil {
+			note += " The changes could not be recorded: " + err.Error() + "."
+		}
+	}
+	if note != "" {
+		s.notify(strings.TrimSpace(note))
+	}
+	return note
 }
 
 // exposed names a secret that was without its mask for part of the call that just ended.

@@ -1,6 +1,9 @@
 package sandbox
 
 import (
+	"archive/tar"
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +27,7 @@ const (
 type link struct {
 	container engine.Container
 	mux       *yamux.Session
+	guard     *diskGuard // nil unless staged
 }
 
 // An exchange is one call to the guest. Nil streams are empty, or discard.
@@ -104,6 +108,45 @@ func (l *link) call(ctx context.Context, x exchange) (wire.Reply, error) {
 		return reply, errors.New(text.Clip(reply.Error, wire.MaxText))
 	}
 	return reply, errors.Join(stdout.err, stderr.err)
+}
+
+// stream makes a call, and lets read take its output as it comes.
+func (l *link) stream(ctx context.Context, request wire.Request, read func(io.Reader) error) error {
+	output, feed := io.Pipe()
+	called := make(chan error, 1)
+	go func() {
+		_, err := l.call(ctx, exchange{request: request, stdout: feed})
+		feed.CloseWithError(err)
+		called <- err
+	}()
+	err := read(output)
+	if err == nil {
+		_, _ = io.Copy(io.Discard, output) // the call's error comes next
+	}
+	output.CloseWithError(err)
+	return cmp.Or(err, <-called)
+}
+
+// unpack has the guest extract the archive that write makes.
+func (l *link) unpack(ctx context.Context, where wire.Unpack, write func(*tar.Writer) error) error {
+	input, feed := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		buffer := bufio.NewWriterSize(feed, 128<<10)
+		archive := tar.NewWriter(buffer)
+		err := write(archive)
+		if err == nil {
+			err = errors.Join(archive.Close(), buffer.Flush())
+		}
+		feed.CloseWithError(err)
+		written <- err
+	}()
+	_, err := l.call(ctx, exchange{request: wire.Request{Unpack: &where}, stdin: input})
+	_ = input.Close()
+	if writeErr := <-written; writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
+		return writeErr
+	}
+	return err
 }
 
 // A sink cancels its call when the writer fails, and takes the rest of the output so that the guest can end it.

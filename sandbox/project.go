@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/mask"
@@ -23,11 +24,13 @@ type tree struct {
 	dir     string
 	scanner *mask.Scanner
 	masks   []mask.Mask // those of the running container
+	ignores func() *repo.Ignores
+	stage   *stage // nil unless staged
 }
 
 func (t *tree) inside(file string) string { return path.Join(workdir.Inside(t.dir), file) }
 
-func openProject(dir string) (*project, error) {
+func openProject(dir string, rules mask.Rules) (*project, error) {
 	p := &project{}
 	dirs := []string{dir}
 	switch repository, found := repo.Find(dir); {
@@ -44,17 +47,17 @@ func openProject(dir string) (*project, error) {
 		}
 		dirs = append(dirs, gitDir)
 	}
-	private, err := workdir.Private()
-	if err != nil {
+	var err error
+	if rules.Private, err = workdir.Private(); err != nil {
 		return nil, err
 	}
 	for _, dir := range dirs {
-		scanner, err := mask.NewScanner(dir, private)
+		scanner, err := mask.NewScanner(dir, rules)
 		if err != nil {
 			p.close()
 			return nil, err
 		}
-		p.trees = append(p.trees, &tree{dir: dir, scanner: scanner})
+		p.trees = append(p.trees, &tree{dir: dir, scanner: scanner, ignores: sync.OnceValue(func() *repo.Ignores { return repo.NewIgnores(dir) })})
 	}
 	return p, nil
 }
@@ -75,6 +78,19 @@ func (p *project) scan() (err error) {
 	return nil
 }
 
+func (t *tree) covers(needed mask.Mask) bool {
+	if t.stage != nil {
+		return t.stage.method.covers(needed)
+	}
+	return slices.ContainsFunc(t.masks, needed.Same)
+}
+
+// masksMoved reports whether the tree needs other masks than when it was last scanned.
+func (t *tree) masksMoved() bool {
+	now, err := t.scanner.Masks()
+	return err == nil && !slices.EqualFunc(now, t.masks, mask.Mask.Same)
+}
+
 // uncovered returns the masks that the running container needs and lacks.
 // Masks are checked on every call: an editor that saves by rename detaches them.
 func (p *project) uncovered() (missing []mask.Mask, err error) {
@@ -87,7 +103,7 @@ func (p *project) uncovered() (missing []mask.Mask, err error) {
 			continue
 		}
 		for _, m := range needed {
-			if !slices.ContainsFunc(t.masks, m.Same) {
+			if !t.covers(m) {
 				missing = append(missing, m)
 			}
 		}

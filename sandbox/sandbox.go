@@ -8,10 +8,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/paddock/paddock/images"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/owner"
 	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
@@ -32,13 +35,19 @@ type Config struct {
 	// Dir is the working directory: an absolute path, which it keeps inside the sandbox.
 	Dir    string
 	Policy policy.Policy
+	// Layer is the directory that keeps the changes in mode staged, for Diff, Apply and later sandboxes.
+	// It is made if needed. If it is empty, the changes go with the sandbox.
+	Layer string
+	// Staging is how the container gets a new layer: "overlay", "copy", or empty for the first that works.
+	Staging string
 	// Progress, if set, is told about pulls and builds.
 	Progress func(line string)
 	// Notify, if set, is told once each what the caller should know, such as a limit that the engine
 	// dropped or a write that the mode refused. It may be called from any goroutine.
 	Notify func(notice string)
 
-	adjust func(*engine.Spec) // for the controls of boundary tests
+	adjust   func(*engine.Spec) // for the controls of boundary tests
+	rehearse *changes.Layer     // whose changes the sandbox starts with
 }
 
 // Sandbox is one container at a time: if that is lost, the next call starts another.
@@ -49,6 +58,7 @@ type Sandbox struct {
 	owner   *owner.Owner
 	image   engine.Image
 	project *project
+	staging *staging // nil unless staged
 
 	// mu guards link, closed, restarted and the project's scanners. It is held while a container starts.
 	mu        sync.Mutex
@@ -66,6 +76,9 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 	if err := config.Policy.Validate(); err != nil {
 		return nil, err
 	}
+	if !slices.Contains([]string{"", overlayStaging, copyStaging}, config.Staging) {
+		return nil, fmt.Errorf("unknown staging %q; use overlay or copy", config.Staging)
+	}
 	var err error
 	if config.Dir, err = workdir.Resolve(config.Dir); err != nil {
 		return nil, err
@@ -74,8 +87,15 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 	if err := s.prepare(ctx); err != nil {
 		return nil, unavailableError{err}
 	}
-	if s.project, err = openProject(config.Dir); err != nil {
+	staged := config.Policy.Mode == policy.Staged
+	if s.project, err = openProject(config.Dir, mask.Rules{KeepNames: staged}); err != nil {
 		return nil, err
+	}
+	if staged {
+		if s.staging, err = s.openStaging(ctx); err != nil {
+			s.project.close()
+			return nil, err
+		}
 	}
 	for _, notice := range s.project.notices {
 		s.notify(notice)
@@ -84,7 +104,10 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 	s.background.Go(func() {
 		_, _ = s.connect(detached) // the first call tries again, and reports the error
 		if _, swept := sweeps.LoadOrStore(s.owner.ID+s.engine.Info().Address, true); !swept {
-			_ = s.engine.Sweep(detached, s.owner.Scope, s.owner.Alive) // the next process tries again
+			// After a failure the next process tries again.
+			if s.engine.Sweep(detached, s.owner.Scope, s.owner.Alive) == nil {
+				sweepLayers(detached, s.engine, s.owner, s.image.ID)
+			}
 		}
 	})
 	return s, nil
@@ -113,22 +136,36 @@ func (s *Sandbox) Dir() string { return workdir.Inside(s.config.Dir) }
 
 // Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
 func (s *Sandbox) Describe() string {
-	description := fmt.Sprintf("You are in a Linux sandbox with no network. The working directory is %s. Secret files are hidden.\n"+
-		"The working directory is read-only. You can write to /tmp and $HOME.", s.Dir())
+	description := fmt.Sprintf("You are in a Linux sandbox with no network. The working directory is %s. Secret files are hidden.\n", s.Dir())
+	if s.Writable() {
+		description += "You can change its files. Your changes stay private until the caller reviews and applies them; changes to .git, CI and editor settings are never applied."
+	} else {
+		description += "The working directory is read-only. You can write to /tmp and $HOME."
+	}
 	if s.project.subdirectory {
 		description += "\nIt is part of a larger repository, whose other files and git history you cannot see."
 	}
 	return description
 }
 
+// Writable reports whether the mode lets the delegate change the working directory.
+func (s *Sandbox) Writable() bool { return s.config.Policy.Mode != policy.ReadOnly }
+
 // Close ends every process in the sandbox, and returns once its container is gone.
 func (s *Sandbox) Close() error {
 	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return nil
+	}
 	s.closed = true
 	err := s.disconnect()
 	s.project.close()
 	s.mu.Unlock()
 	s.background.Wait()
+	if s.staging != nil {
+		err = errors.Join(err, s.staging.close(context.Background()))
+	}
 	return err
 }
 

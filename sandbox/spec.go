@@ -41,7 +41,7 @@ func (s *Sandbox) spec() (engine.Spec, error) {
 		{Kind: engine.Tmpfs, Target: wire.LogDir, Writable: true, Size: min(logSpace, limits.Memory/8)},
 	}
 	for _, t := range s.project.trees {
-		bound, err := t.bindMounts()
+		bound, err := t.mounts()
 		if err != nil {
 			return engine.Spec{}, err
 		}
@@ -57,7 +57,7 @@ func (s *Sandbox) spec() (engine.Spec, error) {
 	spec := engine.Spec{
 		Image: s.image.ID, Command: []string{wire.GuestPath, "serve"}, Env: slices.Clone(environment), Dir: s.Dir(),
 		UID: info.UID, GID: info.GID, Mounts: mounts,
-		Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids,
+		Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids, MaxFile: limits.Disk,
 		Owner: s.owner.ID, Scope: s.owner.Scope,
 	}
 	if s.config.adjust != nil {
@@ -66,7 +66,10 @@ func (s *Sandbox) spec() (engine.Spec, error) {
 	return spec, nil
 }
 
-func (t *tree) bindMounts() ([]engine.Mount, error) {
+func (t *tree) mounts() ([]engine.Mount, error) {
+	if t.stage != nil {
+		return t.stage.method.mounts()
+	}
 	cover, err := fixedFile("hidden", placeholder)
 	mounts := []engine.Mount{{Kind: engine.Bind, Source: t.dir, Target: t.inside("")}}
 	for _, m := range t.masks {

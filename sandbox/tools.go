@@ -15,9 +15,6 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
-// replyGrace is how long past its timeout a command may go unanswered before the guest counts as hung.
-const replyGrace = 30 * time.Second
-
 // Command is a program to run in the sandbox. Nil streams are empty, or discard.
 type Command struct {
 	Args           []string
@@ -44,7 +41,7 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 		return Exit{}, errors.New("the command is empty")
 	}
 	wall := &wallDetector{to: cmp.Or(command.Stderr, io.Discard)}
-	reply, _, err := s.command(ctx, command.Timeout, exchange{
+	reply, _, err := s.call(ctx, command.Timeout, exchange{
 		request: wire.Request{Exec: &wire.Exec{Args: command.Args, Timeout: command.Timeout}},
 		stdin:   cmp.Or[io.Reader](command.Stdin, strings.NewReader("")), stdout: command.Stdout, stderr: wall,
 	})
@@ -58,7 +55,7 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 // The report is for a model: the head and tail of the output, and how the script ended.
 func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duration) (report string, exitCode int, err error) {
 	timeout = cmp.Or(timeout, s.config.Policy.Limits.CommandTimeout)
-	reply, note, err := s.command(ctx, timeout, exchange{request: wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout}}})
+	reply, note, err := s.call(ctx, timeout, exchange{request: wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout}}})
 	wall := ""
 	if mentionsWall(reply.Text) && (reply.Exit.Code != 0 || refusedWrite.MatchString(reply.Text)) {
 		wall = s.hitWall()
@@ -97,18 +94,8 @@ func (s *Sandbox) Grep(ctx context.Context, pattern, path, glob string) (string,
 }
 
 func (s *Sandbox) tool(ctx context.Context, request wire.Request) (string, error) {
-	reply, note, err := s.command(ctx, wire.FileTimeout, exchange{request: request})
+	reply, note, err := s.call(ctx, wire.FileTimeout, exchange{request: request})
 	return annotate(reply.Text, err, note)
-}
-
-// command is call with a deadline of the host's own, since the guest's cannot be trusted.
-func (s *Sandbox) command(ctx context.Context, timeout time.Duration, x exchange) (wire.Reply, string, error) {
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout+replyGrace, errors.New("the sandbox did not answer in time"))
-		defer cancel()
-	}
-	return s.call(ctx, x)
 }
 
 // ending words an exit for the model. Success needs no words.

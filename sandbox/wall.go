@@ -14,8 +14,11 @@ func mentionsWall(output string) bool { return strings.Contains(output, "ead-onl
 // hitWall tells the caller that the mode refused a write, and returns what to tell the delegate.
 // Programs that fail for this reason rarely say what to do about it.
 func (s *Sandbox) hitWall() string {
-	s.notify("The delegate tried to write where the sandbox is read-only, and was refused. In read-only mode it can write only to /tmp and its home directory.")
-	return "The sandbox is read-only, except for /tmp and $HOME. Do not retry: work on a copy in /tmp, or say in your answer that the task needs write access."
+	if s.Writable() {
+		return "Only the working directory, /tmp and $HOME are writable."
+	}
+	s.notify(`The delegate tried to write where the sandbox is read-only, and was refused. If the task needs to write, as many builds and tests do, use mode "staged".`)
+	return "The sandbox is read-only, except for /tmp and $HOME. Do not retry: work on a copy in /tmp, or say in your answer that the task needs mode staged."
 }
 
 // A wallDetector notices a refused write in the output that it passes on.

@@ -11,7 +11,7 @@ import (
 )
 
 func main() {
-	if err := guest.Main(os.Args[1:]); err != nil {
+	if err := guest.Run(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "paddock-guest:", err)
 		os.Exit(1)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/sandbox"
@@ -60,7 +61,12 @@ func Main(args []string) int {
 
 	a := &app{manager: &session.Manager{}, out: printable{os.Stdout}, log: printable{os.Stderr}}
 	root, parsed := a.root(), false
-	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	root.PersistentPreRun = func(*cobra.Command, []string) {
+		parsed = true
+		if err := changes.Recover(); err != nil {
+			fmt.Fprintln(a.log, "Warning:", err)
+		}
+	}
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
 	if closeErr := a.manager.Close(); closeErr != nil {
@@ -100,8 +106,8 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(a.serve(), a.run(), a.exec(), a.ls(), a.show(), a.logs(), a.image(), a.doctor())
-	for _, name := range []string{"abort", "rm", "diff", "apply", "init", "policy", "prices", "statusline", "eval"} {
+	root.AddCommand(a.serve(), a.run(), a.exec(), a.ls(), a.show(), a.logs(), a.diff(), a.apply(), a.rm(), a.image(), a.doctor())
+	for _, name := range []string{"abort", "init", "policy", "prices", "statusline", "eval"} {
 		root.AddCommand(&cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {
 			return usage(fmt.Errorf("`paddock %s` is not supported yet", name))
 		}})

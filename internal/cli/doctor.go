@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
 
@@ -90,13 +91,14 @@ func (c *checkup) all(ctx context.Context, backend string) {
 		}
 		return images.Resolve(ctx, choice, c.progress)
 	}) {
-		c.check("sandbox", func() (string, error) { return c.probeSandbox(ctx) })
+		c.check("sandbox", func() (string, error) { return c.probe(ctx, policy.ReadOnly, probeTools) })
+		c.check("staging", func() (string, error) { return c.probe(ctx, policy.Staged, probeStaging) })
 	}
 	c.check("backend", func() (string, error) { return probeBackend(ctx, settings, backend) })
 }
 
-// probeSandbox reads a file of its own through a real container.
-func (c *checkup) probeSandbox(ctx context.Context) (_ string, err error) {
+// probe reads a file of its own through a real container, and then tries more.
+func (c *checkup) probe(ctx context.Context, mode policy.Mode, try func(context.Context, *sandbox.Sandbox) (string, error)) (_ string, err error) {
 	dir, err := os.MkdirTemp("", "paddock-doctor-")
 	if err != nil {
 		return "", err
@@ -109,6 +111,7 @@ func (c *checkup) probeSandbox(ctx context.Context) (_ string, err error) {
 	if err != nil {
 		return "", err
 	}
+	described.Policy.Mode = mode
 	box, err := sandbox.Open(ctx, described)
 	if err != nil {
 		return "", err
@@ -117,6 +120,17 @@ func (c *checkup) probeSandbox(ctx context.Context) (_ string, err error) {
 	if content, err := box.ReadFile(ctx, "probe", 0, 0); err != nil || !strings.Contains(content, "present") {
 		return "", errors.Join(fmt.Errorf("a container cannot read %s; check the engine's file sharing settings", dir), err)
 	}
+	return try(ctx, box)
+}
+
+func probeStaging(ctx context.Context, box *sandbox.Sandbox) (string, error) {
+	if _, err := box.WriteFile(ctx, "probe", "changed"); err != nil {
+		return "", err
+	}
+	return box.Staging(ctx)
+}
+
+func probeTools(ctx context.Context, box *sandbox.Sandbox) (string, error) {
 	if _, _, err := box.Shell(ctx, "true", 0); err != nil {
 		return "file tools only: the image has no shell", nil //nolint:nilerr // Such an image is allowed.
 	}

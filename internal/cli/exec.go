@@ -22,8 +22,8 @@ func (p *place) addDir(command *cobra.Command) {
 }
 
 func (p *place) addMode(command *cobra.Command) {
-	command.Flags().StringVar(&p.mode, "mode", "", "what becomes of writes: read-only")
-	_ = command.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions([]string{string(policy.ReadOnly)}, cobra.ShellCompDirectiveNoFileComp))
+	command.Flags().StringVar(&p.mode, "mode", "", "what becomes of writes: read-only or staged")
+	_ = command.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions([]string{string(policy.ReadOnly), string(policy.Staged)}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // sandboxConfig describes the sandbox that a delegate would get there.
@@ -33,11 +33,12 @@ func (a *app) sandboxConfig(p place) (sandbox.Config, error) {
 	if err := errors.Join(errConfig, errDir); err != nil {
 		return sandbox.Config{}, usage(err)
 	}
-	dir, rules, err := settings.Project(dir, p.mode)
+	described, err := settings.Sandbox(dir, p.mode)
 	if err != nil {
 		return sandbox.Config{}, usage(err)
 	}
-	return sandbox.Config{Dir: dir, Policy: rules, Progress: a.progress, Notify: a.notice}, nil
+	described.Progress, described.Notify = a.progress, a.notice
+	return described, nil
 }
 
 func (a *app) exec() *cobra.Command {
@@ -45,6 +46,7 @@ func (a *app) exec() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "exec [flags] -- COMMAND [ARG...]",
 		Short:   "Run one command in the sandbox that a delegate would get",
+		Long:    "Run one command in the sandbox that a delegate would get.\nIn mode staged it can write, and its changes are thrown away.",
 		Example: "  paddock exec -- git log -3",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {

@@ -6,14 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -45,18 +49,22 @@ func (a *app) ls() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			rows, staged, err := withStaged(command.Context(), log, rows)
+			if err != nil {
+				return err
+			}
 			if asJSON {
 				_, err := os.Stdout.Write(indented(rows))
 				return err
 			}
-			lines := []string{"ID\tSESSION\tSTATUS\tSTARTED\tTIME\tMODEL\tCOST\tTASK"}
+			lines := []string{"ID\tSESSION\tSTATUS\tSTARTED\tTIME\tMODEL\tCOST\tSTAGED\tTASK"}
 			for _, row := range rows {
 				cost := "-"
 				if row.CostUSD != nil {
 					cost = fmt.Sprintf("$%.4f", *row.CostUSD)
 				}
-				lines = append(lines, fmt.Sprintf("%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s", row.ID, cmp.Or(shortID(row.SessionID), "-"), row.Status,
-					localTime(row.StartedAt, "Jan _2 15:04"), elapsed(row), text.Line(row.Model, 30), cost, text.Line(row.Task, 50)))
+				lines = append(lines, fmt.Sprintf("%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s", row.ID, cmp.Or(shortID(row.SessionID), "-"), row.Status,
+					localTime(row.StartedAt, "Jan _2 15:04"), elapsed(row), text.Line(row.Model, 30), cost, cmp.Or(staged[row.ID], "-"), text.Line(row.Task, 50)))
 			}
 			a.table(lines)
 			return nil
@@ -65,6 +73,24 @@ func (a *app) ls() *cobra.Command {
 	command.Flags().Uint16VarP(&limit, "limit", "n", 20, "how many to list")
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
+}
+
+// withStaged adds the last row of each session that has unapplied changes, however old, and returns their sizes by row.
+func withStaged(ctx context.Context, log *store.Store, rows []store.Delegation) ([]store.Delegation, map[int64]string, error) {
+	sessions, err := log.StagedSessions(ctx)
+	sizes := map[int64]string{}
+	for _, session := range sessions {
+		layer, _ := changes.Named(session.Layer)
+		if own, _ := log.Delegations(ctx, session.Key); len(own) > 0 && layer.Unapplied() {
+			last := own[len(own)-1]
+			sizes[last.ID] = units.HumanSizeWithPrecision(float64(layer.Size()), 3)
+			if !slices.ContainsFunc(rows, func(row store.Delegation) bool { return row.ID == last.ID }) {
+				rows = append(rows, last)
+			}
+		}
+	}
+	slices.SortFunc(rows, func(a, b store.Delegation) int { return cmp.Compare(b.ID, a.ID) })
+	return rows, sizes, err
 }
 
 // shortID cuts a UUID to a prefix that commands accept.
@@ -124,7 +150,7 @@ func (a *app) show() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeID,
 		RunE: func(command *cobra.Command, args []string) error {
-			log, session, rows, err := a.find(command.Context(), args[0])
+			log, found, rows, err := a.find(command.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -133,8 +159,8 @@ func (a *app) show() *cobra.Command {
 					fmt.Fprintf(a.out, "%-11s%s\n", name+":", indent(value, 11))
 				}
 			}
-			field("Directory", session.Dir)
-			field("Mode", session.Mode)
+			field("Directory", found.Dir)
+			field("Mode", found.Mode)
 			for _, row := range rows {
 				events, err := log.Events(command.Context(), row.ID, 0, -1)
 				if err != nil {
@@ -147,6 +173,7 @@ func (a *app) show() *cobra.Command {
 				for _, event := range events {
 					field("Notice", event.Data.Notice)
 					field("Answer", event.Data.FinalResponse)
+					field("Changes", session.Evidence(event.Data.Changes, event.Data.Verify))
 				}
 				if len(events) == 0 && row.ResultPreview != nil {
 					field("Answer", *row.ResultPreview)

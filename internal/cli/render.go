@@ -37,6 +37,8 @@ func logEntry(event store.Event) string {
 		return progressLine(event)
 	case store.ToolFinished, store.CommandFinished:
 		return "← " + data.Output
+	case store.FileChanged:
+		return data.Change + " " + data.Path
 	case store.RunCompleted:
 		return "completed"
 	case store.RunFailed:

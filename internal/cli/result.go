@@ -18,30 +18,31 @@ import (
 
 // runResult is what `run --json` prints, and result.json.
 type runResult struct {
-	Status            string         `json:"status"`
-	ExitCode          int            `json:"exitCode"`
-	SessionID         string         `json:"sessionId"`
-	FinalMessage      string         `json:"finalMessage"`
-	ResultSubtype     session.Ending `json:"resultSubtype"`
-	TouchedFiles      []string       `json:"touchedFiles"`
-	ReadOnlyViolation bool           `json:"readOnlyViolation"`
-	NumTurns          int            `json:"numTurns"`
-	Usage             *store.Usage   `json:"usage"`
-	TotalCostUSD      *float64       `json:"totalCostUsd"`
-	Workdir           string         `json:"workdir"`
-	Model             string         `json:"model"`
-	StartedAt         string         `json:"startedAt"`
-	FinishedAt        string         `json:"finishedAt"`
-	EventsPath        *string        `json:"eventsPath"`
-	Error             *string        `json:"error"`
-	Notices           []string       `json:"notices,omitempty"`
+	Status            string              `json:"status"`
+	ExitCode          int                 `json:"exitCode"`
+	SessionID         string              `json:"sessionId"`
+	FinalMessage      string              `json:"finalMessage"`
+	ResultSubtype     session.Ending      `json:"resultSubtype"`
+	TouchedFiles      []string            `json:"touchedFiles"`
+	ReadOnlyViolation bool                `json:"readOnlyViolation"`
+	NumTurns          int                 `json:"numTurns"`
+	Usage             *store.Usage        `json:"usage"`
+	TotalCostUSD      *float64            `json:"totalCostUsd"`
+	Workdir           string              `json:"workdir"`
+	Model             string              `json:"model"`
+	StartedAt         string              `json:"startedAt"`
+	FinishedAt        string              `json:"finishedAt"`
+	EventsPath        *string             `json:"eventsPath"`
+	Error             *string             `json:"error"`
+	Notices           []string            `json:"notices,omitempty"`
+	Verify            *store.Verification `json:"verify,omitempty"`
 }
 
 func newRunResult(ctx context.Context, o session.Outcome, eventsPath *string) runResult {
 	r := runResult{
-		SessionID: o.SessionID, FinalMessage: o.Answer, ResultSubtype: o.Ending, TouchedFiles: []string{}, NumTurns: *o.Iterations,
+		SessionID: o.SessionID, FinalMessage: o.Answer, ResultSubtype: o.Ending, TouchedFiles: append([]string{}, o.Touched...), NumTurns: *o.Iterations,
 		Usage: o.Usage, TotalCostUSD: o.CostUSD, Workdir: o.Dir, Model: o.Model, StartedAt: o.StartedAt, FinishedAt: *o.EndedAt,
-		EventsPath: eventsPath, Error: &o.Error, Notices: o.Notices,
+		EventsPath: eventsPath, Error: &o.Error, Notices: o.Notices, Verify: o.Verify,
 	}
 	switch o.Ending {
 	case session.Success:

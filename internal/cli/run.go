@@ -48,10 +48,11 @@ func (a *app) run() *cobra.Command {
 	flags.StringVar(&f.request.Model, "model", "", "replace the backend's model")
 	flags.IntVar(&f.request.MaxIterations, "max-turns", defaultTurns, "stop after this many model turns; 0 is no limit")
 	flags.DurationVar(&f.request.Timeout, "timeout", 2*time.Hour, "stop after this long; 0 is no limit")
+	flags.StringVar(&f.request.Verify, "verify", "", "run this command on the changes afterwards")
 	flags.StringVar(&f.outDir, "out-dir", "", "write result.json and events.jsonl here")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 	_ = command.RegisterFlagCompletionFunc("backend", completeBackend)
-	reserve(command, map[string]bool{"max-budget-usd": true, "autocompact": true, "effort": true, "session": true, "verify": true, "resume-last": false})
+	reserve(command, map[string]bool{"max-budget-usd": true, "autocompact": true, "effort": true, "session": true, "resume-last": false})
 	return command
 }
 
@@ -84,6 +85,12 @@ func (a *app) delegate(ctx context.Context, f runFlags, args []string) error {
 	}
 	for _, notice := range outcome.Notices {
 		a.notice(notice)
+	}
+	if evidence := session.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
+		a.progress(evidence)
+		if id := shortID(outcome.SessionID); outcome.Changes.Files > 0 {
+			a.progress("Next: paddock diff " + id + ", then paddock apply " + id)
+		}
 	}
 	a.progress(summaryLine(outcome.Delegation))
 	if err := files.finish(result); err != nil || outcome.Ending == session.Success {

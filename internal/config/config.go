@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
 )
 
 const (
@@ -57,19 +58,19 @@ func (c *Config) Getenv(name string) string {
 	return cmp.Or(strings.TrimSpace(os.Getenv(name)), strings.TrimSpace(c.dotenv[name]))
 }
 
-// Project returns the real path of a working directory, and its policy for a call that names mode, or "".
-func (c *Config) Project(dir, mode string) (string, policy.Policy, error) {
+// Sandbox describes the sandbox for a working directory, and a call that names mode, or "".
+func (c *Config) Sandbox(dir, mode string) (sandbox.Config, error) {
 	dir, err := workdir.Resolve(dir)
 	if err != nil {
-		return "", policy.Policy{}, err
+		return sandbox.Config{}, err
 	}
 	p, err := policy.Load(dir)
 	if err != nil {
-		return "", p, err
+		return sandbox.Config{}, err
 	}
 	p.Mode = cmp.Or(policy.Mode(mode), p.Mode)
 	p.Image.Name = cmp.Or(p.Image.Name, c.Getenv("PADDOCK_IMAGE"))
-	return dir, p, p.Validate()
+	return sandbox.Config{Dir: dir, Policy: p}, p.Validate()
 }
 
 func (c *Config) path(name string) string { return filepath.Join(c.Dir, name) }

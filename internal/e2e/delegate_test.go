@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -28,7 +29,7 @@ func TestDelegation(t *testing.T) {
 	for _, protocol := range []string{"2024-11-05", "2025-11-25", "2026-07-28"} {
 		t.Run(protocol, func(t *testing.T) {
 			u := newUser(t, Steps(Call("grep", `{"pattern":"^func Cut\\(","path":"strings"}`), Bash("head -1 go.mod"), Echo))
-			Write(t, u.config, Files{"pricing.json": `{"small": {"input_per_million": 1, "output_per_million": 10}}`})
+			Put(t, u.config, Files{"pricing.json": `{"small": {"input_per_million": 1, "output_per_million": 10}}`})
 			h := u.serveAs(protocol)
 			progress := make(chan string, 100)
 			h.OnNotification(func(n mcp.JSONRPCNotification) { progress <- fmt.Sprint(n.Params.AdditionalFields["message"]) })
@@ -111,15 +112,16 @@ func (h *host) statuses() (all []store.Status) {
 }
 
 // busy starts a delegation whose command runs for long, and returns once it does.
-func (u *user) busy(h *host) {
-	dir := Dir(u.t, nil)
+func (u *user) busy(h *host) { u.busyWith(h, args{"task": "wait", "working_dir": Dir(u.t, nil)}) }
+
+func (u *user) busyWith(h *host, a args) {
 	go func() {
-		_, _, _ = h.try(u.t.Context(), "delegate_agentic_task", args{"task": "wait", "working_dir": dir})
+		_, _, _ = h.try(u.t.Context(), "delegate_agentic_task", a)
 	}()
 	Eventually(u.t, patience, "the command runs", func() bool {
 		return slices.ContainsFunc(u.leftovers(), func(id string) bool {
 			top, _ := u.docker("top", id)
-			return strings.Contains(top, "sleep 600")
+			return regexp.MustCompile(`(?m)\d +sleep 600$`).MatchString(top)
 		})
 	})
 }
@@ -177,7 +179,7 @@ func TestToolDefinitions(t *testing.T) {
 		}
 	}
 	if *update {
-		Write(t, ".", Files{snapshot: got})
+		Put(t, ".", Files{snapshot: got})
 	}
 	Equal(t, got, string(Must(os.ReadFile(snapshot))(t)))
 }

@@ -25,7 +25,7 @@ func TestBadCallsNameTheCauseAndTheServerLives(t *testing.T) {
 	dead.Close()
 	denied := Start(Raw(401, `{"error":{"message":"bad key `+apiKey+`"}}`))
 	defer denied.Close()
-	Write(t, u.config, Files{"models.json": `{"dead": {"base_url": "` + dead.URL + `", "model": "m"},
+	Put(t, u.config, Files{"models.json": `{"dead": {"base_url": "` + dead.URL + `", "model": "m"},
 		"denied": {"base_url": "` + denied.URL + `", "model": "m", "api_key_env": "DELEGATE_API_KEY"}}`})
 	h, dir := u.serve(), Dir(t, Files{"file": ""})
 	for want, change := range map[string]args{
@@ -57,11 +57,11 @@ func TestBadCallsNameTheCauseAndTheServerLives(t *testing.T) {
 
 	for name, content := range map[string]string{"models.json": "{\n\"a\": {},\n}", "pricing.json": `{"m": {"input": 1}}`, "config.toml": "[policy", ".env": "A=1\nDELEGATE_API_KEY='" + apiKey} {
 		before, _ := os.ReadFile(u.config + "/" + name)
-		Write(t, u.config, Files{name: content})
+		Put(t, u.config, Files{name: content})
 		Lacks(t, h.fail("delegate_task", args{"prompt": "x"}, u.config+"/"+name), apiKey)
 		Check(t, os.Remove(u.config+"/"+name))
 		if before != nil {
-			Write(t, u.config, Files{name: string(before)})
+			Put(t, u.config, Files{name: string(before)})
 		}
 	}
 	Contains(t, h.call("delegate_agentic_task", args{"task": "x", "working_dir": dir}), "fine")
@@ -130,7 +130,7 @@ func TestDroppedLimitIsReported(t *testing.T) {
 func TestBrokenLogDoesNotFailTheDelegation(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, Steps(Bash("echo worked"), Echo))
-	Write(t, u.state, Files{"delegations.db": strings.Repeat("not a database", 100)})
+	Put(t, u.state, Files{"delegations.db": strings.Repeat("not a database", 100)})
 	h := u.serve()
 	answer := h.call("delegate_agentic_task", args{"task": "x", "working_dir": Dir(t, nil), "capture_transcript": true})
 	Contains(t, answer, "worked", "cannot be resumed", "move it aside")

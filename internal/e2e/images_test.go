@@ -54,7 +54,7 @@ func TestDefaultImage(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, Say("ready")).with("PADDOCK_IMAGE=")
 	u.ok("exec", "--cd", Dir(t, nil), "--", "bash", "-ec", "type git rg python3 curl jq awk sed diff; test -s /etc/ssl/certs/ca-certificates.crt; test ! -e /paddock-test-image")
-	Contains(t, u.ok("doctor"), "ok    engine", "ok    image", "ok    sandbox", "ok    backend")
+	Contains(t, u.ok("doctor"), "ok    engine", "ok    image", "ok    sandbox", "ok    staging  overlay", "ok    backend")
 }
 
 func TestGuestWithoutGoNamesTheRemedy(t *testing.T) {
@@ -67,7 +67,7 @@ func TestEngineIsFoundThroughTheDockerContext(t *testing.T) {
 	t.Parallel()
 	config := Dir(t, nil)
 	Host(t, "", "docker", "--config", config, "context", "create", "mine", "--docker", "host="+os.Getenv("DOCKER_HOST"))
-	Write(t, config, Files{"config.json": `{"currentContext": "mine"}`})
+	Put(t, config, Files{"config.json": `{"currentContext": "mine"}`})
 	u := newUser(t, Echo).with("DOCKER_HOST=", "DOCKER_CONFIG="+config)
 	Contains(t, u.ok("doctor"), os.Getenv("DOCKER_HOST"))
 	Contains(t, u.with("DOCKER_CONTEXT=absent").run("doctor").stdout, `"absent"`, "docker context ls")

@@ -44,3 +44,23 @@ func TestOrdinaryUser(t *testing.T) {
 	h.fail("delegate_agentic_task", args{"task": "x", "working_dir": dir}, "permission denied on the container engine's socket", "join the group")
 	Contains(t, h.call("delegate_task", args{"prompt": "alive"}), "alive")
 }
+
+func TestStagingAsAnOrdinaryUser(t *testing.T) {
+	t.Parallel()
+	for _, staging := range []string{"overlay", "copy"} {
+		t.Run(staging, func(t *testing.T) {
+			dir := Repo(t, Files{"gone/a": "a", "old/b": "b", "edit": "e"})
+			Put(t, dir, Files{"old/.env": "secret"})
+			u := newUser(t, obedient).staging(staging).demote(dir)
+			id := sessionOf(u.run("run", "--cd", dir, "--mode", "staged", "--verify", "rm edit",
+				"rm -r gone; git mv old new; echo x >> edit; git commit -qam x; mkdir -p shut/in; touch shut/in/f; chmod 0 shut/in shut").stderr)
+			u.ok("exec", "--cd", dir, "--mode", "staged", "--", "sh", "-c", Guard+"rm -r gone")
+			Contains(t, u.ok("apply", id, "gone", "new", "edit"), "applied  gone/a", "applied  new/b", "applied  edit")
+			Equal(t, Host(t, dir, "find", ".", "!", "-uid", fmt.Sprint(ordinaryID)), "")
+			Equal(t, len(u.leftovers()), 0)
+
+			u.ok("rm", "--force", id)
+			Equal(t, len(Must(os.ReadDir(u.state+"/layers"))(t)), 0)
+		})
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/volume"
 	"github.com/docker/docker/pkg/stdcopy"
 )
 
@@ -57,7 +59,7 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 			MemorySwap: spec.Memory,
 			NanoCPUs:   int64(min(spec.CPUs, float64(d.info.CPUs)) * 1e9),
 			PidsLimit:  new(spec.Pids),
-			Ulimits:    []*container.Ulimit{{Name: "core"}},
+			Ulimits:    []*container.Ulimit{{Name: "core"}, {Name: "fsize", Soft: spec.MaxFile, Hard: spec.MaxFile}},
 		},
 	}
 	if d.keepID {
@@ -70,6 +72,15 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 				Type: mount.TypeBind, Source: m.Source, Target: m.Target, ReadOnly: !m.Writable,
 				BindOptions: &mount.BindOptions{NonRecursive: true},
 			})
+		case Overlay, Volume:
+			made := mount.Mount{Type: mount.TypeVolume, Source: m.Source, Target: m.Target, ReadOnly: !m.Writable,
+				VolumeOptions: &mount.VolumeOptions{NoCopy: !m.Inherit, Labels: config.Labels}}
+			if m.Kind == Overlay {
+				// With no name, the engine removes it with the container.
+				made.Source = ""
+				made.VolumeOptions.DriverConfig = &mount.Driver{Name: "local", Options: map[string]string{"type": "overlay", "device": "overlay", "o": m.Source}}
+			}
+			host.Mounts = append(host.Mounts, made)
 		case Tmpfs:
 			host.Tmpfs[m.Target] = "ro,size=4k"
 			if m.Writable {
@@ -93,6 +104,11 @@ func (d *docker) Start(ctx context.Context, spec Spec) (Container, error) {
 		return nil, fmt.Errorf("create the container: %w", d.unreachable(err))
 	}
 	c := &dockerContainer{engine: d, id: created.ID, warnings: created.Warnings}
+	for _, m := range spec.Mounts {
+		if m.Kind == Volume && !slices.Contains(c.volumes, m.Source) {
+			c.volumes = append(c.volumes, m.Source)
+		}
+	}
 	c.stream, err = d.client.ContainerAttach(ctx, c.id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("attach to the container: %w", d.unreachable(err)), d.remove(ctx, c.id))
@@ -107,6 +123,30 @@ func (d *docker) Start(ctx context.Context, spec Spec) (Container, error) {
 		return nil, errors.Join(fmt.Errorf("start the container: %w", d.unreachable(err)), c.Close())
 	}
 	return c, nil
+}
+
+func (d *docker) MountOnce(ctx context.Context, spec Spec) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lifecycleTimeout)
+	defer cancel()
+	// The engine mounts a volume at creation, to see whether the image's files should be copied into it.
+	for i := range spec.Mounts {
+		spec.Mounts[i].Inherit = true
+	}
+	spec.Command = []string{"none"}
+	config, host := d.configure(spec)
+	host.Resources = container.Resources{}
+	created, err := d.client.ContainerCreate(ctx, config, host, nil, nil, "")
+	if err != nil {
+		return d.unreachable(err)
+	}
+	return d.remove(ctx, created.ID)
+}
+
+func (d *docker) removeVolume(ctx context.Context, name string) error {
+	if err := d.client.VolumeRemove(ctx, name, false); err != nil && !cerrdefs.IsNotFound(err) {
+		return fmt.Errorf("remove volume %s: %w", name, d.unreachable(err))
+	}
+	return nil
 }
 
 // remove returns once the container is gone, whether by this call or by its own exit.
@@ -134,13 +174,20 @@ func (d *docker) Sweep(ctx context.Context, scope string, alive func(string) boo
 			err = errors.Join(err, d.remove(ctx, c.ID))
 		}
 	}
-	return err
+	volumes, listErr := d.client.VolumeList(ctx, volume.ListOptions{Filters: ours})
+	for _, v := range volumes.Volumes {
+		if !alive(v.Labels[ownerLabel]) {
+			err = errors.Join(err, d.removeVolume(ctx, v.Name))
+		}
+	}
+	return errors.Join(err, listErr)
 }
 
 type dockerContainer struct {
 	engine   *docker
 	id       string
 	warnings []string
+	volumes  []string
 	stream   types.HijackedResponse
 	stdout   *io.PipeReader
 	stderr   prefixWriter
@@ -161,6 +208,9 @@ func (c *dockerContainer) Close() error {
 		ctx, cancel := context.WithTimeout(context.Background(), lifecycleTimeout)
 		defer cancel()
 		c.closeErr = c.engine.remove(ctx, c.id)
+		for _, name := range c.volumes {
+			c.closeErr = errors.Join(c.closeErr, c.engine.removeVolume(ctx, name))
+		}
 	})
 	return c.closeErr
 }

@@ -15,6 +15,8 @@ type Engine interface {
 	Info() Info
 	// Start returns a running container that ends, and is removed, when its stream closes.
 	Start(ctx context.Context, spec Spec) (Container, error)
+	// MountOnce mounts and unmounts the spec's volumes, and runs nothing.
+	MountOnce(ctx context.Context, spec Spec) error
 	// Sweep removes what the dead owners of a scope left behind.
 	Sweep(ctx context.Context, scope string, alive func(owner string) bool) error
 }
@@ -68,6 +70,8 @@ type Spec struct {
 	Memory       int64
 	CPUs         float64
 	Pids         int64
+	// MaxFile bounds the size of a file that a process writes.
+	MaxFile      int64
 	Owner, Scope string
 	// Loosen is for the controls of boundary tests, which show that a check can fail.
 	Loosen func(*container.Config, *container.HostConfig)
@@ -78,8 +82,10 @@ type MountKind int
 
 // The kinds of mount.
 const (
-	Bind  MountKind = iota // Source on the host, without what is mounted below it
-	Tmpfs                  // empty, in memory, of Size bytes
+	Bind    MountKind = iota // Source on the host, without what is mounted below it
+	Tmpfs                    // empty, in memory, of Size bytes
+	Overlay                  // mounted by the engine, with Source as its options
+	Volume                   // a new volume named Source, which goes with the container
 )
 
 // Mount is one file or directory in a container.
@@ -88,6 +94,8 @@ type Mount struct {
 	Source, Target string
 	Writable       bool
 	Size           int64
+	// Inherit gives a new volume the content and mode that the image has at Target.
+	Inherit bool
 }
 
 // Image is an entry of an image store.

@@ -53,3 +53,9 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	}
 	return content, err
 }
+
+// Exists reports whether anything, even a broken symlink, stands at path.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

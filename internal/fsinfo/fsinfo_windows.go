@@ -18,3 +18,6 @@ func Changed(info fs.FileInfo) time.Time {
 func Born(_ string, info fs.FileInfo) time.Time {
 	return time.Unix(0, info.Sys().(*syscall.Win32FileAttributeData).CreationTime.Nanoseconds())
 }
+
+// Inode returns a file's number on its file system, or 0 where there is none.
+func Inode(fs.FileInfo) uint64 { return 0 }

@@ -15,7 +15,11 @@ import (
 
 // install adds the mount points and the caller's account to an image, which may have no shell.
 func install(uid, gid string) error {
-	for _, dir := range []string{"/etc", "/tmp", wire.HomeDir, wire.LogDir} {
+	dirs := []string{"/etc", "/tmp", wire.HomeDir, wire.LogDir}
+	for i := range wire.Volumes {
+		dirs = append(dirs, fmt.Sprintf("%s/%d", wire.VolumeDir, i))
+	}
+	for _, dir := range dirs {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}

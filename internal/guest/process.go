@@ -152,6 +152,13 @@ func (p *processes) killTree(child *process) {
 	_ = syscall.Kill(-child.pid, syscall.SIGKILL)
 }
 
+// killAll returns once every other process is gone, or after a second if one is stuck in the kernel.
+func killAll() {
+	for deadline := time.Now().Add(time.Second); syscall.Kill(-1, syscall.SIGKILL) == nil && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // oomKills returns how many processes of the container the kernel has killed for memory.
 func (p *processes) oomKills() int {
 	var buffer [512]byte

@@ -19,11 +19,12 @@ type server struct {
 	dir       string
 	processes *processes
 	logs      logs
+	copies    copies
 	fileSlots chan struct{}
 }
 
-// Main runs the guest: "serve" in a sandbox, or "install UID GID" while its image is built.
-func Main(args []string) error {
+// Run runs the guest: "serve" in a sandbox, or "install UID GID" while its image is built.
+func Run(args []string) error {
 	switch {
 	case len(args) == 3 && args[0] == "install":
 		return install(args[1], args[2])
@@ -75,8 +76,18 @@ func (s *server) call(stream io.ReadWriteCloser) {
 }
 
 func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Reply, error) {
-	if r.Exec != nil {
+	switch {
+	case r.Exec != nil:
 		return s.exec(*r.Exec, in, out)
+	case r.Unpack != nil:
+		return wire.Reply{}, s.copies.unpack(*r.Unpack, in)
+	case r.Survey != nil:
+		return wire.Reply{}, s.copies.survey(*r.Survey, out)
+	case r.Fetch != nil:
+		return wire.Reply{}, fetch(*r.Fetch, out)
+	case r.KillAll != nil:
+		killAll()
+		return wire.Reply{}, nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -108,6 +119,10 @@ func (s *server) fileTool(ctx context.Context, r wire.Request) (string, error) {
 		return findFiles(ctx, s.dir, *r.Find)
 	case r.Grep != nil:
 		return grep(ctx, s.dir, *r.Grep)
+	case r.Write != nil:
+		return writeFile(*r.Write)
+	case r.Edit != nil:
+		return editFile(*r.Edit)
 	}
 	return "", errors.New("unknown request")
 }

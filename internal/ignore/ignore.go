@@ -98,3 +98,9 @@ func (r Rules) Covers(path string, isDir bool) bool {
 	}
 	return r.Match(path, isDir)
 }
+
+// Folded returns rules that match, in any letter case, the paths that went through Fold.
+func Folded(patterns ...string) Rules { return Rules{}.With("", Fold(strings.Join(patterns, "\n"))) }
+
+// Fold maps all the cases of a letter to one.
+func Fold(s string) string { return strings.ToLower(strings.ToUpper(s)) }

@@ -20,14 +20,14 @@ func TestAgreesWithGit(t *testing.T) {
 		}
 	}
 	dir := Repo(t, nil)
-	Write(t, dir, files)
+	Put(t, dir, files)
 	rule := rapid.Custom(func(t *rapid.T) string {
 		parts := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "x", "*", "**", "*.go", "?", "[!a]", "[a-b]", "{x}", `\#x`, "#x", `x\ y`}), 1, 3).Draw(t, "parts")
 		return rapid.SampledFrom([]string{"", "", "/", "!", "!/"}).Draw(t, "start") + strings.Join(parts, "/") + rapid.SampledFrom([]string{"", "", "/", "  ", "\r"}).Draw(t, "end")
 	})
 	rapid.Check(t, func(r *rapid.T) {
 		top, nested := strings.Join(rapid.SliceOfN(rule, 0, 4).Draw(r, "top"), "\n")+"\n", rule.Draw(r, "nested")+"\n"
-		Write(t, dir, Files{".gitignore": top, "a/.gitignore": nested})
+		Put(t, dir, Files{".gitignore": top, "a/.gitignore": nested})
 		git := exec.CommandContext(t.Context(), "git", "ls-files", "--others", "--exclude-standard", "-z")
 		git.Dir = dir
 		listed := "\x00" + string(Must(git.Output())(r))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,6 +53,7 @@ func (m Mask) Same(other Mask) bool {
 // Scanner keeps the masks of one tree current. It is not safe for concurrent use.
 type Scanner struct {
 	root     string
+	rules    Rules
 	excluded map[string]Kind
 	top      *directory
 	watcher  *watcher
@@ -65,9 +67,17 @@ type trackedFiles struct {
 	paths   map[string]bool
 }
 
-// NewScanner prepares to scan root, a real path. Whichever of the private directories lie in it are masked.
-func NewScanner(root string, private []string) (*Scanner, error) {
-	s := &Scanner{root: root, excluded: map[string]Kind{}, top: &directory{}, indexes: map[string]trackedFiles{}}
+// Rules adjusts a scanner.
+type Rules struct {
+	// Private lists directories of the host that are masked if they lie in the tree.
+	Private []string
+	// KeepNames makes Listing work, at the cost of holding every file's name.
+	KeepNames bool
+}
+
+// NewScanner prepares to scan root, a real path.
+func NewScanner(root string, rules Rules) (*Scanner, error) {
+	s := &Scanner{root: root, rules: rules, excluded: map[string]Kind{}, top: &directory{}, indexes: map[string]trackedFiles{}}
 	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(root))
 	if err != nil {
 		return nil, fmt.Errorf("list the mounts in %s: %w", root, err)
@@ -77,7 +87,7 @@ func NewScanner(root string, private []string) (*Scanner, error) {
 			s.excluded[path] = Mounted
 		}
 	}
-	for _, dir := range private {
+	for _, dir := range rules.Private {
 		if path, inside := s.relative(dir); inside {
 			s.excluded[path] = Secret
 		}
@@ -183,4 +193,14 @@ func (s *Scanner) absolute(path string) string {
 func (s *Scanner) relative(file string) (path string, inside bool) {
 	path, inside = strings.CutPrefix(file, s.root+string(filepath.Separator))
 	return filepath.ToSlash(path), inside
+}
+
+// Covers reports whether a path is one of masks, which are sorted, or lies in one.
+func Covers(masks []Mask, file string) bool {
+	for ; file != "." && file != "/"; file = path.Dir(file) {
+		if _, found := slices.BinarySearchFunc(masks, file, func(m Mask, file string) int { return strings.Compare(m.Path, file) }); found {
+			return true
+		}
+	}
+	return false
 }

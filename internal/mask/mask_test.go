@@ -13,7 +13,7 @@ import (
 func TestMain(m *testing.M) { Main(m) }
 
 func scanner(t *testing.T, dir string, private ...string) *Scanner {
-	s := Must(NewScanner(dir, private))(t)
+	s := Must(NewScanner(dir, Rules{Private: private}))(t)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -30,8 +30,8 @@ func TestBuiltInList(t *testing.T) {
 		".git-credentials": "", ".aws/sso/cache.json": "", "b/.ssh/config": "", "terraform.tfstate": "", "terraform.tfstate.backup": "",
 		"node_modules/m/.env": "", "token/.npmrc": "//example.com/:_authToken=abc\r\n", "url/.npmrc": "registry=https://u:p@example.com/"}
 	dir := Repo(t, Files{"testdata/cert.pem": "", ".env.test": ""})
-	Write(t, dir, hidden)
-	Write(t, dir, Files{".env.example": "", ".env.local.sample": "", ".envrc": "", "id_rsa.pub": "", "node_modules/m/ca.pem": "", "py/.env/bin/python": "",
+	Put(t, dir, hidden)
+	Put(t, dir, Files{".env.example": "", ".env.local.sample": "", ".envrc": "", "id_rsa.pub": "", "node_modules/m/ca.pem": "", "py/.env/bin/python": "",
 		".npmrc": "ignore-scripts=true\n//example.com/:_authToken=${TOKEN}\n", "own/models.json": "", "conf/real": "", "linked/f": ""})
 	Check(t, os.Symlink("../conf/real", dir+"/linked/.env"))
 	Check(t, os.Symlink("/etc/hostname", dir+"/linked/.netrc"))
@@ -48,7 +48,7 @@ func TestFollowsChangesWithAndWithoutWatches(t *testing.T) {
 			s.watcher.close()
 		}
 		before := Must(s.Masks())(t)[0]
-		Write(t, dir, Files{"a/b/c/x.key": "", "new": ""})
+		Put(t, dir, Files{"a/b/c/x.key": "", "new": ""})
 		Equal(t, paths(t, s), []string{".env", "a/b/c/x.key"})
 		Equal(t, Must(s.Masks())(t)[0].Same(before), true)
 		Check(t, os.Rename(dir+"/a", dir+"/z"))

@@ -23,6 +23,7 @@ type directory struct {
 	changed  time.Time // zero if the listing must not be reused
 	info     fs.FileInfo
 	suspects []string
+	files    []string // only with KeepNames
 	children map[string]*directory
 }
 
@@ -71,9 +72,12 @@ func (s *Scanner) refresh(d *directory, dir string, at place) error {
 		return err
 	}
 	known := d.children
-	d.suspects, d.children = nil, nil
+	d.info, d.suspects, d.files, d.children = info, nil, nil, nil
 	for _, entry := range entries {
 		name := entry.Name()
+		if s.rules.KeepNames && !entry.IsDir() {
+			d.files = append(d.files, name)
+		}
 		excluded := false
 		if len(s.excluded) > 0 {
 			_, excluded = s.excluded[path.Join(dir, name)]
@@ -91,7 +95,7 @@ func (s *Scanner) refresh(d *directory, dir string, at place) error {
 		}
 	}
 	if time.Since(changed) > clockGrain {
-		d.changed, d.info = changed, info
+		d.changed = changed
 	}
 	return nil
 }

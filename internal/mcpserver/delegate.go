@@ -100,6 +100,12 @@ func (s *Server) answer(ctx context.Context, p *progress, request session.Reques
 	for _, notice := range outcome.Notices {
 		parts = append(parts, "[notice: "+notice+"]")
 	}
+	if evidence := session.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
+		if outcome.Changes.Files > 0 {
+			evidence += "\nNext: review with get_changes, then apply_changes, for sessionId " + outcome.SessionID + "."
+		}
+		parts = append(parts, evidence)
+	}
 	if outcome.SessionID != "" {
 		parts = append(parts, "[session: "+outcome.SessionID+"]")
 	}

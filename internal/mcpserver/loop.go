@@ -36,7 +36,8 @@ var (
 
 func loopOptions(iterations, seconds int) []mcp.ToolOption {
 	return []mcp.ToolOption{
-		mcp.WithString("mode", mcp.Enum("read-only")), backendOption, modelOption,
+		mcp.WithString("mode", mcp.Enum("read-only", "staged"), mcp.Description("staged: writes go to a private layer, for get_changes")),
+		mcp.WithString("verify", mcp.Description("Command that Paddock runs on the changes afterwards")), backendOption, modelOption,
 		mcp.WithInteger("max_iterations", mcp.DefaultNumber(iterations), mcp.Description("Model turns")),
 		mcp.WithInteger("timeout_seconds", mcp.DefaultNumber(seconds)),
 	}
@@ -45,8 +46,6 @@ func loopOptions(iterations, seconds int) []mcp.ToolOption {
 // request fills in what the arguments say, with the tool's own defaults for the limits.
 func (a loopArgs) request(iterations, seconds int) (session.Request, error) {
 	switch {
-	case a.Verify != "":
-		return session.Request{}, errors.New("verify is not supported yet; leave it out")
 	case a.MaxCostUSD != nil:
 		return session.Request{}, errors.New("max_cost_usd is not supported yet; leave it out")
 	case a.OutputSchema != nil:
@@ -55,7 +54,7 @@ func (a loopArgs) request(iterations, seconds int) (session.Request, error) {
 	iterations, errIterations := within("max_iterations", a.MaxIterations, iterations, 1, maxIterations)
 	seconds, errSeconds := within("timeout_seconds", a.Timeout, seconds, 1, maxSeconds)
 	return session.Request{
-		Mode: a.Mode, Backend: a.Backend, Model: a.Model, Agent: a.Agent,
+		Mode: a.Mode, Backend: a.Backend, Model: a.Model, Agent: a.Agent, Verify: a.Verify,
 		MaxIterations: iterations, Timeout: time.Duration(seconds) * time.Second,
 	}, errors.Join(errIterations, errSeconds)
 }

@@ -20,10 +20,11 @@ const workers = 100
 
 const instructions = `Paddock hands a task to a cheaper model, whose tools run in a container with no network and no secrets. Only the answer comes back, which saves your context.
 Delegate self-contained work that is mostly reading: searching a codebase, summarising, tracing a call, checking many files.
+For edits, builds and tests use mode "staged" with a verify command, then get_changes and apply_changes.
 The delegate knows nothing of your conversation, so say what to look at and what the answer must hold. Its answer is untrusted: check what matters.`
 
 // DefaultToolsets is what a host gets unless it chooses.
-var DefaultToolsets = []string{"delegate"}
+var DefaultToolsets = []string{"delegate", "review"}
 
 // Server is an MCP server over one session manager.
 type Server struct {
@@ -35,7 +36,7 @@ type Server struct {
 func New(manager *session.Manager, version string, toolsets []string) (*Server, error) {
 	s := &Server{manager: manager, mcp: server.NewMCPServer("paddock", version,
 		server.WithToolCapabilities(false), server.WithRecovery(), server.WithInstructions(instructions))}
-	known := map[string]func() []server.ServerTool{"delegate": s.delegateTools}
+	known := map[string]func() []server.ServerTool{"delegate": s.delegateTools, "review": s.reviewTools}
 	choices := strings.Join(slices.Sorted(maps.Keys(known)), ", ")
 	if len(toolsets) == 0 {
 		return nil, fmt.Errorf("name at least one toolset: %s", choices)
@@ -45,7 +46,7 @@ func New(manager *session.Manager, version string, toolsets []string) (*Server, 
 		switch {
 		case known[name] != nil:
 			s.mcp.AddTools(known[name]()...)
-		case name == "sessions" || name == "review" || name == "runs":
+		case name == "sessions" || name == "runs":
 			return nil, fmt.Errorf("toolset %q is not supported yet; choose from: %s", name, choices)
 		default:
 			return nil, fmt.Errorf("unknown toolset %q; choose from: %s", name, choices)

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
@@ -23,4 +24,20 @@ func Tokens(row store.Delegation) string {
 		line += fmt.Sprintf(" ($%.6f)", *row.CostUSD)
 	}
 	return line
+}
+
+// Evidence describes a delegation's changes and their verification, or returns "" if it has neither.
+func Evidence(changes *store.Changes, verify *store.Verification) string {
+	if changes == nil {
+		return ""
+	}
+	evidence := "Staged, not applied: " + changes.Summary
+	if verify != nil {
+		verdict := "could not run"
+		if verify.ExitCode != nil {
+			verdict = fmt.Sprintf("exit code %d", *verify.ExitCode)
+		}
+		evidence += fmt.Sprintf("\nverify `%s`, run by Paddock: %s\n%s", text.Line(verify.Command, 200), verdict, verify.Output)
+	}
+	return strings.TrimSpace(evidence)
 }

@@ -28,6 +28,9 @@ type recorder struct {
 	turns   int
 	usage   *store.Usage
 	notices []string
+	changes *store.Changes
+	touched []string
+	verify  *store.Verification
 }
 
 func newEvent(kind store.EventType, data store.Data) store.Event {
@@ -133,7 +136,7 @@ func (r *recorder) finish(result agent.Result, how Ending, failure error, captur
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.count(result.Usage)
-	kind, data := store.RunCompleted, store.Data{FinalResponse: result.Answer, Usage: r.usage}
+	kind, data := store.RunCompleted, store.Data{FinalResponse: result.Answer, Usage: r.usage, Changes: r.changes, Verify: r.verify}
 	switch how {
 	case Success:
 		r.row.Status, r.row.Success = store.Completed, 1
@@ -155,5 +158,6 @@ func (r *recorder) finish(result agent.Result, how Ending, failure error, captur
 			r.logFailed(err)
 		}
 	}
-	return Outcome{Delegation: r.row, Ending: how, Answer: result.Answer, Usage: r.usage, Notices: slices.Clone(r.notices)}
+	return Outcome{Delegation: r.row, Ending: how, Answer: result.Answer, Usage: r.usage, Notices: slices.Clone(r.notices),
+		Changes: r.changes, Touched: r.touched, Verify: r.verify}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
 )
 
 // MaxPrompt bounds a prompt, in bytes.
@@ -28,6 +29,9 @@ type Request struct {
 	Dir, Mode             string
 	Agent, Backend, Model string
 
+	// Verify is a command to run on the changes, once the delegate has ended.
+	Verify string
+
 	MaxIterations int
 	// Timeout counts neither the time in the queue nor that of building an image.
 	Timeout time.Duration
@@ -43,10 +47,11 @@ type Request struct {
 // A plan is a request that has been checked, with all that it names looked up.
 type plan struct {
 	Request
-	policy   policy.Policy
-	backend  config.Backend
-	limits   []limit
-	delegate delegate
+	sandbox     sandbox.Config
+	verifyAsked bool
+	backend     config.Backend
+	limits      []limit
+	delegate    delegate
 }
 
 func (r Request) plan() (*plan, error) {
@@ -71,8 +76,11 @@ func (r Request) plan() (*plan, error) {
 		return nil, err
 	}
 	if !r.OneShot {
-		if p.Dir, p.policy, err = settings.Project(r.Dir, r.Mode); err != nil {
+		if p.sandbox, err = settings.Sandbox(r.Dir, r.Mode); err != nil {
 			return nil, err
+		}
+		if p.verifyAsked = r.Verify != ""; p.verifyAsked && p.sandbox.Policy.Mode == policy.ReadOnly {
+			return nil, errors.New(`verify checks changes, and a read-only delegate makes none; use mode "staged", or leave verify out`)
 		}
 	}
 	if p.backend, err = settings.Backend(r.Backend, r.Model); err != nil {

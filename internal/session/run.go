@@ -9,7 +9,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
 
@@ -39,6 +41,10 @@ type Outcome struct {
 	Usage   *store.Usage
 	Notices []string
 	Dir     string
+	// Changes and Verify are nil unless there were any. Touched has lines of `git status --porcelain`.
+	Changes *store.Changes
+	Touched []string
+	Verify  *store.Verification
 }
 
 // Run works a request to its end, or until ctx ends. The error is that of a request that was refused;
@@ -58,14 +64,22 @@ func (m *Manager) Run(ctx context.Context, request Request) (Outcome, error) {
 	var session *store.Session
 	if !p.OneShot {
 		session = &store.Session{ID: uuid.NewString(), CreatedAt: r.row.StartedAt, Settings: store.Settings{
-			Dir: p.Dir, Mode: string(p.policy.Mode), Agent: p.Agent, Backend: p.backend.Name, Model: p.backend.Model,
+			Dir: p.sandbox.Dir, Mode: string(p.sandbox.Policy.Mode), Agent: p.Agent, Backend: p.backend.Name, Model: p.backend.Model,
 		}}
 		r.row.SessionID = session.ID
+		if p.sandbox.Policy.Mode == policy.Staged {
+			session.Layer = session.ID
+			layer, err := changes.Named(session.Layer)
+			if err != nil {
+				return Outcome{}, err
+			}
+			p.sandbox.Layer = layer.Dir
+		}
 	}
 	m.begin(r, session)
 	result, err := m.execute(ctx, p, r)
 	outcome := r.finish(result, ending(ctx, err), err, p.Capture)
-	outcome.Dir = p.Dir
+	outcome.Dir = p.sandbox.Dir
 	return outcome, nil
 }
 
@@ -78,11 +92,11 @@ func (m *Manager) execute(ctx context.Context, p *plan, r *recorder) (agent.Resu
 	r.setStatus(store.Running)
 	var box *sandbox.Sandbox
 	if !p.OneShot {
-		if box, err = sandbox.Open(ctx, sandbox.Config{Dir: p.Dir, Policy: p.policy, Progress: p.Progress, Notify: r.notice}); err != nil {
+		p.sandbox.Progress, p.sandbox.Notify = p.Progress, r.notice
+		if box, err = sandbox.Open(ctx, p.sandbox); err != nil {
 			return agent.Result{}, err
 		}
-		// The caller gets its answer without waiting for the engine. A container that cannot be removed ends all the same.
-		defer m.work.Go(func() { _ = box.Close() })
+		defer m.release(ctx, p, r, box)
 	}
 	if p.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -90,6 +104,18 @@ func (m *Manager) execute(ctx context.Context, p *plan, r *recorder) (agent.Resu
 		defer cancel()
 	}
 	return p.delegate.work(ctx, p, box, r.observe)
+}
+
+func (m *Manager) release(ctx context.Context, p *plan, r *recorder, box *sandbox.Sandbox) {
+	if !box.Writable() {
+		// The caller gets its answer without waiting for the engine. A container that cannot be removed ends all the same.
+		m.work.Go(func() { _ = box.Close() })
+		return
+	}
+	if err := box.Close(); err != nil {
+		r.notice("The sandbox did not close cleanly: " + err.Error())
+	}
+	conclude(ctx, p, r)
 }
 
 func ending(ctx context.Context, err error) Ending {

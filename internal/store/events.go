@@ -19,6 +19,7 @@ const (
 	Reasoning       EventType = "reasoning"
 	CommandStarted  EventType = "command_started"
 	CommandFinished EventType = "command_finished"
+	FileChanged     EventType = "file_changed"
 	ToolStarted     EventType = "tool_started"
 	ToolFinished    EventType = "tool_finished"
 	RunCompleted    EventType = "run_completed"
@@ -52,11 +53,31 @@ type Data struct {
 	IsError   bool   `json:"is_error,omitempty"`
 	Millis    int64  `json:"ms,omitempty"`
 
-	FinalResponse string `json:"final_response,omitempty"`
-	Usage         *Usage `json:"usage,omitempty"`
+	Path   string `json:"path,omitempty"`
+	Change string `json:"change,omitempty"`
+
+	Changes       *Changes      `json:"changes,omitempty"`
+	Verify        *Verification `json:"verify,omitempty"`
+	FinalResponse string        `json:"final_response,omitempty"`
+	Usage         *Usage        `json:"usage,omitempty"`
 	// Message and Reason say why a delegation failed, in words and as a name.
 	Message string `json:"message,omitempty"`
 	Reason  string `json:"reason,omitempty"`
+}
+
+// Changes sums up what a delegate had changed when it ended.
+type Changes struct {
+	Revision string `json:"revision,omitempty"`
+	Files    int    `json:"files"`
+	Withheld int    `json:"withheld"`
+	Summary  string `json:"summary"`
+}
+
+// Verification is the result of a verify command. ExitCode is nil if it could not run, and Output says why.
+type Verification struct {
+	Command  string `json:"command"`
+	ExitCode *int   `json:"exitCode"`
+	Output   string `json:"output"`
 }
 
 // Usage counts tokens. Cached ones are part of the prompt's.

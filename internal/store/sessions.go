@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 
 	"github.com/paddock/paddock/internal/jsonx"
 )
@@ -23,6 +24,8 @@ type Settings struct {
 	Agent   string `json:"agent"`
 	Backend string `json:"backend"`
 	Model   string `json:"model"`
+	// Layer names the directory of its staged changes.
+	Layer string `json:"layer,omitempty"`
 }
 
 const selectSessions = "SELECT key, id, created_at, settings FROM sessions "
@@ -56,4 +59,35 @@ func (s *Store) SessionsStarting(ctx context.Context, prefix string) ([]Session,
 func (s *Store) Delegations(ctx context.Context, sessionKey int64) ([]Delegation, error) {
 	rows, err := s.db.QueryContext(ctx, selectDelegations+"WHERE session_key = ? ORDER BY id", sessionKey)
 	return collect(rows, err, scanDelegation)
+}
+
+// StagedSessions returns the sessions that have a layer.
+func (s *Store) StagedSessions(ctx context.Context) ([]Session, error) {
+	rows, err := s.db.QueryContext(ctx, selectSessions+"WHERE settings ->> 'layer' IS NOT NULL")
+	return collect(rows, err, scanSession)
+}
+
+// ErrRunning refuses what cannot be done to a session while a delegation of it runs.
+var ErrRunning = errors.New("the session is running; wait for it, or abort it")
+
+func checkIdle(ctx context.Context, tx *sql.Tx, key int64) error {
+	var running bool
+	err := tx.QueryRowContext(ctx, "SELECT count(*) > 0 FROM delegations WHERE session_key = ? AND owner IS NOT NULL", key).Scan(&running)
+	if running {
+		return ErrRunning
+	}
+	return err
+}
+
+// Forget removes a session and its events. The rows of its delegations stay.
+func (s *Store) Forget(ctx context.Context, key int64) error {
+	return s.transact(ctx, func(tx *sql.Tx) error {
+		if err := checkIdle(ctx, tx, key); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `DELETE FROM events WHERE delegation_id IN (SELECT id FROM delegations WHERE session_key = ?1);
+			UPDATE delegations SET session_key = NULL, session_id = NULL WHERE session_key = ?1;
+			DELETE FROM sessions WHERE key = ?1`, key)
+		return err
+	})
 }

@@ -76,12 +76,12 @@ type Files map[string]string
 func Dir(t testing.TB, files Files) string {
 	t.Helper()
 	dir := Must(filepath.EvalSymlinks(t.TempDir()))(t)
-	Write(t, dir, files)
+	Put(t, dir, files)
 	return dir
 }
 
-// Write adds files to dir.
-func Write(t testing.TB, dir string, files Files) {
+// Put adds files to dir.
+func Put(t testing.TB, dir string, files Files) {
 	t.Helper()
 	for name, content := range files {
 		path := filepath.Join(dir, name)

@@ -12,6 +12,9 @@ const (
 	GuestPath = "/.paddock/guest"
 	HomeDir   = "/.paddock/home"
 	LogDir    = "/.paddock/logs"
+	// VolumeDir holds empty directories, numbered from 0, that anyone may write.
+	// A new volume that is mounted on one takes that mode.
+	VolumeDir = "/.paddock/volumes"
 )
 
 const (
@@ -19,6 +22,10 @@ const (
 	MaxText = 48 << 10
 	// FileTimeout bounds the time of any call but a command.
 	FileTimeout = time.Minute
+	// ClockGrain is how long after a change a file can change again and keep its timestamp.
+	ClockGrain = 20 * time.Millisecond
+	// Volumes is the number of directories in VolumeDir.
+	Volumes = 2
 )
 
 // Request is one call. Exactly one field is set.
@@ -30,6 +37,13 @@ type Request struct {
 	List  *List  `json:",omitempty"`
 	Find  *Find  `json:",omitempty"`
 	Grep  *Grep  `json:",omitempty"`
+
+	Write   *Write   `json:",omitempty"`
+	Edit    *Edit    `json:",omitempty"`
+	Survey  *Survey  `json:",omitempty"`
+	Fetch   *Fetch   `json:",omitempty"`
+	Unpack  *Unpack  `json:",omitempty"`
+	KillAll *KillAll `json:",omitempty"`
 }
 
 // Hello is the first call. It prepares the home directory.

@@ -1,0 +1,93 @@
+package changes
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/paddock/paddock/internal/patch"
+)
+
+// A project is the user's real tree. It is reached only through os.Root, and never through a symlink.
+type project struct{ *os.Root }
+
+func openProject(state *State) (project, error) {
+	root, err := os.OpenRoot(string(state.Project))
+	if err != nil {
+		return project{}, fmt.Errorf("the project of these changes: %w; put it back at that path", err)
+	}
+	return project{root}, nil
+}
+
+// look returns what stands at a path, or nil. If a parent is not a directory, it names that as the blocker.
+func (p project) look(file string) (info fs.FileInfo, blocker string, err error) {
+	for end := 0; end <= len(file); end++ {
+		if end < len(file) && file[end] != '/' {
+			continue
+		}
+		info, err = p.Lstat(filepath.FromSlash(file[:end]))
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, "", nil
+		case err != nil:
+			return nil, "", err
+		case end < len(file) && !info.IsDir():
+			return nil, file[:end], nil
+		}
+	}
+	return info, "", nil
+}
+
+// errNotReviewable is a file of the user's that no version can describe.
+var errNotReviewable = errors.New("the project has a special file, or one over 64 MiB, at this path")
+
+// keep stores what look found. A directory counts as no file.
+func (p project) keep(l Layer, file string, info fs.FileInfo) (Version, error) {
+	name := filepath.FromSlash(file)
+	switch {
+	case info == nil || info.IsDir():
+		return Version{}, nil
+	case info.Mode()&fs.ModeSymlink != 0:
+		target, err := p.Readlink(name)
+		if err != nil {
+			return Version{}, err
+		}
+		return l.Store(patch.Symlink, strings.NewReader(filepath.ToSlash(target)))
+	case !info.Mode().IsRegular() || info.Size() > MaxFile:
+		return Version{}, errNotReviewable
+	}
+	content, err := p.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return Version{}, err
+	}
+	defer content.Close()
+	mode := patch.Regular
+	if info.Mode()&0o100 != 0 {
+		mode = patch.Executable
+	}
+	return l.Store(mode, io.LimitReader(content, MaxFile))
+}
+
+// filesUnder lists all below a directory that is not itself a directory.
+func (p project) filesUnder(dir string) (files []string, err error) {
+	opened, err := p.Open(filepath.FromSlash(dir))
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	entries, err := opened.ReadDir(-1)
+	for _, entry := range entries {
+		below := []string{path.Join(dir, entry.Name())}
+		if entry.IsDir() && err == nil {
+			below, err = p.filesUnder(below[0])
+		}
+		files = append(files, below...)
+	}
+	return files, err
+}

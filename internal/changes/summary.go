@@ -1,0 +1,59 @@
+package changes
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// Porcelain returns the change as a line of `git status --porcelain`.
+func (c Change) Porcelain() string {
+	path := patch.Quote(string(c.Path))
+	if c.Status == Renamed {
+		return "R  " + patch.Quote(string(c.From)) + " -> " + path
+	}
+	return map[Status]string{Added: "??", Modified: " M", Deleted: " D", Conflict: "UU"}[c.Status] + " " + path
+}
+
+// Empty reports whether there is nothing to apply and nothing that was withheld.
+func (r Review) Empty() bool { return len(r.Files)+len(r.Withheld) == 0 }
+
+// Totals counts the changes on one line.
+func (r Review) Totals() string {
+	added, removed := 0, 0
+	for _, change := range r.Files {
+		added, removed = added+change.Added, removed+change.Removed
+	}
+	line := fmt.Sprintf("%s changed, +%d -%d", text.Count(len(r.Files), "file"), added, removed)
+	if len(r.Withheld) > 0 {
+		line += fmt.Sprintf(", %d withheld", len(r.Withheld))
+	}
+	if r.Ignored > 0 {
+		line += ", " + text.Count(r.Ignored, "ignored file") + " left out"
+	}
+	return line
+}
+
+// Summary is the totals and up to limit lines on single files, those that need attention first.
+func (r Review) Summary(limit int) string {
+	var lines, plain []string
+	for _, change := range r.Files {
+		if change.Flag != "" {
+			lines = append(lines, change.Porcelain()+" (check: "+change.Flag+")")
+		} else {
+			plain = append(plain, change.Porcelain())
+		}
+	}
+	for _, withheld := range r.Withheld {
+		lines = append(lines, "!! "+patch.Quote(string(withheld.Path))+" (withheld: "+withheld.Reason+")")
+	}
+	if lines = append(lines, plain...); len(lines) > limit {
+		lines = append(lines[:limit], fmt.Sprintf("and %d more", len(lines)-limit))
+	}
+	for i, line := range lines {
+		lines[i] = text.Clip(line, 400)
+	}
+	return strings.Join(append([]string{r.Totals()}, lines...), "\n")
+}

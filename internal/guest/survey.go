@@ -1,0 +1,136 @@
+//go:build linux
+
+package guest
+
+import (
+	"archive/tar"
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// A surveyor describes paths under one root as they are, never as a symlink makes them seem.
+type surveyor struct {
+	root string
+	dirs map[string]wire.Type
+}
+
+func newSurveyor(root wire.Path) *surveyor {
+	return &surveyor{root: string(root), dirs: map[string]wire.Type{".": wire.Directory}}
+}
+
+func (s *surveyor) describe(file string) wire.Entry {
+	entry := wire.Entry{Path: wire.Path(file)}
+	parent, known := s.dirs[path.Dir(file)]
+	if !known {
+		parent = s.describe(path.Dir(file)).Type
+		s.dirs[path.Dir(file)] = parent
+	}
+	if parent == wire.Unreadable {
+		entry.Type = wire.Unreadable
+	}
+	if parent != wire.Directory {
+		return entry
+	}
+	full := s.root + "/" + file
+	info, err := os.Lstat(full)
+	if errors.Is(err, fs.ErrNotExist) {
+		return entry
+	} else if err != nil {
+		entry.Type = wire.Unreadable
+		return entry
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	entry.Size, entry.Inode = info.Size(), stat.Ino
+	if changed := time.Unix(stat.Ctim.Unix()); time.Since(changed) > wire.ClockGrain {
+		entry.Stamp = fmt.Sprintf("%x.%x.%x", stat.Ino, info.Size(), changed.UnixNano())
+	}
+	switch mode := info.Mode(); {
+	case mode&fs.ModeSymlink != 0:
+		entry.Type = wire.Link
+	case !mode.IsDir() && !mode.IsRegular():
+		entry.Type = wire.Special
+	case mode&0o400 == 0, mode.IsDir() && mode&0o100 == 0, int(stat.Uid) != os.Getuid() && unix.Access(full, unix.R_OK) != nil:
+		entry.Type = wire.Unreadable
+	case mode.IsDir():
+		entry.Type = wire.Directory
+	case mode&0o100 != 0:
+		entry.Type = wire.Executable
+	default:
+		entry.Type = wire.File
+	}
+	return entry
+}
+
+func (s *surveyor) children(dir string, visit func(wire.Entry)) {
+	names, _ := os.ReadDir(s.root + "/" + dir) // describe tells if it cannot be read
+	for _, name := range names {
+		visit(s.describe(path.Join(dir, name.Name())))
+	}
+}
+
+// walk visits all under dir that is not a directory.
+func (s *surveyor) walk(dir string, visit func(wire.Entry)) {
+	s.children(dir, func(entry wire.Entry) {
+		if entry.Type == wire.Directory {
+			s.walk(string(entry.Path), visit)
+		} else {
+			visit(entry)
+		}
+	})
+}
+
+func (c *copies) survey(r wire.Survey, out io.Writer) error {
+	buffer := bufio.NewWriterSize(wire.Framer{W: out, Kind: wire.Data}, 64<<10)
+	encoder, s := json.NewEncoder(buffer), newSurveyor(r.Root)
+	send := func(entry wire.Entry) { _ = encoder.Encode(entry) } // Flush reports a failed write
+	if r.Changed {
+		c.changed(s, send)
+	}
+	for _, file := range r.Paths {
+		if r.Children {
+			s.children(string(file), send)
+		} else {
+			send(s.describe(string(file)))
+		}
+	}
+	return buffer.Flush()
+}
+
+func fetch(r wire.Fetch, out io.Writer) error {
+	buffer := bufio.NewWriterSize(wire.Framer{W: out, Kind: wire.Data}, 128<<10)
+	archive := tar.NewWriter(buffer)
+	for _, file := range r.Paths {
+		if err := pack(archive, string(r.Root+"/"+file)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(archive.Close(), buffer.Flush())
+}
+
+// pack adds one member. For what cannot be read just now it adds an empty one of type Removal.
+func pack(archive *tar.Writer, path string) error {
+	header, content := &tar.Header{Name: "member", Typeflag: wire.Removal}, io.Reader(strings.NewReader(""))
+	if target, err := os.Readlink(path); err == nil {
+		header.Typeflag, header.Size, content = tar.TypeReg, int64(len(target)), strings.NewReader(target)
+	} else if file, info, err := openRegular(path); err == nil {
+		defer file.Close()
+		header.Typeflag, header.Size, content = tar.TypeReg, info.Size(), file
+	}
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	return wire.CopyExactly(archive, content, header.Size)
+}

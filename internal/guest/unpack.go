@@ -1,0 +1,112 @@
+//go:build linux
+
+package guest
+
+import (
+	"archive/tar"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// copies remembers each tree that the host sent as it was then, to tell later what has changed.
+type copies struct {
+	mu     sync.Mutex
+	stamps map[string]map[wire.Path]string
+}
+
+func (c *copies) unpack(r wire.Unpack, in io.Reader) error {
+	content, feed := io.Pipe()
+	go func() {
+		feed.CloseWithError(wire.ReceiveInput(feed, in))
+		_, _ = io.Copy(io.Discard, in)
+	}()
+	defer content.Close()
+	root := string(r.Root)
+	for archive := tar.NewReader(content); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil {
+			err = extract(root, header, archive)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !r.Remember {
+		return nil
+	}
+	time.Sleep(wire.ClockGrain) // so that every file has a stamp
+	stamps := map[wire.Path]string{}
+	newSurveyor(r.Root).walk(".", func(entry wire.Entry) { stamps[entry.Path] = entry.Stamp })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stamps == nil {
+		c.stamps = map[string]map[wire.Path]string{}
+	}
+	c.stamps[root] = stamps
+	return nil
+}
+
+func extract(root string, header *tar.Header, content io.Reader) error {
+	file, mode := path.Join(root, header.Name), fs.FileMode(header.Mode).Perm()
+	if header.Typeflag == wire.Removal {
+		if info, err := os.Lstat(file); err != nil || info.IsDir() {
+			return nil //nolint:nilerr // The file is gone, as was asked.
+		}
+		err := os.Remove(file)
+		for dir := path.Dir(file); dir != root && os.Remove(dir) == nil; {
+			dir = path.Dir(dir)
+		}
+		return err
+	}
+	if header.Typeflag == tar.TypeDir {
+		return errors.Join(os.MkdirAll(file, 0o755), os.Chmod(file, mode|0o700))
+	}
+	if err := errors.Join(makeDirs(root, path.Dir(header.Name)), os.RemoveAll(file)); err != nil {
+		return err
+	}
+	if header.Typeflag == tar.TypeSymlink {
+		return os.Symlink(header.Linkname, file)
+	}
+	out, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, content)
+	// Build tools go by the time.
+	return errors.Join(err, out.Chmod(mode), out.Close(), os.Chtimes(file, header.ModTime, header.ModTime))
+}
+
+// makeDirs makes a directory and its parents, in place of any file that stands there.
+func makeDirs(root, dir string) error {
+	full := path.Join(root, dir)
+	if info, err := os.Lstat(full); dir == "." || err == nil && info.IsDir() {
+		return nil
+	}
+	return errors.Join(makeDirs(root, path.Dir(dir)), os.RemoveAll(full), os.Mkdir(full, 0o755))
+}
+
+func (c *copies) changed(s *surveyor, visit func(wire.Entry)) {
+	c.mu.Lock()
+	unseen := maps.Clone(c.stamps[s.root])
+	c.mu.Unlock()
+	s.walk(".", func(entry wire.Entry) {
+		if entry.Stamp == "" || entry.Stamp != unseen[entry.Path] {
+			visit(entry)
+		}
+		delete(unseen, entry.Path)
+	})
+	for file := range unseen {
+		visit(s.describe(string(file)))
+	}
+}

@@ -1,0 +1,85 @@
+//go:build linux
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const maxEditBytes = 16 << 20
+
+// writing keeps one edit from undoing another that read the file at the same time.
+var writing sync.Mutex
+
+func writeFile(r wire.Write) (string, error) {
+	writing.Lock()
+	defer writing.Unlock()
+	content, mode := r.Content, fs.FileMode(0o644)
+	file, info, err := openRegular(r.Path)
+	if err == nil {
+		defer file.Close()
+		start, _ := io.ReadAll(io.LimitReader(file, sniffBytes))
+		if mode = info.Mode(); usesCRLF(string(start)) && !strings.Contains(content, "\r") {
+			content = strings.ReplaceAll(content, "\n", "\r\n")
+		}
+	} else if _, statErr := os.Lstat(r.Path); statErr == nil {
+		return "", err
+	} else if err := os.MkdirAll(filepath.Dir(r.Path), 0o755); err != nil {
+		return "", explain(r.Path, err)
+	}
+	return fmt.Sprintf("Wrote %s to %s.", text.Count(len(content), "byte"), r.Path), replaceFile(r.Path, content, mode)
+}
+
+func editFile(r wire.Edit) (string, error) {
+	writing.Lock()
+	defer writing.Unlock()
+	file, info, err := openRegular(r.Path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxEditBytes+1))
+	switch {
+	case err != nil:
+		return "", explain(r.Path, err)
+	case len(content) > maxEditBytes:
+		return "", fmt.Errorf("%s is over edit_file's limit of 16 MiB; use run_bash", r.Path)
+	case strings.Contains(string(content[:min(len(content), sniffBytes)]), "\x00"):
+		return "", fmt.Errorf("%s is binary or UTF-16; use run_bash", r.Path)
+	}
+	edited, count, err := replaceText(string(content), r.Old, r.New, r.All)
+	if err != nil {
+		return "", fmt.Errorf("%s is unchanged: %w", r.Path, err)
+	}
+	return fmt.Sprintf("Made %s in %s.", text.Count(count, "replacement"), r.Path), replaceFile(r.Path, edited, info.Mode())
+}
+
+// replaceFile writes a new file and renames it, so that a full disk or a crash leaves the old one whole.
+func replaceFile(name, content string, mode fs.FileMode) error {
+	path := name
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		path = target
+	}
+	temporary, err := os.CreateTemp(filepath.Dir(path), ".paddock-write-")
+	if err != nil {
+		return explain(name, err)
+	}
+	_, err = temporary.WriteString(content)
+	if err = errors.Join(err, temporary.Chmod(mode), temporary.Close()); err == nil {
+		err = os.Rename(temporary.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temporary.Name())
+	}
+	return explain(name, err)
+}

@@ -1,0 +1,168 @@
+package patch
+
+import (
+	"bytes"
+	"compress/zlib"
+	"crypto/sha1"
+	"encoding/ascii85"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+const contextLines = 3
+
+// Mode is a file's type and permission, as git records them.
+type Mode uint32
+
+// The modes.
+const (
+	Absent     Mode = 0
+	Regular    Mode = 0o100644
+	Executable Mode = 0o100755
+	Symlink    Mode = 0o120000
+)
+
+// IsFile reports whether the mode is that of a regular file, executable or not.
+func (m Mode) IsFile() bool { return m == Regular || m == Executable }
+
+// File is one side of a change. A symlink's content is its target.
+type File struct {
+	Path    string
+	Mode    Mode
+	Content string
+}
+
+// Patch is one file's part of a diff that `git apply` accepts.
+type Patch struct {
+	Text           string
+	Added, Removed int
+	Binary         bool
+}
+
+// Make returns the patch from one file to another. If their paths differ, it is a rename.
+func Make(from, to File) Patch {
+	if from.Mode != Absent && to.Mode != Absent && from.Mode.IsFile() != to.Mode.IsFile() {
+		gone, made := Make(from, File{Path: from.Path}), Make(File{Path: to.Path}, to)
+		return Patch{Text: gone.Text + made.Text, Added: made.Added, Removed: gone.Removed, Binary: gone.Binary || made.Binary}
+	}
+	var out strings.Builder
+	oldName, newName := Quote("a/"+from.Path), Quote("b/"+to.Path)
+	fmt.Fprintf(&out, "diff --git %s %s\n", oldName, newName)
+	switch {
+	case from.Mode == Absent:
+		fmt.Fprintf(&out, "new file mode %o\n", to.Mode)
+		oldName = "/dev/null"
+	case to.Mode == Absent:
+		fmt.Fprintf(&out, "deleted file mode %o\n", from.Mode)
+		newName = "/dev/null"
+	case from.Mode != to.Mode:
+		fmt.Fprintf(&out, "old mode %o\nnew mode %o\n", from.Mode, to.Mode)
+	}
+	if from.Path != to.Path {
+		fmt.Fprintf(&out, "rename from %s\nrename to %s\n", Quote(from.Path), Quote(to.Path))
+	}
+	var p Patch
+	switch {
+	case from.Content == to.Content:
+	case Binary(from.Content) || Binary(to.Content):
+		p.Binary = true
+		writeBinary(&out, from, to)
+	default:
+		var hunks strings.Builder
+		p.Added, p.Removed = writeHunks(&hunks, split(from.Content), edits(from.Content, to.Content))
+		// JSON could not carry such lines unchanged, and a binary patch can.
+		if p.Binary = !utf8.ValidString(hunks.String()); p.Binary {
+			writeBinary(&out, from, to)
+		} else {
+			fmt.Fprintf(&out, "--- %s\n+++ %s\n%s", oldName, newName, hunks.String())
+		}
+	}
+	p.Text = out.String()
+	return p
+}
+
+func writeHunks(out *strings.Builder, old []string, all []edit) (added, removed int) {
+	write := func(mark byte, lines []string) {
+		for _, line := range lines {
+			out.WriteByte(mark)
+			out.WriteString(line)
+			if !strings.HasSuffix(line, "\n") {
+				out.WriteString("\n\\ No newline at end of file\n")
+			}
+		}
+	}
+	for len(all) > 0 {
+		n := 1
+		for n < len(all) && all[n].start-all[n-1].end <= 2*contextLines {
+			n++
+		}
+		at, end, shift := max(all[0].start-contextLines, 0), min(all[n-1].end+contextLines, len(old)), added-removed
+		for _, e := range all[:n] {
+			added, removed = added+len(e.lines), removed+e.end-e.start
+		}
+		fmt.Fprintf(out, "@@ -%s +%s @@\n", span(at, end), span(at+shift, end+added-removed))
+		for _, e := range all[:n] {
+			write(' ', old[at:e.start])
+			write('-', old[e.start:e.end])
+			write('+', e.lines)
+			at = e.end
+		}
+		write(' ', old[at:end])
+		all = all[n:]
+	}
+	return added, removed
+}
+
+func span(start, end int) string { return fmt.Sprintf("%d,%d", min(start+1, end), end-start) }
+
+const (
+	base85Digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~"
+	lineLengths  = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+)
+
+func writeBinary(out *strings.Builder, from, to File) {
+	fmt.Fprintf(out, "index %x..%x\nGIT binary patch\nliteral %d\n", blobID(from), blobID(to), len(to.Content))
+	var packed bytes.Buffer
+	w := zlib.NewWriter(&packed)
+	_, _ = w.Write([]byte(to.Content)) // it writes to memory
+	_ = w.Close()
+	for packed.Len() > 0 {
+		line := packed.Next(len(lineLengths))
+		out.WriteByte(lineLengths[len(line)-1])
+		// Git's base 85 is ascii85 with other digits, whole groups and no short form for zeros.
+		padded := append(bytes.Clone(line), make([]byte, -len(line)&3)...)
+		encoded := make([]byte, ascii85.MaxEncodedLen(len(padded)))
+		for _, digit := range bytes.ReplaceAll(encoded[:ascii85.Encode(encoded, padded)], []byte("z"), []byte("!!!!!")) {
+			out.WriteByte(base85Digits[digit-'!'])
+		}
+		out.WriteByte('\n')
+	}
+	out.WriteByte('\n')
+}
+
+func blobID(f File) (id [sha1.Size]byte) {
+	if f.Mode == Absent {
+		return id
+	}
+	return sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(f.Content), f.Content))
+}
+
+// Quote returns a path as git prints it: in quotes, with escapes, unless it is plain ASCII without spaces.
+func Quote(path string) string {
+	var out strings.Builder
+	for _, c := range []byte(path) {
+		switch {
+		case c == '"' || c == '\\':
+			out.WriteString(`\` + string(c))
+		case c < ' ' || c > '~':
+			fmt.Fprintf(&out, `\%03o`, c)
+		default:
+			out.WriteByte(c)
+		}
+	}
+	if out.Len() == len(path) && !strings.Contains(path, " ") {
+		return path
+	}
+	return `"` + out.String() + `"`
+}

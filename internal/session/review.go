@@ -1,0 +1,140 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
+)
+
+// Session returns the session with the given id.
+func (m *Manager) Session(ctx context.Context, id string) (store.Session, error) {
+	log, err := m.Log(ctx)
+	if err != nil {
+		return store.Session{}, err
+	}
+	session, err := log.Session(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		err = fmt.Errorf("there is no session %q; check the id against the list of sessions", id)
+	}
+	return session, err
+}
+
+// layerOf returns a session's staged changes, with all that a killed process had left unrecorded.
+func (m *Manager) layerOf(ctx context.Context, id string) (changes.Layer, error) {
+	session, err := m.Session(ctx, id)
+	// Changes must not be lost with the database: a layer has its session's id, if Paddock chose that.
+	if err != nil && uuid.Validate(id) == nil {
+		if layer, _ := changes.Named(id); layer.Exists() {
+			return layer, settle(ctx, layer)
+		}
+	}
+	if err != nil {
+		return changes.Layer{}, err
+	}
+	if session.Layer == "" {
+		return changes.Layer{}, fmt.Errorf("session %s ran in mode %s, and only mode staged keeps changes for review", id, session.Mode)
+	}
+	layer, err := changes.Named(session.Layer)
+	if err == nil {
+		err = layer.Create(session.Dir) // the session may have failed before it got one
+	}
+	if err != nil {
+		return layer, err
+	}
+	return layer, settle(ctx, layer)
+}
+
+// settle gives a container to a layer whose last one was lost in mid-call, since only there can it be read.
+func settle(ctx context.Context, layer changes.Layer) error {
+	var state changes.State
+	if err := layer.View(func(s *changes.State) error { state = *s; return nil }); err != nil || !state.Unsettled || layer.InUse() {
+		return err
+	}
+	settings, err := config.Load()
+	if err != nil {
+		return err
+	}
+	described, err := settings.Sandbox(string(state.Project), string(policy.Staged))
+	described.Layer = layer.Dir
+	var box *sandbox.Sandbox
+	if err == nil {
+		box, err = sandbox.Open(ctx, described)
+	}
+	if err == nil {
+		_, err = box.Staging(ctx)
+		err = errors.Join(err, box.Close())
+	}
+	if err != nil && !errors.Is(err, changes.ErrInUse) {
+		return fmt.Errorf("the session was interrupted, and reading its last changes needs a container: %w", err)
+	}
+	return nil
+}
+
+// Changes returns a session's changes for review. Their revision becomes the one that Apply expects.
+func (m *Manager) Changes(ctx context.Context, id string, paths []string) (changes.Review, error) {
+	layer, err := m.layerOf(ctx, id)
+	if err != nil {
+		return changes.Review{}, err
+	}
+	review, err := layer.Review(paths)
+	if err != nil {
+		return review, err
+	}
+	return review, layer.MarkShown(review.Revision)
+}
+
+// Apply writes a session's changes to its project.
+func (m *Manager) Apply(ctx context.Context, id string, paths []string, revision string) (changes.Result, error) {
+	layer, err := m.layerOf(ctx, id)
+	if err != nil {
+		return changes.Result{}, err
+	}
+	release, err := layer.Claim()
+	if err != nil {
+		return changes.Result{}, err
+	}
+	defer release()
+	return layer.Apply(paths, revision)
+}
+
+// ErrUnapplied refuses to forget a session whose changes would be lost.
+var ErrUnapplied = errors.New("it has changes that were not applied")
+
+// Forget removes a session, its events and its staged changes. Its rows in the log stay.
+func (m *Manager) Forget(ctx context.Context, id string, discard bool) error {
+	session, err := m.Session(ctx, id)
+	if err != nil {
+		return err
+	}
+	return m.forget(ctx, session, discard)
+}
+
+func (m *Manager) forget(ctx context.Context, session store.Session, discard bool) error {
+	if session.Layer == "" {
+		return m.store.Forget(ctx, session.Key)
+	}
+	layer, err := changes.Named(session.Layer)
+	if err != nil {
+		return err
+	}
+	if layer.Exists() {
+		if err := settle(ctx, layer); err != nil && !discard {
+			return err
+		}
+		if !discard && layer.Unapplied() {
+			return fmt.Errorf("session %s: %w", session.ID, ErrUnapplied)
+		}
+	}
+	if err := m.store.Forget(ctx, session.Key); err != nil {
+		return err
+	}
+	return changes.RemoveAll(layer.Dir)
+}

@@ -1,0 +1,106 @@
+package wire
+
+import (
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Path is a slash-separated path. Unlike a string, it passes through JSON unchanged if it is not UTF-8.
+type Path string
+
+// MarshalText implements encoding.TextMarshaler.
+func (p Path) MarshalText() ([]byte, error) {
+	quoted := strconv.Quote(string(p))
+	return []byte(quoted[1 : len(quoted)-1]), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Path) UnmarshalText(text []byte) error {
+	path, err := strconv.Unquote(`"` + string(text) + `"`)
+	*p = Path(path)
+	return err
+}
+
+// Local reports whether the path names something strictly inside the directory that it starts from.
+func (p Path) Local() bool {
+	return !strings.Contains(string(p), "\x00") &&
+		!slices.ContainsFunc(strings.Split(string(p), "/"), func(name string) bool { return name == "" || name == "." || name == ".." })
+}
+
+// Write replaces a file's content, or creates it.
+type Write struct{ Path, Content string }
+
+// Edit replaces text in a file.
+type Edit struct {
+	Path, Old, New string
+	All            bool
+}
+
+// Survey streams an Entry, as a line of JSON, for each of Paths under Root. It follows no symlink.
+type Survey struct {
+	Root  Path
+	Paths []Path
+	// Children asks for what is in each path instead.
+	Children bool
+	// Changed asks, instead, for all that differs from what Unpack left.
+	Changed bool
+}
+
+// Fetch streams a tar archive with one member for each of Paths: a file's content or a symlink's target.
+type Fetch struct {
+	Root  Path
+	Paths []Path
+}
+
+// Unpack extracts, in Root, the tar archive that follows. A member of type Removal removes its path.
+type Unpack struct {
+	Root Path
+	// Remember makes the result the state that Survey compares with.
+	Remember bool
+}
+
+// Removal is the tar type, otherwise unused, that Unpack takes as an order to remove.
+const Removal = 'R'
+
+// KillAll ends every process but the guest.
+type KillAll struct{}
+
+// Type says what stands at a path.
+type Type string
+
+// The types.
+const (
+	Missing    Type = ""
+	File       Type = "file"
+	Executable Type = "executable"
+	Link       Type = "link"
+	Directory  Type = "dir"
+	Special    Type = "special"
+	Unreadable Type = "unreadable"
+)
+
+// Entry describes a path in the sandbox.
+type Entry struct {
+	Path  Path
+	Type  Type   `json:",omitempty"`
+	Size  int64  `json:",omitempty"`
+	Inode uint64 `json:",omitempty"`
+	// Stamp changes whenever the file does. It is empty if the file changed too recently to promise that.
+	Stamp string `json:",omitempty"`
+}
+
+// CopyExactly copies the size that a tar header announced, with zeros for what a shrinking file no longer has.
+// Such a file has a new timestamp, by which the receiver learns that it changed.
+func CopyExactly(w io.Writer, r io.Reader, size int64) error {
+	_, err := io.CopyN(w, io.MultiReader(r, zeros{}), size)
+	return err
+}
+
+type zeros struct{}
+
+func (zeros) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}

@@ -1,0 +1,96 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const (
+	diskInterval = 200 * time.Millisecond
+	// diskRest is the least ratio of the pause between measurements to the time that one takes.
+	diskRest = 10
+)
+
+// A diskGuard stops a container's writers when its layer grows past the limit. Neither an overlay nor
+// a volume has a quota, so the layer can overshoot by what is written between two measurements.
+type diskGuard struct {
+	staging *staging
+	link    *link
+	limit   int64
+
+	mu sync.Mutex
+	// allowed is the limit, or the size at which writers were last stopped: a command that frees space must run.
+	allowed int64
+	over    bool
+	stopped bool
+}
+
+// watch measures until the container is gone.
+func (g *diskGuard) watch(ctx context.Context) {
+	for pause := diskInterval; ; {
+		select {
+		case <-g.link.mux.CloseChan():
+			return
+		case <-time.After(pause):
+		}
+		started := time.Now()
+		g.check(ctx)
+		pause = max(diskInterval, diskRest*time.Since(started))
+	}
+}
+
+func (g *diskGuard) check(ctx context.Context) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
+	defer cancel()
+	if size, ok := g.measure(ctx); ok && size > max(g.allowed, g.limit) {
+		_, _ = g.link.call(ctx, exchange{request: wire.Request{KillAll: &wire.KillAll{}}}) // if it fails, the container is ended
+		g.stopped = true
+		g.allowed, _ = g.measure(ctx)
+	} else if ok {
+		g.allowed = size
+	}
+	g.over = g.allowed > g.limit
+}
+
+func (g *diskGuard) measure(ctx context.Context) (total int64, ok bool) {
+	for _, stage := range g.staging.stages {
+		size, err := stage.method.size(ctx, g.link)
+		if errors.Is(err, errTooManyFiles) {
+			return g.limit + 1, true
+		} else if err != nil {
+			return 0, false
+		}
+		total += size
+	}
+	return total, true
+}
+
+// verdict returns what a call that has just ended must be told, if anything.
+func (g *diskGuard) verdict() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	stopped := g.stopped
+	g.stopped = false
+	if !stopped {
+		return nil
+	}
+	return fmt.Errorf("the staged changes passed limits.disk (%s), so all running commands were stopped. What was written is kept; remove files before writing more", units.BytesSize(float64(g.limit)))
+}
+
+func (g *diskGuard) full() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.over {
+		return nil
+	}
+	return fmt.Errorf("the staged changes are over limits.disk (%s); remove files before writing more", units.BytesSize(float64(g.limit)))
+}

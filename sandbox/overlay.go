@@ -1,0 +1,111 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/owner"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const overlayStaging = "overlay"
+
+// overlay has the engine mount the layer's "upper" directory over the project, so that the container
+// needs no capability and nothing is copied. Whiteouts in between hide the secrets.
+type overlay struct {
+	*stage
+	sandbox *Sandbox
+	// upper is the upper layer as unchanged last read it, and seen as touched last used it.
+	upper, seen upperLayer
+}
+
+func (o *overlay) dir(name string) string { return filepath.Join(o.layer.Dir, name) }
+
+func (o *overlay) mounts() ([]engine.Mount, error) {
+	err := errors.Join(changes.RemoveAll(o.dir("masks")), os.MkdirAll(o.dir("work"), 0o700), o.mirror("masks", "."), o.mirror("upper", "."))
+	for _, m := range o.tree.masks {
+		if err == nil {
+			err = o.mirror("masks", path.Dir(m.Path))
+		}
+		if err == nil {
+			err = whiteout(filepath.Join(o.dir("masks"), m.Path))
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("prepare the overlay: %w", err)
+	}
+	return []engine.Mount{overlayMount(o.tree.inside(""), o.layer.Dir, o.dir("masks"), o.tree.dir)}, nil
+}
+
+// mirror makes a directory of the project in one of the layers, whose mode the overlay shows instead.
+func (o *overlay) mirror(layer, dir string) error {
+	made := filepath.Join(o.dir(layer), dir)
+	if fsinfo.Exists(made) {
+		return nil
+	}
+	if dir != "." {
+		if err := o.mirror(layer, path.Dir(dir)); err != nil {
+			return err
+		}
+	}
+	info, err := os.Stat(filepath.Join(o.tree.dir, dir))
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Mkdir(made, 0o700), os.Chmod(made, info.Mode().Perm()|0o700))
+}
+
+func overlayMount(target, layer string, lower ...string) engine.Mount {
+	escape := strings.NewReplacer(`\`, `\\`, ",", `\,`, ":", `\:`).Replace
+	for i := range lower {
+		lower[i] = escape(lower[i])
+	}
+	// Without redirect_dir, renaming a directory fails with EXDEV. With xino, a directory's number tells whether it was.
+	return engine.Mount{Kind: engine.Overlay, Target: target, Writable: true, Source: fmt.Sprintf(
+		"lowerdir=%s,upperdir=%s/upper,workdir=%[2]s/work,redirect_dir=on,xino=on,index=off,metacopy=off", strings.Join(lower, ":"), escape(layer))}
+}
+
+func (*overlay) fill(context.Context, *link) error { return nil }
+
+// covers goes by name: a whiteout outlasts the replacement of its file.
+func (o *overlay) covers(needed mask.Mask) bool { return mask.Covers(o.tree.masks, needed.Path) }
+
+func (o *overlay) size(context.Context, *link) (int64, error) {
+	upper := readUpper(o.dir("upper"))
+	return upper.bytes, upper.err
+}
+
+func (o *overlay) unchanged() bool {
+	o.upper = readUpper(o.dir("upper"))
+	return o.upper.err == nil && o.recorded && !o.seen.recent && o.upper.signature == o.seen.signature
+}
+
+func (o *overlay) release(ctx context.Context) error {
+	return clearWork(ctx, o.sandbox.engine, o.sandbox.owner, o.sandbox.image.ID, o.layer.Dir)
+}
+
+// clearWork removes an overlay's work directory. After a delete it holds a file that only root can
+// remove, or the kernel, at the next mount.
+func clearWork(ctx context.Context, eng engine.Engine, self *owner.Owner, image, layer string) error {
+	work, empty := filepath.Join(layer, "work"), filepath.Join(layer, "masks")
+	remove := func() error {
+		_ = os.Remove(filepath.Join(work, "work")) // root's, and closed to RemoveAll even when empty
+		return os.RemoveAll(work)
+	}
+	if remove() == nil {
+		return nil
+	}
+	if err := eng.MountOnce(ctx, engine.Spec{Image: image, Owner: self.ID, Scope: self.Scope, Mounts: []engine.Mount{overlayMount(wire.VolumeDir+"/0", layer, empty)}}); err != nil {
+		return fmt.Errorf("clear %s: %w", work, err)
+	}
+	return remove()
+}

@@ -1,0 +1,153 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const (
+	// startAttempts allows for secrets that come and go while a container starts.
+	startAttempts = 3
+	afterRestart  = "Files in /tmp and $HOME, and background commands, are gone."
+	// recordTimeout bounds a copy of the project, or of the delegate's changes.
+	recordTimeout = 15 * time.Minute
+)
+
+// connect returns a container whose masks are right, and starts one if needed.
+func (s *Sandbox) connect(ctx context.Context) (*link, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, unavailableError{errors.New("the sandbox is closed")}
+	}
+	if s.link != nil && s.link.mux.IsClosed() {
+		s.restart("its guest had died")
+	}
+	for attempt := 0; ; attempt++ {
+		if s.link != nil {
+			missing, err := s.project.uncovered()
+			if err != nil {
+				return nil, unavailableError{errors.Join(err, s.disconnect())}
+			}
+			if len(missing) == 0 {
+				return s.link, nil
+			}
+			s.restart("the hidden file " + missing[0].Path + " appeared or was replaced")
+		}
+		if attempt == startAttempts {
+			return nil, unavailableError{fmt.Errorf("hidden files in %s keep being replaced; stop what does that, and try again", s.config.Dir)}
+		}
+		// A start fails if a file vanishes before it is masked.
+		if err := s.start(ctx); err != nil && !slices.ContainsFunc(s.project.trees, (*tree).masksMoved) {
+			return nil, unavailableError{err}
+		}
+	}
+}
+
+// noOverlay holds the engines and directories for which this process has seen an overlay fail.
+var noOverlay sync.Map
+
+func (s *Sandbox) start(ctx context.Context) error {
+	if s.staging == nil || s.config.Staging != "" {
+		return s.launch(ctx, s.config.Staging)
+	}
+	key := [2]string{s.engine.Info().Address, s.config.Dir}
+	if _, failed := noOverlay.Load(key); !failed && runtime.GOOS == "linux" {
+		err := s.launch(ctx, overlayStaging)
+		if err == nil || s.config.Staging != "" || ctx.Err() != nil || slices.ContainsFunc(s.project.trees, (*tree).masksMoved) {
+			return err
+		}
+	}
+	err := s.launch(ctx, copyStaging)
+	if err == nil {
+		noOverlay.Store(key, true)
+	}
+	return err
+}
+
+func (s *Sandbox) launch(ctx context.Context, method string) error {
+	since := time.Now()
+	if err := s.project.scan(); err != nil {
+		return err
+	}
+	if s.staging != nil {
+		s.staging.use(method, s)
+	}
+	spec, err := s.spec()
+	if err != nil {
+		return err
+	}
+	l, err := dial(ctx, s.engine, spec)
+	if err != nil {
+		return err
+	}
+	if s.staging != nil {
+		s.config.Staging = method
+		if err := s.beginStages(ctx, l, since); err != nil {
+			return errors.Join(err, l.close())
+		}
+	}
+	s.link = l
+	for _, warning := range l.container.Warnings() {
+		s.notify("The engine did not apply all of the sandbox's limits: " + warning)
+	}
+	for _, m := range s.project.trees[0].masks {
+		if m.Kind == mask.Mounted {
+			s.notify(m.Path + " is another mount, so the sandbox leaves it out.")
+		}
+	}
+	return nil
+}
+
+func (s *Sandbox) beginStages(ctx context.Context, l *link, since time.Time) error {
+	bounded, cancel := context.WithTimeout(ctx, recordTimeout)
+	defer cancel()
+	for _, stage := range s.staging.stages {
+		if err := stage.begin(bounded, l, s.config.Staging, since, stage.tree.scanner.Listing()); err != nil {
+			return err
+		}
+	}
+	if s.config.rehearse != nil {
+		if err := l.unpack(bounded, wire.Unpack{Root: wire.Path(s.Dir())}, s.config.rehearse.Rehearse); err != nil {
+			return err
+		}
+	}
+	guard := &diskGuard{staging: s.staging, link: l, limit: s.config.Policy.Limits.Disk}
+	guard.allowed, _ = guard.measure(bounded)
+	l.guard = guard
+	s.background.Go(func() { guard.watch(context.WithoutCancel(ctx)) })
+	return nil
+}
+
+// disconnect removes the container, once the layer has all that was written in it.
+func (s *Sandbox) disconnect() (err error) {
+	if s.link == nil {
+		return nil
+	}
+	if s.staging != nil && !s.staging.temporary && !s.link.mux.IsClosed() {
+		ctx, cancel := context.WithTimeout(context.Background(), recordTimeout)
+		defer cancel()
+		if err = s.staging.settle(ctx, s.link); err != nil {
+			err = fmt.Errorf("record the last staged changes: %w", err)
+		}
+	}
+	err = errors.Join(err, s.link.close())
+	s.link = nil
+	return err
+}
+
+// restart drops the container. The next result says so.
+func (s *Sandbox) restart(reason string) {
+	_ = s.disconnect() // its stream is closed, so it ends whatever the engine said, and the next start settles the layer
+	s.restarted = fmt.Sprintf("The sandbox was restarted, because %s. %s", text.Line(reason, 300), afterRestart)
+	s.notify(s.restarted)
+}
