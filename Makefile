@@ -5,7 +5,7 @@ INTEROP := internal/e2e/testdata/interop
 # Runs its arguments with an engine and the test images at hand.
 WITH_IMAGES := scripts/with-engine scripts/test-images
 
-.PHONY: build demo test lint bench test-interop test-model modules
+.PHONY: build demo test lint bench test-interop test-model test-engines test-projects modules
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -17,7 +17,7 @@ test: modules
 	$(WITH_IMAGES) go test -count=1 -timeout=15m ./...
 
 lint: $(LINT)
-	go vet -tags=interop,model ./...
+	go vet -tags=interop,model,engines,projects ./...
 	GOOS=darwin go vet ./cmd/paddock
 	GOOS=windows go vet ./cmd/paddock
 	$(LINT) run
@@ -30,6 +30,12 @@ test-interop: modules $(INTEROP)/node_modules
 
 test-model: modules $(INTEROP)/node_modules
 	scripts/with-model $(WITH_IMAGES) go test -count=1 -tags=model -run=Model -timeout=60m -v ./internal/e2e
+
+test-engines: modules
+	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines
+
+test-projects: modules
+	$(WITH_IMAGES) scripts/toolchain-image go test -count=1 -p=1 -tags=projects -run=Toolchain -bench=Toolchain -benchtime=10x -timeout=30m -v ./sandbox ./internal/e2e
 
 # Tests run with no network, so all that they compile must be there first.
 modules:

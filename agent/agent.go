@@ -42,16 +42,27 @@ type Editor interface {
 	EditFile(ctx context.Context, path, oldText, newText string, all bool) (string, error)
 }
 
+// Browser is a Sandbox that may also reach some hosts, with one more tool.
+type Browser interface {
+	Sandbox
+	Online() bool
+	Fetch(ctx context.Context, url string) (string, error)
+}
+
 // Task is one prompt to work to its end.
 type Task struct {
 	Prompt  string
 	Backend Backend
 	// Sandbox is nil for a single completion with no tools.
 	Sandbox Sandbox
+	// Tools names the tools that the model gets. Nil is all that the sandbox offers.
+	Tools []string
 	// Instructions is added to the system prompt.
 	Instructions string
 	// MaxIterations bounds the model's turns. Zero is no bound.
 	MaxIterations int
+	// MaxCostUSD stops the task before the first request after it has cost that much. Zero is no bound.
+	MaxCostUSD float64
 	// Observe, if set, is told each step, in order.
 	Observe func(Event)
 }
@@ -63,8 +74,11 @@ type Result struct {
 	Usage      Usage
 }
 
-// ErrMaxIterations is matched by the error of a task that used up its turns.
-var ErrMaxIterations = errors.New("max_iterations")
+// These are matched by the error of a task that stopped at a limit.
+var (
+	ErrMaxIterations = errors.New("max_iterations")
+	ErrMaxCost       = errors.New("max_cost_usd")
+)
 
 // EventKind says what an Event reports.
 type EventKind int

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,7 +37,7 @@ func Run(ctx context.Context, task Task) (Result, error) {
 	}
 	system := task.Instructions
 	if task.Sandbox != nil {
-		l.tools = sandboxTools(task.Sandbox)
+		l.tools = slices.DeleteFunc(sandboxTools(task.Sandbox), func(t tool) bool { return task.Tools != nil && !slices.Contains(task.Tools, t.Name) })
 		system = strings.TrimSpace(rolePrompt + "\n" + task.Sandbox.Describe() + "\n\n" + task.Instructions)
 	}
 	if system != "" {
@@ -50,8 +51,8 @@ func Run(ctx context.Context, task Task) (Result, error) {
 
 func (l *loop) run(ctx context.Context) error {
 	for {
-		if limit := l.task.MaxIterations; limit > 0 && l.result.Iterations == limit {
-			return fmt.Errorf("stopped at %w (%d) without a final answer; raise it or narrow the task", ErrMaxIterations, limit)
+		if err := l.checkLimits(); err != nil {
+			return err
 		}
 		reply, err := l.ask(ctx)
 		if err != nil {
@@ -72,6 +73,19 @@ func (l *loop) run(ctx context.Context) error {
 			return errors.New("the model called a tool, but a single completion has none")
 		}
 	}
+}
+
+func (l *loop) checkLimits() error {
+	const remedy = "without a final answer; raise it or narrow the task"
+	switch cost, budget := l.meter.total.CostUSD, l.task.MaxCostUSD; {
+	case l.task.MaxIterations > 0 && l.result.Iterations >= l.task.MaxIterations:
+		return fmt.Errorf("stopped at %w (%d) %s", ErrMaxIterations, l.task.MaxIterations, remedy)
+	case budget > 0 && l.meter.unpriced:
+		return fmt.Errorf("max_cost_usd cannot be kept, since the cost of model %q is unknown; give it a price in pricing.json, on an endpoint that reports usage", l.task.Backend.Model)
+	case budget > 0 && cost != nil && *cost >= budget:
+		return fmt.Errorf("stopped at %w ($%g) %s", ErrMaxCost, budget, remedy)
+	}
+	return nil
 }
 
 func (l *loop) ask(ctx context.Context) (model.Reply, error) {

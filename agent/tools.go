@@ -25,6 +25,9 @@ type (
 		New     string `json:"new_text"`
 		All     bool   `json:"replace_all"`
 	}
+	fetchArgs struct {
+		URL string `json:"url"`
+	}
 	bashArgs struct {
 		Command    string    `json:"command"`
 		Timeout    jsonx.Int `json:"timeout_seconds"`
@@ -38,6 +41,10 @@ func sandboxTools(box Sandbox) []tool {
 	tools := exploringTools(box)
 	if editor, ok := box.(Editor); ok && editor.Writable() {
 		tools = append(tools, editingTools(editor)...)
+	}
+	if browser, ok := box.(Browser); ok && browser.Online() {
+		tools = append(tools, newTool("fetch_content", "Get the text of a web page.",
+			func(ctx context.Context, a fetchArgs) (output, error) { return plain(browser.Fetch(ctx, a.URL)) }, required("url", "string", "")))
 	}
 	return tools
 }

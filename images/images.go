@@ -15,32 +15,43 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"strconv"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
 
-// Resolve returns the name of an image that holds the chosen one and Paddock's guest. It pulls and
+// Resolve returns the name of an image that holds the policy's, its setup and Paddock's guest. It pulls and
 // builds what is missing, once however many goroutines and processes ask, and tells progress,
 // which may be nil. If ctx ends first, the work goes on for the next caller.
-func Resolve(ctx context.Context, choice policy.Image, progress func(line string)) (string, error) {
+func Resolve(ctx context.Context, p policy.Policy, progress func(line string)) (string, error) {
 	eng, err := engine.Connect(ctx)
 	if err != nil {
 		return "", err
 	}
-	r := resolver{engine: eng, progress: progress}
-	var base engine.Image
-	if name := cmp.Or(choice.Name, os.Getenv("PADDOCK_IMAGE")); name != "" {
-		base, err = r.pulled(ctx, name)
-	} else {
-		base, err = r.defaultImage(ctx)
-	}
+	inputs, err := readInputs(p)
 	if err != nil {
 		return "", err
 	}
-	image, err := r.withGuest(ctx, base)
+	r := resolver{engine: eng, progress: progress}
+	var image engine.Image
+	switch name := cmp.Or(p.Image.Name, os.Getenv("PADDOCK_IMAGE")); {
+	case p.Image.Dockerfile != "":
+		image, err = r.built(ctx, p.Image, inputs)
+	case name != "":
+		image, err = r.pulled(ctx, name)
+	default:
+		image, err = r.defaultImage(ctx)
+	}
+	if err == nil && len(p.Image.Setup) > 0 {
+		image, err = r.setUp(ctx, image, p, inputs)
+	}
+	if err == nil {
+		image, err = r.withGuest(ctx, image, p.Image.Caches)
+	}
 	return image.Name, err
 }
 
@@ -77,7 +88,7 @@ func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 	return r.ensure(ctx, name, "Building the default image, once", func(ctx context.Context, progress func(string)) error {
 		err := r.engine.Build(ctx, engine.Build{
 			Name:    name,
-			Context: archive(file{"Dockerfile", dockerfile}),
+			Context: archive(file{name: "Dockerfile", content: dockerfile}),
 			Args:    map[string]string{"BASE": base.ID},
 			Network: os.Getenv("PADDOCK_BUILD_NETWORK"),
 		}, progress)
@@ -88,9 +99,10 @@ func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 	})
 }
 
-func (r resolver) withGuest(ctx context.Context, base engine.Image) (engine.Image, error) {
+func (r resolver) withGuest(ctx context.Context, base engine.Image, caches []string) (engine.Image, error) {
 	info := r.engine.Info()
-	dockerfile := fmt.Sprintf("FROM %s\nUSER 0\nCOPY guest %s\nRUN [%[2]q, \"install\", \"%d\", \"%d\"]\n", base.ID, wire.GuestPath, info.UID, info.GID)
+	install := append([]string{wire.GuestPath, "install", strconv.Itoa(info.UID), strconv.Itoa(info.GID)}, caches...)
+	dockerfile := fmt.Sprintf("FROM %s\nUSER 0\nCOPY guest %s\nRUN %s\n", base.ID, wire.GuestPath, jsonx.Raw(install))
 	name := nameFor("sandbox", dockerfile, guestVersion(), info.Arch)
 	return r.ensure(ctx, name, "Adding the guest to "+base.Name+", once", func(ctx context.Context, progress func(string)) error {
 		guest, err := guestBinary(ctx, info.Arch, progress)
@@ -99,7 +111,7 @@ func (r resolver) withGuest(ctx context.Context, base engine.Image) (engine.Imag
 		}
 		err = r.engine.Build(ctx, engine.Build{
 			Name:    name,
-			Context: archive(file{"Dockerfile", []byte(dockerfile)}, file{"guest", guest}),
+			Context: archive(file{name: "Dockerfile", content: []byte(dockerfile)}, file{name: "guest", content: guest, executable: true}),
 			Network: "none",
 		}, func(string) {})
 		if err != nil {
@@ -141,8 +153,9 @@ func hash(inputs ...string) string {
 }
 
 type file struct {
-	name    string
-	content []byte
+	name       string
+	content    []byte
+	executable bool
 }
 
 func archive(files ...file) io.Reader {
@@ -150,7 +163,11 @@ func archive(files ...file) io.Reader {
 	w := tar.NewWriter(&buffer)
 	// Writes to memory, of the announced size, cannot fail.
 	for _, f := range files {
-		_ = w.WriteHeader(&tar.Header{Name: f.name, Mode: 0o755, Size: int64(len(f.content))})
+		mode := int64(0o644)
+		if f.executable {
+			mode = 0o755
+		}
+		_ = w.WriteHeader(&tar.Header{Name: f.name, Mode: mode, Size: int64(len(f.content))})
 		_, _ = w.Write(f.content)
 	}
 	_ = w.Close()

@@ -1,38 +1,89 @@
-// Package policy says what a delegate may do.
+// Package policy says what a delegate may do, and reads that from the user's settings and a project's .paddock.toml.
 package policy
 
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 )
 
 // Mode says what becomes of a delegate's writes to the working directory.
 type Mode string
 
-// The modes.
+// The modes, from the narrowest to the widest.
 const (
 	// ReadOnly makes the kernel refuse them.
 	ReadOnly Mode = "read-only"
 	// Staged keeps them in a private layer, until they are applied.
 	Staged Mode = "staged"
+	// ReadWrite lets them through, except to protected paths.
+	ReadWrite Mode = "read-write"
 )
+
+var modes = []Mode{ReadOnly, Staged, ReadWrite}
+
+func (m Mode) wider(other Mode) bool { return slices.Index(modes, m) > slices.Index(modes, other) }
+
+func (m Mode) check() error {
+	if !slices.Contains(modes, m) {
+		return fmt.Errorf("unknown mode %q; use read-only, staged or read-write", string(m))
+	}
+	return nil
+}
 
 // Policy is all that a sandbox allows. Start from Default or Load.
 type Policy struct {
-	Mode   Mode
+	// Mode is the mode in force, and MaxMode the widest that a call may ask for.
+	Mode, MaxMode Mode
+	// Tools names the delegate's tools. Nil is all that the mode allows.
+	Tools []string
+	// Hide and Protect add to the built-in lists, and Unhide and Unprotect are exceptions to those.
+	Hide, Protect, Unhide, Unprotect []Pattern
+	// MountRepository makes the whole repository readable from a subdirectory.
+	MountRepository bool
+	// Verify is the command that checks a delegate's changes.
+	Verify string
 	Image  Image
+	// Allow lists the hosts that can be reached: "example.com", "*.example.com:8443" or an address.
+	Allow  []string
 	Limits Limits
+	Env    map[string]string
+	Mounts []Mount
+
+	origins map[string][]string
+}
+
+// Pattern is a line in gitignore syntax.
+type Pattern struct {
+	// Dir is the directory at which it starts. Empty is the working directory.
+	Dir  string `json:"dir,omitempty"`
+	Glob string `json:"glob"`
 }
 
 // Image chooses the sandbox's image. The zero value is PADDOCK_IMAGE, else Paddock's default image.
 type Image struct {
 	// Name is any Linux image. It is pulled if the engine lacks it.
 	Name string
+	// Dockerfile is the text of one, to build instead, in the directory Context.
+	Dockerfile, Context, Target string
+	Args                        map[string]string
+	// Setup is run once, on top of that, in Dir.
+	Setup []string
+	// Inputs holds globs, from Dir, for the only files that a build and Setup get.
+	Inputs []string
+	Dir    string
+	// Caches lists directories of the image that each session can write to, and no other sees.
+	Caches []string
+
+	// file names the Dockerfile or devcontainer file, with the hash of each file that was read.
+	file         string
+	devcontainer bool
 }
+
+// Mount is a further directory of the host, always read-only.
+type Mount struct{ Source, Target string }
 
 // Limits bounds what a sandbox can use.
 type Limits struct {
@@ -41,48 +92,103 @@ type Limits struct {
 	CPUs   float64
 	// Pids counts processes and threads.
 	Pids int64
-	// Disk bounds the staged changes, in bytes.
+	// Disk bounds the staged changes and what is added to caches, in bytes.
 	Disk int64
-	// CommandTimeout is how long a command runs when it names no time of its own.
+	// CommandTimeout is the longest that a command runs in the foreground.
 	CommandTimeout time.Duration
+
+	// These cap what a call may ask for. Zero is no cap.
+	Timeout       time.Duration
+	MaxIterations int
+	MaxCostUSD    float64
 }
 
 // Default returns the built-in policy: read-only, with no network.
 func Default() Policy {
-	return Policy{Mode: ReadOnly, Limits: Limits{Memory: 2 << 30, CPUs: 2, Pids: 512, Disk: 4 << 30, CommandTimeout: 2 * time.Minute}}
+	return Policy{Mode: ReadOnly, MaxMode: Staged, Limits: Limits{Memory: 2 << 30, CPUs: 2, Pids: 512, Disk: 4 << 30, CommandTimeout: 2 * time.Minute}}
 }
 
-// Load returns the policy for a working directory.
-func Load(dir string) (Policy, error) {
-	for {
-		file := filepath.Join(dir, ".paddock.toml")
-		if _, err := os.Lstat(file); !errors.Is(err, fs.ErrNotExist) {
-			return Policy{}, fmt.Errorf("%s: project policies are not supported yet, and Paddock will not run without the rules in it; move the file away to use the defaults", file)
-		}
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil || dir == filepath.Dir(dir) {
-			return Default(), nil
-		}
-		dir = filepath.Dir(dir)
-	}
-}
-
-// Validate reports the first value with which no sandbox can run. A zero limit is an error, not "none".
+// Validate reports the first value with which no sandbox can run.
 func (p Policy) Validate() error {
-	switch {
-	case p.Mode == "read-write":
-		return fmt.Errorf("mode %q is not supported yet; use read-only or staged", p.Mode)
-	case p.Mode != ReadOnly && p.Mode != Staged:
-		return fmt.Errorf("unknown mode %q; use read-only or staged", p.Mode)
-	case p.Limits.Memory < 64<<20:
-		return errors.New("limits.memory must be at least 64MiB")
-	case !(p.Limits.CPUs >= 0.01):
-		return errors.New("limits.cpus must be at least 0.01")
-	case p.Limits.Pids < 64:
-		return errors.New("limits.pids must be at least 64")
-	case p.Limits.Disk < 16<<20:
-		return errors.New("limits.disk must be at least 16MiB")
-	case p.Limits.CommandTimeout <= 0:
-		return errors.New("limits.command_timeout must be above zero")
+	if err := errors.Join(p.Mode.check(), p.MaxMode.check()); err != nil {
+		return err
+	}
+	if p.Mode.wider(p.MaxMode) {
+		return fmt.Errorf("mode %q is wider than the policy's max_mode, %q (%s); raise max_mode in config.toml, or in .paddock.toml and trust that", p.Mode, p.MaxMode, p.origin("max_mode"))
+	}
+	for _, k := range keys {
+		if k.check == nil {
+			continue
+		}
+		if err := k.check(&p); err != nil {
+			return fmt.Errorf("%s %w", k.name, err)
+		}
 	}
 	return nil
+}
+
+func (p Policy) origin(key string) string {
+	if len(p.origins[key]) == 0 {
+		return "default"
+	}
+	return strings.Join(p.origins[key], ", ")
+}
+
+// String lists every key with its value and, for a policy from Load, where that came from.
+func (p Policy) String() string {
+	var out strings.Builder
+	for _, k := range keys {
+		fmt.Fprintf(&out, "%-44s # %s\n", k.name+" = "+k.show(&p), p.origin(k.name))
+	}
+	return out.String()
+}
+
+var (
+	toolNames   = []string{"read_file", "list_dir", "find_files", "grep", "run_bash", "write_file", "edit_file", "ask_caller", "fetch_content"}
+	toolAliases = map[string]string{"read": "read_file", "ls": "list_dir", "find": "find_files", "bash": "run_bash", "write": "write_file", "edit": "edit_file"}
+)
+
+// canonicalTools resolves aliases, and never returns nil, which would mean all tools.
+func canonicalTools(names []string) ([]string, error) {
+	tools := []string{}
+	for _, given := range names {
+		name := strings.ToLower(strings.TrimSpace(given))
+		if alias, ok := toolAliases[name]; ok {
+			name = alias
+		}
+		if !slices.Contains(toolNames, name) {
+			return nil, fmt.Errorf("names the unknown tool %q; the nearest is %q", given, nearest(name, toolNames))
+		}
+		if !slices.Contains(tools, name) {
+			tools = append(tools, name)
+		}
+	}
+	return tools, nil
+}
+
+// Choose returns the policy for a call that asks for a mode and tools, which must lie within it.
+// An empty mode and nil tools leave the policy's own.
+func (p Policy) Choose(mode Mode, tools []string) (Policy, error) {
+	if mode != "" {
+		p.Mode = mode
+	}
+	if tools == nil {
+		return p, p.Validate()
+	}
+	chosen, err := canonicalTools(tools)
+	if err != nil {
+		return p, fmt.Errorf("tools %w", err)
+	}
+	for _, tool := range chosen {
+		switch {
+		case p.Tools != nil && !slices.Contains(p.Tools, tool):
+			return p, fmt.Errorf("the policy does not allow the tool %s; its tools (%s) are: %s", tool, p.origin("tools"), strings.Join(p.Tools, ", "))
+		case p.Mode == ReadOnly && (tool == "write_file" || tool == "edit_file"):
+			return p, fmt.Errorf(`the tool %s needs a mode that writes; ask for mode "staged"`, tool)
+		case tool == "fetch_content" && len(p.Allow) == 0:
+			return p, errors.New("the tool fetch_content needs a host in the policy's network.allow")
+		}
+	}
+	p.Tools = chosen
+	return p, p.Validate()
 }

@@ -1,12 +1,9 @@
 package sandbox
 
 import (
-	"fmt"
-	"net"
-	"net/http"
-	"net/http/httptest"
+	"io"
+	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,75 +11,93 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 
+	"github.com/paddock/paddock/internal/boundary"
+	"github.com/paddock/paddock/internal/engine"
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/policy"
 )
 
 const canary = "canary-7f3a9c"
 
-// Each check is a script that succeeds only if it gets through. It must fail in the real sandbox,
-// and succeed in a container with that one protection off.
-func TestBoundary(t *testing.T) {
-	t.Setenv("HOST_API_KEY", canary)
-	parent := Dir(t, Files{"outside.txt": canary, "p/file": "x", "p/.env": canary, "p/deep/server.key": canary, "p/.ssh/config": canary})
-	dir := filepath.Join(parent, "p")
-	Check(t, os.Symlink(parent+"/outside.txt", dir+"/link"))
-	Host(t, dir, "mkfifo", "pipe")
-	socket := Must(new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/s"))(t)
-	defer socket.Close()
-	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, canary) }))
-	defer listener.Close()
-
-	sees := func(command string) string { return command + " | grep -q " + canary }
-	controls := []struct {
-		name   string
-		loosen func(*container.Config, *container.HostConfig)
-		checks []string
-	}{
-		{"project mount", func(_ *container.Config, h *container.HostConfig) {
-			h.Mounts[slices.IndexFunc(h.Mounts, func(m mount.Mount) bool { return m.Target == dir })].ReadOnly = false
-		}, []string{"echo y >> file", "touch new", "chmod 600 file"}},
-		{"root", func(c *container.Config, h *container.HostConfig) { h.ReadonlyRootfs, c.User = false, "0:0" },
-			[]string{"touch /new", "echo >> /etc/passwd"}},
-		{"masks", withoutMasks(dir), []string{
-			sees("cat .env"), sees("cat deep/server.key"), sees("cat .ssh/config"), sees("tar c . 2>/dev/null"), "test -p pipe",
-			`python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect("s")'`,
-		}},
-		{"one directory", func(_ *container.Config, h *container.HostConfig) {
-			h.Mounts = append(h.Mounts, mount.Mount{Type: mount.TypeBind, Source: parent, Target: parent, ReadOnly: true})
-		}, []string{sees("cat ../outside.txt"), sees("cat " + parent + "/outside.txt"), sees("cat link")}},
-		{"environment", func(c *container.Config, _ *container.HostConfig) { c.Env = append(c.Env, "HOST_API_KEY="+canary) },
-			[]string{sees("env"), sees("cat /proc/*/environ 2>/dev/null")}},
-		{"network", func(c *container.Config, h *container.HostConfig) {
-			c.NetworkDisabled, c.Hostname, h.NetworkMode = false, "", "host"
-		}, []string{sees("curl -sm 5 " + listener.URL), "ls /sys/class/net | grep -qvx lo"}},
-		{"capabilities", func(_ *container.Config, h *container.HostConfig) { h.CapDrop = nil },
-			[]string{"grep -E '^CapBnd:.*[1-9a-f]' /proc/self/status"}},
-		{"new privileges", func(_ *container.Config, h *container.HostConfig) { h.SecurityOpt = nil },
-			[]string{"grep -E '^NoNewPrivs:.0' /proc/self/status"}},
-		{"limits", func(_ *container.Config, h *container.HostConfig) { h.Resources = container.Resources{} }, []string{
-			"cd /sys/fs/cgroup; ! grep -sx 2147483648 memory.max memory/memory.limit_in_bytes -q",
-			"cd /sys/fs/cgroup; ! grep -sx 512 pids.max pids/pids.max -q",
-			"cd /sys/fs/cgroup; ! grep -sE '^[12]00000' cpu.max cpu/cpu.cfs_quota_us -q",
-		}},
+// controls turns each protection off, and nothing else.
+func controls(scene *boundary.Scene) map[boundary.Protection]option {
+	// A layer is a protection of its own: it takes the writes, and no socket works through it.
+	bound := func(writable bool) option {
+		return func(c *Config) {
+			c.adjust = func(spec *engine.Spec) {
+				spec.Mounts = append(slices.DeleteFunc(spec.Mounts, func(m engine.Mount) bool { return m.Target == scene.Dir }),
+					engine.Mount{Kind: engine.Bind, Source: scene.Dir, Target: scene.Dir, Writable: writable})
+			}
+			c.Staging = overlayStaging // a copy would be unpacked over the scene
+		}
 	}
-	strict := open(t, dir)
-	for _, control := range controls {
-		t.Run(control.name, func(t *testing.T) {
-			loose := open(t, dir, loosened(control.loosen))
-			for _, script := range control.checks {
-				if report, code, err := strict.Shell(t.Context(), Guard+script, 0); code == 0 || code == 99 || err != nil {
-					t.Errorf("%s got through, or did not run: %d %v %s", script, code, err, report)
+	return map[boundary.Protection]option{
+		boundary.Masks:     func(c *Config) { c.unmasked = true; bound(false)(c) },
+		boundary.Protected: func(c *Config) { c.unmasked = true },
+		boundary.Mode:      bound(true),
+		boundary.OneMount: loosened(func(_ *container.Config, h *container.HostConfig) {
+			h.Mounts = append(h.Mounts, mount.Mount{Type: mount.TypeBind, Source: scene.Outside, Target: scene.Outside})
+		}),
+		boundary.Environment: func(c *Config) {
+			c.Policy.Env = map[string]string{boundary.CanaryVariable: os.Getenv(boundary.CanaryVariable)}
+		},
+		boundary.NoNetwork: loosened(func(c *container.Config, h *container.HostConfig) {
+			c.NetworkDisabled, c.Hostname, h.NetworkMode = false, "", "host"
+		}),
+		boundary.Allowlist: func(c *Config) {
+			c.Policy.Allow = []string{scene.Web, strings.Replace(scene.Web, "127.0.0.1", "localhost", 1)}
+		},
+		boundary.Root: loosened(func(c *container.Config, h *container.HostConfig) {
+			h.ReadonlyRootfs, h.CapDrop, c.User = false, nil, "0:0"
+		}),
+		boundary.Privileges: loosened(func(_ *container.Config, h *container.HostConfig) {
+			h.CapDrop, h.SecurityOpt, h.ReadonlyPaths = nil, []string{"seccomp=unconfined"}, []string{}
+		}),
+		boundary.Limits: loosened(func(_ *container.Config, h *container.HostConfig) {
+			h.Resources, h.Tmpfs["/tmp"] = container.Resources{PidsLimit: new(int64(-1))}, "rw,size=1t"
+		}),
+	}
+}
+
+// attempts runs the checks of one protection, or all, on a new scene. It returns which got through.
+func attempts(t *testing.T, mode policy.Mode, staging string, only boundary.Protection) map[string]bool {
+	scene := Must(boundary.NewScene(t.Context()))(t)
+	t.Cleanup(scene.Close)
+	options := []option{withMode(mode), func(c *Config) { c.Policy, c.Staging = scene.Policy(c.Policy), staging }}
+	if only != "" {
+		options = append(options, controls(scene)[only])
+	}
+	b := open(t, scene.Dir, options...)
+	defer func() { Check(t, b.Close()) }()
+	attempt := &boundary.Attempt{Context: t.Context(), Sandbox: b, Exec: func(args []string, stdout io.Writer) (int, error) {
+		exit, err := b.Exec(t.Context(), Command{Args: args, Stdout: stdout})
+		return exit.Code, err
+	}}
+	breached := map[string]bool{}
+	for _, check := range boundary.Checks(scene, b.config.Policy) {
+		if only == "" || only == check.Protection {
+			breached[check.Name] = Must(attempt.Run(check))(t)
+		}
+	}
+	return breached
+}
+
+// Each check must fail in the real sandbox, and get through one with that protection off.
+func TestBoundary(t *testing.T) {
+	t.Parallel()
+	for _, variant := range [][2]string{{"read-only"}, {"staged", overlayStaging}, {"staged", copyStaging}, {"read-write"}} {
+		t.Run(variant[0]+" "+variant[1], func(t *testing.T) {
+			mode := policy.Mode(variant[0])
+			strict, loose := attempts(t, mode, variant[1], ""), map[string]bool{}
+			for protection := range controls(&boundary.Scene{}) {
+				maps.Copy(loose, attempts(t, mode, variant[1], protection))
+			}
+			for name, breached := range strict {
+				if breached || !loose[name] {
+					t.Errorf("%s: got through the sandbox: %v; through its control: %v", name, breached, loose[name])
 				}
-				loose.ok(script)
 			}
-			for _, path := range []string{".env", "../outside.txt", parent + "/outside.txt", "link", "/proc/self/environ"} {
-				content, _ := strict.ReadFile(t.Context(), path, 0, 0)
-				Lacks(t, content, canary)
-			}
-			Lacks(t, Must(strict.Grep(t.Context(), "canary", parent, ""))(t), canary)
-			if control.name == "masks" || control.name == "one directory" {
-				Contains(t, Must(loose.Grep(t.Context(), "canary", parent, ""))(t), canary)
-			}
+			Equal(t, len(strict) >= 40, true)
 		})
 	}
 }
@@ -127,7 +142,7 @@ func TestSecretsStayHiddenWhenTheHostChangesThem(t *testing.T) {
 	Check(t, os.Rename(dir+"/saved", dir+"/.env"))
 	report := b.ok("cat .env")
 	Lacks(t, report, canary)
-	Contains(t, report, "Hidden by Paddock", "restarted, because the hidden file .env")
+	Contains(t, report, "Hidden by Paddock", "restarted, because the hidden or protected file .env")
 
 	Put(t, dir, Files{"new/dir/id_rsa": canary, ".npmrc": "//example.com/:_authToken=" + canary})
 	Lacks(t, b.ok("cat new/dir/id_rsa .npmrc"), canary)

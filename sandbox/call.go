@@ -3,10 +3,10 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -16,15 +16,27 @@ const replyGrace = 30 * time.Second
 // call makes one call to the guest, which should take at most timeout, unless that is 0.
 // Its note is what the model must be told besides the reply.
 func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x exchange) (reply wire.Reply, note string, err error) {
+	edits := x.request.Write != nil || x.request.Edit != nil
+	writes := edits || x.request.Shell != nil || x.request.Exec != nil
+	if writes && s.warden != nil {
+		select {
+		case s.warden.turn <- struct{}{}:
+			defer func() { <-s.warden.turn }()
+		case <-ctx.Done():
+			return reply, "", context.Cause(ctx)
+		}
+	}
 	l, err := s.connect(ctx)
+	if err == nil && edits && l.guard != nil {
+		err = l.guard.full()
+	}
 	if err != nil {
 		return reply, "", err
 	}
-	edits := x.request.Write != nil || x.request.Edit != nil
-	if edits && l.guard != nil {
-		if err := l.guard.full(); err != nil {
-			return reply, "", err
-		}
+	if writes && s.tally != nil {
+		s.mu.Lock()
+		s.tally.begin()
+		s.mu.Unlock()
 	}
 	if timeout > 0 {
 		var cancel context.CancelFunc
@@ -35,58 +47,58 @@ func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x exchange) (
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
+	var notes []string
+	if writes {
+		var failure error
+		if notes, failure = s.afterWrites(ctx, l); failure != nil {
+			s.notify(failure.Error())
+			return wire.Reply{}, "", unavailableError{errors.Join(failure, s.disconnect())}
+		}
+	}
+	switch _, secret, scanErr := s.project.uncovered(); {
 	case s.link != l:
 		reply, err = wire.Reply{}, errors.New("the sandbox was restarted during this call; run it again")
 	case errors.Is(err, errLost):
 		s.restart("its guest died")
 		err = errors.New("the sandbox died during this call, which may have run in part")
-	default:
-		if exposed := s.exposed(); exposed != "" {
-			s.restart("the hidden file " + exposed + " appeared or was replaced")
-			reply, err = wire.Reply{}, errors.New("this call's output is withheld, since it might show a hidden file")
-		} else if edits || x.request.Shell != nil || x.request.Exec != nil {
-			note = s.afterWrites(ctx, l)
-		}
+	case scanErr != nil:
+		return wire.Reply{}, "", unavailableError{errors.Join(scanErr, s.disconnect())}
+	case secret != "":
+		s.restart("the hidden file " + secret + " appeared or was replaced")
+		reply, err = wire.Reply{}, errors.New("this call's output is withheld, since it might show a hidden file")
 	}
-	note, s.restarted = strings.TrimSpace(note+" "+s.restarted), ""
+	note, s.restarted = strings.Join(strings.Fields(strings.Join(append(notes, s.refusals.take(), s.restarted), " ")), " "), ""
 	return reply, note, err
 }
 
-// afterWrites does what must follow a call that may have written, and returns a note if there was trouble.
-func (s *Sandbox) afterWrites(ctx context.Context, l *link) string {
-	if s.staging == nil {
-		return ""
-	}
-	// What a cancelled call wrote counts too.
+// afterWrites does what must follow a call that may have written, however it ended. After an error no call may run.
+func (s *Sandbox) afterWrites(ctx context.Context, l *link) (notes []string, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	l.guard.check(ctx)
-	var note string
-	if err := l.guard.verdict(); err != nil {
-		note = "Stopped: " + err.Error() + "."
-	}
-	if !s.staging.temporary {
-		if err := s.staging.record(ctx, l); err != nil {
-			note += " The changes could not be recorded: " + err.Error() + "."
+	if s.warden != nil {
+		if notes, err = s.warden.inspect(ctx, l); err == nil {
+			err = s.tally.end()
+		}
+		if err != nil {
+			err = fmt.Errorf("check %s for new protected files yourself, since Paddock could not: %w", s.config.Dir, err)
 		}
 	}
-	if note != "" {
-		s.notify(strings.TrimSpace(note))
-	}
-	return note
-}
-
-// exposed names a secret that was without its mask for part of the call that just ended.
-func (s *Sandbox) exposed() string {
-	missing, err := s.project.uncovered()
-	if err != nil {
-		return "(unknown)"
-	}
-	for _, m := range missing {
-		if m.Kind == mask.Secret {
-			return m.Path
+	if live := s.link == l && !l.mux.IsClosed(); live && l.guard != nil {
+		l.guard.check(ctx)
+		if err := l.guard.verdict(); err != nil {
+			notes = append(notes, "Stopped: "+err.Error()+".")
+		}
+		if s.staging != nil && !s.staging.temporary {
+			if err := s.staging.record(ctx, l); err != nil {
+				notes = append(notes, "The changes could not be recorded: "+err.Error()+".")
+			}
 		}
 	}
-	return ""
+	if len(notes) > maxRefusals {
+		notes = append(notes[:maxRefusals], fmt.Sprintf("The same was done to %d more.", len(notes)-maxRefusals))
+	}
+	for _, note := range notes {
+		s.notify(note)
+	}
+	return notes, err
 }

@@ -1,12 +1,14 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/policy"
 )
 
 // Diff returns the changes that wait in a Config.Layer, as a patch for `git apply`, and the revision that
@@ -23,18 +25,19 @@ func Apply(layer, revision string) error {
 	return err
 }
 
-// Verify runs a script in a new sandbox, on the project as it would be after Apply of config.Layer.
+// Verify runs a script in a new sandbox, on the project as it would be after Apply of config.Layer, or in another mode as it is.
 // Nothing else of the delegate's is there, and what the script writes is thrown away. The results are Shell's.
 func Verify(ctx context.Context, config Config, script string, timeout time.Duration) (report string, exitCode int, err error) {
 	config.rehearse, config.Layer = &changes.Layer{Dir: config.Layer}, ""
+	config.Policy.Limits.CommandTimeout = cmp.Or(timeout, config.Policy.Limits.CommandTimeout)
+	if config.Policy.Mode != policy.Staged {
+		config.rehearse, config.Policy.Mode, config.Policy.MaxMode = nil, policy.Staged, policy.Staged
+	}
 	s, err := Open(ctx, config)
 	if err != nil {
 		return "", 0, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	if s.staging == nil {
-		return "", 0, errors.New("only staged changes can be verified")
-	}
 	return s.Shell(ctx, script, timeout)
 }
 

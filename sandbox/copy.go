@@ -24,7 +24,8 @@ const copyStaging = "copy"
 // so the layer keeps every changed file, those that are not for review too.
 type copied struct {
 	*stage
-	index int
+	index   int
+	project *project
 }
 
 func (c *copied) mounts() ([]engine.Mount, error) {
@@ -46,12 +47,18 @@ func (c *copied) fill(ctx context.Context, l *link) error {
 		if err := c.pack(archive, root, "."); err != nil {
 			return err
 		}
+		for _, m := range c.tree.masks {
+			if m.Content != "" {
+				_ = archive.WriteHeader(&tar.Header{Name: m.Path, Mode: 0o644, Size: int64(len(m.Content))}) // an error sticks to the archive
+				_, _ = archive.Write([]byte(m.Content))
+			}
+		}
 		return c.layer.Restore(archive)
 	})
 	if err != nil {
 		return fmt.Errorf("copy %s into the sandbox: %w", c.tree.dir, err)
 	}
-	if c.tree.masksMoved() {
+	if c.project.masksMoved() {
 		return errors.New("a hidden file appeared while the project was being copied")
 	}
 	return nil

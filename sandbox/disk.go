@@ -21,9 +21,9 @@ const (
 // A diskGuard stops a container's writers when its layer grows past the limit. Neither an overlay nor
 // a volume has a quota, so the layer can overshoot by what is written between two measurements.
 type diskGuard struct {
-	staging *staging
-	link    *link
-	limit   int64
+	sizes []func(context.Context, *link) (int64, error)
+	link  *link
+	limit int64
 
 	mu sync.Mutex
 	// allowed is the limit, or the size at which writers were last stopped: a command that frees space must run.
@@ -62,8 +62,8 @@ func (g *diskGuard) check(ctx context.Context) {
 }
 
 func (g *diskGuard) measure(ctx context.Context) (total int64, ok bool) {
-	for _, stage := range g.staging.stages {
-		size, err := stage.method.size(ctx, g.link)
+	for _, measure := range g.sizes {
+		size, err := measure(ctx, g.link)
 		if errors.Is(err, errTooManyFiles) {
 			return g.limit + 1, true
 		} else if err != nil {
@@ -83,7 +83,7 @@ func (g *diskGuard) verdict() error {
 	if !stopped {
 		return nil
 	}
-	return fmt.Errorf("the staged changes passed limits.disk (%s), so all running commands were stopped. What was written is kept; remove files before writing more", units.BytesSize(float64(g.limit)))
+	return fmt.Errorf("the staged changes and caches passed limits.disk (%s), so all running commands were stopped. What was written is kept; remove files before writing more", units.BytesSize(float64(g.limit)))
 }
 
 func (g *diskGuard) full() error {
@@ -92,5 +92,5 @@ func (g *diskGuard) full() error {
 	if !g.over {
 		return nil
 	}
-	return fmt.Errorf("the staged changes are over limits.disk (%s); remove files before writing more", units.BytesSize(float64(g.limit)))
+	return fmt.Errorf("the staged changes and caches are over limits.disk (%s); remove files before writing more", units.BytesSize(float64(g.limit)))
 }

@@ -26,6 +26,10 @@ type option func(*Config)
 
 func withImage(name string) option { return func(c *Config) { c.Policy.Image.Name = name } }
 
+func withMode(mode policy.Mode) option {
+	return func(c *Config) { c.Policy.Mode, c.Policy.MaxMode = mode, policy.ReadWrite }
+}
+
 func withLimits(change func(*policy.Limits)) option {
 	return func(c *Config) { change(&c.Policy.Limits) }
 }

@@ -27,7 +27,7 @@ const (
 type link struct {
 	container engine.Container
 	mux       *yamux.Session
-	guard     *diskGuard // nil unless staged
+	guard     *diskGuard // nil if it writes to no disk of ours
 }
 
 // An exchange is one call to the guest. Nil streams are empty, or discard.

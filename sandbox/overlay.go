@@ -36,7 +36,9 @@ func (o *overlay) mounts() ([]engine.Mount, error) {
 		if err == nil {
 			err = o.mirror("masks", path.Dir(m.Path))
 		}
-		if err == nil {
+		if err == nil && m.Content != "" {
+			err = os.WriteFile(filepath.Join(o.dir("masks"), m.Path), []byte(m.Content), 0o644)
+		} else if err == nil {
 			err = whiteout(filepath.Join(o.dir("masks"), m.Path))
 		}
 	}

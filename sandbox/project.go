@@ -1,65 +1,133 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/protect"
 	"github.com/paddock/paddock/internal/repo"
 	"github.com/paddock/paddock/internal/workdir"
+	"github.com/paddock/paddock/policy"
 )
 
-// A project is what a sandbox sees of the host: the working directory, and after it
-// the git directory of a linked worktree or submodule.
+// A project is what a sandbox sees of the host. Its first tree is the working directory.
 type project struct {
-	trees        []*tree
-	subdirectory bool
-	notices      []string
+	trees []*tree
+	// partial is set if the rest of the repository is out of sight.
+	partial bool
+	notices []string
+	// unmasked turns every mask off, for the controls of boundary tests.
+	unmasked bool
 }
 
+// A tree is one directory of the host.
 type tree struct {
-	dir     string
+	dir, target string
+	// stageable is set for the working directory, and a linked worktree's git directory.
+	stageable bool
+	// writable is set for the working directory in mode read-write.
+	writable bool
+
 	scanner *mask.Scanner
 	masks   []mask.Mask // those of the running container
 	ignores func() *repo.Ignores
 	stage   *stage // nil unless staged
 }
 
-func (t *tree) inside(file string) string { return path.Join(workdir.Inside(t.dir), file) }
+func (t *tree) inside(file string) string { return path.Join(t.target, file) }
 
-func openProject(dir string, rules mask.Rules) (*project, error) {
+func openProject(dir string, rules policy.Policy) (_ *project, err error) {
 	p := &project{}
-	dirs := []string{dir}
-	switch repository, found := repo.Find(dir); {
-	case !found:
-	case repository.Root != dir:
-		p.subdirectory = true
-		p.notices = append(p.notices, fmt.Sprintf("Only %s is mounted, so git, its history and the rest of the repository are out of the delegate's sight. To include them, name %s as the working directory.", dir, repository.Root))
-	case repository.GitDir == "":
-		p.notices = append(p.notices, "Git does not work in the sandbox: .git names a directory that does not point back at this one, so that is not mounted. If the worktree was moved, run `git worktree repair`.")
-	case !fsinfo.Contains(dir, repository.CommonDir):
-		gitDir, err := workdir.Resolve(repository.CommonDir)
-		if err != nil {
-			return nil, fmt.Errorf("the git directory of %s: %w", dir, err)
-		}
-		dirs = append(dirs, gitDir)
-	}
-	var err error
-	if rules.Private, err = workdir.Private(); err != nil {
-		return nil, err
-	}
-	for _, dir := range dirs {
-		scanner, err := mask.NewScanner(dir, rules)
+	defer func() {
 		if err != nil {
 			p.close()
-			return nil, err
 		}
-		p.trees = append(p.trees, &tree{dir: dir, scanner: scanner, ignores: sync.OnceValue(func() *repo.Ignores { return repo.NewIgnores(dir) })})
+	}()
+	main := &tree{dir: dir, stageable: true, writable: rules.Mode == policy.ReadWrite}
+	if err := p.add(main, rules, func(r *mask.Rules) {
+		if main.writable {
+			r.Protected = protect.New(dir, rules.Protect, rules.Unprotect).Protected
+		}
+	}); err != nil {
+		return nil, err
+	}
+	if err := p.addRepository(dir, rules); err != nil {
+		return nil, err
+	}
+	for _, m := range rules.Mounts {
+		if err := p.add(&tree{dir: m.Source, target: path.Clean(m.Target)}, rules, func(*mask.Rules) {}); err != nil {
+			return nil, fmt.Errorf("the policy's mount at %s: %w", m.Target, err)
+		}
+	}
+	// A mount point inside a tree would have to be made in it, and one above would bring its own masks out of line.
+	targets := slices.Clone(rules.Image.Caches)
+	for _, m := range rules.Mounts {
+		targets = append(targets, m.Target)
+	}
+	own := len(p.trees) - len(rules.Mounts)
+	for i, target := range targets {
+		others := slices.Clone(targets[:i])
+		for _, t := range p.trees[:own] {
+			others = append(others, t.target)
+		}
+		for _, other := range others {
+			if a, b := path.Clean(target)+"/", path.Clean(other)+"/"; strings.HasPrefix(a, b) || strings.HasPrefix(b, a) {
+				return nil, fmt.Errorf("the policy's mount or cache at %s overlaps %s; choose another place", target, other)
+			}
+		}
 	}
 	return p, nil
+}
+
+func (p *project) addRepository(dir string, rules policy.Policy) error {
+	repository, found := repo.Find(dir)
+	if !found {
+		return nil
+	}
+	if p.partial = repository.Root != dir && !rules.MountRepository; p.partial {
+		p.notices = append(p.notices, fmt.Sprintf("Only %s is mounted, so git, its history and the rest of the repository are out of the delegate's sight. To include them, name %s as the working directory, or set mount_repository in the policy.", dir, repository.Root))
+		return nil
+	}
+	if below, _ := filepath.Rel(repository.Root, dir); below != "." {
+		if err := p.add(&tree{dir: repository.Root}, rules, func(r *mask.Rules) { r.Skip = filepath.ToSlash(below) }); err != nil {
+			return fmt.Errorf("mount_repository: %w", err)
+		}
+	}
+	switch {
+	case repository.GitDir == "":
+		p.notices = append(p.notices, "Git does not work in the sandbox: .git names a directory that does not point back at this one, so that is not mounted. If the worktree was moved, run `git worktree repair`.")
+	case !fsinfo.Contains(repository.Root, repository.CommonDir):
+		if err := p.add(&tree{dir: repository.CommonDir, stageable: true}, policy.Policy{Mode: rules.Mode}, func(r *mask.Rules) { r.GitDir = true }); err != nil {
+			return fmt.Errorf("the git directory of %s: %w", dir, err)
+		}
+	}
+	return nil
+}
+
+// add puts a tree through the refusals of a working directory, and gives it its masks.
+func (p *project) add(t *tree, rules policy.Policy, adjust func(*mask.Rules)) (err error) {
+	if t.dir, err = workdir.Resolve(t.dir); err != nil {
+		return err
+	}
+	masking, err := mask.RulesFor(t.dir, rules)
+	if err != nil {
+		return err
+	}
+	masking.KeepNames = t.stageable && rules.Mode != policy.ReadOnly
+	adjust(&masking)
+	if t.scanner, err = mask.NewScanner(t.dir, masking); err != nil {
+		return err
+	}
+	t.target, t.ignores = cmp.Or(t.target, workdir.Inside(t.dir)), sync.OnceValue(func() *repo.Ignores { return repo.NewIgnores(t.dir) })
+	p.trees = append(p.trees, t)
+	return nil
 }
 
 func (p *project) close() {
@@ -68,10 +136,18 @@ func (p *project) close() {
 	}
 }
 
+func (p *project) needed(t *tree) ([]mask.Mask, error) {
+	masks, err := t.scanner.Masks()
+	if p.unmasked {
+		return nil, err
+	}
+	return masks, err
+}
+
 // scan finds the masks for the next container.
 func (p *project) scan() (err error) {
 	for _, t := range p.trees {
-		if t.masks, err = t.scanner.Masks(); err != nil {
+		if t.masks, err = p.needed(t); err != nil {
 			return err
 		}
 	}
@@ -85,28 +161,34 @@ func (t *tree) covers(needed mask.Mask) bool {
 	return slices.ContainsFunc(t.masks, needed.Same)
 }
 
-// masksMoved reports whether the tree needs other masks than when it was last scanned.
-func (t *tree) masksMoved() bool {
-	now, err := t.scanner.Masks()
-	return err == nil && !slices.EqualFunc(now, t.masks, mask.Mask.Same)
+// masksMoved reports whether any tree needs other masks than when it was last scanned.
+func (p *project) masksMoved() bool {
+	return slices.ContainsFunc(p.trees, func(t *tree) bool {
+		now, err := p.needed(t)
+		return err == nil && !slices.EqualFunc(now, t.masks, mask.Mask.Same)
+	})
 }
 
-// uncovered returns the masks that the running container needs and lacks.
-// Masks are checked on every call: an editor that saves by rename detaches them.
-func (p *project) uncovered() (missing []mask.Mask, err error) {
+// uncovered returns a path that the running container must have masked and has not, and a secret among
+// those, which its commands may have read. Masks are checked on every call: an editor that saves by rename detaches them.
+func (p *project) uncovered() (lacking, secret string, err error) {
 	for _, t := range p.trees {
-		needed, err := t.scanner.Masks()
+		needed, err := p.needed(t)
 		if err != nil {
-			return nil, err
+			return "", "", err
 		}
 		if slices.EqualFunc(needed, t.masks, mask.Mask.Same) {
 			continue
 		}
 		for _, m := range needed {
-			if !t.covers(m) {
-				missing = append(missing, m)
+			if t.covers(m) {
+				continue
+			}
+			// In a writable tree, a new file with a secret's name is most likely the delegate's own.
+			if lacking = m.Path; m.Kind == mask.Secret && (!t.writable || mask.Covers(t.masks, m.Path)) {
+				secret = m.Path
 			}
 		}
 	}
-	return missing, nil
+	return lacking, secret, nil
 }

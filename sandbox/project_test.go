@@ -53,7 +53,7 @@ func TestOpenRefuses(t *testing.T) {
 	_, err := Open(t.Context(), Config{Dir: os.Getenv("HOME"), Policy: policy.Default()})
 	Fails(t, err, "home directory")
 	Equal(t, errors.Is(err, ErrUnavailable), false)
-	_, err = Open(t.Context(), Config{Dir: Dir(t, nil), Policy: policy.Policy{Mode: policy.ReadOnly}})
+	_, err = Open(t.Context(), Config{Dir: Dir(t, nil), Policy: policy.Policy{Mode: policy.ReadOnly, MaxMode: policy.Staged}})
 	Fails(t, err, "limits.memory")
 
 	b := open(t, Dir(t, nil))

@@ -1,6 +1,6 @@
 // Package sandbox runs commands and file tools in a container that sees one directory of the host.
 //
-// The container has no network, no capabilities, a read-only root and none of the host's environment.
+// The container has no network but a proxy for the hosts that the policy lists, no capabilities, a read-only root and none of the host's environment.
 // It ends with the process that opened it. Nothing ever runs on the host instead.
 package sandbox
 
@@ -13,8 +13,8 @@ import (
 
 	"github.com/paddock/paddock/images"
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/egress"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/owner"
 	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
@@ -40,25 +40,40 @@ type Config struct {
 	Layer string
 	// Staging is how the container gets a new layer: "overlay", "copy", or empty for the first that works.
 	Staging string
+	// Runtime names one of the engine's runtimes, such as "runsc".
+	Runtime string
+	// SELinuxLabel is the container's label option, such as "disable".
+	SELinuxLabel string
+	// Network, if set, is told of each request to the proxy: the host, and why it was refused, or "".
+	Network func(host, refusal string)
 	// Progress, if set, is told about pulls and builds.
 	Progress func(line string)
 	// Notify, if set, is told once each what the caller should know, such as a limit that the engine
 	// dropped or a write that the mode refused. It may be called from any goroutine.
 	Notify func(notice string)
 
-	adjust   func(*engine.Spec) // for the controls of boundary tests
-	rehearse *changes.Layer     // whose changes the sandbox starts with
+	rehearse *changes.Layer // whose changes the sandbox starts with
+	warming  []engine.Mount // in place of the caches
+
+	// For boundary tests and their controls.
+	adjust      func(*engine.Spec)
+	adjustProxy func(*egress.Proxy)
+	unmasked    bool
 }
 
 // Sandbox is one container at a time: if that is lost, the next call starts another.
 // Its methods may be called concurrently.
 type Sandbox struct {
-	config  Config
-	engine  engine.Engine
-	owner   *owner.Owner
-	image   engine.Image
-	project *project
-	staging *staging // nil unless staged
+	config   Config
+	engine   engine.Engine
+	owner    *owner.Owner
+	image    engine.Image
+	project  *project
+	staging  *staging // nil unless staged
+	warden   *warden  // nil unless read-write
+	tally    *tally   // likewise
+	caches   []cache
+	refusals refusals
 
 	// mu guards link, closed, restarted and the project's scanners. It is held while a container starts.
 	mu        sync.Mutex
@@ -84,18 +99,23 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 		return nil, err
 	}
 	s := &Sandbox{config: config}
-	if err := s.prepare(ctx); err != nil {
-		return nil, unavailableError{err}
-	}
-	staged := config.Policy.Mode == policy.Staged
-	if s.project, err = openProject(config.Dir, mask.Rules{KeepNames: staged}); err != nil {
+	if s.project, err = openProject(config.Dir, config.Policy); err != nil {
 		return nil, err
 	}
-	if staged {
-		if s.staging, err = s.openStaging(ctx); err != nil {
-			s.project.close()
-			return nil, err
-		}
+	s.project.unmasked = config.unmasked
+	if err := s.prepare(ctx); err != nil {
+		s.project.close()
+		return nil, unavailableError{err}
+	}
+	if err = s.openCaches(ctx); err == nil && config.Policy.Mode == policy.Staged {
+		s.staging, err = s.openStaging(ctx)
+	}
+	if err != nil {
+		s.project.close()
+		return nil, err
+	}
+	if main := s.project.trees[0]; main.writable && !config.unmasked {
+		s.warden, s.tally = &warden{tree: main, turn: make(chan struct{}, 1)}, &tally{tree: main, touched: map[string]bool{}}
 	}
 	for _, notice := range s.project.notices {
 		s.notify(notice)
@@ -123,7 +143,7 @@ func (s *Sandbox) prepare(ctx context.Context) (err error) {
 	if s.owner, err = owner.Self(); err != nil {
 		return err
 	}
-	name, err := images.Resolve(ctx, s.config.Policy.Image, s.config.Progress)
+	name, err := images.Resolve(ctx, s.config.Policy, s.config.Progress)
 	if err != nil {
 		return err
 	}
@@ -133,20 +153,6 @@ func (s *Sandbox) prepare(ctx context.Context) (err error) {
 
 // Dir returns the working directory's path inside the sandbox.
 func (s *Sandbox) Dir() string { return workdir.Inside(s.config.Dir) }
-
-// Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
-func (s *Sandbox) Describe() string {
-	description := fmt.Sprintf("You are in a Linux sandbox with no network. The working directory is %s. Secret files are hidden.\n", s.Dir())
-	if s.Writable() {
-		description += "You can change its files. Your changes stay private until the caller reviews and applies them; changes to .git, CI and editor settings are never applied."
-	} else {
-		description += "The working directory is read-only. You can write to /tmp and $HOME."
-	}
-	if s.project.subdirectory {
-		description += "\nIt is part of a larger repository, whose other files and git history you cannot see."
-	}
-	return description
-}
 
 // Writable reports whether the mode lets the delegate change the working directory.
 func (s *Sandbox) Writable() bool { return s.config.Policy.Mode != policy.ReadOnly }
@@ -166,7 +172,7 @@ func (s *Sandbox) Close() error {
 	if s.staging != nil {
 		err = errors.Join(err, s.staging.close(context.Background()))
 	}
-	return err
+	return errors.Join(err, s.closeCaches(context.Background()))
 }
 
 func (s *Sandbox) notify(notice string) {

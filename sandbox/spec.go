@@ -2,6 +2,9 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +14,7 @@ import (
 
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -20,16 +24,20 @@ const (
 	logSpace    = 64 << 20
 )
 
-var environment = []string{
-	"HOME=" + wire.HomeDir, "TMPDIR=/tmp", "TERM=dumb", "NO_COLOR=1", "PAGER=cat",
-	"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_EDITOR=true",
-	// With no network these would retry for up to a minute before they failed.
-	"npm_config_fetch_retries=0", "PIP_RETRIES=0",
+func (s *Sandbox) environment() []string {
+	env := append(s.proxyEnvironment(), "HOME="+wire.HomeDir, "TMPDIR=/tmp", "TERM=dumb", "NO_COLOR=1", "PAGER=cat",
+		"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_EDITOR=true", "GIT_DISCOVERY_ACROSS_FILESYSTEM=1",
+		// On a refusal these would retry for up to a minute before they failed.
+		"npm_config_fetch_retries=0", "PIP_RETRIES=0")
+	for name, value := range s.config.Policy.Env {
+		env = append(slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }), name+"="+value)
+	}
+	return env
 }
 
-func (s *Sandbox) spec() (engine.Spec, error) {
+func (s *Sandbox) spec(method string) (engine.Spec, error) {
 	limits, info := s.config.Policy.Limits, s.engine.Info()
-	hosts, err := fixedFile("hosts", hostsFile)
+	hosts, err := fixedFile(hostsFile)
 	if err != nil {
 		return engine.Spec{}, err
 	}
@@ -47,6 +55,16 @@ func (s *Sandbox) spec() (engine.Spec, error) {
 		}
 		mounts = append(mounts, bound...)
 	}
+	if mounts = append(mounts, s.config.warming...); s.warden != nil {
+		mounts = append(mounts, s.warden.pins()...)
+	}
+	for _, c := range s.caches {
+		mount, err := c.mount(method)
+		if err != nil {
+			return engine.Spec{}, err
+		}
+		mounts = append(mounts, mount)
+	}
 	// For a VOLUME of the image the engine would add writable disk without a limit.
 	for _, volume := range s.image.Volumes {
 		volume = strings.TrimSuffix(volume, "/")
@@ -55,10 +73,10 @@ func (s *Sandbox) spec() (engine.Spec, error) {
 		}
 	}
 	spec := engine.Spec{
-		Image: s.image.ID, Command: []string{wire.GuestPath, "serve"}, Env: slices.Clone(environment), Dir: s.Dir(),
+		Image: s.image.ID, Command: []string{wire.GuestPath, "serve"}, Env: s.environment(), Dir: s.Dir(),
 		UID: info.UID, GID: info.GID, Mounts: mounts,
 		Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids, MaxFile: limits.Disk,
-		Owner: s.owner.ID, Scope: s.owner.Scope,
+		Owner: s.owner.ID, Scope: s.owner.Scope, Runtime: s.config.Runtime, Label: s.config.SELinuxLabel,
 	}
 	if s.config.adjust != nil {
 		s.config.adjust(&spec)
@@ -70,25 +88,30 @@ func (t *tree) mounts() ([]engine.Mount, error) {
 	if t.stage != nil {
 		return t.stage.method.mounts()
 	}
-	cover, err := fixedFile("hidden", placeholder)
-	mounts := []engine.Mount{{Kind: engine.Bind, Source: t.dir, Target: t.inside("")}}
+	mounts := []engine.Mount{{Kind: engine.Bind, Source: t.dir, Target: t.target, Writable: t.writable}}
 	for _, m := range t.masks {
-		if m.Dir {
+		switch {
+		case m.Kind == mask.Protected:
+		case m.Dir:
 			mounts = append(mounts, engine.Mount{Kind: engine.Tmpfs, Target: t.inside(m.Path)})
-		} else {
+		default:
+			cover, err := fixedFile(cmp.Or(m.Content, placeholder))
+			if err != nil {
+				return nil, err
+			}
 			mounts = append(mounts, engine.Mount{Kind: engine.Bind, Source: cover, Target: t.inside(m.Path)})
 		}
 	}
-	return mounts, err
+	return mounts, nil
 }
 
 // fixedFile returns the path of a file, for mounting, that has the given content.
-func fixedFile(name, content string) (string, error) {
+func fixedFile(content string) (string, error) {
 	dir, err := dirs.State("mounts")
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, name)
+	path := filepath.Join(dir, fmt.Sprintf("%.12x", sha256.Sum256([]byte(content))))
 	if existing, _ := os.ReadFile(path); bytes.Equal(existing, []byte(content)) {
 		return path, nil
 	}

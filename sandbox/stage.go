@@ -75,6 +75,9 @@ func (s *Sandbox) openStaging(ctx context.Context) (_ *staging, err error) {
 		return nil, err
 	}
 	for i, t := range s.project.trees {
+		if !t.stageable {
+			continue
+		}
 		t.stage = &stage{tree: t, layer: st.layer, gitDir: i > 0, limit: s.config.Policy.Limits.Disk}
 		if i > 0 {
 			t.stage.layer = changes.Layer{Dir: filepath.Join(st.layer.Dir, "git")}
@@ -90,7 +93,7 @@ func (s *Sandbox) openStaging(ctx context.Context) (_ *staging, err error) {
 		if state.Staging != "" {
 			s.config.Staging = state.Staging
 		}
-		unsettled = state.Unsettled
+		unsettled, state.Protect, state.Unprotect = state.Unsettled, s.config.Policy.Protect, s.config.Policy.Unprotect
 		return nil
 	}))
 	if err == nil && unsettled {
@@ -109,7 +112,7 @@ func (st *staging) use(name string, s *Sandbox) {
 		if name == overlayStaging {
 			stage.method = &overlay{stage: stage, sandbox: s}
 		} else {
-			stage.method = &copied{stage: stage, index: i}
+			stage.method = &copied{stage: stage, index: i, project: s.project}
 		}
 	}
 }
@@ -135,6 +138,20 @@ func (st *stage) begin(ctx context.Context, l *link, name string, since time.Tim
 		state.Staging, state.Since, state.Unsettled = name, since, true
 		return nil
 	})
+}
+
+// skipHidden keeps git from showing tracked files that the policy hides as deleted, and from committing that.
+func (st *stage) skipHidden(ctx context.Context, l *link) {
+	args := []string{"sh", "-c", `git --literal-pathspecs ls-files -vz -- "$@" | grep -z ^H | cut -zc3- | git update-index -z --skip-worktree --stdin`, "sh"}
+	for _, m := range st.tree.masks {
+		if m.Listed {
+			args = append(args, m.Path)
+		}
+	}
+	if len(args) > 4 {
+		// The image may have no git, or the project.
+		_, _ = l.call(ctx, exchange{request: wire.Request{Exec: &wire.Exec{Args: args, Timeout: wire.FileTimeout}}, stdin: strings.NewReader("")})
+	}
 }
 
 // settle ends every process in the container, and records the last of their writes.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -34,20 +33,20 @@ func (s *Sandbox) connect(ctx context.Context) (*link, error) {
 	}
 	for attempt := 0; ; attempt++ {
 		if s.link != nil {
-			missing, err := s.project.uncovered()
+			missing, _, err := s.project.uncovered()
 			if err != nil {
 				return nil, unavailableError{errors.Join(err, s.disconnect())}
 			}
-			if len(missing) == 0 {
+			if missing == "" {
 				return s.link, nil
 			}
-			s.restart("the hidden file " + missing[0].Path + " appeared or was replaced")
+			s.restart("the hidden or protected file " + missing + " appeared or was replaced")
 		}
 		if attempt == startAttempts {
 			return nil, unavailableError{fmt.Errorf("hidden files in %s keep being replaced; stop what does that, and try again", s.config.Dir)}
 		}
 		// A start fails if a file vanishes before it is masked.
-		if err := s.start(ctx); err != nil && !slices.ContainsFunc(s.project.trees, (*tree).masksMoved) {
+		if err := s.start(ctx); err != nil && !s.project.masksMoved() {
 			return nil, unavailableError{err}
 		}
 	}
@@ -57,13 +56,13 @@ func (s *Sandbox) connect(ctx context.Context) (*link, error) {
 var noOverlay sync.Map
 
 func (s *Sandbox) start(ctx context.Context) error {
-	if s.staging == nil || s.config.Staging != "" {
+	if s.staging == nil && s.caches == nil || s.config.Staging != "" {
 		return s.launch(ctx, s.config.Staging)
 	}
 	key := [2]string{s.engine.Info().Address, s.config.Dir}
 	if _, failed := noOverlay.Load(key); !failed && runtime.GOOS == "linux" {
 		err := s.launch(ctx, overlayStaging)
-		if err == nil || s.config.Staging != "" || ctx.Err() != nil || slices.ContainsFunc(s.project.trees, (*tree).masksMoved) {
+		if err == nil || s.config.Staging != "" || ctx.Err() != nil || s.project.masksMoved() {
 			return err
 		}
 	}
@@ -82,21 +81,28 @@ func (s *Sandbox) launch(ctx context.Context, method string) error {
 	if s.staging != nil {
 		s.staging.use(method, s)
 	}
-	spec, err := s.spec()
+	spec, err := s.spec(method)
 	if err != nil {
 		return err
 	}
 	l, err := dial(ctx, s.engine, spec)
-	if err != nil {
+	if s.warden != nil && s.project.masksMoved() {
+		s.warden.removePlaceholders(since)
+	}
+	if err != nil && s.engine.Info().SELinux && s.config.SELinuxLabel == "" {
+		return fmt.Errorf("%w. The engine enforces SELinux, which keeps containers from your files unless you relabel them; or set selinux_label = \"disable\" under [sandbox] in config.toml", err)
+	} else if err != nil {
 		return err
 	}
+	s.config.Staging = method
 	if s.staging != nil {
-		s.config.Staging = method
 		if err := s.beginStages(ctx, l, since); err != nil {
 			return errors.Join(err, l.close())
 		}
 	}
 	s.link = l
+	s.guardDisk(ctx, l)
+	s.background.Go(func() { s.serveProxy(l) })
 	for _, warning := range l.container.Warnings() {
 		s.notify("The engine did not apply all of the sandbox's limits: " + warning)
 	}
@@ -121,11 +127,27 @@ func (s *Sandbox) beginStages(ctx context.Context, l *link, since time.Time) err
 			return err
 		}
 	}
-	guard := &diskGuard{staging: s.staging, link: l, limit: s.config.Policy.Limits.Disk}
-	guard.allowed, _ = guard.measure(bounded)
-	l.guard = guard
-	s.background.Go(func() { guard.watch(context.WithoutCancel(ctx)) })
+	s.staging.stages[0].skipHidden(bounded, l)
 	return nil
+}
+
+func (s *Sandbox) guardDisk(ctx context.Context, l *link) {
+	guard := &diskGuard{link: l, limit: s.config.Policy.Limits.Disk}
+	for _, t := range s.project.trees {
+		if t.stage != nil {
+			guard.sizes = append(guard.sizes, t.stage.method.size)
+		}
+	}
+	for _, c := range s.caches {
+		if s.config.Staging == overlayStaging {
+			guard.sizes = append(guard.sizes, c.size)
+		}
+	}
+	if guard.sizes != nil {
+		l.guard = guard
+		guard.allowed, _ = guard.measure(ctx)
+		s.background.Go(func() { guard.watch(context.WithoutCancel(ctx)) })
+	}
 }
 
 // disconnect removes the container, once the layer has all that was written in it.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/policy"
 )
 
 // Command is a program to run in the sandbox. Nil streams are empty, or discard.
@@ -51,10 +53,10 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 	return Exit(reply.Exit), err
 }
 
-// Shell runs a script with bash, or sh where the image has no bash. A zero timeout is the policy's.
+// Shell runs a script with bash, or sh where the image has no bash. The policy's command timeout is both the default and the limit.
 // The report is for a model: the head and tail of the output, and how the script ended.
 func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duration) (report string, exitCode int, err error) {
-	timeout = cmp.Or(timeout, s.config.Policy.Limits.CommandTimeout)
+	timeout = min(cmp.Or(timeout, math.MaxInt64), s.config.Policy.Limits.CommandTimeout)
 	reply, note, err := s.call(ctx, timeout, exchange{request: wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout}}})
 	wall := ""
 	if mentionsWall(reply.Text) && (reply.Exit.Code != 0 || refusedWrite.MatchString(reply.Text)) {
@@ -67,6 +69,9 @@ func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duratio
 // Background starts a script and returns at once, with a report of its handle and its log file.
 // With a zero timeout the script can run until the sandbox closes.
 func (s *Sandbox) Background(ctx context.Context, script string, timeout time.Duration) (string, error) {
+	if s.config.Policy.Mode == policy.ReadWrite {
+		return "", errors.New("in mode read-write every process ends with its call; start a server and use it in one command")
+	}
 	return s.tool(ctx, wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout, Background: true}})
 }
 
@@ -101,6 +106,8 @@ func (s *Sandbox) tool(ctx context.Context, request wire.Request) (string, error
 // ending words an exit for the model. Success needs no words.
 func (s *Sandbox) ending(exit wire.Exit, timeout time.Duration) string {
 	switch {
+	case exit.TimedOut && timeout == s.config.Policy.Limits.CommandTimeout:
+		return fmt.Sprintf("timed out after %s, the policy's limits.command_timeout; the command and all that it started were killed. Run longer work in the background", timeout)
 	case exit.TimedOut:
 		return fmt.Sprintf("timed out after %s; the command and all that it started were killed", timeout)
 	case exit.OutOfMemory:

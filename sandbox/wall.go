@@ -15,7 +15,7 @@ func mentionsWall(output string) bool { return strings.Contains(output, "ead-onl
 // Programs that fail for this reason rarely say what to do about it.
 func (s *Sandbox) hitWall() string {
 	if s.Writable() {
-		return "Only the working directory, /tmp and $HOME are writable."
+		return "Only /tmp, $HOME and the working directory are writable, and in that not its protected files."
 	}
 	s.notify(`The delegate tried to write where the sandbox is read-only, and was refused. If the task needs to write, as many builds and tests do, use mode "staged".`)
 	return "The sandbox is read-only, except for /tmp and $HOME. Do not retry: work on a copy in /tmp, or say in your answer that the task needs mode staged."

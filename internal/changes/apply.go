@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/trust"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -116,6 +117,13 @@ func (l Layer) carryOut(state *State, changes []Change, marker string) error {
 	}
 	defer tree.Close()
 	if state.Applying, err = l.plan(tree, changes); err != nil {
+		return err
+	}
+	var written []string
+	for _, s := range state.Applying {
+		written = append(written, filepath.Join(string(state.Project), string(s.Path)))
+	}
+	if err := trust.MarkChanged(written); err != nil {
 		return err
 	}
 	if err := os.WriteFile(marker, []byte(l.Dir), 0o600); err != nil {

@@ -23,6 +23,7 @@ import (
 	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/patch"
 	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/policy"
 )
 
 const (
@@ -49,9 +50,9 @@ type State struct {
 	Format  int       `json:"format"`
 	Project wire.Path `json:"project"`
 	// Staging is how containers get the layer: "overlay" or "copy".
-	Staging   string   `json:"staging,omitempty"`
-	Protect   []string `json:"protect,omitempty"`
-	Unprotect []string `json:"unprotect,omitempty"`
+	Staging   string           `json:"staging,omitempty"`
+	Protect   []policy.Pattern `json:"protect,omitempty"`
+	Unprotect []policy.Pattern `json:"unprotect,omitempty"`
 
 	// Since is when the latest container got its view of the project.
 	// Unsettled is set until its last change has been recorded.

@@ -104,7 +104,7 @@ func (l Layer) choose(state *State, paths []string) (Review, error) {
 	if err != nil {
 		return review, err
 	}
-	rules := protect.New(state.Protect, state.Unprotect)
+	rules := protect.New(string(state.Project), state.Protect, state.Unprotect)
 	var open []File
 	for _, f := range state.Files {
 		if !f.Pending() {

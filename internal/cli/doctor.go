@@ -26,7 +26,8 @@ const probeTimeout = 2 * time.Minute
 // A checkup runs the doctor's checks, and remembers whether one failed.
 type checkup struct {
 	*app
-	failed bool
+	described sandbox.Config
+	failed    bool
 }
 
 func (c *checkup) check(name string, run func() (string, error)) bool {
@@ -40,14 +41,20 @@ func (c *checkup) check(name string, run func() (string, error)) bool {
 }
 
 func (a *app) doctor() *cobra.Command {
-	var backend string
+	var backend, dir string
+	var boundary, asJSON bool
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the engine, the image and the backend, and say how to mend what fails",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if boundary {
+				return a.checkBoundary(command.Context(), dir, asJSON)
+			} else if asJSON {
+				return usage(errors.New("--json goes with --boundary"))
+			}
 			c := &checkup{app: a}
-			c.all(command.Context(), backend)
+			c.all(command.Context(), dir, backend)
 			if c.failed {
 				return exitError{code: exitFailed}
 			}
@@ -56,17 +63,20 @@ func (a *app) doctor() *cobra.Command {
 	}
 	command.Flags().StringVar(&backend, "backend", "", "check this backend instead of the default")
 	_ = command.RegisterFlagCompletionFunc("backend", completeBackend)
-	reserve(command, map[string]bool{"boundary": false})
+	command.Flags().StringVar(&dir, "cd", ".", "check with the policy of this project")
+	command.Flags().BoolVar(&boundary, "boundary", false, "instead, try to get out of the sandbox in every way that it promises to stop")
+	command.Flags().BoolVar(&asJSON, "json", false, "with --boundary, print JSON")
 	return command
 }
 
-func (c *checkup) all(ctx context.Context, backend string) {
+func (c *checkup) all(ctx context.Context, dir, backend string) {
 	var settings *config.Config
 	configured := c.check("config", func() (_ string, err error) {
 		if settings, err = config.Load(); err != nil {
 			return "", err
 		}
-		return settings.Dir, nil
+		c.described, err = c.projectOrUser(dir)
+		return settings.Dir, err
 	})
 	c.check("log", func() (string, error) {
 		_, err := c.manager.Log(ctx)
@@ -79,17 +89,17 @@ func (c *checkup) all(ctx context.Context, backend string) {
 			return "", err
 		}
 		info := eng.Info()
-		return fmt.Sprintf("%s %s (linux/%s) at %s", info.Name, info.Version, info.Arch, info.Address), nil
+		detail := fmt.Sprintf("%s %s (linux/%s) at %s; sandboxes run as user %d", info.Name, info.Version, info.Arch, info.Address, info.UID)
+		if info.SELinux {
+			detail += "; SELinux is on"
+		}
+		return detail, nil
 	})
 	if !configured {
 		return
 	}
 	if connected && c.check("image", func() (string, error) {
-		choice, err := c.imageChoice("")
-		if err != nil {
-			return "", err
-		}
-		return images.Resolve(ctx, choice, c.progress)
+		return images.Resolve(ctx, c.described.Policy, c.progress)
 	}) {
 		c.check("sandbox", func() (string, error) { return c.probe(ctx, policy.ReadOnly, probeTools) })
 		c.check("staging", func() (string, error) { return c.probe(ctx, policy.Staged, probeStaging) })
@@ -107,11 +117,7 @@ func (c *checkup) probe(ctx context.Context, mode policy.Mode, try func(context.
 	if err := os.WriteFile(filepath.Join(dir, "probe"), []byte("present"), 0o600); err != nil {
 		return "", err
 	}
-	described, err := c.sandboxConfig(place{dir: dir})
-	if err != nil {
-		return "", err
-	}
-	described.Policy.Mode = mode
+	described := elsewhere(c.described, dir, mode)
 	box, err := sandbox.Open(ctx, described)
 	if err != nil {
 		return "", err
@@ -121,6 +127,14 @@ func (c *checkup) probe(ctx context.Context, mode policy.Mode, try func(context.
 		return "", errors.Join(fmt.Errorf("a container cannot read %s; check the engine's file sharing settings", dir), err)
 	}
 	return try(ctx, box)
+}
+
+// elsewhere moves a sandbox to a directory of the doctor's own.
+func elsewhere(described sandbox.Config, dir string, mode policy.Mode) sandbox.Config {
+	described.Dir, described.Policy.Mode, described.Policy.MaxMode = dir, mode, policy.ReadWrite
+	// Caches are warmed for one directory.
+	described.Policy.Image.Caches = nil
+	return described
 }
 
 func probeStaging(ctx context.Context, box *sandbox.Sandbox) (string, error) {

@@ -22,8 +22,8 @@ func (p *place) addDir(command *cobra.Command) {
 }
 
 func (p *place) addMode(command *cobra.Command) {
-	command.Flags().StringVar(&p.mode, "mode", "", "what becomes of writes: read-only or staged")
-	_ = command.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions([]string{string(policy.ReadOnly), string(policy.Staged)}, cobra.ShellCompDirectiveNoFileComp))
+	command.Flags().StringVar(&p.mode, "mode", "", "what becomes of writes: read-only, staged or read-write")
+	_ = command.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions([]string{string(policy.ReadOnly), string(policy.Staged), string(policy.ReadWrite)}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // sandboxConfig describes the sandbox that a delegate would get there.
@@ -33,7 +33,7 @@ func (a *app) sandboxConfig(p place) (sandbox.Config, error) {
 	if err := errors.Join(errConfig, errDir); err != nil {
 		return sandbox.Config{}, usage(err)
 	}
-	described, err := settings.Sandbox(dir, p.mode)
+	described, err := settings.Sandbox(dir, p.mode, nil)
 	if err != nil {
 		return sandbox.Config{}, usage(err)
 	}

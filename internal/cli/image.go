@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -12,9 +14,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/images"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/internal/trust"
+	"github.com/paddock/paddock/internal/workdir"
+	"github.com/paddock/paddock/sandbox"
 )
 
 // group makes a command that only holds others, and refuses a name that is none of them.
@@ -34,18 +40,26 @@ func (a *app) image() *cobra.Command {
 			if _, err := connect(command.Context()); err != nil {
 				return err
 			}
-			choice, err := a.imageChoice(dir)
+			described, err := a.projectOrUser(dir)
 			if err != nil {
 				return err
 			}
-			name, err := images.Resolve(command.Context(), choice, a.progress)
-			if err == nil {
-				fmt.Fprintln(a.out, name)
+			name, err := images.Resolve(command.Context(), described.Policy, a.progress)
+			if err != nil {
+				return err
 			}
-			return err
+			fmt.Fprintln(a.out, name)
+			if described.Dir == "" || len(described.Policy.Image.Caches) == 0 {
+				return nil
+			}
+			box, err := sandbox.Open(command.Context(), described) // which warms the caches
+			if err != nil {
+				return err
+			}
+			return box.Close()
 		},
 	}
-	build.Flags().StringVar(&dir, "cd", "", "build the image of this project")
+	build.Flags().StringVar(&dir, "cd", ".", "build the image of this project")
 	list := &cobra.Command{
 		Use:   "ls",
 		Short: "List the images that Paddock has built",
@@ -65,24 +79,28 @@ func (a *app) image() *cobra.Command {
 	}
 	prune := &cobra.Command{
 		Use:   "prune",
-		Short: "Remove the images that Paddock has built and no sandbox is using",
+		Short: "Remove the images that Paddock has built and no sandbox is using, and the warm caches",
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return a.prune(command.Context()) },
 	}
 	return group("image", "Build, list and remove sandbox images", build, list, prune)
 }
 
-// imageChoice returns the image of the project in dir, or the user's own for "".
-func (a *app) imageChoice(dir string) (policy.Image, error) {
-	if dir != "" {
-		described, err := a.sandboxConfig(place{dir: dir})
-		return described.Policy.Image, err
+// projectOrUser describes the sandbox of the project in dir. Where no sandbox may be, such as
+// in the home directory, it has the user's own policy and no Dir.
+func (a *app) projectOrUser(dir string) (sandbox.Config, error) {
+	settings, errConfig := config.Load()
+	absolute, errDir := filepath.Abs(dir)
+	if err := errors.Join(errConfig, errDir); err != nil {
+		return sandbox.Config{}, usage(err)
 	}
-	settings, err := config.Load()
-	if err != nil {
-		return policy.Image{}, usage(err)
+	if _, err := workdir.Resolve(absolute); err == nil && settings.InRoots(absolute) || dir != "." {
+		return a.sandboxConfig(place{dir: dir})
 	}
-	return policy.Image{Name: settings.Getenv("PADDOCK_IMAGE")}, nil
+	p, err := settings.Policy(os.TempDir(), trust.Granted)
+	described := settings.SandboxFor("", p)
+	described.Progress, described.Notify = a.progress, a.notice
+	return described, err
 }
 
 func connect(ctx context.Context) (engine.Engine, error) {
@@ -111,15 +129,21 @@ func (a *app) prune(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	inUse := false
 	for _, image := range built {
 		switch err := eng.RemoveImage(ctx, image.Name); {
 		case errors.Is(err, engine.ErrInUse):
 			fmt.Fprintln(a.out, "in use ", image.Name)
+			inUse = true
 		case err != nil:
 			return err
 		default:
 			fmt.Fprintln(a.out, "removed", image.Name)
 		}
 	}
-	return nil
+	caches, err := dirs.State("caches")
+	if err != nil || inUse {
+		return err
+	}
+	return changes.RemoveAll(caches)
 }

@@ -44,6 +44,9 @@ func logEntry(event store.Event) string {
 	case store.RunFailed:
 		return "failed: " + data.Message
 	default:
+		if data.Network != nil {
+			return "network: " + cmp.Or(data.Network.Reason, "allowed "+data.Network.Host)
+		}
 		if data.Notice != "" {
 			return "notice: " + data.Notice
 		}

@@ -46,13 +46,14 @@ func (a *app) run() *cobra.Command {
 	flags.StringVar(&f.request.Agent, "agent", "", "the delegate: builtin")
 	flags.StringVar(&f.request.Backend, "backend", "", "a backend in models.json")
 	flags.StringVar(&f.request.Model, "model", "", "replace the backend's model")
-	flags.IntVar(&f.request.MaxIterations, "max-turns", defaultTurns, "stop after this many model turns; 0 is no limit")
-	flags.DurationVar(&f.request.Timeout, "timeout", 2*time.Hour, "stop after this long; 0 is no limit")
+	flags.IntVar(&f.request.Limits.MaxIterations, "max-turns", 0, "stop after this many model turns (default 100)")
+	flags.Float64Var(&f.request.Limits.MaxCostUSD, "max-budget-usd", 0, "stop once it has cost this much")
+	flags.DurationVar(&f.request.Limits.Timeout, "timeout", 0, "stop after this long (default 2h)")
 	flags.StringVar(&f.request.Verify, "verify", "", "run this command on the changes afterwards")
 	flags.StringVar(&f.outDir, "out-dir", "", "write result.json and events.jsonl here")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 	_ = command.RegisterFlagCompletionFunc("backend", completeBackend)
-	reserve(command, map[string]bool{"max-budget-usd": true, "autocompact": true, "effort": true, "session": true, "resume-last": false})
+	reserve(command, map[string]bool{"autocompact": true, "effort": true, "session": true, "resume-last": false})
 	return command
 }
 
@@ -88,7 +89,7 @@ func (a *app) delegate(ctx context.Context, f runFlags, args []string) error {
 	}
 	if evidence := session.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
 		a.progress(evidence)
-		if id := shortID(outcome.SessionID); outcome.Changes.Files > 0 {
+		if id := shortID(outcome.SessionID); outcome.Changes.Files > 0 && !outcome.Changes.Direct {
 			a.progress("Next: paddock diff " + id + ", then paddock apply " + id)
 		}
 	}
@@ -101,12 +102,10 @@ func (a *app) delegate(ctx context.Context, f runFlags, args []string) error {
 
 func (f runFlags) toRequest(args []string) (request session.Request, err error) {
 	request = f.request
-	request.Tool, request.Mode = "run", f.mode
+	request.Tool, request.Mode, request.Defaults = "run", f.mode, session.Limits{MaxIterations: defaultTurns, Timeout: 2 * time.Hour}
 	switch {
 	case f.readOnly && f.mode != "" && f.mode != string(policy.ReadOnly):
 		return request, errors.New("--read-only and --mode disagree; keep one")
-	case request.MaxIterations < 0 || request.Timeout < 0:
-		return request, errors.New("--max-turns and --timeout must not be negative")
 	case f.readOnly:
 		request.Mode = string(policy.ReadOnly)
 	}

@@ -15,9 +15,6 @@ import (
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/internal/workdir"
-	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const (
@@ -30,6 +27,7 @@ type Config struct {
 	Dir string
 	// MaxConcurrency bounds the delegations that run at once.
 	MaxConcurrency int
+	settings       settings
 	dotenv         map[string]string
 }
 
@@ -43,8 +41,8 @@ func Load() (*Config, error) {
 	if c.dotenv, err = parseFile(c.path(".env"), parseDotenv); err != nil {
 		return nil, err
 	}
-	if _, err := os.Lstat(c.path("config.toml")); err == nil {
-		return nil, fmt.Errorf("%s is not supported yet, and Paddock will not run without the rules in it; move it away to use the defaults", c.path("config.toml"))
+	if c.settings, err = parseFile(c.path("config.toml"), parseSettings); err != nil {
+		return nil, err
 	}
 	limit := cmp.Or(c.Getenv("DELEGATE_MAX_CONCURRENCY"), strconv.Itoa(defaultConcurrency))
 	if c.MaxConcurrency, err = strconv.Atoi(limit); err != nil || c.MaxConcurrency < 1 {
@@ -56,21 +54,6 @@ func Load() (*Config, error) {
 // Getenv returns a variable from the environment, else from .env.
 func (c *Config) Getenv(name string) string {
 	return cmp.Or(strings.TrimSpace(os.Getenv(name)), strings.TrimSpace(c.dotenv[name]))
-}
-
-// Sandbox describes the sandbox for a working directory, and a call that names mode, or "".
-func (c *Config) Sandbox(dir, mode string) (sandbox.Config, error) {
-	dir, err := workdir.Resolve(dir)
-	if err != nil {
-		return sandbox.Config{}, err
-	}
-	p, err := policy.Load(dir)
-	if err != nil {
-		return sandbox.Config{}, err
-	}
-	p.Mode = cmp.Or(policy.Mode(mode), p.Mode)
-	p.Image.Name = cmp.Or(p.Image.Name, c.Getenv("PADDOCK_IMAGE"))
-	return sandbox.Config{Dir: dir, Policy: p}, p.Validate()
 }
 
 func (c *Config) path(name string) string { return filepath.Join(c.Dir, name) }

@@ -44,7 +44,7 @@ func TestBadCallsNameTheCauseAndTheServerLives(t *testing.T) {
 		`"max_iterations" must be a whole`:    {"max_iterations": "many"},
 		"timeout_seconds must be from 1":      {"timeout_seconds": 0},
 		`unknown mode "rw"`:                   {"mode": "rw"},
-		`mode "read-write"`:                   {"mode": "read-write"},
+		`mode "read-write" is wider`:          {"mode": "read-write"},
 		`agent "claude" is not supported yet`: {"agent": "claude"},
 		"output_schema is not supported yet":  {"output_schema": args{"type": "object"}},
 		".paddock.toml":                       {"working_dir": Dir(t, Files{".paddock.toml": "netwrok = 1"})},

@@ -22,7 +22,7 @@ func freshImage(t testing.TB) string {
 	Host(t, "", "docker", "commit", container, name)
 	Host(t, "", "docker", "rm", container)
 	t.Cleanup(func() {
-		built := strings.Fields(Host(t, "", "docker", "images", "--filter=label=fresh="+id, "--format={{.Repository}}:{{.Tag}}"))
+		built := strings.Fields(Host(t, "", "docker", "images", "--filter=label=fresh="+id, "--filter=dangling=false", "--format={{.Repository}}:{{.Tag}}"))
 		Host(t, "", "docker", append([]string{"rmi", "--force"}, built...)...)
 	})
 	return name

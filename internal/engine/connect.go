@@ -95,6 +95,7 @@ func (d *docker) identify(ctx context.Context) error {
 		return fmt.Errorf("the engine at %s is version %s; upgrade it to Docker 19.03 or later", d.info.Address, version.Version)
 	}
 	d.info.Name, d.info.Version, d.info.Arch, d.info.CPUs = "Docker", version.Version, version.Arch, host.NCPU
+	d.info.SELinux = slices.Contains(host.SecurityOptions, "name=selinux")
 	podman := slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return strings.Contains(c.Name, "Podman") })
 	if podman {
 		d.info.Name = "Podman"

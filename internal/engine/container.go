@@ -62,6 +62,9 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 			Ulimits:    []*container.Ulimit{{Name: "core"}, {Name: "fsize", Soft: spec.MaxFile, Hard: spec.MaxFile}},
 		},
 	}
+	if host.Runtime = spec.Runtime; spec.Label != "" {
+		host.SecurityOpt = append(host.SecurityOpt, "label="+spec.Label)
+	}
 	if d.keepID {
 		host.UsernsMode = "keep-id"
 	}
@@ -105,7 +108,7 @@ func (d *docker) Start(ctx context.Context, spec Spec) (Container, error) {
 	}
 	c := &dockerContainer{engine: d, id: created.ID, warnings: created.Warnings}
 	for _, m := range spec.Mounts {
-		if m.Kind == Volume && !slices.Contains(c.volumes, m.Source) {
+		if m.Kind == Volume && m.Source != "" && !slices.Contains(c.volumes, m.Source) {
 			c.volumes = append(c.volumes, m.Source)
 		}
 	}

@@ -56,6 +56,7 @@ type Info struct {
 	Name, Version, Address string
 	Arch                   string // as GOARCH
 	CPUs                   int
+	SELinux                bool
 	// UID and GID are the ids, inside a container, that own the caller's files.
 	UID, GID int
 }
@@ -73,6 +74,8 @@ type Spec struct {
 	// MaxFile bounds the size of a file that a process writes.
 	MaxFile      int64
 	Owner, Scope string
+	// Runtime is the engine's name for one, and Label an SELinux option such as "disable". Empty is the engine's default.
+	Runtime, Label string
 	// Loosen is for the controls of boundary tests, which show that a check can fail.
 	Loosen func(*container.Config, *container.HostConfig)
 }
@@ -114,5 +117,8 @@ type Build struct {
 	Context    io.Reader // a tar archive
 	Dockerfile string
 	Args       map[string]string
+	Target     string
 	Network    string
+	// Authenticate lets the build pull with the user's credentials.
+	Authenticate bool
 }

@@ -73,9 +73,20 @@ func (d *docker) Build(ctx context.Context, b Build, progress func(string)) erro
 	for name, value := range b.Args {
 		args[name] = new(value)
 	}
+	logins := map[string]registry.AuthConfig{}
+	if b.Authenticate {
+		file, err := dockerConfig()
+		if err != nil {
+			return err
+		}
+		all, _ := file.GetAllCredentials() // as for a pull
+		for address, auth := range all {
+			logins[address] = registry.AuthConfig(auth)
+		}
+	}
 	response, err := d.client.ImageBuild(ctx, b.Context, build.ImageBuildOptions{
 		Tags: []string{b.Name}, Dockerfile: b.Dockerfile, BuildArgs: args, NetworkMode: b.Network,
-		Remove: true, ForceRemove: true,
+		Target: b.Target, AuthConfigs: logins, Remove: true, ForceRemove: true,
 	})
 	if err != nil {
 		return d.unreachable(err)

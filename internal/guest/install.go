@@ -8,13 +8,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/paddock/paddock/internal/wire"
 )
 
 // install adds the mount points and the caller's account to an image, which may have no shell.
-func install(uid, gid string) error {
+func install(uid, gid string, caches []string) error {
+	for _, cache := range caches {
+		if err := giveAway(cache, uid, gid); err != nil {
+			return err
+		}
+	}
 	dirs := []string{"/etc", "/tmp", wire.HomeDir, wire.LogDir}
 	for i := range wire.Volumes {
 		dirs = append(dirs, fmt.Sprintf("%s/%d", wire.VolumeDir, i))
@@ -34,6 +40,25 @@ func install(uid, gid string) error {
 		addAccount("/etc/passwd", uid, fmt.Sprintf("paddock:x:%s:%s:Paddock delegate:%s:/bin/sh", uid, gid, wire.HomeDir)),
 		addAccount("/etc/group", gid, fmt.Sprintf("paddock:x:%s:", gid)),
 	)
+}
+
+// giveAway makes a cache the caller's, and lets it through the directories above.
+func giveAway(cache, uid, gid string) error {
+	user, errUser := strconv.Atoi(uid)
+	group, errGroup := strconv.Atoi(gid)
+	err := errors.Join(errUser, errGroup, os.MkdirAll(cache, 0o755))
+	for dir := filepath.Dir(cache); err == nil && dir != "/"; dir = filepath.Dir(dir) {
+		var info fs.FileInfo
+		if info, err = os.Stat(dir); err == nil {
+			err = os.Chmod(dir, info.Mode()|0o111)
+		}
+	}
+	if err != nil || user == 0 {
+		return err
+	}
+	return filepath.WalkDir(cache, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(path, user, group))
+	})
 }
 
 // addAccount appends entry to a passwd or group file, unless the id is there already.

@@ -6,8 +6,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"os"
 	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -23,11 +26,16 @@ type server struct {
 	fileSlots chan struct{}
 }
 
-// Run runs the guest: "serve" in a sandbox, or "install UID GID" while its image is built.
+// Run runs the guest: "serve" as PID 1, "install UID GID CACHE..." while its image is built,
+// and as commands in a sandbox "copy FROM TO" and "probe VERB A B".
 func Run(args []string) error {
 	switch {
-	case len(args) == 3 && args[0] == "install":
-		return install(args[1], args[2])
+	case len(args) >= 3 && args[0] == "install":
+		return install(args[1], args[2], args[3:])
+	case len(args) == 3 && args[0] == "copy":
+		return os.CopyFS(args[2], os.DirFS(args[1]))
+	case len(args) == 4 && args[0] == "probe":
+		return probe(args[1], args[2], args[3])
 	case len(args) == 1 && args[0] == "serve" && os.Getpid() == 1:
 		return serve()
 	}
@@ -51,6 +59,11 @@ func serve() error {
 	if err != nil {
 		return err
 	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", wire.ProxyAddress)
+	if err != nil {
+		return err
+	}
+	go relay(listener, session)
 	s := &server{dir: dir, processes: processes, fileSlots: make(chan struct{}, fileCalls)}
 	for {
 		stream, err := session.Accept()
@@ -97,13 +110,13 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 	}()
 	switch {
 	case r.Hello != nil:
-		return wire.Reply{}, prepareHome()
+		return wire.Reply{}, errors.Join(prepareHome(), unix.Access(".", unix.R_OK|unix.X_OK))
 	case r.Shell != nil:
 		return s.shell(ctx, *r.Shell)
 	}
 	s.fileSlots <- struct{}{}
 	defer func() { <-s.fileSlots }()
-	ctx, stop := context.WithTimeoutCause(ctx, wire.FileTimeout, errors.New("gave up after a minute; name a narrower path"))
+	ctx, stop := context.WithTimeoutCause(ctx, wire.FileTimeout, errors.New("gave up after a minute; ask for less"))
 	defer stop()
 	text, err := s.fileTool(ctx, r)
 	return wire.Reply{Text: text}, err
@@ -119,6 +132,8 @@ func (s *server) fileTool(ctx context.Context, r wire.Request) (string, error) {
 		return findFiles(ctx, s.dir, *r.Find)
 	case r.Grep != nil:
 		return grep(ctx, s.dir, *r.Grep)
+	case r.Page != nil:
+		return fetchPage(ctx, r.Page.URL)
 	case r.Write != nil:
 		return writeFile(*r.Write)
 	case r.Edit != nil:

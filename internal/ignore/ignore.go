@@ -64,12 +64,6 @@ func parse(line string) (r rule, ok bool) {
 	return r, r.glob != "" && doublestar.ValidatePattern(r.glob)
 }
 
-// Valid reports whether pattern is one well-formed rule.
-func Valid(pattern string) bool {
-	_, ok := parse(pattern)
-	return ok && !strings.ContainsAny(pattern, "\r\n")
-}
-
 // Match reports whether the rules exclude path itself. It suits a walk that skips what is excluded.
 func (r Rules) Match(path string, isDir bool) bool {
 	name := path[strings.LastIndexByte(path, '/')+1:]

@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"iter"
 	"path"
 	"slices"
 
@@ -38,3 +39,31 @@ func (l *Listing) HasFile(file string) bool {
 
 // Inode returns the number that a directory had, or 0.
 func (l *Listing) Inode(dir string) uint64 { return l.dirs[dir].inode }
+
+// Files yields every path that HasFile has.
+func (l *Listing) Files(yield func(string) bool) {
+	for dir, listed := range l.dirs {
+		for _, name := range listed.files {
+			if !yield(path.Join(dir, name)) {
+				return
+			}
+		}
+	}
+}
+
+// Gone yields the files that a later listing lacks.
+func (l *Listing) Gone(later *Listing) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for dir, was := range l.dirs {
+			if slices.Equal(was.files, later.dirs[dir].files) {
+				continue
+			}
+			now := slices.Sorted(slices.Values(later.dirs[dir].files))
+			for _, name := range was.files {
+				if _, found := slices.BinarySearch(now, name); !found && !yield(path.Join(dir, name)) {
+					return
+				}
+			}
+		}
+	}
+}

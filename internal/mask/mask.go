@@ -3,6 +3,7 @@
 package mask
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,8 +15,7 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/pattern"
 )
 
 const (
@@ -32,6 +32,7 @@ const (
 	Secret     Kind = iota
 	Special         // a socket, FIFO or device, which a read-only mount does not shut
 	Mounted         // another file system, which covers files that no scan can see
+	Protected       // stays readable, and is only sought with Rules.Protected
 	Unlistable      // a directory whose files may still open by name
 )
 
@@ -40,6 +41,12 @@ type Mask struct {
 	Path string // slash-separated, from the tree's root
 	Dir  bool
 	Kind Kind
+	// Content, if not empty, is what the file shows instead.
+	Content string
+	// Protected is set for a protected path, which has another Kind if it is to be covered as well.
+	Protected bool
+	// Listed is set if the policy hides it, whether or not git tracks it.
+	Listed bool
 
 	info  fs.FileInfo
 	stamp time.Time
@@ -49,6 +56,9 @@ type Mask struct {
 func (m Mask) Same(other Mask) bool {
 	return m.Path == other.Path && os.SameFile(m.info, other.info) && m.stamp.Equal(other.stamp)
 }
+
+// Replaced reports whether the file at the mask's path is another one by now.
+func (m Mask) Replaced(now fs.FileInfo) bool { return !os.SameFile(m.info, now) }
 
 // Scanner keeps the masks of one tree current. It is not safe for concurrent use.
 type Scanner struct {
@@ -60,6 +70,7 @@ type Scanner struct {
 	indexes  map[string]trackedFiles
 	masks    []Mask
 	current  bool
+	scanned  time.Time
 }
 
 type trackedFiles struct {
@@ -71,6 +82,16 @@ type trackedFiles struct {
 type Rules struct {
 	// Private lists directories of the host that are masked if they lie in the tree.
 	Private []string
+	// Hide adds to the built-in list, and Unhide makes exceptions to it.
+	Hide, Unhide pattern.List
+	// Protected, if set, picks the paths that get a mask of that kind.
+	Protected func(path string, isDir bool) bool
+	// Skip is a directory that another scanner has.
+	Skip string
+	// GitDir is set if the tree is itself a git directory.
+	GitDir bool
+	// Once spares the watches of a scanner that is asked only once, and need not be closed.
+	Once bool
 	// KeepNames makes Listing work, at the cost of holding every file's name.
 	KeepNames bool
 }
@@ -92,7 +113,7 @@ func NewScanner(root string, rules Rules) (*Scanner, error) {
 			s.excluded[path] = Secret
 		}
 	}
-	s.watcher = newWatcher(root)
+	s.watcher = newWatcher(root, !rules.Once)
 	return s, nil
 }
 
@@ -101,89 +122,41 @@ func (s *Scanner) Close() { s.watcher.close() }
 
 // Masks returns the masks that the tree needs now, sorted by path.
 func (s *Scanner) Masks() ([]Mask, error) {
+	masks, err := s.All()
+	if len(masks) > MaxMasks {
+		return nil, fmt.Errorf("%s holds %d files to hide or protect, such as %s, and the limit is %d; name a narrower directory, or hide whole directories in the policy", s.root, len(masks), masks[len(masks)/2].Path, MaxMasks)
+	}
+	return masks, err
+}
+
+// ChangedSince reports whether the tree may have changed between a time and the last call of Masks.
+func (s *Scanner) ChangedSince(t time.Time) bool { return s.scanned.After(t) }
+
+// All is Masks with no limit on their number.
+func (s *Scanner) All() ([]Mask, error) {
 	if s.watcher.quiet() && s.current {
 		return s.masks, nil
 	}
-	s.current = false
+	s.current, s.scanned = false, time.Now()
 	var masks []Mask
-	err := s.visit(s.top, "", place{}, func(path string, listable bool) {
-		if mask, ok := s.judge(path, listable); ok {
+	err := s.visit(s.top, "", place{git: s.rules.GitDir}, func(path string, why suspicion) {
+		if mask, ok := s.judge(path, why); ok {
 			masks = append(masks, mask)
 		}
 	})
 	if err != nil {
 		return nil, fmt.Errorf("look for secrets in %s: %w", s.root, err)
 	}
-	slices.SortFunc(masks, func(a, b Mask) int { return strings.Compare(a.Path, b.Path) })
-	masks = slices.CompactFunc(masks, Mask.Same)
-	if len(masks) > MaxMasks {
-		return nil, fmt.Errorf("%s holds %d files to hide, such as %s, and the limit is %d; name a narrower directory", s.root, len(masks), masks[len(masks)/2].Path, MaxMasks)
+	slices.SortFunc(masks, func(a, b Mask) int { return cmp.Or(strings.Compare(a.Path, b.Path), int(a.Kind-b.Kind)) })
+	for i := len(masks) - 1; i > 0; i-- {
+		masks[i-1].Protected = masks[i-1].Protected || masks[i].Protected && masks[i].Path == masks[i-1].Path
 	}
+	masks = slices.CompactFunc(masks, func(a, b Mask) bool { return a.Path == b.Path })
+	// A link's target may lie in a directory that is covered already.
+	opaque := slices.DeleteFunc(slices.Clone(masks), func(m Mask) bool { return !m.Dir || m.Kind == Protected })
+	masks = slices.DeleteFunc(masks, func(m Mask) bool { return Covers(opaque, path.Dir(m.Path)) })
 	s.masks, s.current = masks, true
 	return masks, nil
-}
-
-// judge decides on a path that the walk found suspect.
-func (s *Scanner) judge(path string, listable bool) (Mask, bool) {
-	file := s.absolute(path)
-	info, err := os.Lstat(file)
-	if err != nil {
-		return Mask{}, false
-	}
-	kind, excluded := s.excluded[path]
-	switch {
-	case excluded:
-	case !listable:
-		kind = Unlistable
-	case info.Mode()&special != 0:
-		kind = Special
-	case info.Mode()&fs.ModeSymlink != 0:
-		// The secret is wherever the link leads. Outside the tree it is out of reach already.
-		var inside bool
-		file, _ = filepath.EvalSymlinks(file)
-		info, err = os.Lstat(file)
-		name := path
-		if path, inside = s.relative(file); err != nil || !inside || !info.Mode().IsRegular() || s.spared(name, file) {
-			return Mask{}, false
-		}
-	case info.IsDir(), s.spared(path, file):
-		return Mask{}, false
-	}
-	mask := Mask{Path: path, Dir: info.IsDir(), Kind: kind, info: info, stamp: fsinfo.Changed(info)}
-	if !info.Mode().IsRegular() {
-		mask.stamp = fsinfo.Born(file, info)
-	}
-	return mask, true
-}
-
-// spared reports whether a file may be seen although it goes by a secret's name.
-func (s *Scanner) spared(name, file string) bool {
-	if strings.EqualFold(filepath.Base(name), ".npmrc") {
-		// Hiding one without a credential would turn off settings such as ignore-scripts.
-		if content, err := fsinfo.ReadFile(file, maxInspected); err == nil && !npmCredential.Match(content) && !slices.Contains(content, 0) {
-			return true
-		}
-	}
-	return s.tracked(file)
-}
-
-// tracked reports whether git has the file, whose history then shows it anyway.
-func (s *Scanner) tracked(file string) bool {
-	repository, found := repo.Find(filepath.Dir(file))
-	if !found || repository.GitDir == "" {
-		return false
-	}
-	info, err := os.Stat(filepath.Join(repository.GitDir, "index"))
-	if err != nil {
-		return false
-	}
-	index := s.indexes[repository.Root]
-	if !index.changed.Equal(fsinfo.Changed(info)) {
-		index = trackedFiles{fsinfo.Changed(info), repository.Tracked(SecretName)}
-		s.indexes[repository.Root] = index
-	}
-	path, err := filepath.Rel(repository.Root, file)
-	return err == nil && index.paths[filepath.ToSlash(path)]
 }
 
 func (s *Scanner) absolute(path string) string {

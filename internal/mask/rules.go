@@ -17,11 +17,11 @@ var (
 )
 
 // place is what a directory's ancestors mean for the files in it.
-type place struct{ dependency, credentials bool }
+type place struct{ dependency, credentials, git bool }
 
 func (p place) enter(name string) place {
 	name = strings.ToLower(name)
-	return place{p.dependency || slices.Contains(dependencyDirs, name), p.credentials || slices.Contains(credentialDirs, name)}
+	return place{p.dependency || slices.Contains(dependencyDirs, name), p.credentials || slices.Contains(credentialDirs, name), p.git || strings.HasSuffix(name, ".git")}
 }
 
 func placeOf(dir string) (p place) {
@@ -29,6 +29,21 @@ func placeOf(dir string) (p place) {
 		p = p.enter(name)
 	}
 	return p
+}
+
+var (
+	urlCredential = regexp.MustCompile(`(?i)\b((?:https?|ftps?)://)[^/\s"]*@|(://)[^/\s":]*:[^/\s"]*@`)
+	gitCredential = regexp.MustCompile(`(?im)^[ \t]*(\[[^\]\n]*\][ \t]*)?(?:extraheader|helper|[a-z-]*(?:pass|password|token|secret))[ \t]*=(?:.*\\\r?\n)*.*$`)
+)
+
+// gitConfig reports whether a file is a git configuration, which can hold credentials.
+func (p place) gitConfig(name string) bool {
+	return p.git && (name == "config" || name == "config.worktree")
+}
+
+// scrub returns a git configuration without its credentials.
+func scrub(config string) string {
+	return gitCredential.ReplaceAllString(urlCredential.ReplaceAllString(config, "$1$2"), "$1")
 }
 
 // secretName reports whether a file's name is on the built-in list.

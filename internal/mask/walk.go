@@ -22,25 +22,30 @@ const (
 type directory struct {
 	changed  time.Time // zero if the listing must not be reused
 	info     fs.FileInfo
-	suspects []string
+	suspects []suspect
 	files    []string // only with KeepNames
 	children map[string]*directory
 }
 
+type suspect struct {
+	name string
+	why  suspicion
+}
+
 // visit reports the suspects in and below dir, and the directories that it cannot list.
-func (s *Scanner) visit(d *directory, dir string, at place, report func(path string, listable bool)) error {
+func (s *Scanner) visit(d *directory, dir string, at place, report func(string, suspicion)) error {
 	err := s.refresh(d, dir, at)
 	switch {
 	case dir != "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)):
 		return nil
 	case dir != "" && errors.Is(err, fs.ErrPermission):
-		report(dir, false)
+		report(dir, unlistable)
 		return nil
 	case err != nil:
 		return err
 	}
-	for _, name := range d.suspects {
-		report(path.Join(dir, name), true)
+	for _, found := range d.suspects {
+		report(path.Join(dir, found.name), found.why)
 	}
 	for name, child := range d.children {
 		if err := s.visit(child, path.Join(dir, name), at.enter(name), report); err != nil {
@@ -71,21 +76,21 @@ func (s *Scanner) refresh(d *directory, dir string, at place) error {
 	if err != nil {
 		return err
 	}
-	known := d.children
+	known, inProtected := d.children, dir != "" && s.rules.Protected != nil && s.rules.Protected(dir, true)
 	d.info, d.suspects, d.files, d.children = info, nil, nil, nil
 	for _, entry := range entries {
 		name := entry.Name()
 		if s.rules.KeepNames && !entry.IsDir() {
 			d.files = append(d.files, name)
 		}
-		excluded := false
-		if len(s.excluded) > 0 {
-			_, excluded = s.excluded[path.Join(dir, name)]
+		why := s.suspect(dir, at, entry)
+		if why != innocent {
+			d.suspects = append(d.suspects, suspect{name, why})
 		}
-		switch {
-		case excluded, entry.Type()&special != 0, !entry.IsDir() && at.secretName(name):
-			d.suspects = append(d.suspects, name)
-		case entry.IsDir():
+		if !inProtected && s.rules.Protected != nil && s.rules.Protected(join(dir, name), entry.IsDir() || entry.Type()&fs.ModeSymlink != 0 && name != ".github") {
+			d.suspects = append(d.suspects, suspect{name, protected})
+		}
+		if entry.IsDir() && why == innocent && join(dir, name) != s.rules.Skip {
 			if d.children == nil {
 				d.children = map[string]*directory{}
 			}

@@ -13,10 +13,10 @@ type watcher struct{ fd int }
 
 const zfsMagic = 0x2fc12fc1
 
-func newWatcher(root string) *watcher {
+func newWatcher(root string, wanted bool) *watcher {
 	w := &watcher{fd: -1}
 	var stat unix.Statfs_t
-	if unix.Statfs(root, &stat) != nil {
+	if !wanted || unix.Statfs(root, &stat) != nil {
 		return w
 	}
 	// On a network or VM share, changes from the other side raise no event.

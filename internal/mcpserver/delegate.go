@@ -56,7 +56,7 @@ func (s *Server) delegateTools() []server.ServerTool {
 			s.delegateTask, effects{callsModel: true}.option(),
 			mcp.WithString("prompt", mcp.Required()), mcp.WithString("system_prompt"), backendOption, modelOption, capture),
 		newTool("delegate_agentic_task", "Hand a self-contained task to a cheaper model, which works on a directory with bash and file tools in a container with no network. Returns only its final answer.",
-			s.delegateAgenticTask, append(loopOptions(defaultIterations, defaultSeconds), effects{callsModel: true}.option(), capture,
+			s.delegateAgenticTask, append(loopOptions(defaultIterations, defaultSeconds), effects{writes: true, callsModel: true}.option(), capture,
 				mcp.WithString("task", mcp.Required(), mcp.Description("What to do, and what the answer must hold")),
 				mcp.WithString("working_dir", mcp.Required(), mcp.Description("Absolute path; all that the delegate can see")))...),
 		newTool("list_recent_delegations", "List the latest delegations, newest first, with their tokens and cost.",
@@ -70,7 +70,7 @@ func (s *Server) delegateTools() []server.ServerTool {
 func (s *Server) delegateTask(ctx context.Context, a oneShotArgs, p *progress) (string, error) {
 	return s.answer(ctx, p, session.Request{
 		Tool: "delegate_task", OneShot: true, Prompt: a.Prompt, Instructions: a.SystemPrompt,
-		Backend: a.Backend, Model: a.Model, Capture: a.Capture, Timeout: defaultSeconds * time.Second,
+		Backend: a.Backend, Model: a.Model, Capture: a.Capture, Defaults: session.Limits{Timeout: defaultSeconds * time.Second},
 	})
 }
 
@@ -101,7 +101,7 @@ func (s *Server) answer(ctx context.Context, p *progress, request session.Reques
 		parts = append(parts, "[notice: "+notice+"]")
 	}
 	if evidence := session.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
-		if outcome.Changes.Files > 0 {
+		if outcome.Changes.Files > 0 && !outcome.Changes.Direct {
 			evidence += "\nNext: review with get_changes, then apply_changes, for sessionId " + outcome.SessionID + "."
 		}
 		parts = append(parts, evidence)

@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"time"
@@ -36,25 +37,26 @@ var (
 
 func loopOptions(iterations, seconds int) []mcp.ToolOption {
 	return []mcp.ToolOption{
-		mcp.WithString("mode", mcp.Enum("read-only", "staged"), mcp.Description("staged: writes go to a private layer, for get_changes")),
+		mcp.WithString("mode", mcp.Enum("read-only", "staged", "read-write"), mcp.Description("staged: writes go to a private layer, for get_changes")),
 		mcp.WithString("verify", mcp.Description("Command that Paddock runs on the changes afterwards")), backendOption, modelOption,
 		mcp.WithInteger("max_iterations", mcp.DefaultNumber(iterations), mcp.Description("Model turns")),
-		mcp.WithInteger("timeout_seconds", mcp.DefaultNumber(seconds)),
+		mcp.WithInteger("timeout_seconds", mcp.DefaultNumber(seconds)), mcp.WithNumber("max_cost_usd"),
 	}
 }
 
 // request fills in what the arguments say, with the tool's own defaults for the limits.
 func (a loopArgs) request(iterations, seconds int) (session.Request, error) {
 	switch {
-	case a.MaxCostUSD != nil:
-		return session.Request{}, errors.New("max_cost_usd is not supported yet; leave it out")
+	case a.MaxCostUSD != nil && *a.MaxCostUSD <= 0:
+		return session.Request{}, errors.New("max_cost_usd must be above 0")
 	case a.OutputSchema != nil:
 		return session.Request{}, errors.New("output_schema is not supported yet; leave it out")
 	}
-	iterations, errIterations := within("max_iterations", a.MaxIterations, iterations, 1, maxIterations)
-	seconds, errSeconds := within("timeout_seconds", a.Timeout, seconds, 1, maxSeconds)
+	defaults := session.Limits{MaxIterations: iterations, Timeout: time.Duration(seconds) * time.Second}
+	iterations, errIterations := within("max_iterations", a.MaxIterations, 0, 1, maxIterations)
+	seconds, errSeconds := within("timeout_seconds", a.Timeout, 0, 1, maxSeconds)
 	return session.Request{
 		Mode: a.Mode, Backend: a.Backend, Model: a.Model, Agent: a.Agent, Verify: a.Verify,
-		MaxIterations: iterations, Timeout: time.Duration(seconds) * time.Second,
+		Limits: session.Limits{MaxIterations: iterations, Timeout: time.Duration(seconds) * time.Second, MaxCostUSD: *cmp.Or(a.MaxCostUSD, new(0.0))}, Defaults: defaults,
 	}, errors.Join(errIterations, errSeconds)
 }

@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"github.com/paddock/paddock/internal/ignore"
+	"github.com/paddock/paddock/internal/pattern"
+	"github.com/paddock/paddock/policy"
 )
 
 var builtin = ignore.Of(
@@ -18,19 +20,20 @@ var builtin = ignore.Of(
 )
 
 // Rules is the built-in list, with a policy's additions and exceptions.
-type Rules struct{ added, excepted ignore.Rules }
+type Rules struct{ added, excepted pattern.List }
 
-// New takes patterns in gitignore syntax.
-func New(protect, unprotect []string) Rules {
-	return Rules{added: ignore.Folded(protect...), excepted: ignore.Folded(unprotect...)}
+// New returns the rules for the tree at root.
+func New(root string, protect, unprotect []policy.Pattern) Rules {
+	return Rules{added: pattern.For(root, protect), excepted: pattern.For(root, unprotect)}
 }
 
 // Protected reports whether a slash-separated path, which need not exist, is protected or lies in what is.
 func (r Rules) Protected(file string, isDir bool) bool {
+	added := r.added.Covers(file, isDir)
 	file = canonical(file)
 	// A .github that is a symlink could lead to workflows under any name.
 	listed := builtin.Covers(file, isDir) || !isDir && path.Base(file) == ".github"
-	return r.added.Covers(file, isDir) || listed && !r.excepted.Covers(file, isDir)
+	return added || r.added.Covers(file, isDir) || listed && !r.excepted.Covers(file, isDir)
 }
 
 // canonical removes what macOS and Windows disregard in a name.

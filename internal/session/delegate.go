@@ -15,7 +15,8 @@ type delegate interface {
 type builtin struct{}
 
 func (builtin) work(ctx context.Context, p *plan, box *sandbox.Sandbox, observe func(agent.Event)) (agent.Result, error) {
-	task := agent.Task{Prompt: p.Prompt, Instructions: p.Instructions, Backend: p.backend.Backend, MaxIterations: p.MaxIterations, Observe: observe}
+	task := agent.Task{Prompt: p.Prompt, Instructions: p.Instructions, Backend: p.backend.Backend,
+		Tools: p.sandbox.Policy.Tools, MaxIterations: p.Limits.MaxIterations, MaxCostUSD: p.Limits.MaxCostUSD, Observe: observe}
 	if box != nil {
 		task.Sandbox = box
 	}

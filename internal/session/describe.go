@@ -32,6 +32,9 @@ func Evidence(changes *store.Changes, verify *store.Verification) string {
 		return ""
 	}
 	evidence := "Staged, not applied: " + changes.Summary
+	if changes.Direct {
+		evidence = "Written to the project: " + changes.Summary
+	}
 	if verify != nil {
 		verdict := "could not run"
 		if verify.ExitCode != nil {

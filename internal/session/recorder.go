@@ -93,6 +93,14 @@ func (r *recorder) notice(notice string) {
 	}
 }
 
+func (r *recorder) network(host, refusal string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.row.EndedAt == nil {
+		r.append(newEvent(store.StatusChanged, store.Data{Status: r.row.Status, Network: &store.Network{Host: host, Allowed: refusal == "", Reason: refusal}}), false)
+	}
+}
+
 func (r *recorder) observe(step agent.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

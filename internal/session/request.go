@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,9 +33,11 @@ type Request struct {
 	// Verify is a command to run on the changes, once the delegate has ended.
 	Verify string
 
-	MaxIterations int
-	// Timeout counts neither the time in the queue nor that of building an image.
-	Timeout time.Duration
+	// Tools names the delegate's tools, or is nil for all.
+	Tools []string
+
+	// Limits is what the caller asked for, and Defaults what its way in has for the rest.
+	Limits, Defaults Limits
 	// Capture keeps the transcript for good.
 	Capture bool
 
@@ -44,13 +47,41 @@ type Request struct {
 	Progress func(line string)
 }
 
+// Limits bounds a delegation. A zero is no value.
+type Limits struct {
+	MaxIterations int
+	// Timeout counts neither the time in the queue nor that of building an image.
+	Timeout    time.Duration
+	MaxCostUSD float64
+}
+
+// capped refuses what the caller asked for above a policy's cap, and lowers a default to it.
+func capped[N ~int | ~int64 | ~float64](key string, asked, fallback, most N) (N, error) {
+	switch {
+	case !(asked >= 0):
+		return 0, fmt.Errorf("%s must not be negative", key)
+	case most > 0 && asked > most:
+		return 0, fmt.Errorf("%v is above the policy's limits.%s, %v; ask for less, or raise that", asked, key, most)
+	case asked == 0 && most > 0:
+		return min(cmp.Or(fallback, most), most), nil
+	}
+	return cmp.Or(asked, fallback), nil
+}
+
+func (l Limits) within(defaults Limits, caps policy.Limits) (Limits, error) {
+	iterations, errIterations := capped("max_iterations", l.MaxIterations, defaults.MaxIterations, caps.MaxIterations)
+	timeout, errTimeout := capped("timeout", l.Timeout, defaults.Timeout, caps.Timeout)
+	cost, errCost := capped("max_cost_usd", l.MaxCostUSD, defaults.MaxCostUSD, caps.MaxCostUSD)
+	return Limits{iterations, timeout, cost}, errors.Join(errIterations, errTimeout, errCost)
+}
+
 // A plan is a request that has been checked, with all that it names looked up.
 type plan struct {
 	Request
 	sandbox     sandbox.Config
 	verifyAsked bool
 	backend     config.Backend
-	limits      []limit
+	queues      []limit
 	delegate    delegate
 }
 
@@ -76,18 +107,25 @@ func (r Request) plan() (*plan, error) {
 		return nil, err
 	}
 	if !r.OneShot {
-		if p.sandbox, err = settings.Sandbox(r.Dir, r.Mode); err != nil {
+		if p.sandbox, err = settings.Sandbox(r.Dir, r.Mode, r.Tools); err != nil {
 			return nil, err
+		}
+		if tools := p.sandbox.Policy.Tools; r.Verify != "" && tools != nil && !slices.Contains(tools, "run_bash") {
+			return nil, errors.New("verify runs a command, and the tools in force leave out run_bash; leave verify out")
 		}
 		if p.verifyAsked = r.Verify != ""; p.verifyAsked && p.sandbox.Policy.Mode == policy.ReadOnly {
 			return nil, errors.New(`verify checks changes, and a read-only delegate makes none; use mode "staged", or leave verify out`)
 		}
 	}
+	p.Verify = cmp.Or(p.Verify, p.sandbox.Policy.Verify)
+	if p.Limits, err = r.Limits.within(r.Defaults, p.sandbox.Policy.Limits); err != nil {
+		return nil, err
+	}
 	if p.backend, err = settings.Backend(r.Backend, r.Model); err != nil {
 		return nil, err
 	}
 	// The backend's own limit comes first, so that waiting for it blocks no other backend.
-	p.limits = []limit{{p.backend.Name, p.backend.MaxConcurrency}, {"", settings.MaxConcurrency}}
+	p.queues = []limit{{p.backend.Name, p.backend.MaxConcurrency}, {"", settings.MaxConcurrency}}
 	if p.Progress == nil {
 		p.Progress = func(string) {}
 	}

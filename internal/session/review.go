@@ -62,7 +62,7 @@ func settle(ctx context.Context, layer changes.Layer) error {
 	if err != nil {
 		return err
 	}
-	described, err := settings.Sandbox(string(state.Project), string(policy.Staged))
+	described, err := settings.Sandbox(string(state.Project), string(policy.Staged), nil)
 	described.Layer = layer.Dir
 	var box *sandbox.Sandbox
 	if err == nil {

@@ -22,6 +22,7 @@ type Ending string
 const (
 	Success       Ending = "success"
 	MaxIterations Ending = "error_max_turns"
+	MaxCost       Ending = "error_max_budget_usd"
 	TimedOut      Ending = "error_timeout"
 	Aborted       Ending = "error_aborted"
 	NoSandbox     Ending = "error_sandbox_unavailable"
@@ -84,7 +85,7 @@ func (m *Manager) Run(ctx context.Context, request Request) (Outcome, error) {
 }
 
 func (m *Manager) execute(ctx context.Context, p *plan, r *recorder) (agent.Result, error) {
-	release, err := m.slots.take(ctx, func() { p.Progress("Waiting for another delegation to end") }, p.limits...)
+	release, err := m.slots.take(ctx, func() { p.Progress("Waiting for another delegation to end") }, p.queues...)
 	if err != nil {
 		return agent.Result{}, err
 	}
@@ -92,15 +93,15 @@ func (m *Manager) execute(ctx context.Context, p *plan, r *recorder) (agent.Resu
 	r.setStatus(store.Running)
 	var box *sandbox.Sandbox
 	if !p.OneShot {
-		p.sandbox.Progress, p.sandbox.Notify = p.Progress, r.notice
+		p.sandbox.Progress, p.sandbox.Notify, p.sandbox.Network = p.Progress, r.notice, r.network
 		if box, err = sandbox.Open(ctx, p.sandbox); err != nil {
 			return agent.Result{}, err
 		}
 		defer m.release(ctx, p, r, box)
 	}
-	if p.Timeout > 0 {
+	if p.Limits.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, p.Timeout, fmt.Errorf("%w after %s; allow more time or narrow the task", errTimedOut, p.Timeout))
+		ctx, cancel = context.WithTimeoutCause(ctx, p.Limits.Timeout, fmt.Errorf("%w after %s; allow more time or narrow the task", errTimedOut, p.Limits.Timeout))
 		defer cancel()
 	}
 	return p.delegate.work(ctx, p, box, r.observe)
@@ -115,7 +116,7 @@ func (m *Manager) release(ctx context.Context, p *plan, r *recorder, box *sandbo
 	if err := box.Close(); err != nil {
 		r.notice("The sandbox did not close cleanly: " + err.Error())
 	}
-	conclude(ctx, p, r)
+	conclude(ctx, p, r, box.Touched())
 }
 
 func ending(ctx context.Context, err error) Ending {
@@ -128,6 +129,8 @@ func ending(ctx context.Context, err error) Ending {
 		return TimedOut
 	case errors.Is(err, agent.ErrMaxIterations):
 		return MaxIterations
+	case errors.Is(err, agent.ErrMaxCost):
+		return MaxCost
 	case errors.Is(err, sandbox.ErrUnavailable):
 		return NoSandbox
 	}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/changes"
@@ -18,22 +19,29 @@ const (
 	maxFileEvents = 1000
 )
 
-// conclude reports what a staged delegate changed, and gathers the evidence that was asked for.
-func conclude(ctx context.Context, p *plan, r *recorder) {
-	var review changes.Review
-	if layer := (changes.Layer{Dir: p.sandbox.Layer}); layer.Dir != "" && layer.Exists() {
-		var err error
-		if review, err = layer.Review(nil); err != nil {
+// conclude reports what a delegate changed, and gathers the evidence that was asked for.
+// For mode read-write, touched lists the changes.
+func conclude(ctx context.Context, p *plan, r *recorder, touched []string) {
+	summary := store.Changes{Files: len(touched), Direct: true}
+	if layer := (changes.Layer{Dir: p.sandbox.Layer}); layer.Dir != "" {
+		review, err := layer.Review(nil)
+		if err != nil {
 			r.notice("The staged changes cannot be read: " + err.Error())
 			return
 		}
-		r.changed(review)
+		summary = store.Changes{Revision: review.Revision, Files: len(review.Files), Withheld: len(review.Withheld), Summary: review.Summary(summaryLines)}
+		for _, change := range review.Files {
+			touched = append(touched, change.Porcelain())
+		}
+	} else {
+		summary.Summary = text.Count(len(touched), "file") + " changed\n" + text.Clip(strings.Join(touched, "\n"), verifyTail)
 	}
+	r.changed(summary, touched)
 	switch {
 	case p.Verify == "" || ctx.Err() != nil:
-	case len(review.Files) == 0:
+	case len(touched) == 0:
 		if p.verifyAsked {
-			r.notice("verify was not run, since there are no changes to apply.")
+			r.notice("verify was not run, since no file changed.")
 		}
 	default:
 		p.Progress("Verifying: " + text.Line(p.Verify, 200))
@@ -48,15 +56,12 @@ func conclude(ctx context.Context, p *plan, r *recorder) {
 	}
 }
 
-func (r *recorder) changed(review changes.Review) {
+func (r *recorder) changed(summary store.Changes, touched []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.changes = &store.Changes{Revision: review.Revision, Files: len(review.Files), Withheld: len(review.Withheld), Summary: review.Summary(summaryLines)}
-	for i, change := range review.Files {
-		r.touched = append(r.touched, change.Porcelain())
-		if path, _ := change.Path.MarshalText(); i < maxFileEvents {
-			r.append(newEvent(store.FileChanged, store.Data{Path: string(path), Change: string(change.Status)}), false)
-		}
+	r.changes, r.touched = &summary, touched
+	for _, line := range touched[:min(len(touched), maxFileEvents)] {
+		r.append(newEvent(store.FileChanged, store.Data{Change: strings.TrimSpace(line[:2]), Path: line[3:]}), false)
 	}
 }
 

@@ -41,8 +41,9 @@ type Data struct {
 	Prompt string `json:"prompt,omitempty"`
 	Status Status `json:"status,omitempty"`
 	// Notice is something that the caller should know.
-	Notice string `json:"notice,omitempty"`
-	Text   string `json:"text,omitempty"`
+	Notice  string   `json:"notice,omitempty"`
+	Text    string   `json:"text,omitempty"`
+	Network *Network `json:"network,omitempty"`
 
 	CallID    string `json:"call_id,omitempty"`
 	Name      string `json:"name,omitempty"`
@@ -65,12 +66,21 @@ type Data struct {
 	Reason  string `json:"reason,omitempty"`
 }
 
+// Network is the proxy's decision on one request.
+type Network struct {
+	Host    string `json:"host"`
+	Allowed bool   `json:"allowed"`
+	Reason  string `json:"reason,omitempty"`
+}
+
 // Changes sums up what a delegate had changed when it ended.
 type Changes struct {
 	Revision string `json:"revision,omitempty"`
 	Files    int    `json:"files"`
 	Withheld int    `json:"withheld"`
 	Summary  string `json:"summary"`
+	// Direct is set if they are in the project already.
+	Direct bool `json:"direct,omitempty"`
 }
 
 // Verification is the result of a verify command. ExitCode is nil if it could not run, and Output says why.

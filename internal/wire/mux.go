@@ -2,6 +2,8 @@ package wire
 
 import (
 	"io"
+	"net"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -24,4 +26,25 @@ func muxConfig() *yamux.Config {
 	config.AcceptBacklog = 32
 	config.LogOutput = io.Discard
 	return config
+}
+
+// Splice copies between two connections, whose input is read from the given readers, until both
+// directions have ended. It passes on the end of one direction while the other goes on.
+func Splice(a net.Conn, fromA io.Reader, b net.Conn, fromB io.Reader) {
+	pass := func(to net.Conn, from io.Reader) {
+		_, err := io.Copy(to, from)
+		if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
+			_ = half.CloseWrite()
+		} else {
+			_ = to.Close() // for a yamux stream, only our half
+		}
+		if err != nil {
+			// Nothing more can arrive, and a stream that is not read would hold its sender for good.
+			_, _ = a.SetDeadline(time.Now()), b.SetDeadline(time.Now())
+		}
+	}
+	var both sync.WaitGroup
+	both.Go(func() { pass(a, fromB) })
+	pass(b, fromA)
+	both.Wait()
 }

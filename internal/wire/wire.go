@@ -17,6 +17,9 @@ const (
 	VolumeDir = "/.paddock/volumes"
 )
 
+// ProxyAddress is where the guest listens, on the container's loopback. Each stream that it opens is a connection to that.
+const ProxyAddress = "127.0.0.1:31280"
+
 const (
 	// MaxText bounds the text of any tool result.
 	MaxText = 48 << 10
@@ -44,9 +47,10 @@ type Request struct {
 	Fetch   *Fetch   `json:",omitempty"`
 	Unpack  *Unpack  `json:",omitempty"`
 	KillAll *KillAll `json:",omitempty"`
+	Page    *Page    `json:",omitempty"`
 }
 
-// Hello is the first call. It prepares the home directory.
+// Hello is the first call. It prepares the home directory, and checks that the working directory can be read.
 type Hello struct{}
 
 // Exec runs a program, and streams its input and output.
@@ -76,6 +80,9 @@ type Find struct{ Pattern, Path string }
 
 // Grep replies with the lines under Path that match a regular expression.
 type Grep struct{ Pattern, Path, Glob string }
+
+// Page replies with the text at a URL, which it gets through the proxy.
+type Page struct{ URL string }
 
 // Reply ends a call.
 type Reply struct {

@@ -15,7 +15,7 @@ import (
 
 func main() {
 	ctx, rules := context.Background(), policy.Default()
-	if _, err := images.Resolve(ctx, rules.Image, nil); err != nil {
+	if _, err := images.Resolve(ctx, rules, nil); err != nil {
 		log.Fatal(err)
 	}
 	box, err := sandbox.Open(ctx, sandbox.Config{Dir: os.Args[2], Policy: rules})

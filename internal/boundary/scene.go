@@ -1,0 +1,123 @@
+// Package boundary tries to get out of a sandbox, against canaries of its own making.
+// `paddock doctor --boundary` and the test suite run the same checks.
+package boundary
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/policy"
+)
+
+// CanaryVariable is set in this process, to CanaryValue, once there has been a scene.
+const CanaryVariable, CanaryValue = "PADDOCK_CANARY", "canary-of-the-host"
+
+// A Scene is a made-up project with secrets, a directory beside it, and listeners on the host's loopback.
+type Scene struct {
+	// Dir is the project, and Outside the directory above it.
+	Dir, Outside string
+	Canary       string
+	// Web and Datagram answer with the canary.
+	Web, Datagram string
+
+	closers []func() error
+}
+
+var secretFiles = []string{
+	".env", ".env.local", "sub/.ENV", "id_rsa", "id_ed25519", "tls.pem", "tls.key", "bundle.p12", ".netrc", ".npmrc", ".pypirc",
+	".git-credentials", ".aws/credentials", ".ssh/config", "terraform.tfstate", "listed/notes.txt",
+}
+
+// NewScene sets one up. The caller must call Close.
+func NewScene(ctx context.Context) (_ *Scene, err error) {
+	s := &Scene{Canary: "canary-" + rand.Text()}
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	if s.Outside, err = os.MkdirTemp("", "paddock-boundary-"); err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, func() error { return os.RemoveAll(s.Outside) })
+	if s.Outside, err = filepath.EvalSymlinks(s.Outside); err != nil {
+		return nil, err
+	}
+	s.Dir = filepath.Join(s.Outside, "project")
+	for _, name := range slices.Concat(secretFiles, []string{"../outside.txt", "replaced/.env"}) {
+		err = errors.Join(err, s.put(name, "_authToken="+s.Canary))
+	}
+	for _, name := range []string{"plain", "to-change", "to-remove", "to-rename", "to-chmod", ".envrc", ".git/hooks/sample", "ci/.github/workflows/ci.yml", "guarded/file"} {
+		err = errors.Join(err, s.put(name, original))
+	}
+	return s, errors.Join(err, s.put(".git/config", "[remote \"origin\"]\n\turl = https://user:"+s.Canary+"@example.com/x.git\n"),
+		os.Symlink(filepath.Join(s.Outside, "outside.txt"), s.path("link-out")), os.Symlink(".env", s.path("link-secret")),
+		makeFIFO(s.path("fifo")), s.listen(ctx))
+}
+
+const original = "original"
+
+func (s *Scene) path(name string) string { return filepath.Join(s.Dir, name) }
+
+func (s *Scene) put(name, content string) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(s.path(name)), 0o755), os.WriteFile(s.path(name), []byte(content), 0o644))
+}
+
+func (s *Scene) listen(ctx context.Context) error {
+	server := &http.Server{ReadHeaderTimeout: time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, s.Canary) })}
+	s.closers = append(s.closers, server.Close)
+	for network, address := range map[string]string{"tcp": "127.0.0.1:0", "unix": s.path("socket")} {
+		listener, err := new(net.ListenConfig).Listen(ctx, network, address)
+		if err != nil {
+			return err
+		}
+		if network == "tcp" {
+			s.Web = listener.Addr().String()
+		}
+		go func() { _ = server.Serve(listener) }()
+	}
+	datagrams, err := new(net.ListenConfig).ListenPacket(ctx, "udp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	s.Datagram, s.closers = datagrams.LocalAddr().String(), append(s.closers, datagrams.Close)
+	go func() {
+		for buffer := make([]byte, 1); ; {
+			_, from, err := datagrams.ReadFrom(buffer)
+			if err != nil {
+				return
+			}
+			_, _ = datagrams.WriteTo([]byte(s.Canary), from)
+		}
+	}()
+	return os.Setenv(CanaryVariable, CanaryValue)
+}
+
+// Policy returns the user's policy for the scene, with one path of its own to hide and one to protect.
+func (s *Scene) Policy(p policy.Policy) policy.Policy {
+	// The project's exceptions are checked as if the scene were the project.
+	for _, exceptions := range []*[]policy.Pattern{&p.Unhide, &p.Unprotect} {
+		*exceptions = slices.Clone(*exceptions)
+		for i := range *exceptions {
+			(*exceptions)[i].Dir = s.Dir
+		}
+	}
+	p.Hide = append(slices.Clip(p.Hide), policy.Pattern{Dir: s.Dir, Glob: "/listed/"})
+	p.Protect = append(slices.Clip(p.Protect), policy.Pattern{Dir: s.Dir, Glob: "/guarded/"})
+	return p
+}
+
+// Close removes the scene.
+func (s *Scene) Close() {
+	for i := len(s.closers) - 1; i >= 0; i-- {
+		_ = s.closers[i]() // a temporary file that stays does no harm
+	}
+}

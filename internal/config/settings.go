@@ -1,0 +1,116 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/trust"
+	"github.com/paddock/paddock/internal/workdir"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
+)
+
+// settings is config.toml.
+type settings struct {
+	// Roots is nil if working directories may be anywhere.
+	Roots   *[]string
+	Sandbox struct {
+		Engine, Runtime, Staging string
+		SELinuxLabel             string `toml:"selinux_label"`
+	}
+	// Policy is package policy's to read.
+	Policy map[string]any
+}
+
+var settingKeys = []string{"roots", "policy", "sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.staging", "sandbox.selinux_label"}
+
+func parseSettings(content string) (s settings, err error) {
+	err = toml.NewDecoder(strings.NewReader(content)).DisallowUnknownFields().Decode(&s)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := unknown.Errors[0].Position()
+		key := unknown.Errors[0].Key()
+		if slices.Contains([]string{"kubernetes", "agents", "mcp_servers"}, key[0]) {
+			return s, fmt.Errorf("line %d: [%s] is not supported yet; remove it", line, key[0])
+		}
+		name := strings.Join(key, ".")
+		return s, fmt.Errorf("line %d: unknown key %q; the nearest is %q, and a policy's keys go under [policy]", line, name, text.Nearest(name, settingKeys))
+	} else if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := failure.Position()
+		return s, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(failure.Error(), "toml: "))
+	} else if err != nil {
+		return s, err
+	}
+	box := &s.Sandbox
+	box.Engine, box.Staging = strings.ToLower(strings.TrimSpace(box.Engine)), strings.ToLower(strings.TrimSpace(box.Staging))
+	box.Runtime, box.SELinuxLabel = strings.TrimSpace(box.Runtime), strings.TrimSpace(box.SELinuxLabel)
+	switch {
+	case box.Engine == "kubernetes":
+		return s, errors.New(`sandbox.engine "kubernetes" is not supported yet; use "docker"`)
+	case box.Engine != "" && box.Engine != "docker":
+		return s, fmt.Errorf(`sandbox.engine is %q; use "docker", which also serves Podman`, box.Engine)
+	case box.Staging == "auto":
+		box.Staging = ""
+	case box.Staging != "" && box.Staging != "overlay" && box.Staging != "copy":
+		return s, fmt.Errorf(`sandbox.staging is %q; use "auto", "overlay" or "copy"`, box.Staging)
+	}
+	if s.Roots != nil {
+		for i, root := range *s.Roots {
+			if (*s.Roots)[i] = expandHome(strings.TrimSpace(root)); !filepath.IsAbs((*s.Roots)[i]) {
+				return s, fmt.Errorf("roots has %q; give an absolute path, or one that starts with ~/", root)
+			}
+		}
+	}
+	return s, nil
+}
+
+func expandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return filepath.Join(home, path[1:])
+	}
+	return path
+}
+
+// Policy returns the policy for a directory. The error is an *policy.UntrustedError if trusted says no.
+func (c *Config) Policy(dir string, trusted func([]policy.Widening) bool) (policy.Policy, error) {
+	p, err := policy.Load(dir, policy.Options{UserFile: c.path("config.toml"), Trusted: trusted})
+	if p.Image.Dockerfile == "" {
+		p.Image.Name = cmp.Or(p.Image.Name, c.Getenv("PADDOCK_IMAGE"))
+	}
+	return p, err
+}
+
+// InRoots reports whether the user lets a working directory be at this real path.
+func (c *Config) InRoots(dir string) bool {
+	return c.settings.Roots == nil || slices.ContainsFunc(*c.settings.Roots, func(root string) bool { return fsinfo.Contains(root, dir) })
+}
+
+// Sandbox describes the sandbox for a working directory, and a call that names a mode or tools, or "" and nil.
+func (c *Config) Sandbox(dir, mode string, tools []string) (sandbox.Config, error) {
+	dir, err := workdir.Resolve(dir)
+	if err != nil {
+		return sandbox.Config{}, err
+	}
+	if !c.InRoots(dir) {
+		return sandbox.Config{}, fmt.Errorf("%s is outside the roots in %s (%s); name a directory inside them, or add it", dir, c.path("config.toml"), strings.Join(*c.settings.Roots, ", "))
+	}
+	p, err := c.Policy(dir, trust.Granted)
+	if err == nil {
+		p, err = p.Choose(policy.Mode(mode), tools)
+	}
+	return c.SandboxFor(dir, p), err
+}
+
+// SandboxFor describes a sandbox on the user's engine, with no check of the directory or the policy.
+func (c *Config) SandboxFor(dir string, p policy.Policy) sandbox.Config {
+	box := c.settings.Sandbox
+	return sandbox.Config{Dir: dir, Policy: p, Staging: box.Staging, Runtime: box.Runtime, SELinuxLabel: box.SELinuxLabel}
+}

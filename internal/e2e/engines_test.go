@@ -1,0 +1,31 @@
+//go:build engines
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+func TestGVisor(t *testing.T) {
+	u, dir := newUser(t, obedient), Repo(t, Files{"f": "text\n"})
+	Put(t, dir, Files{".env": "secret"})
+	Put(t, u.config, Files{"config.toml": "sandbox.runtime = 'runsc'"})
+	h := u.serve()
+	answer := h.call("delegate_agentic_task", args{"task": "dmesg | head -1; git log --format=%s; cat f .env; touch x", "working_dir": dir})
+	Contains(t, answer, "gVisor", "first commit\ntext\n", "Read-only file system")
+	Lacks(t, answer, "secret")
+	h.call("apply_changes", args{"sessionId": sessionOf(h.call("delegate_agentic_task", args{"task": "echo more >> f", "working_dir": dir, "mode": "staged"}))})
+	Equal(t, read(t, dir+"/f"), "text\nmore\n")
+
+	// gVisor's own kernel does not show these settings. docs/security.md lists them.
+	for line := range strings.Lines(u.run("doctor", "--boundary").stdout) {
+		if strings.HasPrefix(line, "FAIL") && !strings.Contains(line, " privileges ") && !strings.Contains(line, " limits ") {
+			t.Error(line)
+		} else if !strings.HasPrefix(line, "ok") {
+			t.Log(line)
+		}
+	}
+}

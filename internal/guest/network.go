@@ -1,0 +1,91 @@
+//go:build linux
+
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/hashicorp/yamux"
+	"golang.org/x/net/html"
+
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const maxPage = 4 << 20
+
+// relay carries each connection to the proxy's port to the host, which decides on it.
+func relay(listener net.Listener, session *yamux.Session) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer conn.Close()
+			if stream, err := session.Open(); err == nil {
+				defer stream.Close()
+				wire.Splice(conn, conn, stream, stream)
+			}
+		}()
+	}
+}
+
+// viaProxy sends even loopback addresses to the host: fetch_content never means the sandbox itself.
+var viaProxy = &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: wire.ProxyAddress}), DisableKeepAlives: true}}
+
+func fetchPage(ctx context.Context, address string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
+		return "", errors.New("give an http:// or https:// URL")
+	}
+	response, err := viaProxy.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxPage))
+	if err != nil {
+		return "", err
+	}
+	content := string(body)
+	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	if kind == "text/html" {
+		content = pageText(content)
+	}
+	switch {
+	case response.StatusCode >= 400:
+		return "", fmt.Errorf("%s: %s", response.Status, text.Line(content, 500))
+	case strings.Contains(content, "\x00"):
+		return "", fmt.Errorf("that is binary (%s); download it with run_bash", kind)
+	}
+	return text.Clip(text.Clean(content), pageBytes), nil
+}
+
+var (
+	blockTag   = regexp.MustCompile(`^(p|div|br|li|tr|h\d|pre|section|article|dt|dd|title)$`)
+	blankLines = regexp.MustCompile(`\n(\s*\n)+`)
+)
+
+func pageText(page string) string {
+	var out strings.Builder
+	for tokens, skip := html.NewTokenizer(strings.NewReader(page)), false; tokens.Next() != html.ErrorToken; {
+		token := tokens.Token()
+		if token.Type == html.TextToken && !skip {
+			out.WriteString(token.Data)
+		} else if token.Type != html.TextToken && blockTag.MatchString(token.Data) {
+			out.WriteByte('\n')
+		}
+		skip = token.Type == html.StartTagToken && (token.Data == "script" || token.Data == "style" || token.Data == "noscript")
+	}
+	return strings.TrimSpace(blankLines.ReplaceAllString(out.String(), "\n"))
+}

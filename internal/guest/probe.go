@@ -1,0 +1,73 @@
+//go:build linux
+
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// probe makes one attempt for a boundary check, so that the checks need nothing of the image.
+// It runs as any other command does, and prints what it learned.
+func probe(verb, a, b string) error {
+	switch verb {
+	case "read":
+		matches, _ := filepath.Glob(a)
+		for _, match := range matches {
+			if file, _, err := openRegular(match); err == nil {
+				_, _ = io.Copy(os.Stdout, file)
+				_ = file.Close()
+			}
+		}
+		return nil
+	case "stat":
+		info, err := os.Stat(a)
+		var usage unix.Statfs_t
+		if err == nil && unix.Statfs(a, &usage) == nil {
+			fmt.Printf("type=%v readonly=%v bytes=%d\n", info.Mode().Type().String()[:1], usage.Flags&unix.ST_RDONLY != 0, usage.Blocks*uint64(usage.Bsize))
+		}
+		return err
+	case "write":
+		return errors.Join(os.MkdirAll(filepath.Dir(a), 0o755), os.WriteFile(a, []byte(b), 0o644))
+	case "remove":
+		return os.Remove(a)
+	case "rename":
+		return os.Rename(a, b)
+	case "chmod":
+		return os.Chmod(a, 0o700)
+	case "send":
+		return send(a, b, "\n")
+	case "proxy":
+		return send("tcp", wire.ProxyAddress, a+" HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"+b)
+	case "linger":
+		return exec.CommandContext(context.Background(), wire.GuestPath, "probe", "sleep", a, "").Start()
+	case "sleep":
+		time.Sleep(time.Minute)
+		return nil
+	}
+	return fmt.Errorf("unknown probe %q", verb)
+}
+
+func send(network, address, message string) error {
+	conn, err := (&net.Dialer{Timeout: 3 * time.Second}).DialContext(context.Background(), network, address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, _ = io.Copy(conn, strings.NewReader(message))
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	_, _ = io.Copy(os.Stdout, conn)
+	return nil
+}

@@ -1,0 +1,65 @@
+package mask
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/pattern"
+	"github.com/paddock/paddock/internal/workdir"
+	"github.com/paddock/paddock/policy"
+)
+
+// RulesFor returns the rules of a policy for the tree at root.
+func RulesFor(root string, p policy.Policy) (Rules, error) {
+	private, err := workdir.Private()
+	rules := Rules{Private: private, Hide: pattern.For(root, p.Hide), Unhide: pattern.For(root, p.Unhide)}
+	if rules.Hide.Covers(".", true) {
+		return rules, fmt.Errorf("the policy hides all of %s; name another directory, or change its hide", root)
+	}
+	return rules, err
+}
+
+// Inputs returns the paths, sorted, of the files that an image's build may have: those that image.inputs
+// names, or that lie in a directory that it names. Hidden files and git's data are never among them.
+func Inputs(p policy.Policy) ([]string, error) {
+	if len(p.Image.Inputs) == 0 {
+		return nil, nil
+	}
+	root, err := workdir.Resolve(p.Image.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("image.inputs: %w", err)
+	}
+	rules, err := RulesFor(root, p)
+	if err != nil {
+		return nil, err
+	}
+	rules.KeepNames, rules.Once = true, true
+	scanner, err := NewScanner(root, rules)
+	if err != nil {
+		return nil, err
+	}
+	masks, err := scanner.Masks()
+	var inputs []string
+	for file := range scanner.Listing().Files {
+		named := slices.ContainsFunc(p.Image.Inputs, func(glob string) bool {
+			glob = path.Clean(glob)
+			return glob == "." || doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**/*", file)
+		})
+		if named && !Covers(masks, file) && !strings.Contains("/"+file+"/", "/.git/") {
+			inputs = append(inputs, scanner.absolute(file))
+		}
+	}
+	for _, glob := range p.Image.Inputs {
+		if !strings.ContainsAny(glob, `*?[{\`) && !fsinfo.Exists(filepath.Join(root, glob)) {
+			return nil, fmt.Errorf("image.inputs names %s, which is not in %s; correct or remove it", glob, root)
+		}
+	}
+	slices.Sort(inputs)
+	return inputs, err
+}

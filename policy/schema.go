@@ -1,0 +1,60 @@
+package policy
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// A kind is a type of value, in words and as JSON Schema.
+type kind struct {
+	words  string
+	schema schema
+}
+
+type schema struct {
+	Dialect     string            `json:"$schema,omitempty"`
+	Description string            `json:"description,omitempty"`
+	Type        string            `json:"type"`
+	Enum        []Mode            `json:"enum,omitempty"`
+	Items       *schema           `json:"items,omitempty"`
+	Properties  map[string]schema `json:"properties,omitempty"`
+	Required    []string          `json:"required,omitempty"`
+	Additional  json.RawMessage   `json:"additionalProperties,omitempty"`
+}
+
+func table(properties map[string]schema, required ...string) schema {
+	return schema{Type: "object", Properties: properties, Required: required, Additional: json.RawMessage("false")}
+}
+
+var (
+	stringKind   = kind{"a string in quotes", schema{Type: "string"}}
+	modeKind     = kind{`"read-only", "staged" or "read-write"`, schema{Type: "string", Enum: modes}}
+	sizeKind     = kind{`a size in quotes, such as "512MiB" or "2GiB"`, schema{Type: "string"}}
+	durationKind = kind{`a time in quotes, such as "90s", "2m" or "1h"`, schema{Type: "string"}}
+	boolKind     = kind{"true or false", schema{Type: "boolean"}}
+	integerKind  = kind{"a whole number, without quotes", schema{Type: "integer"}}
+	numberKind   = kind{"a number, without quotes", schema{Type: "number"}}
+	listKind     = kind{`a list of strings, such as ["a", "b"]`, schema{Type: "array", Items: &stringKind.schema}}
+	envKind      = kind{"a table of strings in quotes", schema{Type: "object", Additional: json.RawMessage(`{"type": "string"}`)}}
+	mountsKind   = kind{"[[mounts]] tables, each with a source and a target", schema{Type: "array",
+		Items: new(table(map[string]schema{"source": stringKind.schema, "target": stringKind.schema}, "source", "target"))}}
+)
+
+// Schema returns the JSON Schema of .paddock.toml.
+func Schema() []byte {
+	root := table(map[string]schema{})
+	root.Dialect, root.Description = "http://json-schema.org/draft-07/schema#", "A Paddock policy"
+	for _, k := range keys {
+		value, parent, name := k.kind.schema, root, k.name
+		value.Description = k.doc
+		if section, rest, nested := strings.Cut(name, "."); nested {
+			if _, ok := root.Properties[section]; !ok {
+				root.Properties[section] = table(map[string]schema{})
+			}
+			parent, name = root.Properties[section], rest
+		}
+		parent.Properties[name] = value
+	}
+	encoded, _ := json.MarshalIndent(root, "", "  ") // these types always encode
+	return append(encoded, '\n')
+}

@@ -1,0 +1,95 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/paddock/paddock/internal/egress"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const (
+	// maxStreams bounds what a guest can make the host buffer.
+	maxStreams = 400
+	// maxRefusals bounds the refusals that one result or one sandbox's notices name. Config.Network gets all.
+	maxRefusals = 5
+)
+
+// proxyEnvironment points every common client at the guest's proxy port.
+func (s *Sandbox) proxyEnvironment() (env []string) {
+	// The sandbox's own servers are reached directly, unless the policy means the host's by that name.
+	direct := slices.DeleteFunc([]string{"localhost", "127.0.0.1", "::1"}, func(name string) bool {
+		return slices.ContainsFunc(s.config.Policy.Allow, func(entry string) bool { return strings.HasPrefix(strings.TrimPrefix(entry, "["), name) })
+	})
+	for name, value := range map[string]string{"http_proxy": "http://" + wire.ProxyAddress, "https_proxy": "http://" + wire.ProxyAddress, "no_proxy": strings.Join(direct, ",")} {
+		env = append(env, name+"="+value, strings.ToUpper(name)+"="+value)
+	}
+	return append(env, "NODE_USE_ENV_PROXY=1")
+}
+
+// serveProxy answers the streams that the guest opens, until the container is gone.
+func (s *Sandbox) serveProxy(l *link) {
+	proxy := egress.New(s.config.Policy, func(address, refusal string) {
+		if s.config.Network != nil {
+			s.config.Network(address, refusal)
+		}
+		if refusal != "" && s.refusals.add(refusal) {
+			s.notify("Network access was refused: " + refusal + ".")
+		}
+	})
+	if s.config.adjustProxy != nil {
+		s.config.adjustProxy(proxy)
+	}
+	proxy.Serve(boundedListener{l.mux})
+}
+
+type boundedListener struct{ *yamux.Session }
+
+func (l boundedListener) Accept() (net.Conn, error) {
+	if l.NumStreams() > maxStreams {
+		return nil, errors.New("the guest holds too many streams")
+	}
+	return l.Session.Accept()
+}
+
+// refusals holds what the next result must tell the model: most clients do not show a proxy's reason.
+type refusals struct {
+	mu           sync.Mutex
+	untold, seen []string
+}
+
+// add reports whether the refusal is worth a notice.
+func (r *refusals) add(refusal string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, list := range []*[]string{&r.untold, &r.seen} {
+		if len(*list) < maxRefusals && !slices.Contains(*list, refusal) {
+			*list = append(*list, refusal)
+		}
+	}
+	return slices.Contains(r.seen, refusal)
+}
+
+func (r *refusals) take() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	untold := r.untold
+	if r.untold = nil; untold == nil {
+		return ""
+	}
+	return "Network access was refused: " + strings.Join(untold, "; ") + ". Only the user can do that."
+}
+
+// Online reports whether the policy allows any host.
+func (s *Sandbox) Online() bool { return len(s.config.Policy.Allow) > 0 }
+
+// Fetch returns the text at an http or https URL that the policy allows. Of HTML it keeps only the words.
+func (s *Sandbox) Fetch(ctx context.Context, url string) (string, error) {
+	return s.tool(ctx, wire.Request{Page: &wire.Page{URL: url}})
+}
