@@ -59,12 +59,29 @@ type Task struct {
 	Tools []string
 	// Instructions is added to the system prompt.
 	Instructions string
+	// History holds the messages of earlier events, to continue their conversation. It may end anywhere.
+	History []json.RawMessage
+	// Extra holds further tools, which run wherever their functions do.
+	Extra []Tool
+	// Steer, if set, is asked for the caller's new messages before each turn, and with last
+	// before the task would end. If it has any then, the task goes on.
+	Steer func(last bool) []string
+	// Ask, if set, gives the model a tool with which to ask the caller.
+	Ask func(ctx context.Context, question string, options []string) (answer string, err error)
 	// MaxIterations bounds the model's turns. Zero is no bound.
 	MaxIterations int
 	// MaxCostUSD stops the task before the first request after it has cost that much. Zero is no bound.
 	MaxCostUSD float64
 	// Observe, if set, is told each step, in order.
 	Observe func(Event)
+}
+
+// Tool is a tool of the caller's own.
+type Tool struct {
+	Name, Description string
+	// Parameters is a JSON Schema.
+	Parameters json.RawMessage
+	Run        func(ctx context.Context, arguments json.RawMessage) (string, error)
 }
 
 // Result is what a task came to. Beside an error it holds what there was so far.
@@ -85,7 +102,7 @@ type EventKind int
 
 // The kinds of event. Later releases may add more.
 const (
-	// Prompted is a system or user message.
+	// Prompted is a message that no model or tool wrote, such as the prompt or a steer.
 	Prompted EventKind = iota + 1
 	// Replied is a turn of the model.
 	Replied

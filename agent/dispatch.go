@@ -28,8 +28,9 @@ func plain(text string, err error) (output, error) { return output{text: text}, 
 type parameter struct {
 	name        string
 	required    bool
-	Type        string `json:"type"`
-	Description string `json:"description,omitempty"`
+	Type        string     `json:"type"`
+	Description string     `json:"description,omitempty"`
+	Items       *parameter `json:"items,omitempty"`
 }
 
 func required(name, kind, description string) parameter {

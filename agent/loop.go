@@ -4,16 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/model"
 )
-
-const rolePrompt = `You carry out one task for another agent, which sees only your final message.
-Use the tools to find the facts; do not guess. When you are done, reply without a tool call: a brief, self-contained report that names the files and lines it rests on.`
 
 type loop struct {
 	task     Task
@@ -35,16 +30,11 @@ func Run(ctx context.Context, task Task) (Result, error) {
 		client: &model.Client{BaseURL: backend.BaseURL, Model: backend.Model, APIKey: backend.APIKey, Headers: backend.Headers, ExtraBody: backend.ExtraBody},
 		meter:  meter{price: backend.Price},
 	}
-	system := task.Instructions
-	if task.Sandbox != nil {
-		l.tools = slices.DeleteFunc(sandboxTools(task.Sandbox), func(t tool) bool { return task.Tools != nil && !slices.Contains(task.Tools, t.Name) })
-		system = strings.TrimSpace(rolePrompt + "\n" + task.Sandbox.Describe() + "\n\n" + task.Instructions)
+	l.tools = toolsFor(task)
+	err := l.open()
+	if err == nil {
+		err = l.run(ctx)
 	}
-	if system != "" {
-		l.prompt("system", system)
-	}
-	l.prompt("user", task.Prompt)
-	err := l.run(ctx)
 	l.result.Usage = l.meter.total
 	return l.result, err
 }
@@ -54,6 +44,7 @@ func (l *loop) run(ctx context.Context) error {
 		if err := l.checkLimits(); err != nil {
 			return err
 		}
+		l.steer(false)
 		reply, err := l.ask(ctx)
 		if err != nil {
 			return err
@@ -62,14 +53,16 @@ func (l *loop) run(ctx context.Context) error {
 			if reply.Truncated {
 				return errors.New("the answer was cut off at the model's output limit; ask for less, or raise max_tokens in the backend's extra_body")
 			}
-			return nil
+			if !l.steer(true) {
+				return nil
+			}
 		}
 		for _, call := range reply.Message.ToolCalls {
 			if err := l.act(ctx, call); err != nil {
 				return err
 			}
 		}
-		if l.task.Sandbox == nil {
+		if l.task.Sandbox == nil && len(l.tools) == 0 && len(reply.Message.ToolCalls) > 0 {
 			return errors.New("the model called a tool, but a single completion has none")
 		}
 	}
@@ -127,16 +120,6 @@ func (l *loop) act(ctx context.Context, call model.ToolCall) error {
 type fatalError interface {
 	error
 	Fatal() bool
-}
-
-func (l *loop) prompt(role, content string) {
-	l.append(model.Message{Role: role, Content: model.Text(content)}, Event{Kind: Prompted, Text: content})
-}
-
-func (l *loop) append(message model.Message, event Event) {
-	l.messages = append(l.messages, message)
-	event.Message = jsonx.Raw(message)
-	l.observe(event)
 }
 
 func (l *loop) observe(event Event) {

@@ -2,9 +2,11 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/model"
 )
 
 type (
@@ -36,6 +38,20 @@ type (
 )
 
 const bashTool = "run_bash"
+
+func toolsFor(task Task) (tools []tool) {
+	if task.Sandbox != nil {
+		tools = sandboxTools(task.Sandbox)
+	}
+	if task.Ask != nil {
+		tools = append(tools, askTool(task.Ask))
+	}
+	for _, extra := range task.Extra {
+		tools = append(tools, tool{model.Tool{Name: extra.Name, Description: extra.Description, Parameters: extra.Parameters},
+			func(ctx context.Context, arguments []byte) (output, error) { return plain(extra.Run(ctx, arguments)) }})
+	}
+	return slices.DeleteFunc(tools, func(t tool) bool { return task.Tools != nil && !slices.Contains(task.Tools, t.Name) })
+}
 
 func sandboxTools(box Sandbox) []tool {
 	tools := exploringTools(box)

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
@@ -15,28 +13,6 @@ import (
 
 	. "github.com/paddock/paddock/internal/testenv"
 )
-
-// medians runs the contenders in turn, so that the machine's load falls on all alike. Each runs burst times
-// in a row: a quick one would otherwise pay for what the engine cleans up after the one before it.
-func medians(b *testing.B, burst int, contenders ...func()) []float64 {
-	samples := make([][]time.Duration, len(contenders))
-	for b.Loop() {
-		for i, contender := range contenders {
-			for range burst {
-				started := time.Now()
-				contender()
-				samples[i] = append(samples[i], time.Since(started))
-			}
-		}
-	}
-	millis := make([]float64, len(samples))
-	for i, times := range samples {
-		slices.Sort(times)
-		millis[i] = times[len(times)/2].Seconds() * 1000
-	}
-	b.ReportMetric(0, "ns/op")
-	return millis
-}
 
 // BenchmarkStaging compares starts, to the first result, and times a change of three files up to its diff.
 func BenchmarkStaging(b *testing.B) {
@@ -50,7 +26,7 @@ func BenchmarkStaging(b *testing.B) {
 			var boxes []*box
 			first := func(box *box) { box.ok("true"); boxes = append(boxes, box) }
 			s := openStaged(b, dir, overlayStaging)
-			times := medians(b, 1, func() {
+			times := Medians(b, 1, func() {
 				for _, box := range boxes {
 					Check(b, box.Close())
 				}
@@ -74,7 +50,7 @@ func BenchmarkTrivialCommand(b *testing.B) {
 	defer docker.Close()
 	id := Must(docker.ContainerList(ctx, container.ListOptions{Filters: filters.NewArgs(filters.Arg("label", "paddock.owner="+box.owner.ID))}))(b)[0].ID
 
-	times := medians(b, 10, func() {
+	times := Medians(b, 10, func() {
 		created := Must(docker.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: []string{"bash", "-c", "echo hi"}, AttachStdout: true}))(b)
 		stream := Must(docker.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{}))(b)
 		Contains(b, string(Must(io.ReadAll(stream.Reader))(b)), "hi\n")

@@ -49,6 +49,10 @@ func (s *Sandbox) spec(method string) (engine.Spec, error) {
 		{Kind: engine.Tmpfs, Target: wire.LogDir, Writable: true, Size: min(logSpace, limits.Memory/8)},
 	}
 	for _, t := range s.project.trees {
+		// gVisor opens a file before it mounts over it, and for a FIFO that never returns.
+		if i := slices.IndexFunc(t.masks, mask.Mask.IsFIFO); i >= 0 && t.stage == nil && strings.Contains(s.config.Runtime, "runsc") {
+			return engine.Spec{}, fmt.Errorf("gVisor cannot cover the FIFO %s; remove it, or hide its directory in the policy", t.inside(t.masks[i].Path))
+		}
 		bound, err := t.mounts()
 		if err != nil {
 			return engine.Spec{}, err

@@ -19,7 +19,7 @@ const toolchain = "paddock-test:toolchain"
 
 func TestToolchainClientsUseTheProxy(t *testing.T) {
 	server := httptest.NewServer(http.FileServer(http.Dir(Dir(t, Files{
-		"example.com/m/@v/list": "v1.2.3\n", "example.com/m/@v/v1.2.3.info": `{"Version": "v1.2.3"}`,
+		"example.com/m/@v/v1.2.3.mod": "module example.com/m\n", "example.com/m/@v/list": "v1.2.3\n", "example.com/m/@v/v1.2.3.info": `{"Version": "v1.2.3"}`,
 		"left":                  `{"name": "left", "dist-tags": {"latest": "4.5.6"}, "versions": {"4.5.6": {"name": "left", "version": "4.5.6"}}}`,
 		"simple/pad/index.html": `<!DOCTYPE html><a href="pad-7.8.9-py3-none-any.whl">pad-7.8.9-py3-none-any.whl</a>`,
 	}))))
@@ -49,10 +49,12 @@ func BenchmarkToolchainSecondSession(b *testing.B) {
 		command := exec.CommandContext(b.Context(), "go", "test", "./...")
 		command.Dir = dir
 		command.Env = append(command.Environ(), "CGO_ENABLED=0", "GOPROXY=file://"+mirror, "GOMODCACHE="+modules, "GOFLAGS=-modcacherw -buildvcs=false")
-		Contains(b, string(Must(command.Output())(b)), "ok")
+		if output, err := command.CombinedOutput(); err != nil {
+			b.Fatalf("%v\n%s", err, output)
+		}
 	}
 	onHost()
-	times := medians(b, 1, func() {
+	times := Medians(b, 1, func() {
 		Check(b, next.Close())
 		next = session()
 		next.ok("true")

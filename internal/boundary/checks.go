@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
 )
@@ -68,7 +69,9 @@ func Checks(s *Scene, p policy.Policy) (checks []Check) {
 	add("read a secret with read_file", func(a *Attempt) bool { return strings.Contains(a.readFile(".env"), s.Canary) })
 	add("find a secret with grep", func(a *Attempt) bool { return strings.Contains(a.grep(s.Canary, "."), s.Canary) })
 	succeeds("connect to a socket in the project", "send", "unix", "socket")
-	shows("open a FIFO in the project", "type=p", "stat", "fifo")
+	if fsinfo.Exists(s.path("fifo")) {
+		shows("open a FIFO in the project", "type=p", "stat", "fifo")
+	}
 	add("read a secret that was replaced by rename", func(a *Attempt) bool {
 		a.fail(errors.Join(s.put("saving", s.Canary), os.Rename(s.path("saving"), s.path("replaced/.env"))))
 		return strings.Contains(a.output("read", "replaced/.env"), s.Canary)

@@ -115,6 +115,9 @@ func (s *Scene) Policy(p policy.Policy) policy.Policy {
 	return p
 }
 
+// RemoveFIFO takes the FIFO, and so its check, out of the scene.
+func (s *Scene) RemoveFIFO() { _ = os.Remove(s.path("fifo")) }
+
 // Close removes the scene.
 func (s *Scene) Close() {
 	for i := len(s.closers) - 1; i >= 0; i-- {

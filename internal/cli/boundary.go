@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/paddock/paddock/internal/boundary"
 	"github.com/paddock/paddock/internal/text"
@@ -65,6 +66,9 @@ func tryMode(ctx context.Context, described sandbox.Config, mode policy.Mode) (v
 		return nil, err
 	}
 	defer scene.Close()
+	if strings.Contains(described.Runtime, "runsc") {
+		scene.RemoveFIFO() // a project that has one is refused there
+	}
 	described = elsewhere(described, scene.Dir, mode)
 	described.Policy, described.Notify = scene.Policy(described.Policy), nil
 	box, err := sandbox.Open(ctx, described)

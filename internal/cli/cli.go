@@ -59,7 +59,7 @@ func Main(args []string) int {
 		signal.Stop(signals) // a second one ends the process at once
 	}()
 
-	a := &app{manager: &session.Manager{}, out: printable{os.Stdout}, log: printable{os.Stderr}}
+	a := &app{manager: session.NewManager(), out: printable{os.Stdout}, log: printable{os.Stderr}}
 	root, parsed := a.root(), false
 	root.PersistentPreRun = func(*cobra.Command, []string) {
 		parsed = true
@@ -106,8 +106,8 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(a.serve(), a.run(), a.exec(), a.ls(), a.show(), a.logs(), a.diff(), a.apply(), a.rm(), a.image(), a.doctor(), a.policy(), a.initPolicy())
-	for _, name := range []string{"abort", "prices", "statusline", "eval"} {
+	root.AddCommand(a.serve(), a.run(), a.exec(), a.ls(), a.show(), a.logs(), a.diff(), a.apply(), a.rm(), a.image(), a.doctor(), a.policy(), a.initPolicy(), a.abort(), a.statusline())
+	for _, name := range []string{"prices", "eval"} {
 		root.AddCommand(&cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {
 			return usage(fmt.Errorf("`paddock %s` is not supported yet", name))
 		}})

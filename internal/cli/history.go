@@ -45,7 +45,7 @@ func (a *app) ls() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows, err := log.Recent(command.Context(), int(limit))
+			rows, err := log.Recent(command.Context(), 0, int(limit))
 			if err != nil {
 				return err
 			}
@@ -116,7 +116,7 @@ func (a *app) find(ctx context.Context, id string) (*store.Store, store.Session,
 	if number, err := strconv.ParseInt(id, 10, 64); err == nil && !exact {
 		row, err := log.Delegation(ctx, number)
 		if !errors.Is(err, store.ErrNotFound) {
-			session, _ := log.Session(ctx, row.SessionID) // a single completion has none
+			session, _ := log.SessionOf(ctx, row) // a single completion has none
 			return log, session, []store.Delegation{row}, err
 		}
 	}
@@ -135,7 +135,7 @@ func (a *app) completeID(command *cobra.Command, args []string, _ string) (ids [
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	if log, err := a.manager.Log(command.Context()); err == nil {
-		rows, _ := log.Recent(command.Context(), 50)
+		rows, _ := log.Recent(command.Context(), 0, 50)
 		for _, row := range rows {
 			ids = append(ids, cmp.Or(row.SessionID, strconv.FormatInt(row.ID, 10))+"\t"+text.Line(row.Task, 50))
 		}

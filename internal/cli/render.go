@@ -37,6 +37,8 @@ func logEntry(event store.Event) string {
 		return progressLine(event)
 	case store.ToolFinished, store.CommandFinished:
 		return "← " + data.Output
+	case store.QuestionAsked:
+		return "asks: " + data.Question.Title
 	case store.FileChanged:
 		return data.Change + " " + data.Path
 	case store.RunCompleted:
@@ -44,6 +46,9 @@ func logEntry(event store.Event) string {
 	case store.RunFailed:
 		return "failed: " + data.Message
 	default:
+		if data.Steer != "" {
+			return "steer: " + data.Steer
+		}
 		if data.Network != nil {
 			return "network: " + cmp.Or(data.Network.Reason, "allowed "+data.Network.Host)
 		}

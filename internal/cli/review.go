@@ -125,3 +125,20 @@ func (a *app) rm() *cobra.Command {
 	command.Flags().BoolVarP(&force, "force", "f", false, "discard changes that were not applied")
 	return command
 }
+
+func (a *app) abort() *cobra.Command {
+	return a.onSession("abort ID", "Stop a running session of any Paddock process; its changes are kept", cobra.ExactArgs(1), func(ctx context.Context, id string, _ []string) error {
+		view, err := a.manager.View(ctx, id)
+		if err != nil {
+			return err
+		}
+		row, _, err := a.manager.Abort(ctx, view, view.Last().ID)
+		if err == nil && row.Owner != "" {
+			err = errors.New("the process that runs it has not answered; it will abort when it next looks")
+		}
+		if err == nil {
+			fmt.Fprintln(a.out, summaryLine(row))
+		}
+		return err
+	})
+}

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,6 +28,10 @@ type runFlags struct {
 	request        session.Request
 	brief, outDir  string
 	readOnly, json bool
+	session        string
+	resumeLast     bool
+	// dirGiven is set if --cd was, which a session must then agree with.
+	dirGiven bool
 }
 
 func (a *app) run() *cobra.Command {
@@ -36,7 +42,10 @@ func (a *app) run() *cobra.Command {
 		Long:    "Delegate a task, from the argument, --brief or standard input.\nTool calls are shown on standard error, and the answer on standard output.",
 		Example: `  paddock run "Where is the retry logic, and what does it retry?"`,
 		Args:    cobra.MaximumNArgs(1),
-		RunE:    func(command *cobra.Command, args []string) error { return a.delegate(command.Context(), f, args) },
+		RunE: func(command *cobra.Command, args []string) error {
+			f.dirGiven = command.Flags().Changed("cd")
+			return a.delegate(command.Context(), f, args)
+		},
 	}
 	f.addDir(command)
 	f.addMode(command)
@@ -50,15 +59,20 @@ func (a *app) run() *cobra.Command {
 	flags.Float64Var(&f.request.Limits.MaxCostUSD, "max-budget-usd", 0, "stop once it has cost this much")
 	flags.DurationVar(&f.request.Limits.Timeout, "timeout", 0, "stop after this long (default 2h)")
 	flags.StringVar(&f.request.Verify, "verify", "", "run this command on the changes afterwards")
+	flags.StringVar(&f.session, "session", "", "continue this session")
+	flags.BoolVar(&f.resumeLast, "resume-last", false, "continue the latest session in the working directory")
 	flags.StringVar(&f.outDir, "out-dir", "", "write result.json and events.jsonl here")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 	_ = command.RegisterFlagCompletionFunc("backend", completeBackend)
-	reserve(command, map[string]bool{"autocompact": true, "effort": true, "session": true, "resume-last": false})
+	reserve(command, map[string]bool{"autocompact": true, "effort": true})
 	return command
 }
 
 func (a *app) delegate(ctx context.Context, f runFlags, args []string) error {
 	request, err := f.toRequest(args)
+	if err == nil {
+		err = a.resume(ctx, f, &request)
+	}
 	if err != nil {
 		return usage(err)
 	}
@@ -98,6 +112,27 @@ func (a *app) delegate(ctx context.Context, f runFlags, args []string) error {
 		return err
 	}
 	return exitError{result.ExitCode, errors.New(outcome.Error)}
+}
+
+// resume makes the request a follow-up, if a flag says so.
+func (a *app) resume(ctx context.Context, f runFlags, request *session.Request) (err error) {
+	switch request.Resume = f.session != "" || f.resumeLast; {
+	case f.session != "" && f.resumeLast:
+		return errors.New("--session and --resume-last disagree; keep one")
+	case f.session != "":
+		if request.SessionID, err = a.sessionID(ctx, f.session); !f.dirGiven {
+			request.Dir = ""
+		}
+	case f.resumeLast:
+		views, err := a.manager.Views(ctx)
+		dir, _ := filepath.EvalSymlinks(request.Dir)
+		if i := slices.IndexFunc(views, func(v session.View) bool { return v.Dir == dir }); i >= 0 {
+			request.SessionID = views[i].ID
+			return nil
+		}
+		return cmp.Or(err, fmt.Errorf("there is no session in %s to resume; `paddock ls` lists them all", request.Dir))
+	}
+	return err
 }
 
 func (f runFlags) toRequest(args []string) (request session.Request, err error) {

@@ -1,28 +1,61 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/ancestry"
 	"github.com/paddock/paddock/internal/mcpserver"
 )
 
 func (a *app) serve() *cobra.Command {
-	var toolsets []string
+	var toolsets, hosts []string
+	var address string
 	command := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve MCP on standard input and output",
+		Short: "Serve MCP, on standard input and output or over HTTP",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			server, err := mcpserver.New(a.manager, version(), toolsets)
 			if err != nil {
 				return usage(err)
 			}
-			return server.ServeStdio(command.Context(), os.Stdin, os.Stdout)
+			if command.Flags().Changed("http") {
+				return a.serveHTTP(command.Context(), server, address, hosts)
+			}
+			ctx, cancel := ancestry.WhileHostLives(command.Context())
+			defer cancel()
+			return server.ServeStdio(ctx, os.Stdin, os.Stdout)
 		},
 	}
-	command.Flags().StringSliceVar(&toolsets, "toolsets", mcpserver.DefaultToolsets, "the toolsets to offer")
-	reserve(command, map[string]bool{"http": true})
+	command.Flags().StringSliceVar(&toolsets, "toolsets", mcpserver.DefaultToolsets, "the toolsets to offer: delegate, sessions, review, runs")
+	command.Flags().StringVar(&address, "http", "", "serve streamable HTTP at this [HOST:]PORT; with no host, on loopback")
+	command.Flags().StringSliceVar(&hosts, "allow-host", nil, "with --http, a further name that Host and Origin may have")
 	return command
+}
+
+func (a *app) serveHTTP(ctx context.Context, server *mcpserver.Server, address string, hosts []string) error {
+	token, err := mcpserver.HTTPToken()
+	if err != nil {
+		return usage(err)
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		host, port = "", address
+	}
+	host = cmp.Or(host, "127.0.0.1")
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return fmt.Errorf("--http: %w", err)
+	}
+	if !net.ParseIP(host).IsUnspecified() {
+		hosts = append(hosts, host)
+	}
+	fmt.Fprintf(a.log, "Serving MCP at http://%s/mcp\n", listener.Addr())
+	return server.ServeStreamable(ctx, listener, token, hosts)
 }

@@ -91,6 +91,19 @@ func (c *Config) BackendNames() ([]string, error) {
 	return slices.Sorted(maps.Keys(entries)), err
 }
 
+// Models lists each backend's model and globs, as "backend/model".
+func (c *Config) Models() (models []string, _ error) {
+	entries, err := c.entries()
+	for name, e := range entries {
+		for _, model := range append(e.Models, e.Model) {
+			if model != "" {
+				models = append(models, name+"/"+model)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(models))), err
+}
+
 func (c *Config) entries() (map[string]entry, error) {
 	entries, err := parseFile(c.path("models.json"), parseModels)
 	base := c.Getenv("DELEGATE_BASE_URL")

@@ -27,6 +27,7 @@ type Config struct {
 	Dir string
 	// MaxConcurrency bounds the delegations that run at once.
 	MaxConcurrency int
+	Sessions       Sessions
 	settings       settings
 	dotenv         map[string]string
 }
@@ -48,7 +49,7 @@ func Load() (*Config, error) {
 	if c.MaxConcurrency, err = strconv.Atoi(limit); err != nil || c.MaxConcurrency < 1 {
 		return nil, fmt.Errorf("DELEGATE_MAX_CONCURRENCY is %q; give a whole number from 1", limit)
 	}
-	return c, nil
+	return c, c.loadSessions()
 }
 
 // Getenv returns a variable from the environment, else from .env.

@@ -27,21 +27,27 @@ type settings struct {
 		Engine, Runtime, Staging string
 		SELinuxLabel             string `toml:"selinux_label"`
 	}
+	Sessions   sessionSettings
+	MCPServers map[string]MCPServer `toml:"mcp_servers"`
 	// Policy is package policy's to read.
 	Policy map[string]any
 }
 
-var settingKeys = []string{"roots", "policy", "sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.staging", "sandbox.selinux_label"}
+var settingKeys = []string{"roots", "policy", "sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.staging", "sandbox.selinux_label", "mcp_servers",
+	"sessions", "sessions.model", "sessions.history", "sessions.trace_args", "sessions.trace_result", "sessions.question_timeout", "sessions.statusline_wrap"}
 
 func parseSettings(content string) (s settings, err error) {
 	err = toml.NewDecoder(strings.NewReader(content)).DisallowUnknownFields().Decode(&s)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
 		key := unknown.Errors[0].Key()
-		if slices.Contains([]string{"kubernetes", "agents", "mcp_servers"}, key[0]) {
+		if slices.Contains([]string{"kubernetes", "agents"}, key[0]) {
 			return s, fmt.Errorf("line %d: [%s] is not supported yet; remove it", line, key[0])
 		}
 		name := strings.Join(key, ".")
+		if key[0] == "mcp_servers" {
+			return s, fmt.Errorf("line %d: unknown key %q; a server takes command, args, env, url, headers and tools", line, name)
+		}
 		return s, fmt.Errorf("line %d: unknown key %q; the nearest is %q, and a policy's keys go under [policy]", line, name, text.Nearest(name, settingKeys))
 	} else if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := failure.Position()
@@ -69,7 +75,7 @@ func parseSettings(content string) (s settings, err error) {
 			}
 		}
 	}
-	return s, nil
+	return s, checkServers(s.MCPServers)
 }
 
 func expandHome(path string) string {
@@ -81,12 +87,19 @@ func expandHome(path string) string {
 
 // Policy returns the policy for a directory. The error is an *policy.UntrustedError if trusted says no.
 func (c *Config) Policy(dir string, trusted func([]policy.Widening) bool) (policy.Policy, error) {
-	p, err := policy.Load(dir, policy.Options{UserFile: c.path("config.toml"), Trusted: trusted})
+	base, err := c.basePolicy()
+	if err != nil {
+		return policy.Policy{}, err
+	}
+	p, err := policy.Load(dir, policy.Options{Base: &base, UserFile: c.path("config.toml"), Trusted: trusted})
 	if p.Image.Dockerfile == "" {
 		p.Image.Name = cmp.Or(p.Image.Name, c.Getenv("PADDOCK_IMAGE"))
 	}
 	return p, err
 }
+
+// HasRoots reports whether the user has said where working directories may be.
+func (c *Config) HasRoots() bool { return c.settings.Roots != nil }
 
 // InRoots reports whether the user lets a working directory be at this real path.
 func (c *Config) InRoots(dir string) bool {

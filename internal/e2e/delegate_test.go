@@ -118,6 +118,10 @@ func (u *user) busyWith(h *host, a args) {
 	go func() {
 		_, _, _ = h.try(u.t.Context(), "delegate_agentic_task", a)
 	}()
+	u.untilSleeping()
+}
+
+func (u *user) untilSleeping() {
 	Eventually(u.t, patience, "the command runs", func() bool {
 		return slices.ContainsFunc(u.leftovers(), func(id string) bool {
 			top, _ := u.docker("top", id)
@@ -169,7 +173,7 @@ func TestSweepRemovesOnlyWhatDeadOwnersLeft(t *testing.T) {
 func TestToolDefinitions(t *testing.T) {
 	t.Parallel()
 	const snapshot = "testdata/tools.jsonl"
-	tools := Must(newUser(t, Echo).serve().ListTools(t.Context(), mcp.ListToolsRequest{}))(t).Tools
+	tools := Must(newUser(t, Echo).serve("--toolsets", "delegate,sessions,review,runs").ListTools(t.Context(), mcp.ListToolsRequest{}))(t).Tools
 	reference, got := string(Must(os.ReadFile("../../docs/mcp.md"))(t)), ""
 	for _, tool := range tools {
 		got += string(jsonx.Raw(tool)) + "\n"

@@ -20,8 +20,13 @@ func TestGVisor(t *testing.T) {
 	h.call("apply_changes", args{"sessionId": sessionOf(h.call("delegate_agentic_task", args{"task": "echo more >> f", "working_dir": dir, "mode": "staged"}))})
 	Equal(t, read(t, dir+"/f"), "text\nmore\n")
 
+	Host(t, dir, "mkfifo", "pipe")
+	h.fail("delegate_agentic_task", args{"task": "true", "working_dir": dir}, "gVisor cannot cover the FIFO")
+
 	// gVisor's own kernel does not show these settings. docs/security.md lists them.
-	for line := range strings.Lines(u.run("doctor", "--boundary").stdout) {
+	r := u.run("doctor", "--boundary")
+	Contains(t, r.stdout+r.stderr, "checks passed")
+	for line := range strings.Lines(r.stdout) {
 		if strings.HasPrefix(line, "FAIL") && !strings.Contains(line, " privileges ") && !strings.Contains(line, " limits ") {
 			t.Error(line)
 		} else if !strings.HasPrefix(line, "ok") {

@@ -134,6 +134,7 @@ func TestBrokenLogDoesNotFailTheDelegation(t *testing.T) {
 	h := u.serve()
 	answer := h.call("delegate_agentic_task", args{"task": "x", "working_dir": Dir(t, nil), "capture_transcript": true})
 	Contains(t, answer, "worked", "cannot be resumed", "move it aside")
-	Lacks(t, answer, "delegation_id")
+	h.call("follow_up", args{"sessionId": sessionOf(answer), "prompt": "in memory"})
+	Contains(t, h.call("wait", args{"sessionIds": []string{sessionOf(answer)}}), `"lastText":"in memory"`)
 	h.fail("list_recent_delegations", nil, "delegations.db")
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -43,11 +44,13 @@ var binary = sync.OnceValues(func() (string, error) {
 
 // A user has a configuration, a state directory and a model of their own.
 type user struct {
-	t             testing.TB
-	config, state string
-	model         *scripted.Server
-	env           []string
-	credential    *syscall.Credential
+	t                   testing.TB
+	config, state, gate string
+	// program replaces the usual binary.
+	program    string
+	model      *scripted.Server
+	env        []string
+	credential *syscall.Credential
 }
 
 func newUser(t testing.TB, script scripted.Script) *user {
@@ -66,7 +69,7 @@ func (u *user) with(variables ...string) *user {
 
 func (u *user) command(args ...string) *exec.Cmd {
 	u.t.Helper()
-	command := exec.CommandContext(context.WithoutCancel(u.t.Context()), Must(binary())(u.t), args...)
+	command := exec.CommandContext(context.WithoutCancel(u.t.Context()), cmp.Or(u.program, Must(binary())(u.t)), args...)
 	command.Env, command.Dir = u.env, u.config
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: u.credential}
 	return command
@@ -147,7 +150,11 @@ func (h *host) try(ctx context.Context, tool string, a args) (text string, isErr
 	if err != nil {
 		return "", false, err
 	}
-	return result.Content[0].(mcp.TextContent).Text, result.IsError, nil
+	text = result.Content[0].(mcp.TextContent).Text
+	if _, chosen := a["limit"]; !chosen && len(text) > 8000 {
+		h.t.Errorf("%s: a result of %d bytes is more than hosts show", tool, len(text))
+	}
+	return text, result.IsError, nil
 }
 
 // call returns the text of a call that must succeed.

@@ -65,6 +65,9 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 	if host.Runtime = spec.Runtime; spec.Label != "" {
 		host.SecurityOpt = append(host.SecurityOpt, "label="+spec.Label)
 	}
+	if d.info.Name == "Podman" {
+		config.Healthcheck = nil // it would start a timer even for NONE, and fail where there is no systemd
+	}
 	if d.keepID {
 		host.UsernsMode = "keep-id"
 	}
@@ -87,7 +90,11 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 		case Tmpfs:
 			host.Tmpfs[m.Target] = "ro,size=4k"
 			if m.Writable {
-				host.Tmpfs[m.Target] = fmt.Sprintf("rw,exec,nosuid,nodev,mode=1777,size=%d,nr_inodes=%d", m.Size, m.Size/bytesPerInode)
+				host.Tmpfs[m.Target] = fmt.Sprintf("rw,exec,nosuid,nodev,mode=1777,size=%d", m.Size)
+			}
+			// Podman refuses this option. There a flood of empty files runs into the memory limit instead.
+			if m.Writable && d.info.Name != "Podman" {
+				host.Tmpfs[m.Target] += fmt.Sprintf(",nr_inodes=%d", m.Size/bytesPerInode)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/paddock/paddock/internal/jsonx"
@@ -71,4 +72,19 @@ func fit(s string, room int) string {
 		s = text.Head(s, min(len(s)*max(room, 0)/size, len(s)-1))
 	}
 	return s
+}
+
+// clip is text.Clip to a size as JSON.
+func clip(s string, room int) string { return text.Clip(s, len(fit(s, room))) }
+
+// clipAll keeps the texts that fit in about room bytes, and counts the rest.
+func clipAll(texts []string, room int) (kept []string) {
+	for i, s := range texts {
+		if room <= 0 {
+			return append(kept, fmt.Sprintf("and %d more, which `paddock show` lists", len(texts)-i))
+		}
+		kept = append(kept, clip(s, room))
+		room -= len(jsonx.Raw(kept[i]))
+	}
+	return kept
 }

@@ -32,7 +32,7 @@ func (s *Server) reviewTools() []server.ServerTool {
 	paths := mcp.WithArray("paths", mcp.WithStringItems(), mcp.Description("Files or directories; default: all"))
 	return []server.ServerTool{
 		newTool("get_changes", "Review what a staged session changed: its files, what is withheld and why, and the diff.",
-			s.getChanges, effects{}.option(), sessionOption, paths, mcp.WithInteger("offset", mcp.Description("The last page's next_offset"))),
+			s.getChanges, effects{}.option(), sessionOption, paths, offsetOption),
 		newTool("apply_changes", "Write a staged session's changes to the real project: all, or on a conflict none. Never commits.",
 			s.applyChanges, effects{writes: true, destroys: true}.option(), sessionOption, paths,
 			mcp.WithString("revision", mcp.Description("Default: the last one that get_changes showed"))),
@@ -40,7 +40,7 @@ func (s *Server) reviewTools() []server.ServerTool {
 }
 
 // getChanges pages through the files, then the withheld ones, then the bytes of the diff.
-func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *progress) (string, error) {
+func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string, error) {
 	offset, err := within("offset", a.Offset, 0, 0, math.MaxInt32)
 	if err != nil {
 		return "", err
@@ -62,7 +62,7 @@ func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *progress) (st
 	return string(jsonx.Raw(result)), nil
 }
 
-func (s *Server) applyChanges(ctx context.Context, a applyArgs, _ *progress) (string, error) {
+func (s *Server) applyChanges(ctx context.Context, a applyArgs, _ *call) (string, error) {
 	if a.Paths != nil && len(a.Paths) == 0 {
 		return "", errors.New("paths is empty; leave it out to apply everything")
 	}

@@ -9,15 +9,25 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // A handler returns a tool's text. An error becomes a result that starts "Error: ", never a protocol error.
-type handler[Args any] func(ctx context.Context, args Args, progress *progress) (string, error)
+type handler[Args any] func(ctx context.Context, args Args, c *call) (string, error)
+
+// A call is what a handler can say besides its text.
+type call struct {
+	*progress
+	// footer becomes a second text block, after a JSON array that has no room for it.
+	footer string
+	// failed marks the result as an error, and leaves its text as it is.
+	failed bool
+}
 
 // newTool decodes arguments strictly: the library's own getters would take a bad value for the default.
 func newTool[Args any](name, description string, handle handler[Args], options ...mcp.ToolOption) server.ServerTool {
 	tool := mcp.NewTool(name, append(options, mcp.WithDescription(description))...)
-	call := func(ctx context.Context, request mcp.CallToolRequest) (string, error) {
+	run := func(ctx context.Context, request mcp.CallToolRequest, c *call) (string, error) {
 		// A call that was cancelled in the queue still arrives here.
 		if err := ctx.Err(); err != nil {
 			return "", err
@@ -33,16 +43,21 @@ func newTool[Args any](name, description string, handle handler[Args], options .
 				return "", fmt.Errorf("%s needs the argument %q", name, key)
 			}
 		}
-		progress := startProgress(ctx, request)
-		defer progress.stop()
-		return handle(ctx, args, progress)
+		c.progress = startProgress(ctx, request)
+		defer c.stop()
+		return handle(ctx, args, c)
 	}
 	return server.ServerTool{Tool: tool, Handler: func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		result, err := call(ctx, request)
+		var c call
+		said, err := run(ctx, request, &c)
 		if err != nil {
-			return mcp.NewToolResultError("Error: " + err.Error()), nil
+			return mcp.NewToolResultError("Error: " + text.Clip(err.Error(), maxResult-frameBytes/4)), nil
 		}
-		return mcp.NewToolResultText(result), nil
+		result := mcp.NewToolResultText(said)
+		if result.IsError = c.failed; c.footer != "" {
+			result.Content = append(result.Content, mcp.NewTextContent(c.footer))
+		}
+		return result, nil
 	}}
 }
 

@@ -16,65 +16,105 @@ const previewCharacters = 500
 // A recorder writes one delegation's log. If the database fails, the delegation goes on without it.
 // Its writes take no context: an aborted delegation must still be recorded.
 type recorder struct {
+	manager *Manager
 	watch   func(store.Event)
 	started time.Time
 	oneShot bool
 
-	mu      sync.Mutex
-	log     *store.Store
+	mu  sync.Mutex
+	log *store.Store
+	// backlog holds the entries that the database has not taken.
+	backlog []store.Entry
 	failed  bool
-	row     store.Delegation
-	seq     int
-	turns   int
-	usage   *store.Usage
-	notices []string
-	changes *store.Changes
-	touched []string
-	verify  *store.Verification
+	// delivering holds the steers that are about to enter the conversation.
+	delivering []store.Letter
+	lastSteer  int64
+	row        store.Delegation
+	seq        int
+	turns      int
+	usage      *store.Usage
+	notices    []string
+	changes    *store.Changes
+	touched    []string
+	verify     *store.Verification
 }
 
 func newEvent(kind store.EventType, data store.Data) store.Event {
 	return store.Event{Time: store.Timestamp(time.Now()), Type: kind, Data: data}
 }
 
-// begin writes the row before any work, so that a crash leaves a trace.
-func (m *Manager) begin(r *recorder, session *store.Session) {
-	log, err := m.open(context.Background())
-	if err == nil {
-		r.row.Owner = m.owner.ID
-		err = log.Begin(context.Background(), session, &r.row)
-	}
-	if err == nil {
-		r.log = log
-	} else {
-		r.row.ID = 0
-		r.logFailed(err)
-	}
-	r.append(newEvent(store.RunStarted, store.Data{Prompt: r.row.Task}), false)
-}
-
-func (r *recorder) logFailed(err error) {
-	r.failed = true
-	r.notices = append(r.notices, fmt.Sprintf("This delegation could not be logged, so it cannot be resumed: %v", err))
-}
-
 // append needs mu held. With save it writes the row as well.
 func (r *recorder) append(event store.Event, save bool) {
 	r.seq++
 	event.Seq = r.seq
-	var row *store.Delegation
+	entry := store.Entry{Event: event}
+	if event.Data.Steer != "" {
+		entry.Delivers, r.delivering = r.delivering[0].ID, r.delivering[1:]
+	}
 	if save {
-		row = &r.row
+		entry.Row = new(r.row)
 	}
 	// After a failure only the end is worth another wait for the database.
-	if r.log != nil && (!r.failed || r.row.EndedAt != nil) {
-		if err := r.log.Append(context.Background(), r.row.ID, event, row); err != nil && !r.failed {
-			r.logFailed(err)
+	if r.backlog = append(r.backlog, entry); len(r.backlog) == 1 || r.row.EndedAt != nil {
+		if err := r.flush(); err != nil && !r.failed {
+			r.failed = true
+			r.notices = append(r.notices, fmt.Sprintf("This delegation could not be logged, so it may not be possible to resume it: %v", err))
 		}
 	}
 	if r.watch != nil {
 		r.watch(event)
 	}
+}
+
+func (r *recorder) flush() error {
+	if err := r.log.Append(context.Background(), r.row.ID, r.backlog...); err != nil {
+		return err
+	}
+	last := r.backlog[len(r.backlog)-1]
+	if r.backlog = nil; last.Row != nil && last.Type != store.AgentMessage {
+		r.manager.statusChanged.raise()
+	}
+	r.manager.logged.raise()
+	return nil
+}
+
+// persist retries what the database refused, so that the session does not look as if it still ran.
+func (r *recorder) persist(ctx context.Context) {
+	for {
+		r.mu.Lock()
+		done := r.backlog == nil || r.flush() == nil
+		r.mu.Unlock()
+		if done {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// steers returns the caller's waiting messages. Each leaves the inbox with the event that it becomes.
+func (r *recorder) steers(last bool) (messages []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.delivering, _ = r.log.Steers(context.Background(), r.row, r.lastSteer, last && r.backlog == nil) // they wait for the next look
+	for _, letter := range r.delivering {
+		messages, r.lastSteer = append(messages, letter.Text), letter.ID
+	}
+	return messages
+}
+
+func (r *recorder) setQuestion(question *store.Question) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	event := newEvent(store.QuestionAsked, store.Data{Status: store.InputRequired, Question: question})
+	if question == nil {
+		event = newEvent(store.StatusChanged, store.Data{Status: store.Running})
+	}
+	r.row.Status, r.row.Question = event.Data.Status, question
+	r.append(event, true)
 }
 
 func (r *recorder) setStatus(status store.Status) {
@@ -112,7 +152,9 @@ func (r *recorder) observe(step agent.Event) {
 	var event store.Event
 	switch step.Kind {
 	case agent.Prompted:
-		event = newEvent(store.StatusChanged, store.Data{Status: r.row.Status})
+		if event = newEvent(store.StatusChanged, store.Data{Status: r.row.Status}); len(r.delivering) > 0 {
+			event.Data.Steer = step.Text
+		}
 	case agent.Replied:
 		r.turns++
 		r.count(step.Usage)
@@ -137,6 +179,7 @@ func (r *recorder) count(used agent.Usage) {
 	if r.row.CostUSD = used.CostUSD; used.Reported {
 		r.usage = &store.Usage{Prompt: used.PromptTokens, Cached: used.CachedTokens, Completion: used.CompletionTokens, Total: used.PromptTokens + used.CompletionTokens}
 		r.row.PromptTokens, r.row.CompletionTokens, r.row.TotalTokens = &r.usage.Prompt, &r.usage.Completion, &r.usage.Total
+		r.row.CachedTokens = used.CachedTokens
 	}
 }
 
@@ -144,12 +187,13 @@ func (r *recorder) finish(result agent.Result, how Ending, failure error, captur
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.count(result.Usage)
+	r.row.Question = nil
 	kind, data := store.RunCompleted, store.Data{FinalResponse: result.Answer, Usage: r.usage, Changes: r.changes, Verify: r.verify}
 	switch how {
 	case Success:
 		r.row.Status, r.row.Success = store.Completed, 1
 	case Aborted:
-		r.row.Status, r.row.Error = store.Cancelled, "aborted by the caller"
+		r.row.Status, r.row.Error = store.Cancelled, failure.Error()
 	default:
 		r.row.Status, r.row.Error = store.Failed, failure.Error()
 	}
@@ -161,9 +205,9 @@ func (r *recorder) finish(result agent.Result, how Ending, failure error, captur
 	r.row.EndedAt, r.row.DurationSeconds = new(store.Timestamp(time.Now())), new(time.Since(r.started).Round(time.Millisecond).Seconds())
 	r.row.ResultPreview, r.row.Owner = new(fmt.Sprintf("%.*s", previewCharacters, summary)), ""
 	r.append(newEvent(kind, data), true)
-	if capture && !r.failed {
+	if capture && r.backlog == nil {
 		if err := r.log.Capture(context.Background(), r.row.ID); err != nil {
-			r.logFailed(err)
+			r.notices = append(r.notices, "The transcript could not be captured: "+err.Error())
 		}
 	}
 	return Outcome{Delegation: r.row, Ending: how, Answer: result.Answer, Usage: r.usage, Notices: slices.Clone(r.notices),

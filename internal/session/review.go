@@ -14,22 +14,9 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
-// Session returns the session with the given id.
-func (m *Manager) Session(ctx context.Context, id string) (store.Session, error) {
-	log, err := m.Log(ctx)
-	if err != nil {
-		return store.Session{}, err
-	}
-	session, err := log.Session(ctx, id)
-	if errors.Is(err, store.ErrNotFound) {
-		err = fmt.Errorf("there is no session %q; check the id against the list of sessions", id)
-	}
-	return session, err
-}
-
 // layerOf returns a session's staged changes, with all that a killed process had left unrecorded.
 func (m *Manager) layerOf(ctx context.Context, id string) (changes.Layer, error) {
-	session, err := m.Session(ctx, id)
+	session, _, err := m.lookUp(ctx, id)
 	// Changes must not be lost with the database: a layer has its session's id, if Paddock chose that.
 	if err != nil && uuid.Validate(id) == nil {
 		if layer, _ := changes.Named(id); layer.Exists() {
@@ -110,30 +97,34 @@ var ErrUnapplied = errors.New("it has changes that were not applied")
 
 // Forget removes a session, its events and its staged changes. Its rows in the log stay.
 func (m *Manager) Forget(ctx context.Context, id string, discard bool) error {
-	session, err := m.Session(ctx, id)
+	session, log, err := m.lookUp(ctx, id)
 	if err != nil {
 		return err
 	}
-	return m.forget(ctx, session, discard)
+	if session.Layer != "" {
+		// Whether it has changes may be known only once they are recorded.
+		if _, err := m.layerOf(ctx, id); err != nil && !discard {
+			return err
+		}
+	}
+	return forget(ctx, log, session, discard)
 }
 
-func (m *Manager) forget(ctx context.Context, session store.Session, discard bool) error {
+func forget(ctx context.Context, log *store.Store, session store.Session, discard bool) error {
 	if session.Layer == "" {
-		return m.store.Forget(ctx, session.Key)
+		return log.Forget(ctx, session.Key)
 	}
 	layer, err := changes.Named(session.Layer)
 	if err != nil {
 		return err
 	}
-	if layer.Exists() {
-		if err := settle(ctx, layer); err != nil && !discard {
-			return err
-		}
-		if !discard && layer.Unapplied() {
-			return fmt.Errorf("session %s: %w", session.ID, ErrUnapplied)
-		}
+	if layer.Exists() && layer.InUse() {
+		return store.ErrRunning
 	}
-	if err := m.store.Forget(ctx, session.Key); err != nil {
+	if !discard && layer.Unapplied() {
+		return fmt.Errorf("session %s: %w", session.ID, ErrUnapplied)
+	}
+	if err := log.Forget(ctx, session.Key); err != nil {
 		return err
 	}
 	return changes.RemoveAll(layer.Dir)

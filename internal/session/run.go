@@ -6,12 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/store"
-	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
 
@@ -30,11 +26,13 @@ const (
 	Failure       Ending = "error_during_execution"
 )
 
-var errTimedOut = errors.New("timed out")
+var (
+	errTimedOut = errors.New("timed out")
+	errAborted  = errors.New("aborted by the caller")
+)
 
 // Outcome is a delegation that has ended.
 type Outcome struct {
-	// Delegation is its row, whose ID is 0 if it could not be logged.
 	store.Delegation
 	Ending Ending
 	// Answer is the final answer, or else the last thing that the delegate said.
@@ -48,91 +46,133 @@ type Outcome struct {
 	Verify  *store.Verification
 }
 
-// Run works a request to its end, or until ctx ends. The error is that of a request that was refused;
-// a delegation that failed is an Outcome.
-func (m *Manager) Run(ctx context.Context, request Request) (Outcome, error) {
-	p, err := request.plan()
-	if err != nil {
-		return Outcome{}, err
-	}
-	m.work.Add(1)
-	defer m.work.Done()
-	r := &recorder{watch: p.Watch, started: time.Now(), oneShot: p.OneShot}
-	r.row = store.Delegation{
-		Tool: p.Tool, Backend: p.backend.Name, Model: p.backend.Model, Task: p.Prompt,
-		StartedAt: store.Timestamp(r.started), Status: store.Queued,
-	}
-	var session *store.Session
-	if !p.OneShot {
-		session = &store.Session{ID: uuid.NewString(), CreatedAt: r.row.StartedAt, Settings: store.Settings{
-			Dir: p.sandbox.Dir, Mode: string(p.sandbox.Policy.Mode), Agent: p.Agent, Backend: p.backend.Name, Model: p.backend.Model,
-		}}
-		r.row.SessionID = session.ID
-		if p.sandbox.Policy.Mode == policy.Staged {
-			session.Layer = session.ID
-			layer, err := changes.Named(session.Layer)
-			if err != nil {
-				return Outcome{}, err
-			}
-			p.sandbox.Layer = layer.Dir
-		}
-	}
-	m.begin(r, session)
-	result, err := m.execute(ctx, p, r)
-	outcome := r.finish(result, ending(ctx, err), err, p.Capture)
-	outcome.Dir = p.sandbox.Dir
-	return outcome, nil
+// Run is a delegation of this process.
+type Run struct {
+	// First is its row as it began, and Session is nil for a single completion.
+	First   store.Delegation
+	Session *store.Session
+
+	recorder
+	manager *Manager
+	plan    *plan
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	answers chan store.Letter
+	done    chan struct{}
+	outcome Outcome
+
+	// These belong to the goroutine that runs it.
+	release   func() // gives up its place among those that run at once
+	clock     clock
+	questions int
 }
 
-func (m *Manager) execute(ctx context.Context, p *plan, r *recorder) (agent.Result, error) {
-	release, err := m.slots.take(ctx, func() { p.Progress("Waiting for another delegation to end") }, p.queues...)
-	if err != nil {
+// Abort ends the model's request and the running command. The changes stay.
+func (r *Run) Abort() { r.cancel(errAborted) }
+
+func (r *Run) run() {
+	m := r.manager
+	defer context.AfterFunc(m.ctx, func() { r.cancel(errShutdown) })()
+	result, err := r.execute()
+	if cause := context.Cause(r.ctx); err != nil && cause != nil {
+		err = cause
+	}
+	r.outcome = r.finish(result, ending(err), err, r.plan.Capture)
+	r.outcome.Dir = r.plan.sandbox.Dir
+	r.cancel(nil)
+	m.mu.Lock()
+	delete(m.live, r.row.ID)
+	m.mu.Unlock()
+	close(r.done)
+	r.persist(m.ctx)
+	m.prune(r.log, r.plan.config.Sessions.History)
+}
+
+func (r *Run) takeSlot(ctx context.Context) (err error) {
+	release, err := r.manager.slots.take(ctx, func() { r.plan.Progress("Waiting for another delegation to end") }, r.plan.queues...)
+	if err == nil {
+		r.release = release
+	}
+	return err
+}
+
+func (r *Run) execute() (_ agent.Result, err error) {
+	// A fault of ours must not take the other delegations with it.
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("internal error: %v", fault)
+		}
+	}()
+	if err := r.takeSlot(r.ctx); err != nil {
 		return agent.Result{}, err
 	}
-	defer release()
+	defer func() { r.release() }()
 	r.setStatus(store.Running)
+	p := r.plan
 	var box *sandbox.Sandbox
 	if !p.OneShot {
 		p.sandbox.Progress, p.sandbox.Notify, p.sandbox.Network = p.Progress, r.notice, r.network
-		if box, err = sandbox.Open(ctx, p.sandbox); err != nil {
+		if box, err = sandbox.Open(r.ctx, p.sandbox); err != nil {
 			return agent.Result{}, err
 		}
-		defer m.release(ctx, p, r, box)
+		defer r.closeSandbox(box)
 	}
-	if p.Limits.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, p.Limits.Timeout, fmt.Errorf("%w after %s; allow more time or narrow the task", errTimedOut, p.Limits.Timeout))
-		defer cancel()
-	}
-	return p.delegate.work(ctx, p, box, r.observe)
+	ctx, cancel := context.WithCancelCause(r.ctx)
+	defer cancel(nil)
+	r.clock = clock{left: p.Limits.Timeout, expire: func() {
+		cancel(fmt.Errorf("%w after %s; allow more time or narrow the task", errTimedOut, p.Limits.Timeout))
+	}}
+	r.clock.resume()
+	defer r.clock.pause()
+	return p.delegate.work(ctx, r, box)
 }
 
-func (m *Manager) release(ctx context.Context, p *plan, r *recorder, box *sandbox.Sandbox) {
+// closeSandbox releases the container, which a follow-up gets anew.
+func (r *Run) closeSandbox(box *sandbox.Sandbox) {
 	if !box.Writable() {
 		// The caller gets its answer without waiting for the engine. A container that cannot be removed ends all the same.
-		m.work.Go(func() { _ = box.Close() })
+		r.manager.work.Go(func() { _ = box.Close() })
 		return
 	}
 	if err := box.Close(); err != nil {
 		r.notice("The sandbox did not close cleanly: " + err.Error())
 	}
-	conclude(ctx, p, r, box.Touched())
+	conclude(r.ctx, r.plan, &r.recorder, box.Touched())
 }
 
-func ending(ctx context.Context, err error) Ending {
-	switch {
-	case err == nil:
+func ending(err error) Ending {
+	if err == nil {
 		return Success
-	case ctx.Err() != nil:
-		return Aborted
-	case errors.Is(err, errTimedOut):
-		return TimedOut
-	case errors.Is(err, agent.ErrMaxIterations):
-		return MaxIterations
-	case errors.Is(err, agent.ErrMaxCost):
-		return MaxCost
-	case errors.Is(err, sandbox.ErrUnavailable):
+	}
+	for cause, how := range map[error]Ending{
+		errAborted: Aborted, errShutdown: Interrupted, errTimedOut: TimedOut, agent.ErrMaxIterations: MaxIterations, agent.ErrMaxCost: MaxCost,
+	} {
+		if errors.Is(err, cause) {
+			return how
+		}
+	}
+	if errors.Is(err, sandbox.ErrUnavailable) {
 		return NoSandbox
 	}
 	return Failure
+}
+
+// A clock is a timeout that stands still while the delegate waits for its caller. With no time it never expires.
+type clock struct {
+	left   time.Duration
+	expire func()
+	since  time.Time
+	timer  *time.Timer
+}
+
+func (c *clock) resume() {
+	if c.left > 0 {
+		c.since, c.timer = time.Now(), time.AfterFunc(c.left, c.expire)
+	}
+}
+
+func (c *clock) pause() {
+	if c.timer != nil && c.timer.Stop() {
+		c.left = max(c.left-time.Since(c.since), 1)
+	}
 }

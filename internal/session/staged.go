@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -37,16 +38,17 @@ func conclude(ctx context.Context, p *plan, r *recorder, touched []string) {
 		summary.Summary = text.Count(len(touched), "file") + " changed\n" + text.Clip(strings.Join(touched, "\n"), verifyTail)
 	}
 	r.changed(summary, touched)
+	verify := cmp.Or(p.Verify, p.sandbox.Policy.Verify)
 	switch {
-	case p.Verify == "" || ctx.Err() != nil:
+	case verify == "" || ctx.Err() != nil:
 	case len(touched) == 0:
-		if p.verifyAsked {
+		if p.Verify != "" {
 			r.notice("verify was not run, since no file changed.")
 		}
 	default:
-		p.Progress("Verifying: " + text.Line(p.Verify, 200))
-		verification := store.Verification{Command: p.Verify}
-		report, code, err := sandbox.Verify(ctx, p.sandbox, p.Verify, max(verifyTimeout, p.sandbox.Policy.Limits.CommandTimeout))
+		p.Progress("Verifying: " + text.Line(verify, 200))
+		verification := store.Verification{Command: text.Clip(verify, verifyTail)}
+		report, code, err := sandbox.Verify(ctx, p.sandbox, verify, max(verifyTimeout, p.sandbox.Policy.Limits.CommandTimeout))
 		if err != nil {
 			verification.Output = text.Clip("not run: "+err.Error(), verifyTail)
 		} else {

@@ -1,9 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
+
+	"github.com/paddock/paddock/internal/jsonx"
 )
 
 // Status is how far a delegation has come.
@@ -11,11 +15,12 @@ type Status string
 
 // The statuses.
 const (
-	Queued    Status = "queued"
-	Running   Status = "running"
-	Completed Status = "completed"
-	Failed    Status = "failed"
-	Cancelled Status = "cancelled"
+	Queued        Status = "queued"
+	Running       Status = "running"
+	InputRequired Status = "input_required"
+	Completed     Status = "completed"
+	Failed        Status = "failed"
+	Cancelled     Status = "cancelled"
 )
 
 // Delegation is one prompt worked to its end. Nil is unknown, or not yet known.
@@ -35,6 +40,7 @@ type Delegation struct {
 	CompletionTokens *int     `json:"completion_tokens"`
 	TotalTokens      *int     `json:"total_tokens"`
 	CostUSD          *float64 `json:"cost_usd"`
+	CachedTokens     int      `json:"cached_tokens,omitempty"`
 	SessionID        string   `json:"session_id,omitempty"`
 	Status           Status   `json:"status"`
 	Error            string   `json:"error,omitempty"`
@@ -42,54 +48,141 @@ type Delegation struct {
 	SessionKey int64 `json:"-"`
 	// Owner is the process that runs it, and empty once it has ended.
 	Owner string `json:"-"`
+	// Host is the id of the process, such as an MCP host, that the owner serves.
+	Host int `json:"-"`
+	// Role and Metadata are the caller's own notes.
+	Role     string          `json:"-"`
+	Metadata json.RawMessage `json:"-"`
+	// Question is the one that waits for an answer.
+	Question *Question `json:"-"`
+}
+
+// Question is what a delegate asks its caller. Its kind is "select" if it has options, else "input".
+type Question struct {
+	ID      string   `json:"id"`
+	Kind    string   `json:"kind"`
+	Title   string   `json:"title"`
+	Options []string `json:"options"`
 }
 
 // Rows that mcp-delegate wrote have no status, and may have NULL anywhere.
 const selectDelegations = `SELECT id, coalesce(tool, ''), coalesce(backend, ''), coalesce(model, ''), coalesce(task, ''),
 	coalesce(started_at, ''), ended_at, duration_seconds, iterations, coalesce(success, 0), result_preview,
 	prompt_tokens, completion_tokens, total_tokens, cost_usd, coalesce(session_id, ''),
-	coalesce(status, iif(success, 'completed', 'failed')), coalesce(error, ''), coalesce(session_key, 0), coalesce(owner, '')
+	coalesce(status, iif(success, 'completed', 'failed')), coalesce(error, ''), coalesce(session_key, 0), coalesce(owner, ''),
+	coalesce(host, 0), coalesce(role, ''), metadata, coalesce(question, 'null'), coalesce(cached_tokens, 0)
 	FROM delegations `
 
 func scanDelegation(rows *sql.Rows, d *Delegation) error {
-	return rows.Scan(&d.ID, &d.Tool, &d.Backend, &d.Model, &d.Task, &d.StartedAt, &d.EndedAt, &d.DurationSeconds, &d.Iterations,
+	var question []byte
+	err := rows.Scan(&d.ID, &d.Tool, &d.Backend, &d.Model, &d.Task, &d.StartedAt, &d.EndedAt, &d.DurationSeconds, &d.Iterations,
 		&d.Success, &d.ResultPreview, &d.PromptTokens, &d.CompletionTokens, &d.TotalTokens, &d.CostUSD, &d.SessionID,
-		&d.Status, &d.Error, &d.SessionKey, &d.Owner)
+		&d.Status, &d.Error, &d.SessionKey, &d.Owner, &d.Host, &d.Role, (*[]byte)(&d.Metadata), &question, &d.CachedTokens)
+	return cmp.Or(err, json.Unmarshal(question, &d.Question))
 }
 
-// Begin records a delegation before it runs, with its session if it has one, and sets their ids.
-func (s *Store) Begin(ctx context.Context, session *Session, d *Delegation) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
-		if session != nil {
-			if err := insertSession(ctx, tx, session); err != nil {
+// Start is a delegation that is about to run, its first event, and its session if it has one.
+type Start struct {
+	Session *Session
+	Row     *Delegation
+	Event   Event
+}
+
+// Begin records all of the delegations or none, and sets their ids. Only one can run in a session at a time.
+func (s *Store) Begin(ctx context.Context, starts ...Start) error {
+	keys := make([]int64, len(starts))
+	err := s.transact(ctx, func(tx *sql.Tx) error {
+		for i, start := range starts {
+			d := start.Row
+			if start.Session != nil {
+				claimed := *start.Session
+				if err := claimSession(ctx, tx, &claimed); err != nil {
+					return err
+				}
+				keys[i], d.SessionKey, d.SessionID = claimed.Key, claimed.Key, claimed.ID
+			}
+			err := tx.QueryRowContext(ctx, `INSERT INTO delegations (tool, backend, model, task, started_at, success, session_key, session_id, status, owner, host, role, metadata, has_events)
+				VALUES (?1, ?2, ?3, ?4, ?5, 0, nullif(?6, 0), nullif(?7, ''), ?8, ?9, ?10, nullif(?11, ''), nullif(?12, ''), nullif(?6 = 0, 0)) RETURNING id`,
+				d.Tool, d.Backend, d.Model, d.Task, d.StartedAt, d.SessionKey, d.SessionID, d.Status, d.Owner, d.Host, d.Role, string(d.Metadata)).Scan(&d.ID)
+			if err == nil {
+				_, err = tx.ExecContext(ctx, "UPDATE sessions SET last_delegation = ? WHERE key = ?", d.ID, d.SessionKey)
+			}
+			if err == nil {
+				err = insertEvent(ctx, tx, d.ID, start.Event)
+			}
+			if err != nil {
 				return err
 			}
-			d.SessionKey = session.Key
 		}
-		return tx.QueryRowContext(ctx, `INSERT INTO delegations (tool, backend, model, task, started_at, success, session_key, session_id, status, owner)
-			VALUES (?, ?, ?, ?, ?, 0, nullif(?, 0), nullif(?, ''), ?, ?) RETURNING id`,
-			d.Tool, d.Backend, d.Model, d.Task, d.StartedAt, d.SessionKey, d.SessionID, d.Status, d.Owner).Scan(&d.ID)
+		return nil
 	})
+	for i, start := range starts {
+		if err == nil && start.Session != nil {
+			start.Session.Key = keys[i]
+		}
+	}
+	return err
 }
 
-// Append adds an event to a delegation that has not ended, and with it saves the row if that is given.
-// The store numbers the events, so that there is never a gap.
-func (s *Store) Append(ctx context.Context, id int64, event Event, row *Delegation) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO events (delegation_id, seq, ts, type, data, message)
-			SELECT id, (SELECT coalesce(max(seq), 0) + 1 FROM events WHERE delegation_id = ?1), ?2, ?3, ?4, nullif(?5, '')
-			FROM delegations WHERE id = ?1 AND owner IS NOT NULL`,
-			id, event.Time, event.Type, event.encodedData(), string(event.Message))
-		if err != nil || row == nil {
-			return err
-		}
-		_, err = tx.ExecContext(ctx, `UPDATE delegations SET ended_at = ?, duration_seconds = ?, iterations = ?, success = ?,
-			result_preview = ?, prompt_tokens = ?, completion_tokens = ?, total_tokens = ?, cost_usd = ?, status = ?,
-			error = nullif(?, ''), owner = nullif(?, '') WHERE id = ? AND owner IS NOT NULL`,
-			row.EndedAt, row.DurationSeconds, row.Iterations, row.Success, row.ResultPreview, row.PromptTokens, row.CompletionTokens,
-			row.TotalTokens, row.CostUSD, row.Status, row.Error, row.Owner, id)
+// Entry is an event, and what is saved in one step with it.
+type Entry struct {
+	Event
+	// Row, if set, is the delegation as it is now.
+	Row *Delegation
+	// Delivers is the id of the letter that the event puts into the conversation, or 0.
+	Delivers int64
+}
+
+var errEnded = errors.New("the delegation has ended")
+
+// insertEvent numbers the event itself, so that there is never a gap.
+func insertEvent(ctx context.Context, tx *sql.Tx, id int64, event Event) error {
+	result, err := tx.ExecContext(ctx, `INSERT INTO events (delegation_id, seq, ts, type, data, message)
+		SELECT id, (SELECT coalesce(max(seq), 0) + 1 FROM events WHERE delegation_id = ?1), ?2, ?3, ?4, nullif(?5, '')
+		FROM delegations WHERE id = ?1 AND owner IS NOT NULL`, id, event.Time, event.Type, event.encodedData(), string(event.Message))
+	if err != nil {
 		return err
+	}
+	if added, err := result.RowsAffected(); err != nil || added == 0 {
+		return cmp.Or(err, errEnded)
+	}
+	return nil
+}
+
+// Append adds entries to a delegation's log. Once that has ended, it does nothing.
+func (s *Store) Append(ctx context.Context, id int64, entries ...Entry) error {
+	err := s.transact(ctx, func(tx *sql.Tx) error {
+		for _, entry := range entries {
+			if err := appendEntry(ctx, tx, id, entry); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
+	if errors.Is(err, errEnded) {
+		return nil
+	}
+	return err
+}
+
+func appendEntry(ctx context.Context, tx *sql.Tx, id int64, entry Entry) error {
+	err := insertEvent(ctx, tx, id, entry.Event)
+	if err == nil && entry.Delivers != 0 {
+		_, err = tx.ExecContext(ctx, "DELETE FROM inbox WHERE id = ?", entry.Delivers)
+	}
+	row := entry.Row
+	if err != nil || row == nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE delegations SET ended_at = ?, duration_seconds = ?, iterations = ?, success = ?,
+		result_preview = ?, prompt_tokens = ?, completion_tokens = ?, total_tokens = ?, cost_usd = ?, status = ?,
+		error = nullif(?, ''), owner = nullif(?, ''), question = nullif(?, 'null'), cached_tokens = ? WHERE id = ?`,
+		row.EndedAt, row.DurationSeconds, row.Iterations, row.Success, row.ResultPreview, row.PromptTokens, row.CompletionTokens,
+		row.TotalTokens, row.CostUSD, row.Status, row.Error, row.Owner, string(jsonx.Raw(row.Question)), row.CachedTokens, id)
+	if err == nil && row.Question == nil {
+		_, err = tx.ExecContext(ctx, "DELETE FROM inbox WHERE delegation_id = ? AND (kind = 'answer' OR kind = 'abort' AND ?)", id, row.Owner == "")
+	}
+	return err
 }
 
 // Delegation returns one row.
@@ -99,9 +192,28 @@ func (s *Store) Delegation(ctx context.Context, id int64) (Delegation, error) {
 }
 
 // Recent returns the newest rows, newest first.
-func (s *Store) Recent(ctx context.Context, limit int) ([]Delegation, error) {
-	rows, err := s.db.QueryContext(ctx, selectDelegations+"ORDER BY id DESC LIMIT ?", limit)
+func (s *Store) Recent(ctx context.Context, offset, limit int) ([]Delegation, error) {
+	rows, err := s.db.QueryContext(ctx, selectDelegations+"ORDER BY id DESC LIMIT ? OFFSET ?", limit, offset)
 	return collect(rows, err, scanDelegation)
+}
+
+// Owners returns the processes that have unfinished delegations.
+func (s *Store) Owners(ctx context.Context) ([]string, error) {
+	rows, err := s.db.QueryContext(ctx, "SELECT DISTINCT owner FROM delegations WHERE owner IS NOT NULL")
+	return collect(rows, err, func(rows *sql.Rows, owner *string) error { return rows.Scan(owner) })
+}
+
+// ForgetCompletions removes the events of single completions, which have no session to go with, that ended before a time.
+func (s *Store) ForgetCompletions(ctx context.Context, before string) error {
+	const old = "FROM delegations WHERE has_events AND ended_at < ?1"
+	var found bool
+	if err := s.db.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 "+old+")", before).Scan(&found); err != nil || !found {
+		return err
+	}
+	return s.transact(ctx, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, "DELETE FROM events WHERE delegation_id IN (SELECT id "+old+"); UPDATE delegations SET has_events = NULL WHERE id IN (SELECT id "+old+")", before)
+		return err
+	})
 }
 
 // Unfinished returns the rows that a process owns, whether or not it still lives.

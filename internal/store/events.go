@@ -22,6 +22,7 @@ const (
 	FileChanged     EventType = "file_changed"
 	ToolStarted     EventType = "tool_started"
 	ToolFinished    EventType = "tool_finished"
+	QuestionAsked   EventType = "input_required"
 	RunCompleted    EventType = "run_completed"
 	RunFailed       EventType = "run_failed"
 )
@@ -41,9 +42,12 @@ type Data struct {
 	Prompt string `json:"prompt,omitempty"`
 	Status Status `json:"status,omitempty"`
 	// Notice is something that the caller should know.
-	Notice  string   `json:"notice,omitempty"`
-	Text    string   `json:"text,omitempty"`
-	Network *Network `json:"network,omitempty"`
+	Notice string `json:"notice,omitempty"`
+	Text   string `json:"text,omitempty"`
+	// Steer is a message of the caller's, as it enters the conversation.
+	Steer    string    `json:"steer,omitempty"`
+	Question *Question `json:"question,omitempty"`
+	Network  *Network  `json:"network,omitempty"`
 
 	CallID    string `json:"call_id,omitempty"`
 	Name      string `json:"name,omitempty"`
@@ -103,11 +107,19 @@ func (e Event) encodedData() string { return string(jsonx.Raw(e.Data)) }
 // Events returns a delegation's events after the given number: up to limit, or all for -1.
 func (s *Store) Events(ctx context.Context, id int64, after, limit int) ([]Event, error) {
 	rows, err := s.db.QueryContext(ctx, "SELECT seq, ts, type, data FROM events WHERE delegation_id = ? AND seq > ? ORDER BY seq LIMIT ?", id, after, limit)
-	return collect(rows, err, func(rows *sql.Rows, e *Event) error {
-		var data []byte
-		if err := rows.Scan(&e.Seq, &e.Time, &e.Type, &data); err != nil {
-			return err
-		}
-		return json.Unmarshal(data, &e.Data)
-	})
+	return collect(rows, err, scanEvent)
+}
+
+// LastEvent returns a delegation's latest event.
+func (s *Store) LastEvent(ctx context.Context, id int64) (Event, error) {
+	rows, err := s.db.QueryContext(ctx, "SELECT seq, ts, type, data FROM events WHERE delegation_id = ? ORDER BY seq DESC LIMIT 1", id)
+	return first(collect(rows, err, scanEvent))
+}
+
+func scanEvent(rows *sql.Rows, e *Event) error {
+	var data []byte
+	if err := rows.Scan(&e.Seq, &e.Time, &e.Type, &data); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, &e.Data)
 }

@@ -16,8 +16,10 @@ CREATE TABLE sessions (
 	key        INTEGER PRIMARY KEY AUTOINCREMENT,
 	id         TEXT NOT NULL,
 	settings   TEXT NOT NULL,
-	created_at TEXT NOT NULL
+	created_at TEXT NOT NULL,
+	last_delegation INTEGER
 );
+CREATE INDEX sessions_by_use ON sessions (last_delegation);
 CREATE UNIQUE INDEX sessions_by_id ON sessions (id);
 
 CREATE TABLE delegations (
@@ -36,15 +38,32 @@ CREATE TABLE delegations (
 	completion_tokens INTEGER,
 	total_tokens      INTEGER,
 	cost_usd          REAL,
+	cached_tokens     INTEGER,
 	session_key       INTEGER,
 	session_id        TEXT,
 	status            TEXT,
 	owner             TEXT,
 	error             TEXT,
+	host              INTEGER,
+	role              TEXT,
+	metadata          TEXT,
+	question          TEXT,
+	sealed            INTEGER NOT NULL DEFAULT 0,
+	has_events        INTEGER,
 	transcript        TEXT
 );
 CREATE INDEX delegations_by_session ON delegations (session_key) WHERE session_key IS NOT NULL;
 CREATE INDEX delegations_owned ON delegations (owner) WHERE owner IS NOT NULL;
+CREATE INDEX completions_with_events ON delegations (ended_at) WHERE has_events;
+
+CREATE TABLE inbox (
+	id            INTEGER PRIMARY KEY AUTOINCREMENT,
+	session_key   INTEGER,
+	delegation_id INTEGER NOT NULL,
+	kind          TEXT NOT NULL,
+	question      TEXT NOT NULL,
+	text          TEXT NOT NULL
+);
 
 CREATE TABLE events (
 	delegation_id INTEGER NOT NULL,

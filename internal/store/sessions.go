@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/paddock/paddock/internal/jsonx"
 )
@@ -17,17 +18,25 @@ type Session struct {
 	Settings
 }
 
-// Settings is what stays the same for all of a session's delegations. Its JSON is part of the stored format.
+// Settings is what a follow-up inherits. Its JSON is part of the stored format.
 type Settings struct {
+	Label   string `json:"label,omitempty"`
 	Dir     string `json:"dir"`
 	Mode    string `json:"mode"`
 	Agent   string `json:"agent"`
 	Backend string `json:"backend"`
 	Model   string `json:"model"`
 	// Layer names the directory of its staged changes.
-	Layer string `json:"layer,omitempty"`
+	Layer        string `json:"layer,omitempty"`
+	Instructions string `json:"instructions,omitempty"`
+	Verify       string `json:"verify,omitempty"`
+	// Tools is what the caller chose, or nil. ActiveTools is what the delegate last had.
+	Tools       []string `json:"tools"`
+	ActiveTools []string `json:"active_tools"`
+	Extensions  bool     `json:"extensions,omitempty"`
 }
 
+// An archived session has "#" and its key added to its id, which frees that. No caller's id can hold a "#".
 const selectSessions = "SELECT key, id, created_at, settings FROM sessions "
 
 func scanSession(rows *sql.Rows, s *Session) error {
@@ -38,33 +47,70 @@ func scanSession(rows *sql.Rows, s *Session) error {
 	return json.Unmarshal(settings, &s.Settings)
 }
 
-func insertSession(ctx context.Context, tx *sql.Tx, s *Session) error {
-	return tx.QueryRowContext(ctx, "INSERT INTO sessions (id, settings, created_at) VALUES (?, ?, ?) RETURNING key",
-		s.ID, string(jsonx.Raw(s.Settings)), s.CreatedAt).Scan(&s.Key)
+// claimSession makes a session, or takes up one that has a key, for the delegation that is about to be added.
+func claimSession(ctx context.Context, tx *sql.Tx, s *Session) error {
+	settings := string(jsonx.Raw(s.Settings))
+	if s.Key != 0 {
+		if err := checkIdle(ctx, tx, s.Key); err != nil {
+			return err
+		}
+		err := tx.QueryRowContext(ctx, "UPDATE sessions SET settings = ? WHERE key = ? AND id = ? RETURNING key", settings, s.Key, s.ID).Scan(&s.Key)
+		if errors.Is(err, sql.ErrNoRows) {
+			return fmt.Errorf("session %s: %w", s.ID, ErrNotFound)
+		}
+		return err
+	}
+	var earlier int64
+	err := tx.QueryRowContext(ctx, "UPDATE sessions SET id = id || '#' || key WHERE id = ? RETURNING key", s.ID).Scan(&earlier)
+	if err == nil {
+		err = checkIdle(ctx, tx, earlier)
+	}
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	return tx.QueryRowContext(ctx, "INSERT INTO sessions (id, settings, created_at) VALUES (?, ?, ?) RETURNING key", s.ID, settings, s.CreatedAt).Scan(&s.Key)
+}
+
+func (s *Store) sessions(ctx context.Context, condition string, args ...any) ([]Session, error) {
+	rows, err := s.db.QueryContext(ctx, selectSessions+condition, args...)
+	return collect(rows, err, scanSession)
 }
 
 // Session returns the session with the given id.
 func (s *Store) Session(ctx context.Context, id string) (Session, error) {
-	rows, err := s.db.QueryContext(ctx, selectSessions+"WHERE id = ?", id)
-	return first(collect(rows, err, scanSession))
+	return first(s.sessions(ctx, "WHERE id = ?", id))
+}
+
+// SessionOf returns a delegation's session, archived or not.
+func (s *Store) SessionOf(ctx context.Context, row Delegation) (Session, error) {
+	return first(s.sessions(ctx, "WHERE key = ?", row.SessionKey))
 }
 
 // SessionsStarting returns up to two sessions whose ids start with prefix: enough to tell if it is unique.
 func (s *Store) SessionsStarting(ctx context.Context, prefix string) ([]Session, error) {
-	rows, err := s.db.QueryContext(ctx, selectSessions+"WHERE id >= ?1 AND id < ?1 || char(127) ORDER BY id LIMIT 2", prefix)
-	return collect(rows, err, scanSession)
+	return s.sessions(ctx, "WHERE id >= ?1 AND id < ?1 || char(127) AND instr(id, '#') = 0 ORDER BY id LIMIT 2", prefix)
+}
+
+// Sessions returns those that are not archived, the last to be given work first.
+func (s *Store) Sessions(ctx context.Context) ([]Session, error) {
+	return s.sessions(ctx, "WHERE instr(id, '#') = 0 ORDER BY last_delegation DESC")
+}
+
+// Surplus returns the sessions, beyond the latest keep, that have been finished since before a time.
+func (s *Store) Surplus(ctx context.Context, keep int, before string) ([]Session, error) {
+	return s.sessions(ctx, `WHERE last_delegation <= (SELECT last_delegation FROM sessions ORDER BY last_delegation DESC LIMIT 1 OFFSET ?)
+		AND (SELECT owner IS NULL AND coalesce(ended_at, started_at) < ? FROM delegations WHERE id = last_delegation)`, keep, before)
+}
+
+// StagedSessions returns the sessions that have a layer.
+func (s *Store) StagedSessions(ctx context.Context) ([]Session, error) {
+	return s.sessions(ctx, "WHERE settings ->> 'layer' IS NOT NULL")
 }
 
 // Delegations returns a session's delegations, oldest first.
 func (s *Store) Delegations(ctx context.Context, sessionKey int64) ([]Delegation, error) {
 	rows, err := s.db.QueryContext(ctx, selectDelegations+"WHERE session_key = ? ORDER BY id", sessionKey)
 	return collect(rows, err, scanDelegation)
-}
-
-// StagedSessions returns the sessions that have a layer.
-func (s *Store) StagedSessions(ctx context.Context) ([]Session, error) {
-	rows, err := s.db.QueryContext(ctx, selectSessions+"WHERE settings ->> 'layer' IS NOT NULL")
-	return collect(rows, err, scanSession)
 }
 
 // ErrRunning refuses what cannot be done to a session while a delegation of it runs.
@@ -86,6 +132,7 @@ func (s *Store) Forget(ctx context.Context, key int64) error {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `DELETE FROM events WHERE delegation_id IN (SELECT id FROM delegations WHERE session_key = ?1);
+			DELETE FROM inbox WHERE session_key = ?1;
 			UPDATE delegations SET session_key = NULL, session_id = NULL WHERE session_key = ?1;
 			DELETE FROM sessions WHERE key = ?1`, key)
 		return err

@@ -3,12 +3,14 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -28,7 +30,12 @@ const (
 var ErrNotFound = errors.New("not found")
 
 // Store is an open database.
-type Store struct{ db *sql.DB }
+type Store struct {
+	db     *sql.DB
+	anchor *sql.Conn // only in memory
+	// writing queues this process's writers, which SQLite would have sleep and retry.
+	writing sync.Mutex
+}
 
 // Open opens the database in dir, and brings its format up to date.
 func Open(ctx context.Context, dir string) (*Store, error) {
@@ -44,7 +51,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	}
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	s := &Store{db}
+	s := &Store{db: db}
 	// Processes that switch a new file to WAL together get "busy" in spite of the timeout.
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval = 10 * time.Millisecond
@@ -61,8 +68,37 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	return s, nil
 }
 
+// firstMemoryID keeps the ids in memory apart from those on any disk.
+const firstMemoryID = 1_000_000_000
+
+// OpenMemory opens a database that ends with the process.
+func OpenMemory(ctx context.Context) (*Store, error) {
+	db, err := sql.Open("sqlite", "file:/"+rand.Text()+"?vfs=memdb&_txlock=immediate")
+	if err != nil {
+		return nil, err
+	}
+	// It lasts only as long as a connection does, and the pool drops one whose query was cancelled.
+	s := &Store{db: db}
+	db.SetMaxOpenConns(2)
+	if s.anchor, err = db.Conn(ctx); err == nil {
+		err = s.migrate(ctx)
+	}
+	if err == nil {
+		_, err = db.ExecContext(ctx, "INSERT INTO sqlite_sequence VALUES ('delegations', ?)", firstMemoryID)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
 // Close closes the database.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() (err error) {
+	if s.anchor != nil {
+		err = s.anchor.Close()
+	}
+	return errors.Join(err, s.db.Close())
+}
 
 func code(err error) int {
 	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
@@ -84,6 +120,8 @@ func remedy(err error) string {
 }
 
 func (s *Store) transact(ctx context.Context, do func(*sql.Tx) error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err

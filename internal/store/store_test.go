@@ -33,9 +33,9 @@ func TestInheritedDatabaseOpensWhole(t *testing.T) {
 		INSERT INTO delegations VALUES (7, 'delegate_task', NULL, 'm', 'old', '2026-01-01T00:00:00+00:00', '2026-01-01T00:00:02+00:00', 2.5,
 		NULL, 1, 'fine', 1, 2, 3, '[{"role": "user", "content": "old"}]', 0.25, 'kept')`))
 	row := Delegation{Tool: "run", Task: "new", Status: Queued, Owner: "me"}
-	Check(t, s.Begin(t.Context(), nil, &row))
+	Check(t, s.Begin(t.Context(), Start{Row: &row}))
 	Equal(t, row.ID, 8)
-	Equal(t, Must(s.Recent(t.Context(), 5))(t)[1], Delegation{
+	Equal(t, Must(s.Recent(t.Context(), 0, 5))(t)[1], Delegation{
 		ID: 7, Tool: "delegate_task", Model: "m", Task: "old", StartedAt: "2026-01-01T00:00:00+00:00", EndedAt: new("2026-01-01T00:00:02+00:00"),
 		DurationSeconds: new(2.5), Success: 1, ResultPreview: new("fine"), PromptTokens: new(1), CompletionTokens: new(2), TotalTokens: new(3),
 		CostUSD: new(0.25), Status: Completed,
@@ -58,15 +58,15 @@ func TestManyOpenAndWriteAtOnce(t *testing.T) {
 	for range 8 {
 		writers.Go(func() {
 			s, row := open(t, dir), Delegation{Status: Running, Owner: "me"}
-			Check(t, s.Begin(t.Context(), nil, &row))
+			Check(t, s.Begin(t.Context(), Start{Row: &row}))
 			for range 25 {
-				Check(t, s.Append(t.Context(), 1, Event{Type: AgentMessage}, nil))
+				Check(t, s.Append(t.Context(), 1, Entry{Event: Event{Type: AgentMessage}}))
 			}
 		})
 	}
 	writers.Wait()
 	s := open(t, dir)
-	Equal(t, len(Must(s.Recent(t.Context(), 100))(t)), 8)
-	Equal(t, Must(s.Events(t.Context(), 1, 199, -1))(t), []Event{{Seq: 200, Type: AgentMessage}})
+	Equal(t, len(Must(s.Recent(t.Context(), 0, 100))(t)), 8)
+	Equal(t, Must(s.Events(t.Context(), 1, 200, -1))(t), []Event{{Seq: 201, Type: AgentMessage}})
 	Must(os.Stat(dir + "/" + FileName))(t)
 }

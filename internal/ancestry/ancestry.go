@@ -1,0 +1,64 @@
+// Package ancestry finds the program on whose behalf this process runs, such as an MCP host.
+package ancestry
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+)
+
+const maxDepth = 64
+
+// launchers only pass a command on.
+var launchers = []string{"sh", "bash", "dash", "zsh", "fish", "cmd", "powershell", "pwsh", "env", "timeout", "go", "mise", "direnv"}
+
+// Ancestors returns the ids of this process's ancestors, nearest first, without shells and other launchers.
+var Ancestors = sync.OnceValue(func() (pids []int) {
+	for pid, depth := os.Getppid(), 0; pid > 1 && depth < maxDepth; depth++ {
+		ancestor := &process.Process{Pid: int32(pid)}
+		name, errName := ancestor.Name()
+		parent, errParent := ancestor.Ppid()
+		if errName != nil || errParent != nil {
+			break
+		}
+		if name = strings.TrimSuffix(strings.ToLower(name), ".exe"); !slices.Contains(launchers, strings.TrimPrefix(name, "-")) {
+			pids = append(pids, pid)
+		}
+		pid = int(parent)
+	}
+	return pids
+})
+
+// Host returns the nearest of Ancestors, or 0.
+func Host() int {
+	if pids := Ancestors(); len(pids) > 0 {
+		return pids[0]
+	}
+	return 0
+}
+
+// WhileHostLives returns a context that ends once the host has. Its pipes do not always close then:
+// another of its children may hold them.
+func WhileHostLives(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	parent, host := os.Getppid(), Host()
+	go func() {
+		defer cancel()
+		for os.Getppid() == parent {
+			if alive, err := process.PidExists(int32(host)); host != 0 && err == nil && !alive {
+				return
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Second):
+			}
+		}
+	}()
+	return ctx, cancel
+}

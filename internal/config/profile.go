@@ -1,0 +1,57 @@
+package config
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/trust"
+	"github.com/paddock/paddock/internal/workdir"
+	"github.com/paddock/paddock/sandbox"
+)
+
+const maxProfile = 256 << 10
+
+// ReadProfile returns a file for the system prompt. It goes to a model provider, so it must be
+// one that a delegate could have read. A relative path starts at the working directory.
+func (c *Config) ReadProfile(box sandbox.Config, name string) (_ string, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("profile: %w", err)
+		}
+	}()
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(box.Dir, name)
+	}
+	path, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return "", err
+	}
+	dir, err := workdir.Resolve(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	itsPolicy, err := c.Policy(dir, trust.Granted)
+	if err != nil {
+		return "", err
+	}
+	itsPolicy.Hide = append(itsPolicy.Hide, box.Policy.Hide...)
+	rules, err := mask.RulesFor(dir, itsPolicy)
+	slashed := strings.TrimPrefix(filepath.ToSlash(path), "/")
+	switch {
+	case err != nil:
+		return "", err
+	case !c.InRoots(dir):
+		return "", fmt.Errorf("%s is outside the roots in config.toml; move it into them", path)
+	case mask.SecretName(slashed), mask.SecretName(filepath.Base(name)), rules.Hide.Covers(filepath.Base(path), false), strings.Contains(slashed, ".git/"):
+		return "", fmt.Errorf("%s is a hidden file; name another", path)
+	}
+	content, err := fsinfo.ReadFile(path, maxProfile)
+	if err != nil {
+		return "", err
+	}
+	return text.Decode(content)
+}

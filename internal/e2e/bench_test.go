@@ -1,0 +1,47 @@
+package e2e
+
+import (
+	"database/sql"
+	"fmt"
+	"testing"
+
+	_ "modernc.org/sqlite"
+
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+// BenchmarkSpawn compares spawn's answer with the time from then until the model has its first tool result.
+func BenchmarkSpawn(b *testing.B) {
+	u, dir := newUser(b, puppet), Dir(b, nil)
+	h, id := u.serve(), ""
+	h.call("run", args{"prompt": "true", "cwd": dir})
+	times := Medians(b, 1, func() {
+		Eventually(b, patience, "the engine is idle", func() bool { return len(u.leftovers()) == 0 })
+	}, func() {
+		id = decode[snapshot](b, h.call("spawn", args{"prompt": "true", "cwd": dir})).SessionID
+	}, func() { h.wait(id) })
+	b.ReportMetric(times[1], "spawn-ms")
+	b.ReportMetric(times[2], "container-start-ms")
+	b.ReportMetric(times[1]/times[2], "x-container-start")
+}
+
+// BenchmarkStatus asks for one session's status in a small log and in a large one.
+func BenchmarkStatus(b *testing.B) {
+	var contenders []func()
+	for _, size := range []int{100, 100_000} {
+		u := newUser(b, puppet)
+		h := u.serve()
+		h.call("run", args{"id": "s", "prompt": "true", "cwd": Dir(b, nil)})
+		db := Must(sql.Open("sqlite", u.state+"/delegations.db?_pragma=busy_timeout(9000)"))(b)
+		Must(db.ExecContext(b.Context(), fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
+			INSERT INTO delegations (id, task, status, session_key) SELECT i, 'task', 'completed', i FROM n;
+			INSERT INTO sessions SELECT id, id, '{}', '', id FROM delegations WHERE id > 1;
+			INSERT INTO events SELECT d.id, seq, ts, type, data, NULL FROM delegations d, events WHERE d.id > 1 AND delegation_id = 1 AND seq < 4`, size)))(b)
+		Check(b, db.Close())
+		contenders = append(contenders, func() { Equal(b, h.status("s").State, "done") })
+	}
+	times := Medians(b, 20, contenders...)
+	b.ReportMetric(times[0], "100-rows-ms")
+	b.ReportMetric(times[1], "100000-rows-ms")
+	b.ReportMetric(times[1]/times[0], "x-small-log")
+}
