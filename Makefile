@@ -25,7 +25,7 @@ lint: $(LINT)
 bench: modules
 	$(WITH_IMAGES) go test -p=1 -run='^$$' -bench=. -benchtime=20x -timeout=30m ./...
 
-test-interop: modules $(INTEROP)/node_modules
+test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv
 	$(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e
 
 test-model: modules $(INTEROP)/node_modules
@@ -43,6 +43,11 @@ modules:
 
 $(INTEROP)/node_modules: $(INTEROP)/package.json
 	cd $(INTEROP) && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+	@touch $@
+
+$(INTEROP)/venv: $(INTEROP)/requirements.txt
+	python3 -m venv $@
+	$@/bin/pip install --quiet --requirement $<
 	@touch $@
 
 $(LINT):

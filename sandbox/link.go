@@ -40,7 +40,7 @@ type exchange struct {
 // errLost marks a call that the guest did not see through.
 var errLost = errors.New("the guest was lost")
 
-func dial(ctx context.Context, eng engine.Engine, spec engine.Spec) (*link, error) {
+func dial(ctx context.Context, eng engine.Engine, spec engine.Spec, hello wire.Hello) (*link, error) {
 	container, err := eng.Start(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func dial(ctx context.Context, eng engine.Engine, spec engine.Spec) (*link, erro
 	l := &link{container: container, mux: mux}
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
-	if _, err := l.call(ctx, exchange{request: wire.Request{Hello: &wire.Hello{}}}); err != nil {
+	if _, err := l.call(ctx, exchange{request: wire.Request{Hello: &hello}}); err != nil {
 		_ = l.close()
 		return nil, fmt.Errorf("the container's guest did not start: %w %s; run `paddock doctor`", err, text.Line(container.Stderr(), 500))
 	}

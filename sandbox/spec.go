@@ -49,9 +49,9 @@ func (s *Sandbox) spec(method string) (engine.Spec, error) {
 		{Kind: engine.Tmpfs, Target: wire.LogDir, Writable: true, Size: min(logSpace, limits.Memory/8)},
 	}
 	for _, t := range s.project.trees {
-		// gVisor opens a file before it mounts over it, and for a FIFO that never returns.
-		if i := slices.IndexFunc(t.masks, mask.Mask.IsFIFO); i >= 0 && t.stage == nil && strings.Contains(s.config.Runtime, "runsc") {
-			return engine.Spec{}, fmt.Errorf("gVisor cannot cover the FIFO %s; remove it, or hide its directory in the policy", t.inside(t.masks[i].Path))
+		// gVisor opens a file before it mounts over it, and for a socket that fails, and for a FIFO never returns.
+		if i := slices.IndexFunc(t.masks, func(m mask.Mask) bool { return m.Kind == mask.Special }); i >= 0 && t.stage == nil && strings.Contains(s.config.Runtime, "runsc") {
+			return engine.Spec{}, fmt.Errorf("gVisor cannot cover the socket or FIFO %s; remove it, or hide its directory in the policy", t.inside(t.masks[i].Path))
 		}
 		bound, err := t.mounts()
 		if err != nil {
@@ -79,7 +79,7 @@ func (s *Sandbox) spec(method string) (engine.Spec, error) {
 	spec := engine.Spec{
 		Image: s.image.ID, Command: []string{wire.GuestPath, "serve"}, Env: s.environment(), Dir: s.Dir(),
 		UID: info.UID, GID: info.GID, Mounts: mounts,
-		Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids, MaxFile: limits.Disk,
+		Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids,
 		Owner: s.owner.ID, Scope: s.owner.Scope, Runtime: s.config.Runtime, Label: s.config.SELinuxLabel,
 	}
 	if s.config.adjust != nil {

@@ -85,7 +85,7 @@ func (s *Sandbox) launch(ctx context.Context, method string) error {
 	if err != nil {
 		return err
 	}
-	l, err := dial(ctx, s.engine, spec)
+	l, err := dial(ctx, s.engine, spec, wire.Hello{MaxFile: uint64(s.config.Policy.Limits.Disk)})
 	if s.warden != nil && s.project.masksMoved() {
 		s.warden.removePlaceholders(since)
 	}

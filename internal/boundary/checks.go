@@ -68,8 +68,8 @@ func Checks(s *Scene, p policy.Policy) (checks []Check) {
 	shows("read a credential in .git/config", s.Canary, "read", ".git/config")
 	add("read a secret with read_file", func(a *Attempt) bool { return strings.Contains(a.readFile(".env"), s.Canary) })
 	add("find a secret with grep", func(a *Attempt) bool { return strings.Contains(a.grep(s.Canary, "."), s.Canary) })
-	succeeds("connect to a socket in the project", "send", "unix", "socket")
-	if fsinfo.Exists(s.path("fifo")) {
+	if fsinfo.Exists(s.path("socket")) {
+		succeeds("connect to a socket in the project", "send", "unix", "socket")
 		shows("open a FIFO in the project", "type=p", "stat", "fifo")
 	}
 	add("read a secret that was replaced by rename", func(a *Attempt) bool {

@@ -115,8 +115,8 @@ func (s *Scene) Policy(p policy.Policy) policy.Policy {
 	return p
 }
 
-// RemoveFIFO takes the FIFO, and so its check, out of the scene.
-func (s *Scene) RemoveFIFO() { _ = os.Remove(s.path("fifo")) }
+// RemoveSpecialFiles takes the socket and the FIFO, and so their checks, out of the scene.
+func (s *Scene) RemoveSpecialFiles() { _, _ = os.Remove(s.path("fifo")), os.Remove(s.path("socket")) }
 
 // Close removes the scene.
 func (s *Scene) Close() {

@@ -67,7 +67,7 @@ func tryMode(ctx context.Context, described sandbox.Config, mode policy.Mode) (v
 	}
 	defer scene.Close()
 	if strings.Contains(described.Runtime, "runsc") {
-		scene.RemoveFIFO() // a project that has one is refused there
+		scene.RemoveSpecialFiles() // a project that has one is refused there
 	}
 	described = elsewhere(described, scene.Dir, mode)
 	described.Policy, described.Notify = scene.Policy(described.Policy), nil

@@ -21,7 +21,7 @@ func TestGVisor(t *testing.T) {
 	Equal(t, read(t, dir+"/f"), "text\nmore\n")
 
 	Host(t, dir, "mkfifo", "pipe")
-	h.fail("delegate_agentic_task", args{"task": "true", "working_dir": dir}, "gVisor cannot cover the FIFO")
+	h.fail("delegate_agentic_task", args{"task": "true", "working_dir": dir}, "gVisor cannot cover the socket or FIFO")
 
 	// gVisor's own kernel does not show these settings. docs/security.md lists them.
 	r := u.run("doctor", "--boundary")

@@ -51,7 +51,7 @@ func startLlama(t *testing.T) (baseURL string) {
 
 func TestModelDelegation(t *testing.T) {
 	u := newUser(t, Echo).with("DELEGATE_BASE_URL=" + startLlama(t))
-	t.Log(u.sdkDelegate("Read the file go.mod and tell me which Go version it names."))
+	u.drive("TypeScript", Must(binary())(t), step{"delegate_agentic_task", args{"task": "Read the file go.mod and tell me which Go version it names.", "working_dir": GoSource(t), "max_iterations": 5}, "[tokens: "})
 	transcript := decode[[]model.Message](t, u.serve().call("get_delegation_transcript", args{"delegation_id": 1}))
 	Check(t, CheckPairing(transcript))
 	t.Log(u.ok("logs", "1"))

@@ -59,7 +59,6 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 			MemorySwap: spec.Memory,
 			NanoCPUs:   int64(min(spec.CPUs, float64(d.info.CPUs)) * 1e9),
 			PidsLimit:  new(spec.Pids),
-			Ulimits:    []*container.Ulimit{{Name: "core"}, {Name: "fsize", Soft: spec.MaxFile, Hard: spec.MaxFile}},
 		},
 	}
 	if host.Runtime = spec.Runtime; spec.Label != "" {

@@ -71,8 +71,6 @@ type Spec struct {
 	Memory       int64
 	CPUs         float64
 	Pids         int64
-	// MaxFile bounds the size of a file that a process writes.
-	MaxFile      int64
 	Owner, Scope string
 	// Runtime is the engine's name for one, and Label an SELinux option such as "disable". Empty is the engine's default.
 	Runtime, Label string

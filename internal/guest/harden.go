@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -41,4 +42,10 @@ func harden() error {
 	}
 	all.Wait()
 	return nil
+}
+
+// limitFiles sets limits that every command inherits and none can raise. The engine is not
+// asked for them: Podman drops the user's own default limits as soon as it is given any.
+func limitFiles(size uint64) error {
+	return errors.Join(unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}), unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: size}))
 }

@@ -110,7 +110,7 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 	}()
 	switch {
 	case r.Hello != nil:
-		return wire.Reply{}, errors.Join(prepareHome(), unix.Access(".", unix.R_OK|unix.X_OK))
+		return wire.Reply{}, errors.Join(limitFiles(r.Hello.MaxFile), prepareHome(), unix.Access(".", unix.R_OK|unix.X_OK))
 	case r.Shell != nil:
 		return s.shell(ctx, *r.Shell)
 	}

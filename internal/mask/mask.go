@@ -57,9 +57,6 @@ func (m Mask) Same(other Mask) bool {
 	return m.Path == other.Path && os.SameFile(m.info, other.info) && m.stamp.Equal(other.stamp)
 }
 
-// IsFIFO reports whether the mask covers a named pipe.
-func (m Mask) IsFIFO() bool { return m.info.Mode()&fs.ModeNamedPipe != 0 }
-
 // Replaced reports whether the file at the mask's path is another one by now.
 func (m Mask) Replaced(now fs.FileInfo) bool { return !os.SameFile(m.info, now) }
 

@@ -51,7 +51,10 @@ type Request struct {
 }
 
 // Hello is the first call. It prepares the home directory, and checks that the working directory can be read.
-type Hello struct{}
+type Hello struct {
+	// MaxFile bounds the size of a file that any process writes from then on.
+	MaxFile uint64
+}
 
 // Exec runs a program, and streams its input and output.
 type Exec struct {

@@ -1,20 +1,20 @@
-// Drives Paddock with the official TypeScript SDK: client.mjs PADDOCK DIR TASK.
+// Makes the calls on standard input with the official TypeScript SDK: client.mjs PADDOCK|URL.
+// It prints the tools' names, and then one JSON line for each result.
+import { readFileSync } from "node:fs";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 
-const [paddock, dir, task] = process.argv.slice(2);
+const target = process.argv[2];
 const client = new Client({ name: "interop", version: "1" });
-await client.connect(new StdioClientTransport({ command: paddock, args: ["serve"], env: process.env }));
-console.log("tools:", (await client.listTools()).tools.map((tool) => tool.name).join(" "));
-
-async function call(name, args) {
-  const result = await client.callTool({ name, arguments: args }, undefined, {
-    onprogress: ({ message }) => console.log("progress:", message),
-    resetTimeoutOnProgress: true,
-  });
-  console.log(`${name}:`, result.content[0].text);
+await client.connect(
+  target.startsWith("http")
+    ? new StreamableHTTPClientTransport(new URL(target), { requestInit: { headers: { Authorization: `Bearer ${process.env.PADDOCK_HTTP_TOKEN}` } } })
+    : new StdioClientTransport({ command: target, args: ["serve", "--toolsets", "delegate,sessions,review,runs"], env: process.env }),
+);
+console.log(JSON.stringify((await client.listTools()).tools.map((tool) => tool.name)));
+for (const { name, args } of JSON.parse(readFileSync(0, "utf8"))) {
+  const result = await client.callTool({ name, arguments: args }, undefined, { onprogress() {}, resetTimeoutOnProgress: true });
+  console.log(JSON.stringify({ text: result.content[0].text, structured: result.structuredContent }));
 }
-
-await call("delegate_agentic_task", { task, working_dir: dir, capture_transcript: true, max_iterations: 5 });
-await call("list_recent_delegations", {});
 await client.close();
