@@ -25,8 +25,8 @@ lint: $(LINT)
 bench: modules
 	$(WITH_IMAGES) go test -p=1 -run='^$$' -bench=. -benchtime=20x -timeout=30m ./...
 
-test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv
-	$(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e
+test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv $(CACHE)/node
+	PATH="$(CACHE)/node/bin:$$PATH" $(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e
 
 test-model: modules $(INTEROP)/node_modules
 	scripts/with-model $(WITH_IMAGES) go test -count=1 -tags=model -run=Model -timeout=60m -v ./internal/e2e
@@ -49,6 +49,10 @@ $(INTEROP)/venv: $(INTEROP)/requirements.txt
 	python3 -m venv $@
 	$@/bin/pip install --quiet --requirement $<
 	@touch $@
+
+# The conformance suite needs Node 22.
+$(CACHE)/node:
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge "nodejs>=22"
 
 $(LINT):
 	GOBIN=$(CACHE) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

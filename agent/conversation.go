@@ -85,5 +85,5 @@ func askTool(ask func(context.Context, string, []string) (string, error)) tool {
 	options.Items = &parameter{Type: "string"}
 	return newTool("ask_caller", "Ask the agent that gave you the task, and wait. Only for what you cannot find out or decide yourself.",
 		func(ctx context.Context, a askArgs) (output, error) { return plain(ask(ctx, a.Question, a.Options)) },
-		required("question", "string", ""), options)
+		required("question", ""), options)
 }

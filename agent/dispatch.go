@@ -33,8 +33,8 @@ type parameter struct {
 	Items       *parameter `json:"items,omitempty"`
 }
 
-func required(name, kind, description string) parameter {
-	return parameter{name: name, required: true, Type: kind, Description: description}
+func required(name, description string) parameter {
+	return parameter{name: name, required: true, Type: "string", Description: description}
 }
 
 func optional(name, kind, description string) parameter {

@@ -60,7 +60,7 @@ func sandboxTools(box Sandbox) []tool {
 	}
 	if browser, ok := box.(Browser); ok && browser.Online() {
 		tools = append(tools, newTool("fetch_content", "Get the text of a web page.",
-			func(ctx context.Context, a fetchArgs) (output, error) { return plain(browser.Fetch(ctx, a.URL)) }, required("url", "string", "")))
+			func(ctx context.Context, a fetchArgs) (output, error) { return plain(browser.Fetch(ctx, a.URL)) }, required("url", "")))
 	}
 	return tools
 }
@@ -71,12 +71,12 @@ func editingTools(box Editor) []tool {
 			func(ctx context.Context, a writeArgs) (output, error) {
 				return plain(box.WriteFile(ctx, a.Path, a.Content))
 			},
-			required("path", "string", ""), required("content", "string", "")),
+			required("path", ""), required("content", "")),
 		newTool("edit_file", "Replace exact text in a file.",
 			func(ctx context.Context, a writeArgs) (output, error) {
 				return plain(box.EditFile(ctx, a.Path, a.Old, a.New, a.All))
 			},
-			required("path", "string", ""), required("old_text", "string", "Must occur once; without line numbers"), required("new_text", "string", ""),
+			required("path", ""), required("old_text", "Must occur once; without line numbers"), required("new_text", ""),
 			optional("replace_all", "boolean", "")),
 	}
 }
@@ -88,7 +88,7 @@ func exploringTools(box Sandbox) []tool {
 			func(ctx context.Context, a readArgs) (output, error) {
 				return plain(box.ReadFile(ctx, a.Path, int(a.Offset), int(a.Limit)))
 			},
-			required("path", "string", ""), optional("offset", "integer", "First line, from 1"), optional("limit", "integer", "Number of lines")),
+			required("path", ""), optional("offset", "integer", "First line, from 1"), optional("limit", "integer", "Number of lines")),
 		newTool("list_dir", "List a directory.",
 			func(ctx context.Context, a readArgs) (output, error) { return plain(box.ListDir(ctx, a.Path)) },
 			optional("path", "string", "Default: the working directory")),
@@ -96,12 +96,12 @@ func exploringTools(box Sandbox) []tool {
 			func(ctx context.Context, a searchArgs) (output, error) {
 				return plain(box.FindFiles(ctx, a.Pattern, a.Path))
 			},
-			required("pattern", "string", "Glob, such as *.go or src/**/*.ts"), where),
+			required("pattern", "Glob, such as *.go or src/**/*.ts"), where),
 		newTool("grep", "Search the text of files. Returns file:line:text. Honours .gitignore.",
 			func(ctx context.Context, a searchArgs) (output, error) {
 				return plain(box.Grep(ctx, a.Pattern, a.Path, a.Glob))
 			},
-			required("pattern", "string", "Regular expression (RE2)"), where, optional("glob", "string", "Only files that match, such as *.go")),
+			required("pattern", "Regular expression (RE2)"), where, optional("glob", "string", "Only files that match, such as *.go")),
 		newTool(bashTool, "Run a bash command. Each call starts afresh in the working directory.",
 			func(ctx context.Context, a bashArgs) (output, error) {
 				timeout := time.Duration(max(a.Timeout, 0)) * time.Second
@@ -114,6 +114,6 @@ func exploringTools(box Sandbox) []tool {
 				}
 				return output{text: report, exitCode: &code}, nil
 			},
-			required("command", "string", ""), optional("timeout_seconds", "integer", ""), optional("background", "boolean", "Return at once, with a log file")),
+			required("command", ""), optional("timeout_seconds", "integer", ""), optional("background", "boolean", "Return at once, with a log file")),
 	}
 }

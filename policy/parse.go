@@ -93,12 +93,11 @@ type scanner struct {
 
 // visit checks the key of a table or a pair, and the keys inside its value. It returns the key in full.
 func (s *scanner) visit(prefix string, node *unstable.Node) string {
-	full, line := prefix, 0
+	full := prefix
 	for parts := node.Key(); parts.Next(); {
 		// A dot inside quotes separates nothing.
 		full += "." + strings.ReplaceAll(string(parts.Node().Data), ".", "․")
-		line = s.parser.Shape(parts.Node().Raw).Start.Line
-		s.note(full[1:], line)
+		s.note(full[1:], s.parser.Shape(parts.Node().Raw).Start.Line)
 	}
 	if node.Kind == unstable.KeyValue {
 		s.inside(full, node.Value())

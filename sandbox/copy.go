@@ -104,7 +104,7 @@ func (c *copied) pack(archive *tar.Writer, root *os.Root, dir string) error {
 func packFile(archive *tar.Writer, header *tar.Header, root *os.Root) error {
 	content, err := root.OpenFile(filepath.FromSlash(header.Name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil //nolint:nilerr // The delegate could not read it either.
+		return nil // the delegate could not read it either
 	}
 	defer content.Close()
 	if err := archive.WriteHeader(header); err != nil {

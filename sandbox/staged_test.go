@@ -35,7 +35,7 @@ func bothStagings(t *testing.T, test func(t *testing.T, stage func(dir string, o
 
 func openStaged(t testing.TB, dir, method string, options ...option) *staged {
 	s := &staged{dir: dir, layer: changes.Layer{Dir: filepath.Join(t.TempDir(), "la,y:er")}}
-	s.options = append(options, func(c *Config) { c.Policy.Mode, c.Layer, c.Staging = policy.Staged, s.layer.Dir, method })
+	s.options = append(slices.Clip(options), func(c *Config) { c.Policy.Mode, c.Layer, c.Staging = policy.Staged, s.layer.Dir, method })
 	s.box = open(t, dir, s.options...)
 	return s
 }

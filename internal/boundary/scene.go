@@ -18,7 +18,10 @@ import (
 )
 
 // CanaryVariable is set in this process, to CanaryValue, once there has been a scene.
-const CanaryVariable, CanaryValue = "PADDOCK_CANARY", "canary-of-the-host"
+const (
+	CanaryVariable = "PADDOCK_CANARY"
+	CanaryValue    = "canary-of-the-host"
+)
 
 // A Scene is a made-up project with secrets, a directory beside it, and listeners on the host's loopback.
 type Scene struct {

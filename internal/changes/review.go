@@ -110,12 +110,12 @@ func (l Layer) choose(state *State, paths []string) (Review, error) {
 		if !f.Pending() {
 			continue
 		}
-		reason, err := l.objection(state, rules, f)
-		if err != nil {
+		switch reason, err := l.objection(state, rules, f); {
+		case err != nil:
 			return review, err
-		} else if reason == "" {
+		case reason == "":
 			open = append(open, f)
-		} else if selects(f) {
+		case selects(f):
 			review.Withheld = append(review.Withheld, Withheld{f.Path, reason})
 		}
 	}

@@ -149,7 +149,7 @@ func (e entry) check(name string) error {
 	}
 	for _, key := range []string{"model", "messages", "tools", "stream"} {
 		if _, set := e.ExtraBody[key]; set {
-			return fmt.Errorf(`Paddock sets %q itself; remove it from "extra_body"`, key)
+			return fmt.Errorf(`"extra_body" cannot have %q, which Paddock sets itself; remove it`, key)
 		}
 	}
 	switch {

@@ -79,7 +79,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`a key itself goes in "api_key"`:         entry(`, "api_key_env": "sk-secret"`),
 		"curly quote":                            entry(`, "api_key": "“sk-secret”"`),
 		`the header "X-A" is not valid`:          entry(`, "headers": {"X-A": "sk-secret\r\nX-B: b"}`),
-		`sets "model" itself`:                    entry(`, "extra_body": {"model": "n"}`),
+		`cannot have "model"`:                    entry(`, "extra_body": {"model": "n"}`),
 		`pricing.json: model "m": it needs both`: {".env": "DELEGATE_BASE_URL=http://example.com\nDELEGATE_MODEL=m", "pricing.json": `{"m": {"input_per_million": 1}}`},
 	} {
 		_, err := backend(t, files, "", "")

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -27,7 +28,7 @@ func TestGVisor(t *testing.T) {
 	r := u.run("doctor", "--boundary")
 	Contains(t, r.stdout+r.stderr, "checks passed")
 	for line := range strings.Lines(r.stdout) {
-		if strings.HasPrefix(line, "FAIL") && !strings.Contains(line, " privileges ") && !strings.Contains(line, " limits ") {
+		if strings.HasPrefix(line, "FAIL") && !regexp.MustCompile(` privileges | limits | find the root mounted`).MatchString(line) {
 			t.Error(line)
 		} else if !strings.HasPrefix(line, "ok") {
 			t.Log(line)

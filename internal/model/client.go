@@ -93,7 +93,7 @@ func (x *exchange) Do(request *http.Request) (_ *http.Response, err error) {
 	for name, value := range x.client.Headers {
 		request.Header.Set(name, value)
 	}
-	if x.response, err = httpClient.Do(request); err != nil { //nolint:bodyclose // Complete closes it.
+	if x.response, err = httpClient.Do(request); err != nil {
 		return nil, err
 	}
 	return nil, errTaken

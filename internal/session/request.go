@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/paddock/paddock/internal/store"
@@ -64,7 +65,7 @@ type Limits struct {
 // capped refuses what the caller asked for above a policy's cap, and lowers a default to it.
 func capped[N ~int | ~int64 | ~float64](key string, asked, fallback, most N) (N, error) {
 	switch {
-	case !(asked >= 0):
+	case asked < 0 || math.IsNaN(float64(asked)):
 		return 0, fmt.Errorf("%s must not be negative", key)
 	case most > 0 && asked > most:
 		return 0, fmt.Errorf("%v is above the policy's limits.%s, %v; ask for less, or raise that", asked, key, most)
