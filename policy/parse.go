@@ -69,7 +69,7 @@ func parse(path, content string, user bool) (*file, error) {
 	}
 	if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := failure.Position()
-		reason := strings.TrimPrefix(failure.Error(), "toml: ")
+		reason := strings.NewReplacer("toml: ", "", "U+00C2 'Â'", "(a no-break space, or another that is not ASCII)").Replace(failure.Error())
 		if k := s.keyAt(line); k != nil && s.parser.Error() == nil && !strings.Contains(reason, "already") {
 			reason = k.name + " must be " + k.kind.words
 		} else if s.parser.Error() != nil {

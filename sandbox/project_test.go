@@ -26,6 +26,11 @@ func TestEverydayNeeds(t *testing.T) {
 	Lacks(t, b.sh(`echo 'errors.New("read-only file system")'`), "[The sandbox")
 
 	sub := open(t, dir+"/odd dir, with: marks")
+	if b.engine.Info().Name == "Podman" {
+		_, err := sub.ListDir(t.Context(), "")
+		Fails(t, err, "a comma")
+		return
+	}
 	Equal(t, sub.ok("ls .. ."), ".:\na.txt\n\n..:\nodd dir, with: marks\n")
 	Contains(t, sub.told(), "the rest of the repository", "name "+dir+" as")
 	Contains(t, sub.Describe(), "part of a larger repository")

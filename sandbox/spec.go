@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,8 +38,9 @@ func (s *Sandbox) environment() []string {
 
 func (s *Sandbox) spec(method string) (engine.Spec, error) {
 	limits, info := s.config.Policy.Limits, s.engine.Info()
-	hosts, err := fixedFile(hostsFile)
-	if err != nil {
+	hosts, errHosts := fixedFile(hostsFile)
+	empty, errEmpty := emptyDir()
+	if err := errors.Join(errHosts, errEmpty); err != nil {
 		return engine.Spec{}, err
 	}
 	// What is in a tmpfs counts as memory, so that all of them, full, leave room to work.
@@ -53,7 +55,7 @@ func (s *Sandbox) spec(method string) (engine.Spec, error) {
 		if i := slices.IndexFunc(t.masks, func(m mask.Mask) bool { return m.Kind == mask.Special }); i >= 0 && t.stage == nil && strings.Contains(s.config.Runtime, "runsc") {
 			return engine.Spec{}, fmt.Errorf("gVisor cannot cover the socket or FIFO %s; remove it, or hide its directory in the policy", t.inside(t.masks[i].Path))
 		}
-		bound, err := t.mounts()
+		bound, err := t.mounts(empty)
 		if err != nil {
 			return engine.Spec{}, err
 		}
@@ -73,7 +75,7 @@ func (s *Sandbox) spec(method string) (engine.Spec, error) {
 	for _, volume := range s.image.Volumes {
 		volume = strings.TrimSuffix(volume, "/")
 		if !slices.ContainsFunc(mounts, func(m engine.Mount) bool { return m.Target == volume }) {
-			mounts = append(mounts, engine.Mount{Kind: engine.Tmpfs, Target: volume})
+			mounts = append(mounts, engine.Mount{Kind: engine.Bind, Source: empty, Target: volume})
 		}
 	}
 	spec := engine.Spec{
@@ -88,7 +90,7 @@ func (s *Sandbox) spec(method string) (engine.Spec, error) {
 	return spec, nil
 }
 
-func (t *tree) mounts() ([]engine.Mount, error) {
+func (t *tree) mounts(empty string) ([]engine.Mount, error) {
 	if t.stage != nil {
 		return t.stage.method.mounts()
 	}
@@ -97,7 +99,7 @@ func (t *tree) mounts() ([]engine.Mount, error) {
 		switch {
 		case m.Kind == mask.Protected:
 		case m.Dir:
-			mounts = append(mounts, engine.Mount{Kind: engine.Tmpfs, Target: t.inside(m.Path)})
+			mounts = append(mounts, engine.Mount{Kind: engine.Bind, Source: empty, Target: t.inside(m.Path)})
 		default:
 			cover, err := fixedFile(cmp.Or(m.Content, placeholder))
 			if err != nil {
@@ -108,6 +110,8 @@ func (t *tree) mounts() ([]engine.Mount, error) {
 	}
 	return mounts, nil
 }
+
+func emptyDir() (string, error) { return dirs.State("mounts", "empty") }
 
 // fixedFile returns the path of a file, for mounting, that has the given content.
 func fixedFile(content string) (string, error) {

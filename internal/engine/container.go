@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -64,7 +63,7 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 	if host.Runtime = spec.Runtime; spec.Label != "" {
 		host.SecurityOpt = append(host.SecurityOpt, "label="+spec.Label)
 	}
-	if d.info.Name == "Podman" {
+	if d.podman() {
 		config.Healthcheck = nil // it would start a timer even for NONE, and fail where there is no systemd
 	}
 	if d.keepID {
@@ -87,12 +86,9 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 			}
 			host.Mounts = append(host.Mounts, made)
 		case Tmpfs:
-			host.Tmpfs[m.Target] = "ro,size=4k"
-			if m.Writable {
-				host.Tmpfs[m.Target] = fmt.Sprintf("rw,exec,nosuid,nodev,mode=1777,size=%d", m.Size)
-			}
+			host.Tmpfs[m.Target] = fmt.Sprintf("rw,exec,nosuid,nodev,mode=1777,size=%d", m.Size)
 			// Podman refuses this option. There a flood of empty files runs into the memory limit instead.
-			if m.Writable && d.info.Name != "Podman" {
+			if !d.podman() {
 				host.Tmpfs[m.Target] += fmt.Sprintf(",nr_inodes=%d", m.Size/bytesPerInode)
 			}
 		}
@@ -108,19 +104,18 @@ func (d *docker) Start(ctx context.Context, spec Spec) (Container, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lifecycleTimeout)
 	defer cancel()
 	config, host := d.configure(spec)
-	created, err := d.client.ContainerCreate(ctx, config, host, nil, nil, "")
-	if err != nil {
-		return nil, fmt.Errorf("create the container: %w", d.unreachable(err))
+	c := &dockerContainer{engine: d}
+	var created container.CreateResponse
+	var err error
+	if c.volumes, err = d.prepareMounts(ctx, host.Mounts); err == nil {
+		created, err = d.client.ContainerCreate(ctx, config, host, nil, nil, "")
 	}
-	c := &dockerContainer{engine: d, id: created.ID, warnings: created.Warnings}
-	for _, m := range spec.Mounts {
-		if m.Kind == Volume && m.Source != "" && !slices.Contains(c.volumes, m.Source) {
-			c.volumes = append(c.volumes, m.Source)
-		}
+	if c.id, c.warnings = created.ID, created.Warnings; err != nil {
+		return nil, errors.Join(fmt.Errorf("create the container: %w", d.unreachable(err)), d.removeVolumes(ctx, c.volumes...))
 	}
 	c.stream, err = d.client.ContainerAttach(ctx, c.id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("attach to the container: %w", d.unreachable(err)), d.remove(ctx, c.id))
+		return nil, errors.Join(fmt.Errorf("attach to the container: %w", d.unreachable(err)), d.remove(ctx, c.id), d.removeVolumes(ctx, c.volumes...))
 	}
 	stdout, feed := io.Pipe()
 	c.stdout = stdout
@@ -134,34 +129,11 @@ func (d *docker) Start(ctx context.Context, spec Spec) (Container, error) {
 	return c, nil
 }
 
-func (d *docker) MountOnce(ctx context.Context, spec Spec) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lifecycleTimeout)
-	defer cancel()
-	// The engine mounts a volume at creation, to see whether the image's files should be copied into it.
-	for i := range spec.Mounts {
-		spec.Mounts[i].Inherit = true
-	}
-	spec.Command = []string{"none"}
-	config, host := d.configure(spec)
-	host.Resources = container.Resources{}
-	created, err := d.client.ContainerCreate(ctx, config, host, nil, nil, "")
-	if err != nil {
-		return d.unreachable(err)
-	}
-	return d.remove(ctx, created.ID)
-}
-
-func (d *docker) removeVolume(ctx context.Context, name string) error {
-	if err := d.client.VolumeRemove(ctx, name, false); err != nil && !cerrdefs.IsNotFound(err) {
-		return fmt.Errorf("remove volume %s: %w", name, d.unreachable(err))
-	}
-	return nil
-}
-
 // remove returns once the container is gone, whether by this call or by its own exit.
 func (d *docker) remove(ctx context.Context, id string) error {
 	err := d.client.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
-	if cerrdefs.IsConflict(err) {
+	// If it is going by itself, Docker answers with a conflict, and Podman with an internal error.
+	if cerrdefs.IsConflict(err) || cerrdefs.IsInternal(err) && d.podman() {
 		gone, failed := d.client.ContainerWait(ctx, id, container.WaitConditionRemoved)
 		select {
 		case <-gone:
@@ -186,7 +158,7 @@ func (d *docker) Sweep(ctx context.Context, scope string, alive func(string) boo
 	volumes, listErr := d.client.VolumeList(ctx, volume.ListOptions{Filters: ours})
 	for _, v := range volumes.Volumes {
 		if !alive(v.Labels[ownerLabel]) {
-			err = errors.Join(err, d.removeVolume(ctx, v.Name))
+			err = errors.Join(err, d.removeVolumes(ctx, v.Name))
 		}
 	}
 	return errors.Join(err, listErr)
@@ -216,10 +188,7 @@ func (c *dockerContainer) Close() error {
 		_ = c.stdout.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), lifecycleTimeout)
 		defer cancel()
-		c.closeErr = c.engine.remove(ctx, c.id)
-		for _, name := range c.volumes {
-			c.closeErr = errors.Join(c.closeErr, c.engine.removeVolume(ctx, name))
-		}
+		c.closeErr = errors.Join(c.engine.remove(ctx, c.id), c.engine.removeVolumes(ctx, c.volumes...))
 	})
 	return c.closeErr
 }
