@@ -52,6 +52,9 @@ func controls(scene *boundary.Scene) map[boundary.Protection]option {
 		}),
 		boundary.Privileges: loosened(func(_ *container.Config, h *container.HostConfig) {
 			h.CapDrop, h.SecurityOpt, h.ReadonlyPaths = nil, []string{"seccomp=unconfined"}, []string{}
+			if onPodman() {
+				h.SecurityOpt = append(h.SecurityOpt, "unmask=/proc/sys")
+			}
 		}),
 		boundary.Limits: loosened(func(_ *container.Config, h *container.HostConfig) {
 			h.Resources, h.Tmpfs["/tmp"] = container.Resources{PidsLimit: new(int64(-1))}, "rw,size=1t"

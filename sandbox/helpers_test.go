@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"strings"
 	"sync"
 	"testing"
@@ -20,6 +21,11 @@ type box struct {
 	t       testing.TB
 	mu      sync.Mutex
 	notices []string
+}
+
+func onPodman() bool {
+	eng, err := engine.Connect(context.Background())
+	return err == nil && eng.Info().Name == "Podman"
 }
 
 type option func(*Config)

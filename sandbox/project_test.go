@@ -26,7 +26,7 @@ func TestEverydayNeeds(t *testing.T) {
 	Lacks(t, b.sh(`echo 'errors.New("read-only file system")'`), "[The sandbox")
 
 	sub := open(t, dir+"/odd dir, with: marks")
-	if b.engine.Info().Name == "Podman" {
+	if onPodman() {
 		_, err := sub.ListDir(t.Context(), "")
 		Fails(t, err, "a comma")
 		return

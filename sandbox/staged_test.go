@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/engine"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
 )
@@ -35,15 +34,15 @@ func bothStagings(t *testing.T, test func(t *testing.T, stage func(dir string, o
 }
 
 // oddName has the characters that an overlay's options must escape, where the engine can take them.
-func oddName(t testing.TB) string {
-	if Must(engine.Connect(t.Context()))(t).Info().Name == "Podman" {
+func oddName() string {
+	if onPodman() {
 		return "odd name"
 	}
 	return "o,d:d name"
 }
 
 func openStaged(t testing.TB, dir, method string, options ...option) *staged {
-	s := &staged{dir: dir, layer: changes.Layer{Dir: filepath.Join(t.TempDir(), oddName(t))}}
+	s := &staged{dir: dir, layer: changes.Layer{Dir: filepath.Join(t.TempDir(), oddName())}}
 	s.options = append(slices.Clip(options), func(c *Config) { c.Policy.Mode, c.Layer, c.Staging = policy.Staged, s.layer.Dir, method })
 	s.box = open(t, dir, s.options...)
 	return s
@@ -94,7 +93,7 @@ func TestEveryKindOfChange(t *testing.T) {
 	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		files := Files{"edit": tenLines, "gone": "g\n", "old/a": "a\n", "old/sub/b": "b\n", "tool": "t\n", "moved": "m\n" + tenLines, "blob": "\x00\x01",
 			"swap": "file\n", "dir/x": "x\n", "link": "was a file\n", "same": "s\n", "latin": "caf\xe9\n", "redo/one": "one\n", "redo/two": "two\n"}
-		dir, twin := filepath.Join(Dir(t, nil), oddName(t)), Dir(t, files) // no git
+		dir, twin := filepath.Join(Dir(t, nil), oddName()), Dir(t, files) // no git
 		Put(t, dir, files)
 		before, s := snapshot(t, dir), stage(dir)
 		s.ok(`sed -i s/5/five/ edit; rm gone; mv old new; chmod +x tool; mv moved renamed; echo more >> renamed; printf '\0\2' >> blob; echo x >> latin

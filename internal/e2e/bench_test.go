@@ -45,3 +45,15 @@ func BenchmarkStatus(b *testing.B) {
 	b.ReportMetric(times[1], "100000-rows-ms")
 	b.ReportMetric(times[1]/times[0], "x-small-log")
 }
+
+// BenchmarkAbort times an abort, from another process, until the running command has ended and that is logged.
+func BenchmarkAbort(b *testing.B) {
+	u, dir := newUser(b, puppet), Dir(b, nil)
+	h, other := u.serve(), u.serve()
+	times := Medians(b, 1, func() {
+		Eventually(b, patience, "the engine is idle", func() bool { return len(u.leftovers()) == 0 })
+		h.call("spawn", args{"id": "s", "prompt": "sleep 600", "cwd": dir})
+		u.untilSleeping()
+	}, func() { Contains(b, other.call("abort", args{"sessionId": "s"}), `"state":"aborted"`) })
+	b.ReportMetric(times[1], "abort-ms")
+}
