@@ -155,3 +155,18 @@ func TestCachesAreWarmAndPrivate(t *testing.T) {
 		Equal(t, open(t, dir, mode, withPolicy(t)).ok("cat /cache/*; test ! -e litter"), want)
 	})
 }
+
+func TestNamingAProtectedDirectoryLiftsNothing(t *testing.T) {
+	t.Parallel()
+	dir := Repo(t, Files{".github/workflows/ci.yml": ""})
+	Host(t, dir, "git", "remote", "add", "origin", "https://me:"+canary+"@example.com/x.git")
+	Host(t, dir, "git", "worktree", "add", ".claude/worktrees/w")
+	for _, below := range []string{"/.git", "/.git/hooks", "/.github", "/.claude"} {
+		config := Config{Dir: dir + below, Policy: policy.Default()}
+		config.Policy.Mode = policy.Staged
+		_, err := Open(t.Context(), config)
+		Fails(t, err, "protected path")
+	}
+	Lacks(t, open(t, dir+"/.git").ok("cat config"), canary)
+	open(t, dir+"/.claude/worktrees/w", withMode(policy.Staged)).ok("touch f; git status")
+}

@@ -50,6 +50,9 @@ func openProject(dir string, rules policy.Policy) (_ *project, err error) {
 			p.close()
 		}
 	}()
+	if rules.Mode != policy.ReadOnly && insideProtected(dir, rules) {
+		return nil, fmt.Errorf("%s is or lies in a protected path; use mode read-only, or add it to the policy's unprotect", dir)
+	}
 	main := &tree{dir: dir, stageable: true, writable: rules.Mode == policy.ReadWrite}
 	if err := p.add(main, rules, func(r *mask.Rules) {
 		if main.writable {
@@ -84,6 +87,18 @@ func openProject(dir string, rules policy.Policy) (_ *project, err error) {
 		}
 	}
 	return p, nil
+}
+
+// insideProtected keeps a caller from lifting a protection by naming the protected directory itself.
+// It looks no higher than the repository's root: agents keep whole worktrees in .claude and the like.
+func insideProtected(dir string, rules policy.Policy) bool {
+	root := filepath.Dir(filepath.Dir(dir))
+	if repository, found := repo.Find(dir); found {
+		root = repository.Root
+	}
+	below, _ := filepath.Rel(root, dir)
+	protected := protect.New(root, rules.Protect, rules.Unprotect)
+	return below != "." && (protected.Protected(filepath.ToSlash(below), true) || protected.Protected(filepath.ToSlash(below), false))
 }
 
 func (p *project) addRepository(dir string, rules policy.Policy) error {
@@ -121,6 +136,7 @@ func (p *project) add(t *tree, rules policy.Policy, adjust func(*mask.Rules)) (e
 		return err
 	}
 	masking.KeepNames = t.stageable && rules.Mode != policy.ReadOnly
+	masking.GitDir = strings.Contains(filepath.ToSlash(t.dir)+"/", ".git/")
 	adjust(&masking)
 	if t.scanner, err = mask.NewScanner(t.dir, masking); err != nil {
 		return err
