@@ -35,7 +35,9 @@ func BenchmarkToolchainSecondSession(b *testing.B) {
 	dir := Dir(b, nil)
 	Check(b, os.CopyFS(dir, os.DirFS(os.Getenv("PADDOCK_TEST_PROJECTS")+"/go")))
 	content, _ := scaffold.Policy(dir)
-	Put(b, dir, Files{policy.FileName: content})
+	// These tests expect a write to be refused, which on the host it is not for root.
+	const skip = "-skip=TestFail"
+	Put(b, dir, Files{policy.FileName: strings.Replace(content, "go test", "go test "+skip, 1)})
 	// Go does not cache a result that rests on files written just now.
 	Host(b, dir, "find", ".", "-exec", "touch", "-d", "1 hour ago", "{}", "+")
 	session := func() *box { return open(b, dir, withMode(policy.Staged), withPolicy(b), withImage(toolchain)) }
@@ -46,7 +48,7 @@ func BenchmarkToolchainSecondSession(b *testing.B) {
 	Host(b, mirror, "tar", "-xf", Dir(b, Files{"tar": archive.String()})+"/tar")
 	modules := b.TempDir()
 	onHost := func() {
-		command := exec.CommandContext(b.Context(), "go", "test", "./...")
+		command := exec.CommandContext(b.Context(), "go", "test", skip, "./...")
 		command.Dir = dir
 		command.Env = append(command.Environ(), "CGO_ENABLED=0", "GOPROXY=file://"+mirror, "GOMODCACHE="+modules, "GOFLAGS=-modcacherw -buildvcs=false")
 		if output, err := command.CombinedOutput(); err != nil {
@@ -58,7 +60,7 @@ func BenchmarkToolchainSecondSession(b *testing.B) {
 		Check(b, next.Close())
 		next = session()
 		next.ok("true")
-	}, func() { next.ok("go test ./...") }, onHost)
+	}, func() { next.ok("go test " + skip + " ./...") }, onHost)
 	b.ReportMetric(times[1], "sandbox-ms")
 	b.ReportMetric(times[2], "host-ms")
 	b.ReportMetric(times[1]/times[2], "x-host")

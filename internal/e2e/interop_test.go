@@ -91,7 +91,7 @@ func TestInteropEveryTool(t *testing.T) {
 	}
 }
 
-// The suite's other scenarios need its own sample tools, or resources, prompts or logging, which Paddock does not offer.
+// The suite's other scenarios need its own sample tools, or sessions, resources, prompts or logging, which Paddock does not offer.
 func TestInteropConformance(t *testing.T) {
 	u := newUser(t, Echo)
 	target := Must(url.Parse(u.serveHTTP(Dir(t, nil))))(t)
@@ -101,10 +101,10 @@ func TestInteropConformance(t *testing.T) {
 		r.Out.Header.Set("Authorization", "Bearer "+httpToken)
 	}})
 	defer front.Close()
-	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"} {
+	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "dns-rebinding-protection"} {
 		suite := Must(filepath.Abs("testdata/interop/node_modules/.bin/conformance"))(t)
 		report := Host(t, t.TempDir(), suite, "server", "--url", front.URL+"/mcp", "--scenario", scenario)
-		Contains(t, report, " 0 failed")
+		Contains(t, report, " 0 failed, 0 warnings")
 		t.Log(scenario, report[strings.LastIndex(report, "Passed"):])
 	}
 }
