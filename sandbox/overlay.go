@@ -42,13 +42,22 @@ func (o *overlay) mounts() ([]engine.Mount, error) {
 			err = whiteout(filepath.Join(o.dir("masks"), m.Path))
 		}
 	}
+	// Making the masks has changed the times of their directories.
+	for _, m := range o.tree.masks {
+		for dir := path.Dir(m.Path); dir != "." && err == nil; dir = path.Dir(dir) {
+			if info, statErr := os.Stat(filepath.Join(o.tree.dir, dir)); statErr == nil {
+				err = os.Chtimes(filepath.Join(o.dir("masks"), dir), info.ModTime(), info.ModTime())
+			}
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("prepare the overlay: %w", err)
 	}
 	return []engine.Mount{overlayMount(o.tree.inside(""), o.layer.Dir, o.dir("masks"), o.tree.dir)}, nil
 }
 
-// mirror makes a directory of the project in one of the layers, whose mode the overlay shows instead.
+// mirror makes a directory of the project in one of the layers, whose mode and time the overlay shows instead.
+// Build tools go by the time: with a new one, Go would run every cached test again.
 func (o *overlay) mirror(layer, dir string) error {
 	made := filepath.Join(o.dir(layer), dir)
 	if fsinfo.Exists(made) {
@@ -63,7 +72,7 @@ func (o *overlay) mirror(layer, dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.Mkdir(made, 0o700), os.Chmod(made, info.Mode().Perm()|0o700))
+	return errors.Join(os.Mkdir(made, 0o700), os.Chmod(made, info.Mode().Perm()|0o700), os.Chtimes(made, info.ModTime(), info.ModTime()))
 }
 
 func overlayMount(target, layer string, lower ...string) engine.Mount {

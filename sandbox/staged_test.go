@@ -302,3 +302,10 @@ func TestCopyIsUsedWhereNoOverlayMounts(t *testing.T) {
 		Equal(t, Must(b.Staging(t.Context()))(t), want)
 	}
 }
+
+func TestOverlayKeepsTheTimesOfDirectories(t *testing.T) {
+	t.Parallel()
+	dir := Dir(t, Files{"a/b/.env": canary})
+	Host(t, dir, "touch", "-d", "@1000000000", ".", "a", "a/b")
+	Equal(t, openStaged(t, dir, overlayStaging).ok("stat -c %Y . a a/b | uniq"), "1000000000\n")
+}

@@ -47,21 +47,33 @@ func BenchmarkToolchainSecondSession(b *testing.B) {
 	Must(next.Exec(b.Context(), Command{Args: []string{"tar", "-cC", "/opt/go-mirror", "."}, Stdout: &archive}))(b)
 	Host(b, mirror, "tar", "-xf", Dir(b, Files{"tar": archive.String()})+"/tar")
 	modules := b.TempDir()
-	onHost := func() {
-		command := exec.CommandContext(b.Context(), "go", "test", skip, "./...")
-		command.Dir = dir
-		command.Env = append(command.Environ(), "CGO_ENABLED=0", "GOPROXY=file://"+mirror, "GOMODCACHE="+modules, "GOFLAGS=-modcacherw -buildvcs=false")
-		if output, err := command.CombinedOutput(); err != nil {
-			b.Fatalf("%v\n%s", err, output)
+	onHost := func(flags ...string) func() {
+		return func() {
+			command := exec.CommandContext(b.Context(), "go", append([]string{"test", skip}, flags...)...)
+			command.Dir = dir
+			command.Env = append(command.Environ(), "CGO_ENABLED=0", "GOPROXY=file://"+mirror, "GOMODCACHE="+modules, "GOFLAGS=-modcacherw -buildvcs=false")
+			if output, err := command.CombinedOutput(); err != nil {
+				b.Fatalf("%v\n%s", err, output)
+			}
 		}
 	}
-	onHost()
-	times := Medians(b, 1, func() {
+	onHost("./...")()
+	renew := func() {
 		Check(b, next.Close())
 		next = session()
 		next.ok("true")
-	}, func() { next.ok("go test " + skip + " ./...") }, onHost)
-	b.ReportMetric(times[1], "sandbox-ms")
-	b.ReportMetric(times[2], "host-ms")
-	b.ReportMetric(times[1]/times[2], "x-host")
+	}
+	// One of the project's tests writes in its tree, which changes what Go's cached result for that package
+	// is keyed on: the host repeats that result, and a new session runs the tests. Those of ./doc do not write.
+	names, variants := []string{"all", "uncached", "doc"}, [][]string{{"./..."}, {"-count=1", "./..."}, {"./doc"}}
+	var contenders []func()
+	for _, args := range variants {
+		contenders = append(contenders, renew, func() { next.ok("go test " + skip + " " + strings.Join(args, " ")) }, onHost(args...))
+	}
+	times := Medians(b, 1, contenders...)
+	for i, name := range names {
+		b.ReportMetric(times[3*i+1], name+"-sandbox-ms")
+		b.ReportMetric(times[3*i+2], name+"-host-ms")
+		b.ReportMetric(times[3*i+1]/times[3*i+2], name+"-x-host")
+	}
 }
