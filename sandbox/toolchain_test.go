@@ -63,9 +63,8 @@ func BenchmarkToolchainSecondSession(b *testing.B) {
 		next = session()
 		next.ok("true")
 	}
-	// One of the project's tests writes in its tree, which changes what Go's cached result for that package
-	// is keyed on: the host repeats that result, and a new session runs the tests. Those of ./doc do not write.
-	names, variants := []string{"all", "uncached", "doc"}, [][]string{{"./..."}, {"-count=1", "./..."}, {"./doc"}}
+	// Both sides run the tests, or both repeat Go's cached result. Only ./doc has one that lasts: a test of the root package writes in the tree.
+	names, variants := []string{"uncached", "cached"}, [][]string{{"-count=1", "./..."}, {"./doc"}}
 	var contenders []func()
 	for _, args := range variants {
 		contenders = append(contenders, renew, func() { next.ok("go test " + skip + " " + strings.Join(args, " ")) }, onHost(args...))
