@@ -13,8 +13,9 @@ build:
 demo: build
 	@scripts/with-engine go run ./internal/demo bin/paddock
 
+# One package at a time: some tests exhaust a sandbox's processors on purpose.
 test: modules
-	$(WITH_IMAGES) go test -count=1 -timeout=15m ./...
+	$(WITH_IMAGES) go test -count=1 -p=1 -timeout=15m ./...
 
 lint: $(LINT)
 	go vet -tags=interop,model,engines,projects ./...
