@@ -142,3 +142,10 @@ func Raw[T any](value T) json.RawMessage {
 	}
 	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 }
+
+// Indented encodes a value for people and programs alike.
+func Indented[T any](value T) []byte {
+	var buffer bytes.Buffer
+	_ = json.Indent(&buffer, Raw(value), "", "  ") // it is valid
+	return append(buffer.Bytes(), '\n')
+}

@@ -2,144 +2,164 @@
 package model
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
-	"net/http"
-	"net/url"
-	"strings"
+	"slices"
+	"time"
 
-	"github.com/sashabaranov/go-openai"
-
-	"github.com/paddock/paddock/internal/jsonx"
-	"github.com/paddock/paddock/internal/text"
+	"github.com/cenkalti/backoff/v5"
 )
 
-const maxReply = 16 << 20
+const (
+	maxAttempts = 10
+	// maxWait is the longest Retry-After that is worth waiting for.
+	maxWait = 5 * time.Minute
+	// maxReminders bounds the attempts after a reply with no usable text or call.
+	maxReminders = 2
+	// defaultIdle allows for a local model that reads a long prompt in silence.
+	defaultIdle = 5 * time.Minute
+)
 
-// Client calls one model on one endpoint.
+// Client calls one model on one endpoint, for one conversation: it learns what the endpoint refuses.
 type Client struct {
 	BaseURL, Model, APIKey string
 	Headers                map[string]string
 	// ExtraBody is added to each request. No optional parameter is sent otherwise.
 	ExtraBody map[string]json.RawMessage
+	// Responses selects the Responses API in place of chat completions.
+	Responses bool
+	Effort    string
+	NoStream  bool
+	// CachePoints marks the prefix to cache, for providers that cache nothing else.
+	CachePoints bool
+	// IdleTimeout ends an attempt during which no byte has come for that long.
+	IdleTimeout time.Duration
+	// Attempted, if set, is told of every attempt. An error from it ends the retries.
+	Attempted func(Attempt) error
+
+	adapted  adaptations
+	answered bool // whether the endpoint has ever been reached
+	watch    truncationWatch
+	// firstPause is for tests.
+	firstPause time.Duration
 }
 
-// A redirect would carry the configured headers to a host that the user did not name.
-var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+// Attempt is one request.
+type Attempt struct {
+	// Usage is nil if none was reported, or nothing was generated.
+	Usage *Usage
+	// Err is nil for the attempt that succeeded.
+	Err error
+	// Malformed is set if the model wrote a tool call that the endpoint did not take for one.
+	Malformed bool
+}
 
-// Complete asks for the model's next turn.
+// Complete asks for the model's next turn, as often as that takes. An error that calls for
+// a shorter conversation is an *OverflowError.
 func (c *Client) Complete(ctx context.Context, messages []Message, tools []Tool) (Reply, error) {
-	x := &exchange{client: c, body: c.chatRequest(messages, tools)}
-	config := openai.DefaultConfig(c.APIKey)
-	config.BaseURL, config.HTTPClient = strings.TrimRight(c.BaseURL, "/"), x
-	// The library builds the URL and the authorization. Its types drop fields that providers want
-	// back, so the exchange swaps in our body and keeps the response.
-	_, err := openai.NewClientWithConfig(config).CreateChatCompletion(ctx, openai.ChatCompletionRequest{})
-	if x.response == nil {
-		return Reply{}, c.unreachable(ctx, err)
-	}
-	defer x.response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(x.response.Body, maxReply+1))
-	switch {
-	case err != nil:
-		return Reply{}, c.unreachable(ctx, err)
-	case len(body) > maxReply:
-		return Reply{}, c.failure("sent a reply over the limit of 16 MiB")
-	case x.response.StatusCode != http.StatusOK:
-		return Reply{}, c.failure(fmt.Sprintf("answered %s: %s%s", x.response.Status, errorMessage(body), remedy(x.response.StatusCode)))
-	}
-	reply, err := parseChat(body, messages)
-	if err != nil {
-		return reply, c.failure(err.Error())
-	}
-	return reply, nil
-}
-
-func (c *Client) chatRequest(messages []Message, tools []Tool) []byte {
-	type function struct {
-		Type     string `json:"type"`
-		Function Tool   `json:"function"`
-	}
-	body := map[string]json.RawMessage{}
-	maps.Copy(body, c.ExtraBody)
-	body["model"], body["messages"] = jsonx.Raw(c.Model), jsonx.Raw(messages)
-	var functions []function
-	for _, tool := range tools {
-		functions = append(functions, function{"function", tool})
-	}
-	if len(functions) > 0 {
-		body["tools"] = jsonx.Raw(functions)
-	}
-	return jsonx.Raw(body)
-}
-
-// An exchange is the library's HTTP client for one request.
-type exchange struct {
-	client   *Client
-	body     []byte
-	response *http.Response
-}
-
-var errTaken = errors.New("the response was taken")
-
-func (x *exchange) Do(request *http.Request) (_ *http.Response, err error) {
-	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(x.body)), nil }
-	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(x.body)), int64(len(x.body))
-	for name, value := range x.client.Headers {
-		request.Header.Set(name, value)
-	}
-	if x.response, err = httpClient.Do(request); err != nil {
-		return nil, err
-	}
-	return nil, errTaken
-}
-
-func (c *Client) unreachable(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err
-	}
-	return c.failure(fmt.Sprintf("cannot be reached: %v; start the server, or correct the backend's base URL", err))
-}
-
-// failure names the endpoint, and keeps credentials out of what it quotes.
-func (c *Client) failure(what string) error {
-	endpoint := "?"
-	if parsed, err := url.Parse(c.BaseURL); err == nil {
-		endpoint = parsed.Scheme + "://" + parsed.Host + parsed.Path
-	}
-	return fmt.Errorf("the model endpoint %s %s", endpoint, text.Line(c.redact(what), 1000))
-}
-
-// shortestSecret keeps placeholders such as "none" from being blanked wherever the word occurs.
-const shortestSecret = 8
-
-func (c *Client) redact(s string) string {
-	secrets := []string{c.APIKey}
-	for _, value := range c.Headers {
-		secrets = append(secrets, strings.TrimPrefix(value, "Bearer "))
-	}
-	for _, secret := range secrets {
-		if len(secret) >= shortestSecret {
-			s = strings.ReplaceAll(s, secret, "[redacted]")
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.Multiplier, pauses.MaxInterval = cmp.Or(c.firstPause, 250*time.Millisecond), 2, 30*time.Second
+	sent, reminders := messages, 0
+	for attempt := 1; ; attempt++ {
+		reply, f := c.attempt(ctx, sent, tools)
+		if f == nil {
+			f = c.watch.check(messages, reply)
+		}
+		var err error
+		if f != nil {
+			err = c.explain(f)
+		}
+		if c.Attempted != nil {
+			if stop := c.Attempted(Attempt{reply.Usage, err, f != nil && f.kind == miswritten}); stop != nil && f != nil {
+				return reply, stop
+			}
+		}
+		if f == nil {
+			return reply, nil
+		}
+		pause := max(f.wait, pauses.NextBackOff())
+		switch {
+		case ctx.Err() != nil:
+			return reply, context.Cause(ctx)
+		case f.kind == overflow:
+			return reply, &OverflowError{err, f.window, f.silent}
+		case f.kind == refused && c.adapt(f):
+			continue
+		case f.kind == miswritten && reminders < maxReminders, f.kind == empty && reminders < maxReminders:
+			if reminders++; f.kind == miswritten {
+				sent = remind(messages, reply.Message)
+			}
+			continue
+		case f.kind == miswritten:
+			return reply, MiswrittenError{err}
+		case f.kind != passing:
+			return reply, err
+		case attempt >= maxAttempts:
+			return reply, fmt.Errorf("%w (tried %d times)", err, attempt)
+		}
+		if deadline, set := ctx.Deadline(); pause > maxWait || set && time.Until(deadline) < pause {
+			return reply, fmt.Errorf("%w; the next try would be in %s, which is too late", err, pause.Round(time.Second))
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return reply, context.Cause(ctx)
 		}
 	}
-	return s
 }
 
-func remedy(status int) string {
-	switch status {
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return "; check the backend's API key"
-	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusMovedPermanently, http.StatusFound, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		return "; check the model's name and the base URL, which usually ends in /v1"
-	}
-	return ""
+// MiswrittenError says that the model kept writing its tool calls in a form that the endpoint cannot read.
+type MiswrittenError struct{ error }
+
+// OverflowError says that the conversation does not fit the model's context window.
+type OverflowError struct {
+	error
+	// Window is the window's size in tokens, or 0 if the endpoint did not say.
+	Window int
+	// Silent is set if the endpoint cut the conversation instead of refusing it.
+	Silent bool
 }
+
+func (c *Client) attempt(ctx context.Context, messages []Message, tools []Tool) (Reply, *fault) {
+	body, parser := c.chatRequest, assembler(&chatAssembler{})
+	if c.Responses {
+		body, parser = c.responsesRequest, &responseAssembler{}
+	}
+	f := c.post(ctx, body(c.outgoing(messages), tools), parser)
+	reply := parser.reply()
+	if f != nil {
+		if written := reply.Message.Size(); reply.Usage == nil && parser.begun() {
+			reply.Usage = &Usage{Prompt: Size(messages, tools) / BytesPerToken, Completion: written / BytesPerToken, Estimated: true}
+		}
+		return reply, f
+	}
+	return reply, c.tidy(&reply, messages, tools)
+}
+
+// origin identifies the endpoint and model without showing a credential in the URL.
+func (c *Client) origin() string {
+	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, c.BaseURL, " ", c.Model, " ", c.Responses)))
+}
+
+// outgoing returns the messages as this endpoint may see them: another's reasoning and signatures are refused or worse.
+func (c *Client) outgoing(messages []Message) []Message {
+	messages, origin := slices.Clone(messages), c.origin()
+	for i := range messages {
+		m := &messages[i]
+		if m.ToolCalls = slices.Clone(m.ToolCalls); m.Note.Origin != origin {
+			m.Echo = Echo{}
+			for j := range m.ToolCalls {
+				m.ToolCalls[j].ExtraContent = nil
+			}
+		}
+		m.Note = Note{}
+		c.adapted.apply(m)
+	}
+	return messages
+}
+
+var errIdle = errors.New("idle")

@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"strings"
 )
@@ -14,6 +15,26 @@ type Message struct {
 	ToolCalls  []ToolCall `json:"tool_calls,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"`
 	Echo
+	// Note is stored with the message, and never sent.
+	Note Note `json:"paddock,omitzero"`
+}
+
+// Note is what Paddock knows about a message.
+type Note struct {
+	// Origin identifies the endpoint and model that its Echo goes back to.
+	Origin string `json:"origin,omitempty"`
+	// Aside marks a user message that the loop wrote, not the caller.
+	Aside bool `json:"aside,omitempty"`
+	// Compaction is set on a message that replaces earlier ones.
+	Compaction *Compaction `json:"compaction,omitempty"`
+}
+
+// Compaction says what a message stands for: all before it but the system prompt and the last Keep messages.
+type Compaction struct {
+	Keep int `json:"keep"`
+	// Requests holds the caller's own messages among those, and Summary the rest.
+	Requests []string `json:"requests"`
+	Summary  string   `json:"summary"`
 }
 
 // Echo holds the fields that a provider wants back just as it sent them.
@@ -22,16 +43,22 @@ type Echo struct {
 	Reasoning        *string         `json:"reasoning,omitempty"`
 	ReasoningDetails json.RawMessage `json:"reasoning_details,omitempty"`
 	ExtraContent     json.RawMessage `json:"extra_content,omitempty"`
+	// Items is the output of the Responses API, with its encrypted reasoning.
+	Items []json.RawMessage `json:"response_items,omitempty"`
 }
 
-// Thought returns the model's reasoning, under whichever name it came.
-func (e Echo) Thought() string {
-	for _, field := range []*string{e.ReasoningContent, e.Reasoning} {
-		if field != nil && *field != "" {
-			return *field
+// Words returns what the model said and what it thought, wherever it put that.
+func (m Message) Words() (said, thought string) {
+	said = strings.TrimSpace(string(m.Content))
+	if inside, opened := strings.CutPrefix(said, "<think>"); opened {
+		thought, said, _ = strings.Cut(inside, "</think>")
+	}
+	for _, field := range []*string{m.ReasoningContent, m.Reasoning} {
+		if field != nil {
+			thought = cmp.Or(*field, thought)
 		}
 	}
-	return ""
+	return strings.TrimSpace(said), strings.TrimSpace(cmp.Or(thought, itemsThought(m.Items)))
 }
 
 // ToolCall is a model's request to run a tool.
@@ -59,11 +86,11 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	if !bytes.HasPrefix(data, []byte("[")) {
 		return json.Unmarshal(data, (*string)(t))
 	}
-	var parts []struct{ Text string }
+	var parts []struct{ Text, Refusal string }
 	err := json.Unmarshal(data, &parts)
 	var joined strings.Builder
 	for _, part := range parts {
-		joined.WriteString(part.Text)
+		joined.WriteString(part.Text + part.Refusal)
 	}
 	*t = Text(joined.String())
 	return err
@@ -93,13 +120,17 @@ type Usage struct {
 	Prompt, Cached, Completion int
 	// Cost is nil unless the provider named one.
 	Cost *float64
+	// Estimated is set for a reply that broke off before its usage came. Providers charge for those too.
+	Estimated bool
 }
 
 // Reply is a model's turn.
 type Reply struct {
 	Message Message
-	// Usage is nil if the provider reported none.
+	// Usage is that of the last attempt, or nil if the provider reported none.
 	Usage *Usage
 	// Truncated is set if the model ran into its output limit.
 	Truncated bool
+
+	fingerprint string
 }

@@ -3,10 +3,12 @@
 package scripted
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -20,6 +22,7 @@ import (
 type Request struct {
 	Model    string          `json:"model"`
 	Messages []model.Message `json:"messages"`
+	Stream   bool            `json:"stream"`
 	Tools    []struct {
 		Function model.Tool `json:"function"`
 	} `json:"tools"`
@@ -48,6 +51,11 @@ type Reply struct {
 
 	Status int
 	Body   string
+	Header http.Header
+	// Stall keeps the response open, and silent, after the Body.
+	Stall bool
+	// PromptTokens replaces the usual count.
+	PromptTokens int
 }
 
 // Script decides the reply to a request. Its context ends if the client gives up.
@@ -140,13 +148,32 @@ func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
 	s.mu.Unlock()
 	reply := s.script(r.Context(), request)
 	w.Header().Set("Content-Type", "application/json")
-	if reply.Status != 0 {
+	maps.Copy(w.Header(), reply.Header)
+	message := jsonx.Raw(model.Message{Role: "assistant", Content: model.Text(reply.Text), ToolCalls: reply.Calls})
+	prompt := cmp.Or(reply.PromptTokens, 100)
+	usage := fmt.Sprintf(`"usage":{"prompt_tokens":%d,"completion_tokens":10,"total_tokens":%d}`, prompt, prompt+10)
+	switch {
+	case reply.Status != 0:
 		w.WriteHeader(reply.Status)
 		_, _ = io.WriteString(w, reply.Body)
-		return
+	case request.Stream:
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(w, Events(fmt.Sprintf(`{"choices":[{"delta":%s}]}`, message), `{"choices":[{"delta":{},"finish_reason":"stop"}]}`, `{"choices":[],`+usage+`}`, "[DONE]"))
+	default:
+		fmt.Fprintf(w, `{"choices":[{"message":%s,"finish_reason":"stop"}],%s}`, message, usage)
 	}
-	message := model.Message{Role: "assistant", Content: model.Text(reply.Text), ToolCalls: reply.Calls}
-	fmt.Fprintf(w, `{"choices":[{"message":%s,"finish_reason":"stop"}],"usage":{"prompt_tokens":100,"completion_tokens":10,"total_tokens":110}}`, jsonx.Raw(message))
+	if reply.Stall {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}
+}
+
+// Events returns a stream of server-sent events.
+func Events(payloads ...string) (stream string) {
+	for _, payload := range payloads {
+		stream += "data: " + payload + "\n\n"
+	}
+	return stream
 }
 
 // CheckPairing refuses what strict providers refuse: a call without its result, or the reverse.

@@ -75,3 +75,22 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Unfenced returns what is inside the Markdown code block that s is, or else s.
+func Unfenced(s string) string {
+	s = strings.TrimSpace(s)
+	if opening, rest, _ := strings.Cut(s, "\n"); strings.HasPrefix(opening, "```") && strings.HasSuffix(rest, "```") {
+		return strings.TrimSpace(strings.TrimSuffix(rest, "```"))
+	}
+	return s
+}
+
+// Ends keeps about n bytes of s, from its start and its end, and says how many it dropped.
+func Ends(s string, n int) string {
+	const noteBytes = 32
+	if len(s) <= n+noteBytes {
+		return s
+	}
+	head, tail := Head(s, n*2/3), Tail(s, n/3)
+	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", head, len(s)-len(head)-len(tail), tail)
+}

@@ -1,0 +1,39 @@
+package model
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+const (
+	// shortestSecret keeps placeholders such as "none" from being blanked wherever the word occurs.
+	shortestSecret = 8
+	// shortestKey does the same for "lm-studio" in a project's files.
+	shortestKey = 16
+)
+
+var credentialHeader = regexp.MustCompile(`(?i)auth|key|token|secret|cookie`)
+
+// Redact blanks the backend's credentials in a text that is to be logged or shown to a model.
+func (c *Client) Redact(s string) string { return c.redact(s, true) }
+
+// redact blanks every header and short keys too, unless it must keep a file's text intact.
+func (c *Client) redact(s string, sparing bool) string {
+	secrets := []string{c.APIKey}
+	if parsed, err := url.Parse(c.BaseURL); err == nil {
+		password, _ := parsed.User.Password()
+		secrets = append(secrets, password)
+	}
+	for name, value := range c.Headers {
+		if !sparing || credentialHeader.MatchString(name) {
+			secrets = append(secrets, strings.TrimPrefix(value, "Bearer "))
+		}
+	}
+	for _, secret := range secrets {
+		if len(secret) >= shortestKey && strings.ContainsAny(secret, "0123456789") || len(secret) >= shortestSecret && !sparing {
+			s = strings.ReplaceAll(s, secret, "[redacted]")
+		}
+	}
+	return s
+}

@@ -1,0 +1,95 @@
+package model
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/paddock/paddock/internal/jsonx"
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+// The files in testdata are replies of real servers, each under its status; `make test-model ARGS=-update` records them.
+func TestRecordedReplies(t *testing.T) {
+	names := Must(filepath.Glob("testdata/*.txt"))(t)
+	Equal(t, len(names), 10)
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			p := newPeer(t, string(Must(os.ReadFile(name))(t)))
+			if p.Responses = strings.Contains(name, "responses"); strings.Contains(name, "overflow") {
+				p.messages[1].Content = Text(strings.Repeat("word ", 5000))
+				_, err := p.ask()
+				Equal(t, errors.As(err, new(*OverflowError)), true)
+				return
+			}
+			reply := Must(p.ask())(t)
+			Equal(t, reply.Usage.Prompt > 0 && reply.Usage.Completion > 0, true)
+			if strings.Contains(name, "call") {
+				Contains(t, string(jsonx.Raw(reply.Message.ToolCalls)), `"name":"read_file"`, "port.txt")
+			} else {
+				Contains(t, string(reply.Message.Content), "8417")
+			}
+		})
+	}
+}
+
+func TestEndlessReplyIsRefused(t *testing.T) {
+	long := strings.Repeat("x", 1<<16)
+	for name, c := range map[string]struct{ start, repeated string }{
+		"body":      {`{"choices":"`, long},
+		"line":      {"data: ", long},
+		"event":     {"", "data: [" + long + "\n"},
+		"content":   {"", stream(`{"choices":[{"delta":{"content":"` + long + `"}}]}`)},
+		"arguments": {"", stream(`{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"` + long + `"}}]}}]}`)},
+		"calls":     {"", stream(`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"ls","arguments":"{}"}}]}}]}`)},
+		"details":   {"", stream(`{"choices":[{"delta":{"reasoning_details":[{},{},{}]}}]}`)},
+	} {
+		read := 0
+		f := readReply(io.MultiReader(strings.NewReader(c.start), readerFunc(func(p []byte) (int, error) {
+			n := copy(p, c.repeated[read%len(c.repeated):])
+			read += n
+			return n, nil
+		})), &chatAssembler{})
+		Equal(t, f, tooLarge())
+		if read > maxReply*9/8 {
+			t.Errorf("%s: read %d bytes", name, read)
+		}
+	}
+}
+
+// FuzzReply checks that a reply does not depend on how its bytes arrive, and that one which is accepted can be sent back.
+func FuzzReply(f *testing.F) {
+	for _, name := range Must(filepath.Glob("testdata/*.txt"))(f) {
+		_, body, _ := strings.Cut(string(Must(os.ReadFile(name))(f)), "\n")
+		f.Add(body, strings.Contains(name, "responses"))
+	}
+	f.Add(deltas(`{"reasoning_details":[{"type":"reasoning.text","text":"a"}],`+lsCall+`}`), false)
+	f.Add("error: "+`{"error":{"message":"m","metadata":{"raw":"r"}}}`, false)
+	f.Fuzz(func(t *testing.T, body string, responses bool) {
+		parse := func(content io.Reader) (Reply, *fault) {
+			parser := map[bool]assembler{false: &chatAssembler{}, true: &responseAssembler{}}[responses]
+			failure := readReply(content, parser)
+			return parser.reply(), failure
+		}
+		reply, failure := parse(strings.NewReader(body))
+		again, failureAgain := parse(iotest.OneByteReader(strings.NewReader(body)))
+		Equal(t, again, reply)
+		Equal(t, failureAgain, failure)
+		c := &Client{}
+		if failure != nil || c.tidy(&reply, nil, testTools) != nil {
+			return
+		}
+		ids := map[string]bool{"": true}
+		for _, call := range reply.Message.ToolCalls {
+			Equal(t, !ids[call.ID] && json.Valid([]byte(call.Function.Arguments)), true)
+			ids[call.ID] = true
+		}
+		sent := c.outgoing([]Message{reply.Message})
+		Equal(t, json.Valid(c.chatRequest(sent, nil)) && json.Valid(c.responsesRequest(sent, nil)), true)
+	})
+}
