@@ -16,6 +16,8 @@ const (
 	diskInterval = 200 * time.Millisecond
 	// diskRest is the least ratio of the pause between measurements to the time that one takes.
 	diskRest = 10
+	// maxBlind is how many measurements in a row may fail, as one does when a file goes meanwhile, before the layer counts as too large.
+	maxBlind = 5
 )
 
 // A diskGuard stops a container's writers when its layer grows past the limit. Neither an overlay nor
@@ -30,6 +32,7 @@ type diskGuard struct {
 	allowed int64
 	over    bool
 	stopped bool
+	blind   int
 }
 
 // watch measures until the container is gone.
@@ -67,10 +70,12 @@ func (g *diskGuard) measure(ctx context.Context) (total int64, ok bool) {
 		if errors.Is(err, errTooManyFiles) {
 			return g.limit + 1, true
 		} else if err != nil {
-			return 0, false
+			g.blind++
+			return max(g.allowed, g.limit) + 1, g.blind >= maxBlind
 		}
 		total += size
 	}
+	g.blind = 0
 	return total, true
 }
 
@@ -82,6 +87,8 @@ func (g *diskGuard) verdict() error {
 	g.stopped = false
 	if !stopped {
 		return nil
+	} else if g.blind >= maxBlind {
+		return errors.New("the size of the staged changes cannot be measured, so limits.disk cannot be kept and all running commands were stopped")
 	}
 	return fmt.Errorf("the staged changes and caches passed limits.disk (%s), so all running commands were stopped. What was written is kept; remove files before writing more", units.BytesSize(float64(g.limit)))
 }

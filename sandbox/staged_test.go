@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -308,4 +309,13 @@ func TestOverlayKeepsTheTimesOfDirectories(t *testing.T) {
 	dir := Dir(t, Files{"a/b/.env": canary})
 	Host(t, dir, "touch", "-d", "@1000000000", ".", "a", "a/b")
 	Equal(t, openStaged(t, dir, overlayStaging).ok("stat -c %Y . a a/b | uniq"), "1000000000\n")
+}
+
+func TestLayerThatCannotBeMeasuredStopsItsWriters(t *testing.T) {
+	b := open(t, Dir(t, nil), withMode(policy.Staged))
+	b.ok("true")
+	b.link.guard.mu.Lock()
+	b.link.guard.sizes = append(b.link.guard.sizes, func(context.Context, *link) (int64, error) { return 0, os.ErrPermission })
+	b.link.guard.mu.Unlock()
+	Contains(t, b.sh("sleep 100"), "cannot be measured")
 }
