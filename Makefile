@@ -29,8 +29,8 @@ bench: modules
 test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv $(CACHE)/node
 	PATH="$(CACHE)/node/bin:$$PATH" $(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e
 
-test-model: modules $(INTEROP)/node_modules
-	scripts/with-model $(WITH_IMAGES) go test -count=1 -tags=model -run=Model -timeout=60m -v ./internal/e2e
+test-model: modules
+	scripts/with-model $(WITH_IMAGES) go test -count=1 -tags=model -run=Model -timeout=90m -v ./internal/e2e $(ARGS)
 
 test-engines: modules
 	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines

@@ -17,6 +17,18 @@ type Backend struct {
 	ExtraBody map[string]json.RawMessage
 	// Price is used when the provider reports no cost. With neither, the cost is unknown.
 	Price *Price
+	// ContextTokens is the model's window. With zero, the conversation is compacted only once it has overflowed.
+	ContextTokens int
+	// Responses selects OpenAI's Responses API in place of chat completions.
+	Responses bool
+	// Effort is the reasoning effort, such as "low". Empty leaves it to the provider.
+	Effort string
+	// NoStream asks for each reply in one piece.
+	NoStream bool
+	// CachePoints marks the prompt for caching, as Anthropic's models need.
+	CachePoints bool
+	// IdleTimeout repeats a request of which no byte has come for that long. Zero is five minutes.
+	IdleTimeout time.Duration
 }
 
 // Price is in US dollars for a million tokens.
@@ -49,6 +61,12 @@ type Browser interface {
 	Fetch(ctx context.Context, url string) (string, error)
 }
 
+// Guide is a Sandbox whose project may have instructions for agents.
+type Guide interface {
+	Sandbox
+	Guidance(ctx context.Context) (string, error)
+}
+
 // Task is one prompt to work to its end.
 type Task struct {
 	Prompt  string
@@ -68,6 +86,8 @@ type Task struct {
 	Steer func(last bool) []string
 	// Ask, if set, gives the model a tool with which to ask the caller.
 	Ask func(ctx context.Context, question string, options []string) (answer string, err error)
+	// OutputSchema, if set, is a JSON Schema that the final answer must fit.
+	OutputSchema json.RawMessage
 	// MaxIterations bounds the model's turns. Zero is no bound.
 	MaxIterations int
 	// MaxCostUSD stops the task before the first request after it has cost that much. Zero is no bound.
@@ -84,17 +104,26 @@ type Tool struct {
 	Run        func(ctx context.Context, arguments json.RawMessage) (string, error)
 }
 
-// Result is what a task came to. Beside an error it holds what there was so far.
+// Result is what a task came to.
 type Result struct {
-	Answer     string
+	// Answer is the final answer. Beside an error it is what had been learned so far.
+	Answer string
+	// Structured is the answer as JSON, if the task had an OutputSchema.
+	Structured json.RawMessage
 	Iterations int
-	Usage      Usage
+	// MalformedCalls counts the tool calls that could not be read, named no tool or had wrong arguments.
+	MalformedCalls int
+	Usage          Usage
 }
 
-// These are matched by the error of a task that stopped at a limit.
+// These are matched by the error of a task that ended for that reason.
 var (
 	ErrMaxIterations = errors.New("max_iterations")
 	ErrMaxCost       = errors.New("max_cost_usd")
+	ErrRepetition    = errors.New("repetition")
+	ErrOutputSchema  = errors.New("output_schema")
+	// ErrEndpoint is a failure of the model's endpoint or its settings, for which the model is not to blame.
+	ErrEndpoint = errors.New("the endpoint failed")
 )
 
 // EventKind says what an Event reports.
@@ -106,9 +135,15 @@ const (
 	Prompted EventKind = iota + 1
 	// Replied is a turn of the model.
 	Replied
-	// ToolStarted and ToolFinished enclose a tool call.
+	// ToolStarted and ToolFinished enclose a tool call. Calls finish in the order in which they start.
 	ToolStarted
 	ToolFinished
+	// Compacted replaces the older part of the conversation by a summary.
+	Compacted
+	// RequestFailed is an attempt that brought no usable reply. Another may follow.
+	RequestFailed
+	// Noticed is something that the user should know.
+	Noticed
 )
 
 // Event is one step of a task.
@@ -116,7 +151,7 @@ type Event struct {
 	Kind EventKind
 	// Message is what the step added to the conversation, if anything, as an OpenAI-style message.
 	Message json.RawMessage
-	// Text is the prompt, the model's words or the tool's result.
+	// Text is the prompt, the model's words, the tool's result, or what happened.
 	Text      string
 	Reasoning string
 	// Usage is the task's total so far.

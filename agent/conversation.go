@@ -4,27 +4,43 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/model"
 )
 
-const rolePrompt = `You carry out one task for another agent, which sees only your final message.
-Use the tools to find the facts; do not guess. When you are done, reply without a tool call: a brief, self-contained report that names the files and lines it rests on.`
+const rolePrompt = `You are a coding agent with access to a project's files through your tools. Begin with a tool call: never guess or ask for a file, but read it. Paths are relative to the working directory.
+End with a brief, self-contained report that names the files and lines it rests on. It is all that the caller sees.`
+
+func (l *loop) systemPrompt(ctx context.Context) (string, error) {
+	if l.task.Sandbox == nil {
+		return l.task.Instructions, nil
+	}
+	parts := []string{rolePrompt + "\n" + l.task.Sandbox.Describe(), l.task.Instructions}
+	if guide, ok := l.task.Sandbox.(Guide); ok {
+		guidance, err := guide.Guidance(ctx)
+		if err != nil {
+			return "", err
+		}
+		parts = append(parts, l.client.Redact(l.window.clip(guidance, 2)))
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n"), nil
+}
 
 // open sets up the conversation: the system prompt, the history and the new prompt.
-func (l *loop) open() error {
-	system := l.task.Instructions
-	if l.task.Sandbox != nil {
-		system = strings.TrimSpace(rolePrompt + "\n" + l.task.Sandbox.Describe() + "\n\n" + system)
+func (l *loop) open(ctx context.Context) error {
+	system, err := l.systemPrompt(ctx)
+	if err != nil {
+		return err
 	}
 	for i, raw := range l.task.History {
 		var message model.Message
 		if err := json.Unmarshal(raw, &message); err != nil {
 			return fmt.Errorf("message %d of the history: %w", i, err)
 		}
-		l.messages = append(l.messages, message)
+		l.messages = extend(l.messages, message)
 	}
 	switch {
 	case system == "":
@@ -38,7 +54,11 @@ func (l *loop) open() error {
 		const note = "Error: the session was interrupted, so this call may have run in part, or not at all."
 		l.append(model.Message{Role: "tool", ToolCallID: call.ID, Content: note}, Event{Kind: Prompted, Text: note})
 	}
-	l.prompt("user", l.task.Prompt)
+	prompt := l.task.Prompt
+	if l.schema != nil {
+		prompt += "\n\n" + l.schema.Instruction()
+	}
+	l.prompt("user", prompt)
 	return nil
 }
 
@@ -66,11 +86,14 @@ func (l *loop) steer(last bool) bool {
 }
 
 func (l *loop) prompt(role, content string) {
+	if role == "user" {
+		l.requests++
+	}
 	l.append(model.Message{Role: role, Content: model.Text(content)}, Event{Kind: Prompted, Text: content})
 }
 
 func (l *loop) append(message model.Message, event Event) {
-	l.messages = append(l.messages, message)
+	l.messages = extend(l.messages, message)
 	event.Message = jsonx.Raw(message)
 	l.observe(event)
 }

@@ -16,7 +16,17 @@ import (
 type tool struct {
 	model.Tool
 	run func(ctx context.Context, arguments []byte) (output, error)
+	// reads is set if it changes nothing, so that it can run beside others of its kind.
+	reads bool
 }
+
+func reading(t tool) tool {
+	t.reads = true
+	return t
+}
+
+// A mistake is a call that was not well formed.
+type mistake struct{ error }
 
 type output struct {
 	text     string
@@ -59,12 +69,12 @@ func newTool[Args any](name, description string, run func(context.Context, Args)
 			given, _ := jsonx.Lenient[map[string]json.RawMessage](arguments)
 			for _, key := range needed {
 				if value := string(given[key]); value == "" || value == "null" {
-					return output{}, fmt.Errorf("%s needs %q; its arguments are %s", name, key, strings.Join(names, ", "))
+					return output{}, mistake{fmt.Errorf("%s needs %q; its arguments are %s", name, key, strings.Join(names, ", "))}
 				}
 			}
 			args, err := jsonx.Lenient[Args](arguments)
 			if err != nil {
-				return output{}, err
+				return output{}, mistake{err}
 			}
 			return run(ctx, args)
 		},
@@ -80,7 +90,7 @@ func definitions(tools []tool) (defined []model.Tool) {
 
 func dispatch(ctx context.Context, tools []tool, call model.ToolCall) (output, error) {
 	if call.Malformed != "" {
-		return output{}, errors.New("the arguments were cut off or are not a JSON object, so the call did not run; send it again")
+		return output{}, mistake{errors.New("the arguments were cut off or are not a JSON object, so the call did not run; send it again, in smaller parts if it is long")}
 	}
 	var names []string
 	for _, t := range tools {
@@ -89,7 +99,7 @@ func dispatch(ctx context.Context, tools []tool, call model.ToolCall) (output, e
 		}
 		names = append(names, t.Name)
 	}
-	return output{}, fmt.Errorf("there is no tool %q; the tools are: %s", text.Clip(call.Function.Name, 100), strings.Join(names, ", "))
+	return output{}, mistake{fmt.Errorf("there is no tool %q; the tools are: %s", text.Clip(call.Function.Name, 100), strings.Join(names, ", "))}
 }
 
 func describeCall(call model.ToolCall) Event {

@@ -47,8 +47,8 @@ func toolsFor(task Task) (tools []tool) {
 		tools = append(tools, askTool(task.Ask))
 	}
 	for _, extra := range task.Extra {
-		tools = append(tools, tool{model.Tool{Name: extra.Name, Description: extra.Description, Parameters: extra.Parameters},
-			func(ctx context.Context, arguments []byte) (output, error) { return plain(extra.Run(ctx, arguments)) }})
+		tools = append(tools, tool{Tool: model.Tool{Name: extra.Name, Description: extra.Description, Parameters: extra.Parameters},
+			run: func(ctx context.Context, arguments []byte) (output, error) { return plain(extra.Run(ctx, arguments)) }})
 	}
 	return slices.DeleteFunc(tools, func(t tool) bool { return task.Tools != nil && !slices.Contains(task.Tools, t.Name) })
 }
@@ -59,8 +59,8 @@ func sandboxTools(box Sandbox) []tool {
 		tools = append(tools, editingTools(editor)...)
 	}
 	if browser, ok := box.(Browser); ok && browser.Online() {
-		tools = append(tools, newTool("fetch_content", "Get the text of a web page.",
-			func(ctx context.Context, a fetchArgs) (output, error) { return plain(browser.Fetch(ctx, a.URL)) }, required("url", "")))
+		tools = append(tools, reading(newTool("fetch_content", "Get the text of a web page.",
+			func(ctx context.Context, a fetchArgs) (output, error) { return plain(browser.Fetch(ctx, a.URL)) }, required("url", ""))))
 	}
 	return tools
 }
@@ -84,24 +84,24 @@ func editingTools(box Editor) []tool {
 func exploringTools(box Sandbox) []tool {
 	where := optional("path", "string", "Directory to search; default: the working directory")
 	return []tool{
-		newTool("read_file", "Read a text file. Lines are numbered.",
+		reading(newTool("read_file", "Get the contents of a file, with line numbers.",
 			func(ctx context.Context, a readArgs) (output, error) {
 				return plain(box.ReadFile(ctx, a.Path, int(a.Offset), int(a.Limit)))
 			},
-			required("path", ""), optional("offset", "integer", "First line, from 1"), optional("limit", "integer", "Number of lines")),
-		newTool("list_dir", "List a directory.",
+			required("path", "Such as src/app.js"), optional("offset", "integer", "Only for long files: first line"), optional("limit", "integer", "Only for long files: most lines"))),
+		reading(newTool("list_dir", "List a directory.",
 			func(ctx context.Context, a readArgs) (output, error) { return plain(box.ListDir(ctx, a.Path)) },
-			optional("path", "string", "Default: the working directory")),
-		newTool("find_files", "Find files by name. Honours .gitignore.",
+			optional("path", "string", "Default: the working directory"))),
+		reading(newTool("find_files", "Find files by name. Honours .gitignore.",
 			func(ctx context.Context, a searchArgs) (output, error) {
 				return plain(box.FindFiles(ctx, a.Pattern, a.Path))
 			},
-			required("pattern", "Glob, such as *.go or src/**/*.ts"), where),
-		newTool("grep", "Search the text of files. Returns file:line:text. Honours .gitignore.",
+			required("pattern", "Glob, such as *.go or src/**/*.ts"), where)),
+		reading(newTool("grep", "Find which files contain a text, such as where a function is defined. Returns file:line:text. Honours .gitignore.",
 			func(ctx context.Context, a searchArgs) (output, error) {
 				return plain(box.Grep(ctx, a.Pattern, a.Path, a.Glob))
 			},
-			required("pattern", "Regular expression (RE2)"), where, optional("glob", "string", "Only files that match, such as *.go")),
+			required("pattern", "Regular expression (RE2)"), where, optional("glob", "string", "Only files that match, such as *.go"))),
 		newTool(bashTool, "Run a bash command. Each call starts afresh in the working directory.",
 			func(ctx context.Context, a bashArgs) (output, error) {
 				timeout := time.Duration(max(a.Timeout, 0)) * time.Second

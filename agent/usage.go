@@ -29,6 +29,14 @@ func (m *meter) add(used *model.Usage) {
 			cached := min(used.Cached, used.Prompt)
 			cost = new((float64(used.Prompt-cached)*m.price.Input + float64(cached)*m.price.CachedInput + float64(used.Completion)*m.price.Output) / 1e6)
 		}
+		if cost == nil && used.Estimated {
+			// Only the provider knows its prices, so a reply that broke off costs what the others did by the token.
+			if m.total.CostUSD == nil {
+				return
+			}
+			tokens := used.Prompt + used.Completion
+			cost = new(*m.total.CostUSD * float64(tokens) / float64(max(m.total.PromptTokens+m.total.CompletionTokens-tokens, 1)))
+		}
 	}
 	switch m.unpriced = m.unpriced || cost == nil; {
 	case m.unpriced:

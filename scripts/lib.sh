@@ -34,3 +34,12 @@ apt_install() {
   as_root apt-get update -qq >&2 || true
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null
 }
+
+# conda_install installs packages from conda-forge in a directory of the cache, unless that exists.
+conda_install() {
+  local prefix=$cache/$1
+  shift
+  [ ! -d "$prefix/bin" ] || return 0
+  have micromamba || die "install micromamba, which fetches $* from conda-forge"
+  micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@" >&2
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/boundary"
+	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -49,7 +50,7 @@ func (a *app) checkBoundary(ctx context.Context, dir string, asJSON bool) error 
 		lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%s", result, v.Mode, v.Protection, text.Line(v.Check+" "+v.Error, 200)))
 	}
 	if asJSON {
-		_, _ = os.Stdout.Write(indented(verdicts))
+		_, _ = os.Stdout.Write(jsonx.Indented(verdicts))
 	} else {
 		a.table(lines)
 		fmt.Fprintf(a.out, "%d of %d checks passed.\n", len(verdicts)-failed, len(verdicts))

@@ -106,26 +106,13 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(a.serve(), a.run(), a.exec(), a.ls(), a.show(), a.logs(), a.diff(), a.apply(), a.rm(), a.image(), a.doctor(), a.policy(), a.initPolicy(), a.abort(), a.statusline())
-	for _, name := range []string{"prices", "eval"} {
+	root.AddCommand(a.serve(), a.run(), a.exec(), a.ls(), a.show(), a.logs(), a.diff(), a.apply(), a.rm(), a.image(), a.doctor(), a.policy(), a.initPolicy(), a.abort(), a.statusline(), a.prices())
+	for _, name := range []string{"eval"} {
 		root.AddCommand(&cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {
 			return usage(fmt.Errorf("`paddock %s` is not supported yet", name))
 		}})
 	}
 	return root
-}
-
-// reserve makes flags that are not supported yet fail by name. Each maps to whether it takes a value.
-func reserve(command *cobra.Command, flags map[string]bool) {
-	for name, takesValue := range flags {
-		refuse := func(string) error { return errors.New("it is not supported yet") }
-		if takesValue {
-			command.Flags().Func(name, "", refuse)
-		} else {
-			command.Flags().BoolFunc(name, "", refuse)
-		}
-		command.Flags().Lookup(name).Hidden = true
-	}
 }
 
 func version() string {

@@ -7,11 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/images"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/dirs"
@@ -20,8 +18,6 @@ import (
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
-
-const probeTimeout = 2 * time.Minute
 
 // A checkup runs the doctor's checks, and remembers whether one failed.
 type checkup struct {
@@ -149,15 +145,4 @@ func probeTools(ctx context.Context, box *sandbox.Sandbox) (string, error) {
 		return "file tools only: the image has no shell", nil //nolint:nilerr // Such an image is allowed.
 	}
 	return "file tools and the shell work", nil
-}
-
-func probeBackend(ctx context.Context, settings *config.Config, name string) (string, error) {
-	backend, err := settings.Backend(name, "")
-	if err != nil {
-		return "", err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("backend %q did not answer in %s; check that its model is loaded", backend.Name, probeTimeout))
-	defer cancel()
-	_, err = agent.Run(ctx, agent.Task{Prompt: "Reply with the one word: ready", Backend: backend.Backend})
-	return fmt.Sprintf("%s: %s answers", backend.Name, backend.Model), err
 }

@@ -54,7 +54,7 @@ func (a *app) ls() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				_, err := os.Stdout.Write(indented(rows))
+				_, err := os.Stdout.Write(jsonx.Indented(rows))
 				return err
 			}
 			lines := []string{"ID\tSESSION\tSTATUS\tSTARTED\tTIME\tMODEL\tCOST\tSTAGED\tTASK"}

@@ -16,6 +16,10 @@ func progressLine(event store.Event) string {
 	switch data := event.Data; {
 	case event.Type == store.ToolStarted || event.Type == store.CommandStarted:
 		return "→ " + session.Call(data)
+	case data.RequestError != "":
+		return "  " + text.Line(data.RequestError, 200)
+	case data.Compacted:
+		return "  compacted the conversation"
 	case data.IsError:
 		return "  " + text.Line(data.Output, 200)
 	case data.ExitCode != nil && *data.ExitCode != 0:
@@ -55,7 +59,7 @@ func logEntry(event store.Event) string {
 		if data.Notice != "" {
 			return "notice: " + data.Notice
 		}
-		return ""
+		return strings.TrimSpace(progressLine(event))
 	}
 }
 

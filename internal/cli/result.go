@@ -22,6 +22,7 @@ type runResult struct {
 	ExitCode          int                 `json:"exitCode"`
 	SessionID         string              `json:"sessionId"`
 	FinalMessage      string              `json:"finalMessage"`
+	StructuredOutput  json.RawMessage     `json:"structuredOutput,omitempty"`
 	ResultSubtype     session.Ending      `json:"resultSubtype"`
 	TouchedFiles      []string            `json:"touchedFiles"`
 	ReadOnlyViolation bool                `json:"readOnlyViolation"`
@@ -40,7 +41,7 @@ type runResult struct {
 
 func newRunResult(ctx context.Context, o session.Outcome, eventsPath *string) runResult {
 	r := runResult{
-		SessionID: o.SessionID, FinalMessage: o.Answer, ResultSubtype: o.Ending, TouchedFiles: append([]string{}, o.Touched...), NumTurns: *o.Iterations,
+		SessionID: o.SessionID, FinalMessage: o.Answer, StructuredOutput: o.Structured, ResultSubtype: o.Ending, TouchedFiles: append([]string{}, o.Touched...), NumTurns: *o.Iterations,
 		Usage: o.Usage, TotalCostUSD: o.CostUSD, Workdir: o.Dir, Model: o.Model, StartedAt: o.StartedAt, FinishedAt: *o.EndedAt,
 		EventsPath: eventsPath, Error: &o.Error, Notices: o.Notices, Verify: o.Verify,
 	}
@@ -59,13 +60,7 @@ func newRunResult(ctx context.Context, o session.Outcome, eventsPath *string) ru
 	return r
 }
 
-func (r runResult) encode() []byte { return indented(r) }
-
-// indented encodes a value for people and programs alike.
-func indented[T any](value T) []byte {
-	encoded, _ := json.MarshalIndent(value, "", "  ") // our own types always encode
-	return append(encoded, '\n')
-}
+func (r runResult) encode() []byte { return jsonx.Indented(r) }
 
 // outDir is the directory of --out-dir. A nil one records nothing.
 type outDir struct {

@@ -3,18 +3,22 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
@@ -58,13 +62,23 @@ func (a *app) run() *cobra.Command {
 	flags.IntVar(&f.request.Limits.MaxIterations, "max-turns", 0, "stop after this many model turns (default 100)")
 	flags.Float64Var(&f.request.Limits.MaxCostUSD, "max-budget-usd", 0, "stop once it has cost this much")
 	flags.DurationVar(&f.request.Limits.Timeout, "timeout", 0, "stop after this long (default 2h)")
+	flags.StringVar(&f.request.Effort, "effort", "", "the model's reasoning effort, such as low or high")
+	flags.Func("autocompact", "compact the conversation as if the window had this many `tokens`, such as 400k (default auto)", func(value string) (err error) {
+		f.request.ContextTokens, err = parseWindow(value)
+		return err
+	})
+	flags.Func("output-schema", "make the answer fit the JSON Schema in this `file`", func(name string) error {
+		content, err := fsinfo.ReadFile(name, session.MaxPrompt)
+		decoded, errDecode := text.Decode(content)
+		f.request.OutputSchema = append(json.RawMessage{}, decoded...)
+		return cmp.Or(err, errDecode)
+	})
 	flags.StringVar(&f.request.Verify, "verify", "", "run this command on the changes afterwards")
 	flags.StringVar(&f.session, "session", "", "continue this session")
 	flags.BoolVar(&f.resumeLast, "resume-last", false, "continue the latest session in the working directory")
 	flags.StringVar(&f.outDir, "out-dir", "", "write result.json and events.jsonl here")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 	_ = command.RegisterFlagCompletionFunc("backend", completeBackend)
-	reserve(command, map[string]bool{"autocompact": true, "effort": true})
 	return command
 }
 
@@ -149,6 +163,17 @@ func (f runFlags) toRequest(args []string) (request session.Request, err error) 
 	}
 	request.Prompt, err = readTask(args, f.brief)
 	return request, err
+}
+
+func parseWindow(value string) (int, error) {
+	if strings.EqualFold(value, "auto") {
+		return 0, nil
+	}
+	tokens, err := units.FromHumanSize(value)
+	if err != nil || tokens < config.SmallestWindow || tokens > 1e9 {
+		return 0, errors.New("give auto, or a number of tokens from 2048, such as 400k")
+	}
+	return int(tokens), nil
 }
 
 func readTask(args []string, brief string) (string, error) {

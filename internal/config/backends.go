@@ -9,7 +9,9 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -45,13 +47,49 @@ type entry struct {
 	API            string                     `json:"api"`
 	Headers        map[string]string          `json:"headers"`
 	ExtraBody      map[string]json.RawMessage `json:"extra_body"`
+	Effort         string                     `json:"effort"`
+	Stream         *bool                      `json:"stream"`
+	CachePoints    *bool                      `json:"cache_points"`
+	IdleSeconds    float64                    `json:"idle_timeout_seconds"`
+}
+
+// SmallestWindow is the least context, in tokens, in which a delegate can work.
+const SmallestWindow = 2048
+
+var efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
+
+// Effort checks a reasoning effort, which may be empty, and returns it as providers spell it.
+func Effort(given string) (string, error) {
+	effort := strings.ToLower(strings.TrimSpace(given))
+	if effort != "" && !slices.Contains(efforts, effort) {
+		return "", fmt.Errorf("the effort is %.40q; use one of %s", given, strings.Join(efforts, ", "))
+	}
+	return effort, nil
 }
 
 // Backend returns the named backend, or the default one for "". A model replaces the backend's own.
 func (c *Config) Backend(name, model string) (Backend, error) {
+	b, e, err := c.endpoint(name)
+	b.Model = cmp.Or(strings.TrimSpace(model), e.Model)
+	switch {
+	case err != nil:
+		return Backend{}, err
+	case b.Model == "":
+		return Backend{}, fmt.Errorf("backend %q has no model; name one in the call, or set its \"model\" (DELEGATE_MODEL for the default)", b.Name)
+	case e.Models != nil && !slices.ContainsFunc(e.Models, func(glob string) bool { return matchModel(glob, b.Model) }):
+		return Backend{}, fmt.Errorf("backend %q does not allow model %q; its \"models\" are: %s", b.Name, b.Model, strings.Join(e.Models, ", "))
+	}
+	// That is how routers name the models that cache only what is marked.
+	b.CachePoints = *cmp.Or(e.CachePoints, new(strings.HasPrefix(b.Model, "anthropic/")))
+	b.Price, err = c.price(b.Model)
+	return b, err
+}
+
+// endpoint returns a backend without its model.
+func (c *Config) endpoint(name string) (b Backend, e entry, err error) {
 	entries, err := c.entries()
 	if err != nil {
-		return Backend{}, err
+		return b, e, err
 	}
 	names := slices.Sorted(maps.Keys(entries))
 	if name == "" && len(names) == 1 {
@@ -60,29 +98,32 @@ func (c *Config) Backend(name, model string) (Backend, error) {
 	e, found := entries[cmp.Or(name, DefaultBackend)]
 	switch {
 	case slices.Contains(reservedBackends, name):
-		return Backend{}, fmt.Errorf("backend %q is not supported yet; name one in %s", name, c.path("models.json"))
+		return b, e, fmt.Errorf("backend %q is not supported yet; name one in %s", name, c.path("models.json"))
 	case len(names) == 0 && name == "":
-		return Backend{}, fmt.Errorf("%w; set DELEGATE_BASE_URL and DELEGATE_MODEL in %s, or add a backend to %s", ErrNoBackend, c.path(".env"), c.path("models.json"))
+		return b, e, fmt.Errorf("%w; set DELEGATE_BASE_URL and DELEGATE_MODEL in %s, or add a backend to %s", ErrNoBackend, c.path(".env"), c.path("models.json"))
 	case !found && name == "":
-		return Backend{}, fmt.Errorf("there is no default backend; name one of %s, or set DELEGATE_BASE_URL and DELEGATE_MODEL", strings.Join(names, ", "))
+		return b, e, fmt.Errorf("there is no default backend; name one of %s, or set DELEGATE_BASE_URL and DELEGATE_MODEL", strings.Join(names, ", "))
 	case !found:
-		return Backend{}, fmt.Errorf("unknown backend %q; add it to %s, which has: %s", name, c.path("models.json"), cmp.Or(strings.Join(names, ", "), "none"))
+		return b, e, fmt.Errorf("unknown backend %q; add it to %s, which has: %s", name, c.path("models.json"), cmp.Or(strings.Join(names, ", "), "none"))
 	}
-	b := Backend{Name: cmp.Or(name, DefaultBackend), MaxConcurrency: int(e.MaxConcurrency), Backend: agent.Backend{
-		BaseURL: e.BaseURL, Model: cmp.Or(strings.TrimSpace(model), e.Model), APIKey: cmp.Or(e.APIKey, c.Getenv(e.APIKeyEnv)), Headers: e.Headers, ExtraBody: e.ExtraBody,
+	b = Backend{Name: cmp.Or(name, DefaultBackend), MaxConcurrency: int(e.MaxConcurrency), Backend: agent.Backend{
+		BaseURL: e.BaseURL, Headers: e.Headers, ExtraBody: e.ExtraBody, ContextTokens: int(e.ContextTokens), Responses: strings.EqualFold(e.API, "responses"),
+		Effort: e.Effort, NoStream: e.Stream != nil && !*e.Stream, IdleTimeout: time.Duration(e.IdleSeconds * float64(time.Second)),
 	}}
+	b.APIKey, err = c.key(fmt.Sprintf("backend %q", b.Name), e.APIKey, e.APIKeyEnv)
+	return b, e, err
+}
+
+// key returns a credential that is given, or else in the named variable.
+func (c *Config) key(owner, given, variable string) (string, error) {
+	key := cmp.Or(given, c.Getenv(variable))
 	switch {
-	case b.Model == "":
-		return Backend{}, fmt.Errorf("backend %q has no model; name one in the call, or set its \"model\" (DELEGATE_MODEL for the default)", b.Name)
-	case e.Models != nil && !slices.ContainsFunc(e.Models, func(glob string) bool { return matchModel(glob, b.Model) }):
-		return Backend{}, fmt.Errorf("backend %q does not allow model %q; its \"models\" are: %s", b.Name, b.Model, strings.Join(e.Models, ", "))
-	case e.APIKeyEnv != "" && b.APIKey == "":
-		return Backend{}, fmt.Errorf("backend %q needs its key in %s; set that in %s", b.Name, e.APIKeyEnv, c.path(".env"))
-	case strings.ContainsFunc(b.APIKey, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return Backend{}, fmt.Errorf("the key of backend %q holds a space or a character such as a curly quote; paste it again", b.Name)
+	case variable != "" && key == "":
+		return "", fmt.Errorf("%s needs its key in %s; set that in %s", owner, variable, c.path(".env"))
+	case strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return "", fmt.Errorf("the key of %s holds a space or a character such as a curly quote; paste it again", owner)
 	}
-	b.Price, err = c.price(b.Model)
-	return b, err
+	return key, nil
 }
 
 // BackendNames lists the configured backends.
@@ -115,7 +156,11 @@ func (c *Config) entries() (map[string]entry, error) {
 	}
 	all := map[string]entry{}
 	maps.Copy(all, entries)
-	all[DefaultBackend] = entry{BaseURL: base, Model: c.Getenv("DELEGATE_MODEL"), APIKey: c.Getenv("DELEGATE_API_KEY")}
+	window, err := strconv.Atoi(cmp.Or(c.Getenv("DELEGATE_CONTEXT_TOKENS"), "0"))
+	if err != nil || window != 0 && window < SmallestWindow {
+		return nil, errors.New("DELEGATE_CONTEXT_TOKENS must be a whole number from 2048")
+	}
+	all[DefaultBackend] = entry{BaseURL: base, Model: c.Getenv("DELEGATE_MODEL"), APIKey: c.Getenv("DELEGATE_API_KEY"), ContextTokens: jsonx.Int(window)}
 	return all, nil
 }
 
@@ -130,7 +175,8 @@ func parseModels(content string) (map[string]entry, error) {
 		for _, field := range []*string{&e.BaseURL, &e.Model, &e.APIKeyEnv, &e.APIKey, &e.API} {
 			*field = strings.TrimSpace(*field)
 		}
-		if err = cmp.Or(err, e.check(name)); err != nil {
+		effort, errEffort := Effort(e.Effort)
+		if e.Effort, err = effort, cmp.Or(err, errEffort, e.check(name)); err != nil {
 			return nil, fmt.Errorf("backend %q: %w", name, err)
 		}
 		entries[name] = e
@@ -147,7 +193,7 @@ func (e entry) check(name string) error {
 			return fmt.Errorf("the header %q is not valid in HTTP; remove any space from its name and any line break from its value", header)
 		}
 	}
-	for _, key := range []string{"model", "messages", "tools", "stream"} {
+	for _, key := range []string{"model", "messages", "input", "tools", "stream"} {
 		if _, set := e.ExtraBody[key]; set {
 			return fmt.Errorf(`"extra_body" cannot have %q, which Paddock sets itself; remove it`, key)
 		}
@@ -161,10 +207,12 @@ func (e entry) check(name string) error {
 		return errors.New(`"api_key_env" must be the name of a variable; a key itself goes in "api_key"`)
 	case e.MaxConcurrency < 0:
 		return errors.New(`"max_concurrency" must not be negative`)
-	case e.ContextTokens != 0:
-		return errors.New(`"context_tokens" is not supported yet; remove it`)
-	case e.API != "" && !strings.EqualFold(e.API, "chat"):
-		return fmt.Errorf(`"api": %q is not supported yet; use "chat"`, e.API)
+	case e.ContextTokens != 0 && e.ContextTokens < SmallestWindow:
+		return errors.New(`"context_tokens" must be at least 2048; it counts tokens, not thousands`)
+	case e.IdleSeconds < 0 || e.IdleSeconds > 24*60*60:
+		return errors.New(`"idle_timeout_seconds" must be from 0 to 86400`)
+	case !slices.Contains([]string{"", "chat", "responses"}, strings.ToLower(e.API)):
+		return fmt.Errorf(`"api" is %q; use "chat" or "responses"`, e.API)
 	}
 	return nil
 }

@@ -2,16 +2,24 @@ package config
 
 import (
 	"cmp"
+	"context"
 	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/moby/sys/atomicwriter"
 
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/model"
 )
 
 //go:embed pricing.json
@@ -27,10 +35,10 @@ type listedPrice struct {
 }
 
 // price returns the user's price for a model, else the built-in one, else nil.
-func (c *Config) price(model string) (*agent.Price, error) {
+func (c *Config) price(name string) (*agent.Price, error) {
 	user, errUser := parseFile(c.path("pricing.json"), parsePrices)
 	builtin, errBuiltin := parsePrices(builtinPrices)
-	key := strings.ToLower(model)
+	key := priceKey(name)
 	return cmp.Or(user[key], builtin[key]), errors.Join(errUser, errBuiltin)
 }
 
@@ -41,7 +49,7 @@ func parsePrices(content string) (map[string]*agent.Price, error) {
 	}
 	prices := map[string]*agent.Price{}
 	for _, model := range slices.Sorted(maps.Keys(raw)) {
-		key := strings.ToLower(strings.TrimSpace(model))
+		key := priceKey(model)
 		listed, err := jsonx.Strict[listedPrice](raw[model])
 		switch {
 		case err != nil:
@@ -59,3 +67,48 @@ func parsePrices(content string) (map[string]*agent.Price, error) {
 	}
 	return prices, nil
 }
+
+// UpdatePrices writes the prices in a backend's model list to pricing.json. An entry without a source is the user's own, and stays.
+func (c *Config) UpdatePrices(ctx context.Context, backend string) (updated int, path string, _ error) {
+	b, _, err := c.endpoint(backend)
+	if err != nil {
+		return 0, "", err
+	}
+	path = c.path("pricing.json")
+	listed, err := parseFile(path, func(content string) (map[string]listedPrice, error) {
+		_, err := parsePrices(content)
+		entries, _ := jsonx.Lenient[map[string]listedPrice]([]byte(content))
+		return entries, err
+	})
+	if err != nil {
+		return 0, "", err
+	}
+	fetched, err := (&model.Client{BaseURL: b.BaseURL, APIKey: b.APIKey, Headers: b.Headers}).Prices(ctx)
+	if err != nil {
+		return 0, "", err
+	} else if len(fetched) == 0 {
+		return 0, "", fmt.Errorf("backend %q lists no prices; name one that does, such as OpenRouter, or enter them in %s", b.Name, path)
+	}
+	entries, spelling := map[string]listedPrice{}, map[string]string{}
+	for name, price := range listed {
+		entries[name], spelling[priceKey(name)] = price, name
+	}
+	source, _ := url.Parse(b.BaseURL) // it has been checked
+	source.User = nil
+	for name, price := range fetched {
+		name = cmp.Or(spelling[priceKey(name)], name)
+		if old, had := entries[name]; !had || old.Source != "" {
+			entries[name] = listedPrice{&price.Input, &price.CachedInput, &price.Output, source.JoinPath("models").String(), time.Now().Format(time.DateOnly)}
+			spelling[priceKey(name)], updated = name, updated+1
+		}
+	}
+	encoded := jsonx.Indented(entries)
+	if len(encoded) > maxFile {
+		return 0, "", fmt.Errorf("backend %q lists too many prices for a file of 4 MiB; enter those that you need in %s", b.Name, path)
+	}
+	// The file may be a link into the user's dotfiles.
+	target, _ := filepath.EvalSymlinks(path)
+	return updated, path, errors.Join(os.MkdirAll(c.Dir, 0o700), atomicwriter.WriteFile(cmp.Or(target, path), encoded, 0o644))
+}
+
+func priceKey(name string) string { return strings.ToLower(strings.TrimSpace(name)) }

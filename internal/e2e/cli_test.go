@@ -41,15 +41,16 @@ func TestExitCodes(t *testing.T) {
 	t.Parallel()
 	u, dir, out := newUser(t, Bash("sleep 600")), Dir(t, nil), t.TempDir()
 	for want, args := range map[string][]string{
-		"unknown flag":          {"run", "--nope"},
-		"unknown command":       {"nope"},
-		`unknown command "old"`: {"image", "old"},
-		"task is empty":         {"run", "--out-dir", out},
-		"not both":              {"run", "--brief", "f", "task"},
-		"unknown backend":       {"run", "--cd", dir, "--backend", "nope", "--out-dir", out, "x"},
-		"unknown toolset":       {"serve", "--toolsets", "nope"},
-		"`paddock eval` is not": {"eval", "."},
-		`"--effort" flag: it is not supported yet`: {"run", "--effort", "high", "x"},
+		"unknown flag":               {"run", "--nope"},
+		"unknown command":            {"nope"},
+		`unknown command "old"`:      {"image", "old"},
+		"task is empty":              {"run", "--out-dir", out},
+		"not both":                   {"run", "--brief", "f", "task"},
+		"unknown backend":            {"run", "--cd", dir, "--backend", "nope", "--out-dir", out, "x"},
+		"unknown toolset":            {"serve", "--toolsets", "nope"},
+		"`paddock eval` is not":      {"eval", "."},
+		`the effort is "hard"`:       {"run", "--effort", "hard", "x"},
+		"number of tokens from 2048": {"run", "--autocompact", "400", "x"},
 	} {
 		r := u.run(args...)
 		Equal(t, r.code, 2)

@@ -46,7 +46,7 @@ func TestBadCallsNameTheCauseAndTheServerLives(t *testing.T) {
 		`unknown mode "rw"`:                   {"mode": "rw"},
 		`mode "read-write" is wider`:          {"mode": "read-write"},
 		`agent "claude" is not supported yet`: {"agent": "claude"},
-		"output_schema is not supported yet":  {"output_schema": args{"type": "object"}},
+		"output_schema is not a valid":        {"output_schema": args{"type": "thing"}},
 		".paddock.toml":                       {"working_dir": Dir(t, Files{".paddock.toml": "netwrok = 1"})},
 	} {
 		call := args{"task": "x", "working_dir": dir}

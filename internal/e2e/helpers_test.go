@@ -33,6 +33,9 @@ func TestMain(m *testing.M) { Main(m) }
 
 // binary builds Paddock where any user can run it.
 var binary = sync.OnceValues(func() (string, error) {
+	if built := os.Getenv("PADDOCK_TEST_BINARY"); built != "" {
+		return built, nil
+	}
 	path := filepath.Join(os.Getenv("HOME"), "paddock")
 	build := exec.CommandContext(context.Background(), "go", "build", "-o", path, "../../cmd/paddock")
 	build.Stderr = os.Stderr

@@ -52,14 +52,14 @@ func TestImageIsBuiltOnceHoweverManyAsk(t *testing.T) {
 // The binary runs far from the checkout, so the Dockerfile and the guest must come from inside it.
 func TestDefaultImage(t *testing.T) {
 	t.Parallel()
-	u := newUser(t, Say("ready")).with("PADDOCK_IMAGE=")
+	u := newUser(t, capable).with("PADDOCK_IMAGE=")
 	u.ok("exec", "--cd", Dir(t, nil), "--", "bash", "-ec", "type git rg python3 curl jq awk sed diff; test -s /etc/ssl/certs/ca-certificates.crt; test ! -e /paddock-test-image")
 	Contains(t, u.ok("doctor"), "ok    engine", "ok    image", "ok    sandbox", "ok    staging  overlay", "ok    backend")
 }
 
 func TestGuestWithoutGoNamesTheRemedy(t *testing.T) {
 	t.Parallel()
-	r := newUser(t, Echo).with("PATH=/nonexistent", "XDG_CACHE_HOME="+t.TempDir(), "PADDOCK_IMAGE="+freshImage(t)).run("exec", "--cd", Dir(t, nil), "true")
+	r := newUser(t, capable).with("PATH=/nonexistent", "XDG_CACHE_HOME="+t.TempDir(), "PADDOCK_IMAGE="+freshImage(t)).run("exec", "--cd", Dir(t, nil), "true")
 	Contains(t, r.stderr, "Adding the guest", "go is not on PATH; run `paddock image build`")
 }
 
@@ -68,7 +68,7 @@ func TestEngineIsFoundThroughTheDockerContext(t *testing.T) {
 	config := Dir(t, nil)
 	Host(t, "", "docker", "--config", config, "context", "create", "mine", "--docker", "host="+os.Getenv("DOCKER_HOST"))
 	Put(t, config, Files{"config.json": `{"currentContext": "mine"}`})
-	u := newUser(t, Echo).with("DOCKER_HOST=", "DOCKER_CONFIG="+config)
+	u := newUser(t, capable).with("DOCKER_HOST=", "DOCKER_CONFIG="+config)
 	Contains(t, u.ok("doctor"), os.Getenv("DOCKER_HOST"))
 	Contains(t, u.with("DOCKER_CONTEXT=absent").run("doctor").stdout, `"absent"`, "docker context ls")
 }

@@ -3,15 +3,24 @@
 package e2e
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
-	"slices"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/model"
 	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
@@ -41,22 +50,105 @@ func daemon(t *testing.T, command *exec.Cmd, url string) {
 	})
 }
 
+// threads leaves half of the machine free: a server whose threads wait for one another crawls.
+var threads = strconv.Itoa(max(runtime.NumCPU()/2, 1))
+
 func startLlama(t *testing.T) (baseURL string) {
 	address := freeAddress()
 	host, port, _ := strings.Cut(address, ":")
-	daemon(t, exec.CommandContext(t.Context(), os.Getenv("PADDOCK_TEST_LLAMA_SERVER"), "--model", os.Getenv("PADDOCK_TEST_MODEL"),
-		"--host", host, "--port", port, "--api-key", apiKey, "--ctx-size", "8192", "--parallel", "1", "--temp", "0", "--n-predict", "300"), "http://"+address+"/health")
-	return "http://" + address + "/v1"
+	daemon(t, exec.CommandContext(t.Context(), os.Getenv("PADDOCK_TEST_LLAMA_SERVER"), "--model", os.Getenv("PADDOCK_TEST_MODEL"), "--alias", "small",
+		"--host", host, "--port", port, "--api-key", apiKey, "--ctx-size", "4096", "--parallel", "1", "--threads", threads, "--temp", "0", "--n-predict", "300"), "http://"+address+"/health")
+	return "http://" + address
 }
 
-func TestModelDelegation(t *testing.T) {
-	u := newUser(t, Echo).with("DELEGATE_BASE_URL=" + startLlama(t))
-	u.drive("TypeScript", Must(binary())(t), step{"delegate_agentic_task", args{"task": "Read the file go.mod and tell me which Go version it names.", "working_dir": GoSource(t), "max_iterations": 5}, "[tokens: "})
-	transcript := decode[[]model.Message](t, u.serve().call("get_delegation_transcript", args{"delegation_id": 1}))
-	Check(t, CheckPairing(transcript))
-	t.Log(u.ok("logs", "1"))
-	Equal(t, slices.ContainsFunc(transcript, func(m model.Message) bool {
-		return m.Role == "tool" && strings.Contains(string(m.Content), "module std")
-	}), true)
-	Contains(t, u.ok("show", "1"), "completed", "tokens: ")
+func startOllama(t *testing.T) (baseURL string) {
+	address, dir := freeAddress(), t.TempDir()
+	ollama := func(args ...string) *exec.Cmd {
+		command := exec.CommandContext(t.Context(), os.Getenv("PADDOCK_TEST_OLLAMA"), args...)
+		command.Env = append(os.Environ(), "OLLAMA_HOST="+address, "OLLAMA_MODELS="+dir, "OLLAMA_NO_CLOUD=1", "OLLAMA_CONTEXT_LENGTH=4096")
+		command.Cancel = func() error { return command.Process.Signal(os.Interrupt) } // so that it ends its runner
+		return command
+	}
+	daemon(t, ollama("serve"), "http://"+address+"/api/version")
+	Put(t, dir, Files{"Modelfile": fmt.Sprintf("FROM %s\nPARAMETER num_thread %s\nTEMPLATE \"\"\"%s\"\"\"\n", os.Getenv("PADDOCK_TEST_MODEL"), threads, Must(os.ReadFile(os.Getenv("PADDOCK_TEST_OLLAMA_TEMPLATE")))(t))})
+	if output, err := ollama("create", "small", "--file", dir+"/Modelfile").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return "http://" + address
+}
+
+var realServers = map[string]func(*testing.T) string{"llama": startLlama, "ollama": startOllama}
+
+func realUser(t *testing.T, address string) *user {
+	u := newUser(t, Echo)
+	Put(t, u.config, Files{".env": "", "models.json": fmt.Sprintf(`{"real": {"base_url": "%s/v1", "model": "small", "api_key": %q, "context_tokens": 4096,
+		"idle_timeout_seconds": 900, "extra_body": {"temperature": 0, "max_tokens": 300}}}`, address, apiKey)})
+	return u
+}
+
+// TestModelTasks reports how many of five small tasks the model finishes. A wrong answer is the model's own; a failed request is ours.
+func TestModelTasks(t *testing.T) {
+	dir := Dir(t, Files{
+		"config.ini": "[server]\nhost = example.com\nport = 8417\n", "users.csv": "name,age\nada,36\nbob,41\neve,29\n",
+		"src/billing.py": "def compute_tax(amount):\n    return amount * 0.2\n", "src/main.py": "print('helo world')\n",
+	})
+	for name, start := range realServers {
+		t.Run(name, func(t *testing.T) {
+			u, finished := realUser(t, start(t)), 0
+			t.Log(u.run("doctor", "--backend", "real").stdout)
+			for _, task := range []struct{ prompt, says, changes string }{
+				{prompt: "Which port does config.ini set?", says: "8417"},
+				{prompt: "Which file defines the function compute_tax?", says: "billing.py"},
+				{prompt: "How old is bob, according to users.csv?", says: "41"},
+				{prompt: "Create a file VERSION that holds the text 1.4.2", changes: "+1.4.2"},
+				{prompt: "In src/main.py, correct the typo helo to hello.", changes: "+print('hello world')"},
+			} {
+				r := decode[struct{ SessionID, FinalMessage, ResultSubtype string }](t, u.run("run", "--json", "--mode", "staged", "--max-turns", "6", "--cd", dir, task.prompt).stdout)
+				if r.ResultSubtype == "success" && strings.Contains(r.FinalMessage, task.says) && strings.Contains(u.run("diff", r.SessionID).stdout, task.changes) {
+					finished++
+				}
+				Lacks(t, r.ResultSubtype, "endpoint", "sandbox")
+				t.Log(u.ok("logs", r.SessionID))
+			}
+			t.Logf("%s finished %d of 5 tasks", name, finished)
+			Equal(t, finished > 0, true)
+		})
+	}
+}
+
+// TestModelProtocol tries both APIs and a prompt that is too long. With -update it records the replies for package model's tests.
+func TestModelProtocol(t *testing.T) {
+	for name, start := range realServers {
+		t.Run(name, func(t *testing.T) {
+			upstream, last := Must(url.Parse(start(t)))(t), &bytes.Buffer{}
+			proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(upstream) }, ModifyResponse: func(r *http.Response) error {
+				body, err := io.ReadAll(r.Body)
+				last, r.Body = bytes.NewBuffer(fmt.Appendf(nil, "%d\n%s", r.StatusCode, body)), io.NopCloser(bytes.NewReader(body))
+				return err
+			}})
+			defer proxy.Close()
+			tools := []model.Tool{{Name: "read_file", Description: "Read a file.", Parameters: []byte(`{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}`)}}
+			ask := func(fixture string, messages ...model.Message) (model.Reply, error) {
+				client := model.Client{BaseURL: proxy.URL + "/v1", Model: "small", APIKey: apiKey, Responses: strings.HasPrefix(fixture, "responses"),
+					IdleTimeout: 30 * time.Minute, ExtraBody: map[string]json.RawMessage{"temperature": []byte("0"), "max_tokens": []byte("60")}}
+				reply, err := client.Complete(t.Context(), messages, tools)
+				if *update {
+					Put(t, "../model/testdata", Files{name + "-" + fixture + ".txt": last.String()})
+				}
+				return reply, err
+			}
+			task := model.Message{Role: "user", Content: "Read the file port.txt, and tell me the number in it."}
+			for _, api := range []string{"chat", "responses"} {
+				call := Must(ask(api+"-call", task))(t).Message
+				Contains(t, string(jsonx.Raw(call.ToolCalls)), "read_file", "port.txt")
+				answer := Must(ask(api+"-answer", task, call, model.Message{Role: "tool", ToolCallID: call.ToolCalls[0].ID, Content: "8417"}))(t)
+				Contains(t, string(answer.Message.Content), "8417")
+			}
+			// Ollama drops all before the last message that fits.
+			_, err := ask("overflow", task, model.Message{Role: "assistant", Content: "Yes?"}, model.Message{Role: "user", Content: model.Text(strings.Repeat("word ", 5000))},
+				model.Message{Role: "assistant", Content: "Yes?"}, model.Message{Role: "user", Content: "Go on."})
+			Equal(t, errors.As(err, new(*model.OverflowError)), true)
+			t.Log(err)
+		})
+	}
 }

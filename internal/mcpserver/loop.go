@@ -41,22 +41,25 @@ func loopOptions(iterations, seconds int) []mcp.ToolOption {
 		mcp.WithString("verify", mcp.Description("Command that Paddock runs on the changes afterwards")), backendOption, modelOption,
 		mcp.WithInteger("max_iterations", mcp.DefaultNumber(iterations), mcp.Description("Model turns")),
 		mcp.WithInteger("timeout_seconds", mcp.DefaultNumber(seconds)), mcp.WithNumber("max_cost_usd"),
+		mcp.WithObject("output_schema", mcp.Description("JSON Schema for the answer")),
 	}
 }
 
 // request fills in what the arguments say, with the tool's own defaults for the limits.
 func (a loopArgs) request(iterations, seconds int) (session.Request, error) {
-	switch {
-	case a.MaxCostUSD != nil && *a.MaxCostUSD <= 0:
+	if a.MaxCostUSD != nil && *a.MaxCostUSD <= 0 {
 		return session.Request{}, errors.New("max_cost_usd must be above 0")
-	case a.OutputSchema != nil:
-		return session.Request{}, errors.New("output_schema is not supported yet; leave it out")
+	}
+	schema := *cmp.Or(a.OutputSchema, new(json.RawMessage))
+	// Some hosts send an object as a string.
+	if quoted, err := jsonx.Lenient[string](schema); err == nil {
+		schema = append(json.RawMessage{}, quoted...)
 	}
 	defaults := session.Limits{MaxIterations: iterations, Timeout: time.Duration(seconds) * time.Second}
 	iterations, errIterations := within("max_iterations", a.MaxIterations, 0, 1, maxIterations)
 	seconds, errSeconds := within("timeout_seconds", a.Timeout, 0, 1, maxSeconds)
 	return session.Request{
-		Mode: a.Mode, Backend: a.Backend, Model: a.Model, Agent: a.Agent, Verify: a.Verify,
+		Mode: a.Mode, Backend: a.Backend, Model: a.Model, Agent: a.Agent, Verify: a.Verify, OutputSchema: schema,
 		Limits: session.Limits{MaxIterations: iterations, Timeout: time.Duration(seconds) * time.Second, MaxCostUSD: *cmp.Or(a.MaxCostUSD, new(0.0))}, Defaults: defaults,
 	}, errors.Join(errIterations, errSeconds)
 }

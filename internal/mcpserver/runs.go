@@ -60,14 +60,15 @@ type (
 	}
 	runDetail struct {
 		runHead
-		StartedAt     string          `json:"started_at"`
-		UpdatedAt     string          `json:"updated_at"`
-		Summary       string          `json:"summary"`
-		LastSeq       int             `json:"last_seq"`
-		Dir           string          `json:"cwd"`
-		Metadata      json.RawMessage `json:"metadata"`
-		FinalResponse *string         `json:"final_response,omitempty"`
-		Question      *store.Question `json:"question,omitempty"`
+		StartedAt        string          `json:"started_at"`
+		UpdatedAt        string          `json:"updated_at"`
+		Summary          string          `json:"summary"`
+		LastSeq          int             `json:"last_seq"`
+		Dir              string          `json:"cwd"`
+		Metadata         json.RawMessage `json:"metadata"`
+		FinalResponse    *string         `json:"final_response,omitempty"`
+		StructuredOutput json.RawMessage `json:"structured_output,omitempty"`
+		Question         *store.Question `json:"question,omitempty"`
 	}
 )
 
@@ -159,6 +160,9 @@ func (s *Server) getRun(ctx context.Context, a runArgs, _ *call) (string, error)
 		return "", err
 	}
 	d, last, err := detailOf(ctx, v, row)
+	if len(last.Data.StructuredOutput) < maxResult/2 { // else final_response has it, and says how to get the rest
+		d.StructuredOutput = last.Data.StructuredOutput
+	}
 	if d.Question = row.Question; last.Data.FinalResponse != "" {
 		part := fit(last.Data.FinalResponse, maxResult-frameBytes-len(jsonx.Raw(d)))
 		if d.FinalResponse = &part; len(part) < len(last.Data.FinalResponse) {

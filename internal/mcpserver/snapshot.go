@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 
 	"github.com/paddock/paddock/internal/config"
@@ -52,16 +53,17 @@ func listingOf(v session.View, verbose bool) listing {
 
 // A brief is what a caller needs of a session to act on it.
 type brief struct {
-	SessionID string              `json:"sessionId"`
-	Label     string              `json:"label,omitempty"`
-	State     string              `json:"state"`
-	LastText  string              `json:"lastText,omitempty"`
-	Next      *int                `json:"next_offset,omitempty"`
-	Questions []store.Question    `json:"questions,omitempty"`
-	Notices   []string            `json:"notices,omitempty"`
-	Error     string              `json:"error,omitempty"`
-	Changes   *store.Changes      `json:"changes,omitempty"`
-	Verify    *store.Verification `json:"verify,omitempty"`
+	SessionID  string              `json:"sessionId"`
+	Label      string              `json:"label,omitempty"`
+	State      string              `json:"state"`
+	LastText   string              `json:"lastText,omitempty"`
+	Structured json.RawMessage     `json:"structuredOutput,omitempty"`
+	Next       *int                `json:"next_offset,omitempty"`
+	Questions  []store.Question    `json:"questions,omitempty"`
+	Notices    []string            `json:"notices,omitempty"`
+	Error      string              `json:"error,omitempty"`
+	Changes    *store.Changes      `json:"changes,omitempty"`
+	Verify     *store.Verification `json:"verify,omitempty"`
 }
 
 // briefOf reads the events of the session's last delegation.
@@ -72,7 +74,8 @@ func briefOf(v session.View, events []store.Event) brief {
 		if event.Type == store.AgentMessage && data.Text != "" {
 			b.LastText = data.Text
 		}
-		if data.Notice != "" {
+		b.LastText, b.Structured = cmp.Or(data.FinalResponse, b.LastText), data.StructuredOutput
+		if data.Notice != "" && !slices.Contains(b.Notices, data.Notice) {
 			b.Notices = append(b.Notices, data.Notice)
 		}
 		b.Changes, b.Verify = cmp.Or(data.Changes, b.Changes), cmp.Or(data.Verify, b.Verify)
@@ -82,6 +85,9 @@ func briefOf(v session.View, events []store.Event) brief {
 
 // shrink cuts all that can be long, apart from the last text, to about room bytes each.
 func (b *brief) shrink(room int) {
+	if len(b.Structured) > 4*room {
+		b.Structured, b.Notices = nil, append([]string{"structuredOutput is too long to show; lastText is the same JSON"}, b.Notices...)
+	}
 	b.Error, b.Notices = clip(b.Error, room), clipAll(b.Notices, room)
 	if b.Changes != nil {
 		b.Changes.Summary = clip(b.Changes.Summary, room)

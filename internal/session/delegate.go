@@ -31,7 +31,7 @@ type builtin struct{}
 func (builtin) work(ctx context.Context, r *Run, box *sandbox.Sandbox) (_ agent.Result, err error) {
 	p := r.plan
 	task := agent.Task{
-		Prompt: p.Prompt, Instructions: p.Instructions, Backend: p.backend.Backend,
+		Prompt: p.Prompt, Instructions: p.Instructions, Backend: p.backend.Backend, OutputSchema: p.OutputSchema,
 		MaxIterations: p.Limits.MaxIterations, MaxCostUSD: p.Limits.MaxCostUSD, Observe: r.observe,
 	}
 	if box == nil {

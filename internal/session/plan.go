@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/extension"
 	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/schema"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -51,6 +52,14 @@ func (m *Manager) plan(ctx context.Context, r Request) (p *plan, err error) {
 	case len(r.Label) > maxLabel || len(r.Role) > maxLabel || len(r.Model) > maxLabel || len(r.Metadata) > maxMetadata:
 		return nil, errors.New("a label, role or model can have 200 bytes, and metadata 2 KiB; shorten it")
 	}
+	if r.OutputSchema != nil {
+		if _, err := schema.Compile(r.OutputSchema); err != nil {
+			return nil, err
+		}
+	}
+	if r.Effort, err = config.Effort(r.Effort); err != nil {
+		return nil, err
+	}
 	p = &plan{Request: r}
 	if p.config, err = config.Load(); err != nil {
 		return nil, err
@@ -73,6 +82,9 @@ func (m *Manager) plan(ctx context.Context, r Request) (p *plan, err error) {
 	}
 	if p.backend, err = p.config.Backend(p.Backend, p.Model); err != nil {
 		return nil, err
+	}
+	if p.backend.Effort = cmp.Or(p.Effort, p.backend.Effort); p.ContextTokens > 0 {
+		p.backend.ContextTokens = min(p.ContextTokens, cmp.Or(p.backend.ContextTokens, p.ContextTokens))
 	}
 	if p.session != nil {
 		p.session.Agent, p.session.Backend, p.session.Model = p.Agent, p.backend.Name, p.backend.Model

@@ -162,6 +162,15 @@ func (r *recorder) observe(step agent.Event) {
 			r.append(newEvent(store.Reasoning, store.Data{Text: step.Reasoning}), false)
 		}
 		event = newEvent(store.AgentMessage, store.Data{Text: step.Text})
+	case agent.Noticed:
+		if !slices.Contains(r.notices, step.Text) {
+			r.notices = append(r.notices, step.Text)
+		}
+		event = newEvent(store.StatusChanged, store.Data{Status: r.row.Status, Notice: step.Text})
+	case agent.RequestFailed:
+		event = newEvent(store.StatusChanged, store.Data{Status: r.row.Status, RequestError: step.Text})
+	case agent.Compacted:
+		event = newEvent(store.StatusChanged, store.Data{Status: r.row.Status, Compacted: true, Text: step.Text})
 	case agent.ToolStarted:
 		event = newEvent(started, call)
 	case agent.ToolFinished:
@@ -188,7 +197,7 @@ func (r *recorder) finish(result agent.Result, how Ending, failure error, captur
 	defer r.mu.Unlock()
 	r.count(result.Usage)
 	r.row.Question = nil
-	kind, data := store.RunCompleted, store.Data{FinalResponse: result.Answer, Usage: r.usage, Changes: r.changes, Verify: r.verify}
+	kind, data := store.RunCompleted, store.Data{FinalResponse: result.Answer, StructuredOutput: result.Structured, Usage: r.usage, Changes: r.changes, Verify: r.verify}
 	switch how {
 	case Success:
 		r.row.Status, r.row.Success = store.Completed, 1
@@ -210,6 +219,6 @@ func (r *recorder) finish(result agent.Result, how Ending, failure error, captur
 			r.notices = append(r.notices, "The transcript could not be captured: "+err.Error())
 		}
 	}
-	return Outcome{Delegation: r.row, Ending: how, Answer: result.Answer, Usage: r.usage, Notices: slices.Clone(r.notices),
+	return Outcome{Delegation: r.row, Ending: how, Answer: result.Answer, Structured: result.Structured, Usage: r.usage, Notices: slices.Clone(r.notices),
 		Changes: r.changes, Touched: r.touched, Verify: r.verify}
 }

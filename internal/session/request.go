@@ -31,6 +31,11 @@ type Request struct {
 
 	Dir, Mode             string
 	Agent, Backend, Model string
+	// Effort replaces the backend's reasoning effort, and ContextTokens lowers its window.
+	Effort        string
+	ContextTokens int
+	// OutputSchema is a JSON Schema for the final answer.
+	OutputSchema json.RawMessage
 	// Verify is a command to run on the changes, once the delegate has ended.
 	Verify string
 	// Tools names the delegate's tools, or is nil for all.

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -19,6 +20,9 @@ const (
 	Success       Ending = "success"
 	MaxIterations Ending = "error_max_turns"
 	MaxCost       Ending = "error_max_budget_usd"
+	Repetition    Ending = "error_repetition"
+	Misfit        Ending = "error_max_structured_output_retries"
+	NoModel       Ending = "error_model_endpoint"
 	TimedOut      Ending = "error_timeout"
 	Aborted       Ending = "error_aborted"
 	NoSandbox     Ending = "error_sandbox_unavailable"
@@ -35,11 +39,13 @@ var (
 type Outcome struct {
 	store.Delegation
 	Ending Ending
-	// Answer is the final answer, or else the last thing that the delegate said.
-	Answer  string
-	Usage   *store.Usage
-	Notices []string
-	Dir     string
+	// Answer is the final answer, or else what the delegate had learned.
+	Answer string
+	// Structured is the answer as JSON, if a schema was given.
+	Structured json.RawMessage
+	Usage      *store.Usage
+	Notices    []string
+	Dir        string
 	// Changes and Verify are nil unless there were any. Touched has lines of `git status --porcelain`.
 	Changes *store.Changes
 	Touched []string
@@ -146,6 +152,7 @@ func ending(err error) Ending {
 	}
 	for cause, how := range map[error]Ending{
 		errAborted: Aborted, errShutdown: Interrupted, errTimedOut: TimedOut, agent.ErrMaxIterations: MaxIterations, agent.ErrMaxCost: MaxCost,
+		agent.ErrRepetition: Repetition, agent.ErrOutputSchema: Misfit, agent.ErrEndpoint: NoModel,
 	} {
 		if errors.Is(err, cause) {
 			return how

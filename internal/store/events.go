@@ -48,6 +48,10 @@ type Data struct {
 	Steer    string    `json:"steer,omitempty"`
 	Question *Question `json:"question,omitempty"`
 	Network  *Network  `json:"network,omitempty"`
+	// RequestError is why a request to the model brought no reply. Another may follow.
+	RequestError string `json:"request_error,omitempty"`
+	// Compacted is set where a summary, in Text, replaced the older part of the conversation.
+	Compacted bool `json:"compacted,omitempty"`
 
 	CallID    string `json:"call_id,omitempty"`
 	Name      string `json:"name,omitempty"`
@@ -61,10 +65,11 @@ type Data struct {
 	Path   string `json:"path,omitempty"`
 	Change string `json:"change,omitempty"`
 
-	Changes       *Changes      `json:"changes,omitempty"`
-	Verify        *Verification `json:"verify,omitempty"`
-	FinalResponse string        `json:"final_response,omitempty"`
-	Usage         *Usage        `json:"usage,omitempty"`
+	Changes          *Changes        `json:"changes,omitempty"`
+	Verify           *Verification   `json:"verify,omitempty"`
+	FinalResponse    string          `json:"final_response,omitempty"`
+	StructuredOutput json.RawMessage `json:"structured_output,omitempty"`
+	Usage            *Usage          `json:"usage,omitempty"`
 	// Message and Reason say why a delegation failed, in words and as a name.
 	Message string `json:"message,omitempty"`
 	Reason  string `json:"reason,omitempty"`

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/text"
+)
+
+func (a *app) prices() *cobra.Command {
+	var backend string
+	update := &cobra.Command{
+		Use:   "update",
+		Short: "Refresh pricing.json from a backend's model list",
+		Long:  "Refresh pricing.json from a backend's model list, which must have prices in OpenRouter's format.\nPrices that you entered yourself stay as they are.",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			settings, err := config.Load()
+			if err != nil {
+				return err
+			}
+			updated, path, err := settings.UpdatePrices(command.Context(), backend)
+			if err == nil {
+				fmt.Fprintf(a.out, "Wrote %s to %s\n", text.Count(updated, "price"), path)
+			}
+			return err
+		},
+	}
+	update.Flags().StringVar(&backend, "backend", "", "ask this backend instead of the default")
+	_ = update.RegisterFlagCompletionFunc("backend", completeBackend)
+	command := &cobra.Command{Use: "prices", Short: "Keep the prices of models current"}
+	command.AddCommand(update)
+	return command
+}

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/text"
+)
+
+const probeTimeout = 3 * time.Minute
+
+// probeBackend has the model call a tool and repeat its result, which is what any task takes.
+func probeBackend(ctx context.Context, settings *config.Config, name string) (string, error) {
+	backend, err := settings.Backend(name, "")
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("backend %q did not answer in %s; check that its model is loaded", backend.Name, probeTimeout))
+	defer cancel()
+	code, called := rand.Text()[:6], false
+	result, err := agent.Run(ctx, agent.Task{
+		Prompt: `Call get_code for the door "north", then tell me the code.`, Backend: backend.Backend, MaxIterations: 3,
+		Extra: []agent.Tool{{
+			Name: "get_code", Description: "Get the code of a door.",
+			Parameters: json.RawMessage(`{"type":"object","properties":{"door":{"type":"string"}},"required":["door"]}`),
+			Run: func(context.Context, json.RawMessage) (string, error) {
+				called = true
+				return "The code is " + code, nil
+			},
+		}},
+	})
+	who := backend.Name + ": " + backend.Model
+	switch {
+	case errors.Is(err, agent.ErrEndpoint), ctx.Err() != nil:
+		return "", err
+	case err != nil:
+		return "", fmt.Errorf("%s cannot be a delegate: %w", who, err)
+	case !called:
+		return "", fmt.Errorf("%s cannot be a delegate: it answered %q without calling the tool; use a model that was trained to call tools. delegate_task still works", who, text.Line(result.Answer, 100))
+	case !strings.Contains(strings.ToUpper(result.Answer), code):
+		return "", fmt.Errorf("%s cannot be a delegate: it called the tool, but did not use the result; use a stronger model, or check the server's chat template", who)
+	}
+	verdict := who + " called a tool and used its result, so it can be a delegate"
+	if backend.ContextTokens == 0 {
+		verdict += "\nset its context_tokens, so that long tasks are compacted in time"
+	}
+	return verdict, nil
+}

@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"testing"
+
+	. "github.com/paddock/paddock/internal/scripted"
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+func TestPricesUpdate(t *testing.T) {
+	t.Parallel()
+	router := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		Equal(t, r.URL.Path, "/v1/models")
+		_, _ = io.WriteString(w, `{"data":[{"id":"small","pricing":{"prompt":"0.000002","completion":"0.00001","input_cache_read":"0.0000002"}},
+			{"id":"mine","pricing":{"prompt":"0","completion":"0"}},{"id":"auto","pricing":{"prompt":"-1","completion":"-1"}},{"id":"local"}]}`)
+	}))
+	defer router.Close()
+	u := newUser(t, Say("fine"))
+	Put(t, u.config, Files{"models.json": `{"router": {"base_url": "` + router.URL + `/v1"}}`, "pricing.json": `{"Mine": {"input_per_million": 77, "output_per_million": 1}}`})
+	Contains(t, u.ok("prices", "update", "--backend", "router"), "Wrote 1 price")
+	written := string(Must(os.ReadFile(u.config + "/pricing.json"))(t))
+	Contains(t, written, `"input_per_million": 77`, `"cached_input_per_million": 0.2,`)
+	Lacks(t, written, "auto", "local")
+	Contains(t, u.serve().call("delegate_task", args{"prompt": "x"}), "($0.000300)")
+	Contains(t, u.run("prices", "update").stderr, "answered 404")
+}
+
+// capable is a model that passes the doctor's probe.
+var capable = Steps(Call("get_code", `{"door":"north"}`), Echo)
+
+func TestDoctorSaysWhetherAModelCanBeADelegate(t *testing.T) {
+	t.Parallel()
+	for want, script := range map[string]Script{
+		"so it can be a delegate":  capable,
+		"without calling the tool": Say("1234"),
+		"did not use the result":   Steps(Call("get_code", `{}`), Say("1234")),
+	} {
+		Contains(t, newUser(t, script).run("doctor", "--backend", "default").stdout, want)
+	}
+}
+
+func TestStructuredOutputAndModelFlags(t *testing.T) {
+	t.Parallel()
+	u, schema := newUser(t, Say(`{"n": 3}`)), args{"type": "object", "required": []string{"n"}}
+	h, dir := u.serve("--toolsets", "sessions,runs"), Dir(t, Files{"schema.json": "\uFEFF{\"required\": [\"m\"]}\r\n"})
+	Contains(t, h.call("run", args{"prompt": "x", "cwd": dir, "output_schema": schema}), `"structuredOutput":{"n":3}`)
+	Contains(t, h.call("poll_events", args{"run_id": "1", "after_seq": 0}), `"structured_output":{"n":3}`)
+	r := u.run("run", "--json", "--cd", dir, "--output-schema", dir+"/schema.json", "--effort", "High", "--autocompact", "400k", "x")
+	Contains(t, r.stdout, "error_max_structured_output_retries", "missing property 'm'")
+	Contains(t, string(u.model.Requests()[1].Body), `"reasoning_effort":"high"`)
+}

@@ -1,0 +1,71 @@
+// Package schema checks a delegate's final answer against the caller's JSON Schema.
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/paddock/paddock/internal/text"
+)
+
+const (
+	maxBytes = 64 << 10
+	location = "urn:output_schema"
+)
+
+// Schema is a compiled schema.
+type Schema struct {
+	compiled *jsonschema.Schema
+	// JSON is the schema without spaces.
+	JSON string
+}
+
+// Compile refuses a schema that refers to a file or a URL: it is the caller's text, and must read nothing.
+func Compile(source []byte) (*Schema, error) {
+	if len(source) > maxBytes {
+		return nil, errors.New("output_schema is over the limit of 64 KiB; simplify it")
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, source); err != nil || compact.Bytes()[0] != '{' {
+		return nil, errors.New(`output_schema must be a JSON object, such as {"type": "object", "properties": {...}}`)
+	}
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	err = errors.Join(err, compiler.AddResource(location, document))
+	compiled, errCompile := compiler.Compile(location)
+	if err = errors.Join(err, errCompile); err != nil {
+		return nil, fmt.Errorf("output_schema is not a valid, self-contained JSON Schema: %s", text.Line(err.Error(), 600))
+	}
+	return &Schema{compiled, compact.String()}, nil
+}
+
+// Instruction asks a model for an answer that fits.
+func (s *Schema) Instruction() string {
+	return "Your final message must be one JSON value that fits this JSON Schema, and nothing else:\n" + s.JSON
+}
+
+// Check returns the JSON of an answer, which may stand in a code block, or says how it does not fit.
+func (s *Schema) Check(answer string) (json.RawMessage, error) {
+	if start := strings.Index(answer, "```"); start >= 0 && !json.Valid([]byte(answer)) {
+		answer = text.Unfenced(answer[start : strings.LastIndex(answer, "```")+3])
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, []byte(answer)); err != nil {
+		return nil, fmt.Errorf("it is not JSON: %w", err)
+	}
+	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(compact.Bytes()))
+	if err == nil {
+		err = s.compiled.Validate(value)
+	}
+	if err != nil {
+		_, causes, _ := strings.Cut(err.Error(), "\n")
+		return nil, errors.New(text.Line(causes, 1000))
+	}
+	return compact.Bytes(), nil
+}
