@@ -5,7 +5,7 @@ INTEROP := internal/e2e/testdata/interop
 # Runs its arguments with an engine and the test images at hand.
 WITH_IMAGES := scripts/with-engine scripts/test-images
 
-.PHONY: build demo test lint bench test-interop test-model test-engines test-projects modules
+.PHONY: build demo eval test-eval test lint bench test-interop test-model test-engines test-projects modules
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -13,12 +13,16 @@ build:
 demo: build
 	@scripts/with-engine go run ./internal/demo bin/paddock
 
+# By default with each task's own solution; for a model, ARGS="--backend NAME".
+eval: build
+	scripts/with-engine bin/paddock eval evals --out-dir eval-results/$$(date +%Y%m%d-%H%M%S) $(or $(ARGS),--agent oracle)
+
 # One package at a time: some tests exhaust a sandbox's processors on purpose.
 test: modules
 	$(WITH_IMAGES) go test -count=1 -p=1 -timeout=15m ./...
 
 lint: $(LINT)
-	go vet -tags=interop,model,engines,projects ./...
+	go vet -tags=interop,model,engines,projects,harbor ./...
 	GOOS=darwin go vet ./cmd/paddock
 	GOOS=windows go vet ./cmd/paddock
 	$(LINT) run
@@ -31,6 +35,9 @@ test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv $(CACHE)/node
 
 test-model: modules
 	scripts/with-model $(WITH_IMAGES) go test -count=1 -tags=model -run=Model -timeout=90m -v ./internal/e2e $(ARGS)
+
+test-eval: modules $(CACHE)/harbor $(CACHE)/actionlint
+	PADDOCK_SELF_CONTAINED=1 PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -count=1 -tags=harbor -run='Harbor|Action|FiveHundred' -bench=Harbor -benchtime=5x -timeout=60m -v ./internal/e2e
 
 test-engines: modules
 	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines
@@ -54,6 +61,13 @@ $(INTEROP)/venv: $(INTEROP)/requirements.txt
 # The conformance suite needs Node 22.
 $(CACHE)/node:
 	micromamba create --yes --quiet --prefix $@ --channel conda-forge "nodejs>=22"
+
+$(CACHE)/harbor:
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge python=3.12 pip docker-compose
+	$@/bin/pip install --quiet harbor
+
+$(CACHE)/actionlint:
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge actionlint
 
 $(LINT):
 	GOBIN=$(CACHE) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -47,7 +47,7 @@ func (s *Sandbox) openCaches(ctx context.Context) error {
 		}
 	}
 	for i, target := range targets {
-		layer, err := changes.Named(temporaryPrefix + s.owner.ID + "-" + changes.NewName())
+		layer, err := changes.Temporary(s.owner.ID)
 		if err != nil {
 			return err
 		}

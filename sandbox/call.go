@@ -58,6 +58,8 @@ func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x exchange) (
 	switch _, secret, scanErr := s.project.uncovered(); {
 	case s.link != l:
 		reply, err = wire.Reply{}, errors.New("the sandbox was restarted during this call; run it again")
+	case errors.Is(err, errLost) && s.config.Scratch != nil:
+		return wire.Reply{}, "", unavailableError{errScratchLost}
 	case errors.Is(err, errLost):
 		s.restart("its guest died")
 		err = errors.New("the sandbox died during this call, which may have run in part")

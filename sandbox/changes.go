@@ -25,15 +25,20 @@ func Apply(layer, revision string) error {
 	return err
 }
 
-// Verify runs a script in a new sandbox, on the project as it would be after Apply of config.Layer, or in another mode as it is.
-// Nothing else of the delegate's is there, and what the script writes is thrown away. The results are Shell's.
-func Verify(ctx context.Context, config Config, script string, timeout time.Duration) (report string, exitCode int, err error) {
-	config.rehearse, config.Layer = &changes.Layer{Dir: config.Layer}, ""
-	config.Policy.Limits.CommandTimeout = cmp.Or(timeout, config.Policy.Limits.CommandTimeout)
+// Rehearse opens a sandbox on the project as it would be after Apply of config.Layer, or in another mode as it is.
+// Nothing else of the delegate's is there, and what is written in it is thrown away.
+func Rehearse(ctx context.Context, config Config) (*Sandbox, error) {
+	config.rehearse, config.Layer, config.Local = &changes.Layer{Dir: config.Layer}, "", nil
 	if config.Policy.Mode != policy.Staged {
 		config.rehearse, config.Policy.Mode, config.Policy.MaxMode = nil, policy.Staged, policy.Staged
 	}
-	s, err := Open(ctx, config)
+	return Open(ctx, config)
+}
+
+// Verify runs a script in a sandbox from Rehearse. The results are Shell's.
+func Verify(ctx context.Context, config Config, script string, timeout time.Duration) (report string, exitCode int, err error) {
+	config.Policy.Limits.CommandTimeout = cmp.Or(timeout, config.Policy.Limits.CommandTimeout)
+	s, err := Rehearse(ctx, config)
 	if err != nil {
 		return "", 0, err
 	}

@@ -10,6 +10,10 @@ import (
 
 // Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
 func (s *Sandbox) Describe() string {
+	if s.config.Scratch != nil {
+		return fmt.Sprintf("You are in a Linux container, and can change its files. The working directory is %s. %s", s.Dir(),
+			map[bool]string{false: "There is no network.", true: "Some hosts can be reached, over HTTP and HTTPS only."}[s.Online()])
+	}
 	p := s.config.Policy
 	lines := []string{fmt.Sprintf("You are in a Linux sandbox. The working directory is %s. Secret files are hidden.", s.Dir()), map[policy.Mode]string{
 		policy.ReadOnly:  "The working directory is read-only. You can write to /tmp and $HOME.",

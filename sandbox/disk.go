@@ -88,9 +88,9 @@ func (g *diskGuard) verdict() error {
 	if !stopped {
 		return nil
 	} else if g.blind >= maxBlind {
-		return errors.New("the size of the staged changes cannot be measured, so limits.disk cannot be kept and all running commands were stopped")
+		return errors.New("the size of the sandbox's writes cannot be measured, so limits.disk cannot be kept and all running commands were stopped")
 	}
-	return fmt.Errorf("the staged changes and caches passed limits.disk (%s), so all running commands were stopped. What was written is kept; remove files before writing more", units.BytesSize(float64(g.limit)))
+	return fmt.Errorf("the sandbox's writes passed limits.disk (%s), so all running commands were stopped. What was written is kept; remove files before writing more", units.BytesSize(float64(g.limit)))
 }
 
 func (g *diskGuard) full() error {
@@ -99,5 +99,5 @@ func (g *diskGuard) full() error {
 	if !g.over {
 		return nil
 	}
-	return fmt.Errorf("the staged changes and caches are over limits.disk (%s); remove files before writing more", units.BytesSize(float64(g.limit)))
+	return fmt.Errorf("the sandbox's writes are over limits.disk (%s); remove files before writing more", units.BytesSize(float64(g.limit)))
 }

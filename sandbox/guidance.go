@@ -16,7 +16,7 @@ var lineNumber = regexp.MustCompile(`(?m)^\d+\t`)
 func (s *Sandbox) Guidance(ctx context.Context) (string, error) {
 	for _, name := range []string{"AGENTS.md", "agents.md", "CLAUDE.md", "claude.md"} {
 		// Without such a file, nothing need wait for the container.
-		if _, err := os.Lstat(filepath.Join(s.config.Dir, name)); err != nil {
+		if _, err := os.Lstat(filepath.Join(s.config.Dir, name)); err != nil || s.config.Scratch != nil {
 			continue
 		}
 		content, err := s.ReadFile(ctx, name, 0, 0)

@@ -43,6 +43,9 @@ func (s *Sandbox) serveProxy(l *link) {
 			s.notify("Network access was refused: " + refusal + ".")
 		}
 	})
+	if proxy.Local = s.config.Local; s.config.Scratch != nil {
+		proxy.Allows, proxy.Remedy = s.config.Scratch.reaches, "the task must ask for it, and the user pass --allow-host %q"
+	}
 	if s.config.adjustProxy != nil {
 		s.config.adjustProxy(proxy)
 	}
@@ -86,8 +89,13 @@ func (r *refusals) take() string {
 	return "Network access was refused: " + strings.Join(untold, "; ") + ". Only the user can do that."
 }
 
-// Online reports whether the policy allows any host.
-func (s *Sandbox) Online() bool { return len(s.config.Policy.Allow) > 0 }
+// Online reports whether any host can be reached.
+func (s *Sandbox) Online() bool {
+	return len(s.config.Policy.Allow) > 0 || s.config.Scratch != nil && s.config.Scratch.Reach != nil
+}
+
+// LocalURL is where, inside a sandbox, Config.Local answers.
+const LocalURL = "http://" + wire.ProxyAddress
 
 // Fetch returns the text at an http or https URL that the policy allows. Of HTML it keeps only the words.
 func (s *Sandbox) Fetch(ctx context.Context, url string) (string, error) {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 
@@ -35,6 +36,10 @@ type Config struct {
 	// Dir is the working directory: an absolute path, which it keeps inside the sandbox.
 	Dir    string
 	Policy policy.Policy
+	// Scratch, if set, asks for a container that has nothing of the host. Dir is then a directory of the image.
+	Scratch *Scratch
+	// Local, if set, answers HTTP requests to LocalURL. They are untrusted.
+	Local http.Handler
 	// Layer is the directory that keeps the changes in mode staged, for Diff, Apply and later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.
 	Layer string
@@ -94,6 +99,9 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 	if !slices.Contains([]string{"", overlayStaging, copyStaging}, config.Staging) {
 		return nil, fmt.Errorf("unknown staging %q; use overlay or copy", config.Staging)
 	}
+	if config.Scratch != nil {
+		return openScratch(ctx, config)
+	}
 	var err error
 	if config.Dir, err = workdir.Resolve(config.Dir); err != nil {
 		return nil, err
@@ -120,6 +128,11 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 	for _, notice := range s.project.notices {
 		s.notify(notice)
 	}
+	s.startSoon(ctx)
+	return s, nil
+}
+
+func (s *Sandbox) startSoon(ctx context.Context) {
 	detached := context.WithoutCancel(ctx)
 	s.background.Go(func() {
 		_, _ = s.connect(detached) // the first call tries again, and reports the error
@@ -130,7 +143,6 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 			}
 		}
 	})
-	return s, nil
 }
 
 // sweeps records where this process has removed what killed processes left between create and start.

@@ -20,16 +20,18 @@ import (
 )
 
 const (
-	hostsFile   = "127.0.0.1 localhost\n::1 localhost\n"
 	placeholder = "# Hidden by Paddock: the delegate cannot read this file.\n"
 	logSpace    = 64 << 20
 )
 
 func (s *Sandbox) environment() []string {
-	env := append(s.proxyEnvironment(), "HOME="+wire.HomeDir, "TMPDIR=/tmp", "TERM=dumb", "NO_COLOR=1", "PAGER=cat",
+	env := append(s.proxyEnvironment(), "TMPDIR=/tmp", "TERM=dumb", "NO_COLOR=1", "PAGER=cat",
 		"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_EDITOR=true", "GIT_DISCOVERY_ACROSS_FILESYSTEM=1",
 		// On a refusal these would retry for up to a minute before they failed.
 		"npm_config_fetch_retries=0", "PIP_RETRIES=0")
+	if s.config.Scratch == nil {
+		env = append(env, "HOME="+wire.HomeDir)
+	}
 	for name, value := range s.config.Policy.Env {
 		env = append(slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }), name+"="+value)
 	}
@@ -37,8 +39,8 @@ func (s *Sandbox) environment() []string {
 }
 
 func (s *Sandbox) spec(method string) (engine.Spec, error) {
-	limits, info := s.config.Policy.Limits, s.engine.Info()
-	hosts, errHosts := fixedFile(hostsFile)
+	limits := s.config.Policy.Limits
+	hosts, errHosts := fixedFile(wire.Hosts)
 	empty, errEmpty := emptyDir()
 	if err := errors.Join(errHosts, errEmpty); err != nil {
 		return engine.Spec{}, err
@@ -78,16 +80,24 @@ func (s *Sandbox) spec(method string) (engine.Spec, error) {
 			mounts = append(mounts, engine.Mount{Kind: engine.Bind, Source: empty, Target: volume})
 		}
 	}
+	return s.specWith(mounts), nil
+}
+
+func (s *Sandbox) specWith(mounts []engine.Mount) engine.Spec {
+	limits, info := s.config.Policy.Limits, s.engine.Info()
 	spec := engine.Spec{
 		Image: s.image.ID, Command: []string{wire.GuestPath, "serve"}, Env: s.environment(), Dir: s.Dir(),
 		UID: info.UID, GID: info.GID, Mounts: mounts,
 		Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids,
 		Owner: s.owner.ID, Scope: s.owner.Scope, Runtime: s.config.Runtime, Label: s.config.SELinuxLabel,
 	}
+	if s.config.Scratch != nil {
+		spec.UID, spec.GID, spec.Installs, spec.Disk = 0, 0, true, limits.Disk
+	}
 	if s.config.adjust != nil {
 		s.config.adjust(&spec)
 	}
-	return spec, nil
+	return spec
 }
 
 func (t *tree) mounts(empty string) ([]engine.Mount, error) {

@@ -59,12 +59,10 @@ type staging struct {
 	unclaim   func()
 }
 
-const temporaryPrefix = "temporary-"
-
 func (s *Sandbox) openStaging(ctx context.Context) (_ *staging, err error) {
 	st := &staging{layer: changes.Layer{Dir: s.config.Layer}, temporary: s.config.Layer == ""}
 	if st.temporary {
-		st.layer, err = changes.Named(temporaryPrefix + s.owner.ID + "-" + changes.NewName())
+		st.layer, err = changes.Temporary(s.owner.ID)
 	} else {
 		st.layer.Dir, err = filepath.Abs(st.layer.Dir)
 	}
@@ -192,13 +190,13 @@ func (st *staging) close(ctx context.Context) (err error) {
 
 // sweepLayers removes the temporary layers of dead processes.
 func sweepLayers(ctx context.Context, eng engine.Engine, self *owner.Owner, image string) {
-	anywhere, err := changes.Named(temporaryPrefix)
+	anywhere, err := changes.Named(changes.TemporaryPrefix)
 	if err != nil {
 		return
 	}
 	entries, _ := os.ReadDir(filepath.Dir(anywhere.Dir))
 	for _, entry := range entries {
-		name, temporary := strings.CutPrefix(entry.Name(), temporaryPrefix)
+		name, temporary := strings.CutPrefix(entry.Name(), changes.TemporaryPrefix)
 		if id, _, _ := strings.Cut(name, "-"); temporary && !self.Alive(id) {
 			dir := filepath.Join(filepath.Dir(anywhere.Dir), entry.Name())
 			// The next process tries again.

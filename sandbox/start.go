@@ -31,6 +31,9 @@ func (s *Sandbox) connect(ctx context.Context) (*link, error) {
 	if s.link != nil && s.link.mux.IsClosed() {
 		s.restart("its guest had died")
 	}
+	if s.config.Scratch != nil {
+		return s.connectScratch(ctx)
+	}
 	for attempt := 0; ; attempt++ {
 		if s.link != nil {
 			missing, _, err := s.project.uncovered()
@@ -142,6 +145,9 @@ func (s *Sandbox) guardDisk(ctx context.Context, l *link) {
 		if s.config.Staging == overlayStaging {
 			guard.sizes = append(guard.sizes, c.size)
 		}
+	}
+	if s.config.Scratch != nil {
+		guard.sizes = append(guard.sizes, rootSize())
 	}
 	if guard.sizes != nil {
 		l.guard = guard

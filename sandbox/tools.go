@@ -24,6 +24,10 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Timeout ends the program and all that it started. Zero is none.
 	Timeout time.Duration
+	// Env holds further variables, as NAME=value.
+	Env []string
+	// User replaces the user of a Scratch sandbox.
+	User string
 }
 
 // Exit says how a command ended.
@@ -44,7 +48,7 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 	}
 	wall := &wallDetector{to: cmp.Or(command.Stderr, io.Discard)}
 	reply, _, err := s.call(ctx, command.Timeout, exchange{
-		request: wire.Request{Exec: &wire.Exec{Args: command.Args, Timeout: command.Timeout}},
+		request: wire.Request{Exec: &wire.Exec{Args: command.Args, Timeout: command.Timeout, Env: command.Env, User: command.User}},
 		stdin:   cmp.Or[io.Reader](command.Stdin, strings.NewReader("")), stdout: command.Stdout, stderr: wall,
 	})
 	if wall.hit {

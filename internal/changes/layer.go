@@ -211,3 +211,9 @@ func RemoveAll(dir string) error {
 	})
 	return os.RemoveAll(dir)
 }
+
+// TemporaryPrefix starts the name of a layer that goes with its owner, whose id follows.
+const TemporaryPrefix = "temporary-"
+
+// Temporary returns a new layer that is swept if its owner dies.
+func Temporary(owner string) (Layer, error) { return Named(TemporaryPrefix + owner + "-" + NewName()) }

@@ -106,12 +106,7 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(a.serve(), a.run(), a.exec(), a.ls(), a.show(), a.logs(), a.diff(), a.apply(), a.rm(), a.image(), a.doctor(), a.policy(), a.initPolicy(), a.abort(), a.statusline(), a.prices())
-	for _, name := range []string{"eval"} {
-		root.AddCommand(&cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {
-			return usage(fmt.Errorf("`paddock %s` is not supported yet", name))
-		}})
-	}
+	root.AddCommand(a.serve(), a.run(), a.exec(), a.ls(), a.show(), a.logs(), a.diff(), a.apply(), a.rm(), a.image(), a.doctor(), a.policy(), a.initPolicy(), a.abort(), a.statusline(), a.prices(), a.eval())
 	return root
 }
 

@@ -51,7 +51,7 @@ func parseSettings(content string) (s settings, err error) {
 		return s, fmt.Errorf("line %d: unknown key %q; the nearest is %q, and a policy's keys go under [policy]", line, name, text.Nearest(name, settingKeys))
 	} else if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := failure.Position()
-		return s, fmt.Errorf("line %d: %s", line, strings.NewReplacer("toml: ", "", "U+00C2 'Â'", "(a no-break space, or another that is not ASCII)").Replace(failure.Error()))
+		return s, fmt.Errorf("line %d: %s", line, text.TOMLError(failure))
 	} else if err != nil {
 		return s, err
 	}

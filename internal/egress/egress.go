@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -22,7 +23,11 @@ const dialTimeout = 15 * time.Second
 
 // Proxy judges and carries one sandbox's connections.
 type Proxy struct {
-	Policy policy.Policy
+	// Allows judges a host name or an address. Remedy says how the user can allow one, which it names by %q.
+	Allows func(host string, port int) bool
+	Remedy string
+	// Local, if set, answers what is sent to the proxy's own address.
+	Local http.Handler
 	// Decided is told of every request: its host and port, and why it was refused, or "".
 	Decided func(address, refusal string)
 
@@ -35,7 +40,7 @@ type Proxy struct {
 // New returns a proxy on the host's resolver, network and proxy settings.
 func New(p policy.Policy, decided func(address, refusal string)) *Proxy {
 	return &Proxy{
-		Policy: p, Decided: decided,
+		Allows: p.Allows, Remedy: "add %q to network.allow in " + policy.FileName, Decided: decided,
 		Resolve: func(ctx context.Context, host string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 		},
@@ -57,8 +62,8 @@ func (r refusal) Error() string { return string(r) }
 
 // admit decides on a destination. It looks a name up only once that is listed: a query can carry data too.
 func (p *Proxy) admit(ctx context.Context, scheme, host string, port int) (route, error) {
-	if !p.Policy.Allows(host, port) {
-		return route{}, refusal(fmt.Sprintf("the policy does not allow %s; add %q to network.allow in %s", entry(host, port), entry(host, port), policy.FileName))
+	if !p.Allows(host, port) {
+		return route{}, refusal(fmt.Sprintf("the policy does not allow %s; "+p.Remedy, entry(host, port), entry(host, port)))
 	}
 	var (
 		r   route
@@ -77,8 +82,8 @@ func (p *Proxy) admit(ctx context.Context, scheme, host string, port int) (route
 	}
 	for _, address := range addresses {
 		address = address.Unmap()
-		if !public(address) && !p.Policy.Allows(address.String(), port) && (!address.IsLoopback() || !strings.EqualFold(host, "localhost")) {
-			return r, refusal(fmt.Sprintf("%s is at %s, which is not a public address; to reach it, also add %q to network.allow in %s", host, address, entry(address.String(), port), policy.FileName))
+		if !public(address) && !p.Allows(address.String(), port) && (!address.IsLoopback() || !strings.EqualFold(host, "localhost")) {
+			return r, refusal(fmt.Sprintf("%s is at %s, which is not a public address; to reach it, also "+p.Remedy, host, address, entry(address.String(), port)))
 		}
 		r.checked = append(r.checked, netip.AddrPortFrom(address, uint16(port)))
 	}

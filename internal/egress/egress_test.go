@@ -68,7 +68,7 @@ func TestInnerAddressesAreRefusedUnlessListed(t *testing.T) {
 		r.answers = append(r.answers, inner)
 		_, err := r.admit(t.Context(), "https", "example.com", 443)
 		Fails(t, err, "not a public address", "network.allow")
-		r.Policy.Allow = append(r.Policy.Allow, inner)
+		r.Allows = policy.Policy{Allow: []string{"example.com", inner}}.Allows
 		Equal(t, len(Must(r.admit(t.Context(), "https", "example.com", 443))(t).checked), 2)
 		Equal(t, r.dialed, nil)
 	}

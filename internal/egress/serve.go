@@ -39,6 +39,10 @@ func (p *Proxy) Serve(listener net.Listener) {
 var quiet = log.New(io.Discard, "", 0)
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if p.Local != nil && request.Method != http.MethodConnect && cmp.Or(request.URL.Host, wire.ProxyAddress) == wire.ProxyAddress {
+		p.Local.ServeHTTP(w, request)
+		return
+	}
 	scheme := request.URL.Scheme
 	if request.Method == http.MethodConnect {
 		scheme = "https"

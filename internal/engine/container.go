@@ -63,6 +63,9 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 	if host.Runtime = spec.Runtime; spec.Label != "" {
 		host.SecurityOpt = append(host.SecurityOpt, "label="+spec.Label)
 	}
+	if spec.Installs {
+		host.ReadonlyRootfs, host.CapAdd = false, installCapabilities
+	}
 	if d.podman() {
 		config.Healthcheck = nil // it would start a timer even for NONE, and fail where there is no systemd
 	}
@@ -181,6 +184,14 @@ func (c *dockerContainer) Read(p []byte) (int, error)  { return c.stdout.Read(p)
 func (c *dockerContainer) Write(p []byte) (int, error) { return c.stream.Conn.Write(p) }
 func (c *dockerContainer) Warnings() []string          { return c.warnings }
 func (c *dockerContainer) Stderr() string              { return c.stderr.String() }
+
+func (c *dockerContainer) Written(ctx context.Context) (int64, error) {
+	found, _, err := c.engine.client.ContainerInspectWithRaw(ctx, c.id, true)
+	if err != nil || found.SizeRw == nil {
+		return 0, errors.Join(errors.New("the engine did not measure the container"), err)
+	}
+	return *found.SizeRw, nil
+}
 
 func (c *dockerContainer) Close() error {
 	c.closing.Do(func() {

@@ -40,10 +40,14 @@ type Container interface {
 	Warnings() []string
 	// Stderr returns the start of what the container wrote there.
 	Stderr() string
+	// Written returns the bytes that have been written to a writable root.
+	Written(ctx context.Context) (int64, error)
 }
 
 // Repository holds every image that Paddock builds. Its host name keeps engines from ever pulling one.
 const Repository = "localhost/paddock"
+
+var installCapabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"}
 
 // Errors of an image store.
 var (
@@ -61,8 +65,11 @@ type Info struct {
 	UID, GID int
 }
 
-// Spec describes a container. It has no network, no capabilities and a read-only root.
+// Spec describes a container. It has no network, and unless Installs is set no capabilities and a read-only root.
 type Spec struct {
+	// Installs gives it a writable root of at most Disk bytes, and the capabilities that package managers need.
+	Installs     bool
+	Disk         int64
 	Image        string
 	Command, Env []string
 	Dir          string
@@ -107,6 +114,9 @@ type Image struct {
 	Created  int64 // Unix seconds
 	// Volumes lists the paths at which the engine would mount writable storage unasked.
 	Volumes []string
+	// These are what the image would run with.
+	User, Dir  string
+	Entrypoint []string
 }
 
 // Build describes an image to build.

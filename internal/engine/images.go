@@ -33,6 +33,7 @@ func (d *docker) Image(ctx context.Context, name string) (Image, error) {
 	result := Image{ID: found.ID, Name: name, OS: found.Os, Size: found.Size}
 	if found.Config != nil {
 		result.Volumes = slices.Sorted(maps.Keys(found.Config.Volumes))
+		result.User, result.Dir, result.Entrypoint = found.Config.User, found.Config.WorkingDir, found.Config.Entrypoint
 	}
 	return result, nil
 }

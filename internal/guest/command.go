@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,7 +51,7 @@ func (s *server) shell(ctx context.Context, r wire.Shell) (wire.Reply, error) {
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	child, err := s.processes.start([]string{shell, "-c", r.Script}, stdin, pump.w, pump.w)
+	child, err := s.processes.start([]string{shell, "-c", r.Script}, s.user, stdin, pump.w, pump.w)
 	_ = pump.w.Close()
 	if err != nil {
 		pump.drain()
@@ -74,6 +75,16 @@ func (s *server) shell(ctx context.Context, r wire.Shell) (wire.Reply, error) {
 }
 
 func (s *server) exec(r wire.Exec, in io.Reader, out io.Writer) (wire.Reply, error) {
+	as := s.user
+	if r.User != "" {
+		var err error
+		if as, err = lookUp(r.User); err != nil {
+			return wire.Reply{}, err
+		}
+	}
+	if as.env = slices.Concat(as.env, r.Env); r.Service {
+		return wire.Reply{}, s.startService(r.Args, as)
+	}
 	stdin, feed, err := os.Pipe()
 	if err != nil {
 		return wire.Reply{}, err
@@ -92,7 +103,7 @@ func (s *server) exec(r wire.Exec, in io.Reader, out io.Writer) (wire.Reply, err
 	if err := errors.Join(errOut, errErr); err != nil {
 		return wire.Reply{}, err
 	}
-	child, err := s.processes.start(r.Args, stdin, stdout.w, stderr.w)
+	child, err := s.processes.start(r.Args, as, stdin, stdout.w, stderr.w)
 	_, _, _ = stdin.Close(), stdout.w.Close(), stderr.w.Close()
 	if err != nil {
 		return wire.Reply{}, err

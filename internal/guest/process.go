@@ -10,13 +10,16 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -26,6 +29,8 @@ type processes struct {
 	mu      sync.Mutex
 	waiting map[int]chan syscall.WaitStatus
 	lastTag uint64
+	// serviceTag is the tag of the last process that is meant to stay.
+	serviceTag uint64
 	// Both are nil where the runtime has no such file, as under gVisor.
 	oomScore, oomEvents *os.File
 }
@@ -39,8 +44,10 @@ type process struct {
 	status   chan syscall.WaitStatus
 }
 
+const firstTag = 1 << 30
+
 func newProcesses() *processes {
-	p := &processes{waiting: map[int]chan syscall.WaitStatus{}, lastTag: 1 << 30}
+	p := &processes{waiting: map[int]chan syscall.WaitStatus{}, lastTag: firstTag, serviceTag: firstTag}
 	p.oomScore, _ = os.OpenFile("/proc/self/oom_score_adj", os.O_WRONLY, 0)
 	if p.oomEvents, _ = os.Open("/sys/fs/cgroup/memory.events"); p.oomEvents == nil {
 		p.oomEvents, _ = os.Open("/sys/fs/cgroup/memory/memory.oom_control")
@@ -72,7 +79,7 @@ func (p *processes) reap() {
 }
 
 // start runs a program in a session of its own, so that "kill 0" stays among its relatives.
-func (p *processes) start(args []string, stdin, stdout, stderr *os.File) (*process, error) {
+func (p *processes) start(args []string, as account, stdin, stdout, stderr *os.File) (*process, error) {
 	path, err := exec.LookPath(args[0])
 	if err != nil {
 		return nil, fmt.Errorf("cannot run %q in the sandbox: %w", args[0], errors.Unwrap(err))
@@ -86,9 +93,9 @@ func (p *processes) start(args []string, stdin, stdout, stderr *os.File) (*proce
 	child := &process{tag: p.lastTag, oomKills: p.oomKills(), status: make(chan syscall.WaitStatus, 1)}
 	_, _ = p.oomScore.WriteString("1000")
 	child.pid, err = syscall.ForkExec(path, args, &syscall.ProcAttr{
-		Env:   os.Environ(),
+		Env:   as.environment(),
 		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Credential: as.credential},
 	})
 	_, _ = p.oomScore.WriteString("0")
 	switch {
@@ -116,7 +123,8 @@ func (p *processes) wait(ctx context.Context, child *process, timeout time.Durat
 	select {
 	case status = <-child.status:
 	case <-ctx.Done():
-		p.killTree(child)
+		p.kill(func(tag uint64) bool { return tag == child.tag })
+		_ = syscall.Kill(-child.pid, syscall.SIGKILL)
 		status = <-child.status
 		exit.TimedOut = errors.Is(ctx.Err(), context.DeadlineExceeded)
 	}
@@ -128,28 +136,60 @@ func (p *processes) wait(ctx context.Context, child *process, timeout time.Durat
 	return exit
 }
 
-// killTree stops the tree before it kills it: a process that died would make room for another to fork.
-func (p *processes) killTree(child *process) {
+// kill stops the processes whose tags match before it kills them: one that died would make room for another to fork.
+func (p *processes) kill(match func(tag uint64) bool) {
 	p.mu.Lock() // nothing is reaped meanwhile, so no pid is reused
 	defer p.mu.Unlock()
 	stopped := map[int]bool{}
 	for found := true; found; {
 		found = false
-		entries, _ := os.ReadDir("/proc")
-		for _, entry := range entries {
-			pid, err := strconv.Atoi(entry.Name())
-			var limit unix.Rlimit
-			if err != nil || pid == 1 || stopped[pid] || unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil || limit.Max != child.tag {
-				continue
+		for pid, tag := range tagged() {
+			if !stopped[pid] && match(tag) {
+				_ = syscall.Kill(pid, syscall.SIGSTOP)
+				stopped[pid], found = true, true
 			}
-			_ = syscall.Kill(pid, syscall.SIGSTOP)
-			stopped[pid], found = true, true
 		}
 	}
 	for pid := range stopped {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
-	_ = syscall.Kill(-child.pid, syscall.SIGKILL)
+}
+
+var lockLimit = regexp.MustCompile(`Max file locks +\d+ +(\d+)`)
+
+// tagged returns the tag of every process but the guest.
+func tagged() map[int]uint64 {
+	tags := map[int]uint64{}
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || pid == 1 {
+			continue
+		}
+		var limit unix.Rlimit
+		if err = unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit); err == nil {
+			tags[pid] = limit.Max
+		} else if limits, _ := os.ReadFile("/proc/" + entry.Name() + "/limits"); lockLimit.Match(limits) { // another user's
+			tags[pid], _ = strconv.ParseUint(string(lockLimit.FindSubmatch(limits)[1]), 10, 64)
+		}
+	}
+	return tags
+}
+
+// strays lists, and may end, what has been started since the last service.
+func (p *processes) strays(kill bool) (list string) {
+	p.mu.Lock()
+	last := p.serviceTag
+	p.mu.Unlock()
+	for pid, tag := range tagged() {
+		if command, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); err == nil && len(command) > 0 && tag < last {
+			list += text.Line(strings.ReplaceAll(string(command), "\x00", " "), 200) + "\n"
+		}
+	}
+	if kill {
+		p.kill(func(tag uint64) bool { return tag < last })
+	}
+	return list
 }
 
 // killAll returns once every other process is gone, or after a second if one is stuck in the kernel.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -19,7 +20,9 @@ import (
 const fileCalls = 2
 
 type server struct {
-	dir       string
+	dir string
+	// user is set once, by the first call.
+	user      account
 	processes *processes
 	logs      logs
 	copies    copies
@@ -27,7 +30,7 @@ type server struct {
 }
 
 // Run runs the guest: "serve" as PID 1, "install UID GID CACHE..." while its image is built,
-// and as commands in a sandbox "copy FROM TO" and "probe VERB A B".
+// and as commands in a sandbox "copy FROM TO", "probe VERB A B", "tool", and the verbs of transfer.
 func Run(args []string) error {
 	switch {
 	case len(args) >= 3 && args[0] == "install":
@@ -36,6 +39,10 @@ func Run(args []string) error {
 		return os.CopyFS(args[2], os.DirFS(args[1]))
 	case len(args) == 4 && args[0] == "probe":
 		return probe(args[1], args[2], args[3])
+	case len(args) == 1 && args[0] == "tool":
+		return runTool()
+	case len(args) >= 2 && slices.Contains([]string{"pack", "sample", "unpack", "fresh"}, args[0]):
+		return transfer(args[0], args[1:])
 	case len(args) == 1 && args[0] == "serve" && os.Getpid() == 1:
 		return serve()
 	}
@@ -98,6 +105,8 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 		return wire.Reply{}, s.copies.survey(*r.Survey, out)
 	case r.Fetch != nil:
 		return wire.Reply{}, fetch(*r.Fetch, out)
+	case r.Strays != nil:
+		return wire.Reply{Text: s.processes.strays(r.Strays.Kill)}, nil
 	case r.KillAll != nil:
 		killAll()
 		return wire.Reply{}, nil
@@ -109,6 +118,8 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 		cancel()
 	}()
 	switch {
+	case r.Hello != nil && r.Hello.Scratch:
+		return wire.Reply{}, errors.Join(limitFiles(r.Hello.MaxFile), s.prepareScratch(r.Hello.User))
 	case r.Hello != nil:
 		return wire.Reply{}, errors.Join(limitFiles(r.Hello.MaxFile), prepareHome(), unix.Access(".", unix.R_OK|unix.X_OK))
 	case r.Shell != nil:
@@ -118,6 +129,9 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 	defer func() { <-s.fileSlots }()
 	ctx, stop := context.WithTimeoutCause(ctx, wire.FileTimeout, errors.New("gave up after a minute; ask for less"))
 	defer stop()
+	if s.user.credential != nil {
+		return s.toolAsUser(ctx, r)
+	}
 	text, err := s.fileTool(ctx, r)
 	return wire.Reply{Text: text}, err
 }

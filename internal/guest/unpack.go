@@ -30,20 +30,8 @@ func (c *copies) unpack(r wire.Unpack, in io.Reader) error {
 	}()
 	defer content.Close()
 	root := string(r.Root)
-	for archive := tar.NewReader(content); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil {
-			err = extract(root, header, archive)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if !r.Remember {
-		return nil
+	if err := extractAll(root, content); err != nil || !r.Remember {
+		return err
 	}
 	time.Sleep(wire.ClockGrain) // so that every file has a stamp
 	stamps := map[wire.Path]string{}
@@ -90,7 +78,7 @@ func extract(root string, header *tar.Header, content io.Reader) error {
 // makeDirs makes a directory and its parents, in place of any file that stands there.
 func makeDirs(root, dir string) error {
 	full := path.Join(root, dir)
-	if info, err := os.Lstat(full); dir == "." || err == nil && info.IsDir() {
+	if info, err := os.Lstat(full); dir == "." || dir == "" || err == nil && info.IsDir() {
 		return nil
 	}
 	return errors.Join(makeDirs(root, path.Dir(dir)), os.RemoveAll(full), os.Mkdir(full, 0o755))

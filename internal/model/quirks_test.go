@@ -214,6 +214,7 @@ func TestFailures(t *testing.T) {
 		whole(`{"content":"<|tool_calls_section_begin|>functions.ls"}`): {reminded, "into a tool call"},
 		whole(`{"content":"{\"name\":\"ls\",\"arguments\":{}}"}`):       {reminded, "into a tool call"},
 		"500\n" + `{"error":{"message":"Failed to parse tool call"}}`:   {reminded, "into a tool call"},
+		`{"choices":[{"message":{}}],"usage":{"completion_tokens":21}}`: {reminded, "it dropped them"},
 		"<html>":                       {1, "check the base URL"},
 		"422\nmissing field `content`": {1, "missing field"},
 		"401\n" + `{"error":{"message":"bad key ` + inventedKey + `"}}`: {1, "bad key [redacted]; check the backend's API key"},

@@ -13,6 +13,9 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
+// shortestCall is the fewest tokens in which a model can write a tool call.
+const shortestCall = 5
+
 // tidy makes a reply fit to be acted on and sent back, or says why it is of no use.
 func (c *Client) tidy(reply *Reply, history []Message, tools []Tool) *fault {
 	m := &reply.Message
@@ -22,10 +25,12 @@ func (c *Client) tidy(reply *Reply, history []Message, tools []Tool) *fault {
 		m.Note.Origin = c.origin()
 	}
 	tidyCalls(m.ToolCalls, history, reply.Truncated)
-	switch said, _ := m.Words(); {
+	switch said, thought := m.Words(); {
 	case len(m.ToolCalls) > 0:
 	case said == "" && reply.Truncated:
 		return &fault{kind: final, what: "reached the output limit before the model said anything; raise max_tokens in the backend's extra_body, or lower the effort"}
+	case said == "" && thought == "" && len(tools) > 0 && reply.Usage != nil && reply.Usage.Completion >= shortestCall:
+		return miswrittenCall("it dropped them") // as Ollama does with a call that it cannot parse
 	case said == "":
 		return &fault{kind: empty, what: "sent an empty reply; the prompt may be too long for the model, so set the backend's context_tokens"}
 	case writesCall(said, tools):

@@ -37,7 +37,9 @@ func (builtin) work(ctx context.Context, r *Run, box *sandbox.Sandbox) (_ agent.
 	if box == nil {
 		return agent.Run(ctx, task)
 	}
-	task.Sandbox, task.Tools, task.Steer, task.Ask = box, r.Session.ActiveTools, r.steers, r.ask
+	if task.Sandbox, task.Tools = box, p.sandbox.Policy.Tools; r.Session != nil {
+		task.Tools, task.Steer, task.Ask = r.Session.ActiveTools, r.steers, r.ask
+	}
 	if p.Resume {
 		if err := r.recall(ctx, &task); err != nil {
 			return agent.Result{}, fmt.Errorf("read the session's history: %w", err)

@@ -64,7 +64,9 @@ func (m *Manager) plan(ctx context.Context, r Request) (p *plan, err error) {
 	if p.config, err = config.Load(); err != nil {
 		return nil, err
 	}
-	if !r.OneShot {
+	if r.Loan != nil {
+		p.sandbox = r.Loan.Config
+	} else if !r.OneShot {
 		if err := m.planSession(ctx, p); err != nil {
 			return nil, err
 		}
@@ -91,6 +93,9 @@ func (m *Manager) plan(ctx context.Context, r Request) (p *plan, err error) {
 	}
 	// The backend's own limit comes first, so that waiting for it blocks no other backend.
 	p.queues = []limit{{p.backend.Name, p.backend.MaxConcurrency}, {"", p.config.MaxConcurrency}}
+	if p.Loan != nil {
+		p.queues = p.queues[:1] // the lender bounds its sandboxes
+	}
 	if p.Progress == nil {
 		p.Progress = func(string) {}
 	}

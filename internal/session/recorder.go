@@ -20,6 +20,7 @@ type recorder struct {
 	watch   func(store.Event)
 	started time.Time
 	oneShot bool
+	loan    *Loan
 
 	mu  sync.Mutex
 	log *store.Store
@@ -185,6 +186,9 @@ func (r *recorder) count(used agent.Usage) {
 	if !r.oneShot {
 		r.row.Iterations = new(r.turns)
 	}
+	if r.loan != nil && used.CostUSD != nil {
+		r.loan.Spent(*used.CostUSD)
+	}
 	if r.row.CostUSD = used.CostUSD; used.Reported {
 		r.usage = &store.Usage{Prompt: used.PromptTokens, Cached: used.CachedTokens, Completion: used.CompletionTokens, Total: used.PromptTokens + used.CompletionTokens}
 		r.row.PromptTokens, r.row.CompletionTokens, r.row.TotalTokens = &r.usage.Prompt, &r.usage.Completion, &r.usage.Total
@@ -219,6 +223,6 @@ func (r *recorder) finish(result agent.Result, how Ending, failure error, captur
 			r.notices = append(r.notices, "The transcript could not be captured: "+err.Error())
 		}
 	}
-	return Outcome{Delegation: r.row, Ending: how, Answer: result.Answer, Structured: result.Structured, Usage: r.usage, Notices: slices.Clone(r.notices),
+	return Outcome{Delegation: r.row, Ending: how, Answer: result.Answer, Structured: result.Structured, MalformedCalls: result.MalformedCalls, Usage: r.usage, Notices: slices.Clone(r.notices),
 		Changes: r.changes, Touched: r.touched, Verify: r.verify}
 }

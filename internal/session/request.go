@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
 )
 
 // MaxPrompt bounds a prompt, in bytes.
@@ -45,6 +47,9 @@ type Request struct {
 	// CanAnswer is set if the caller is free to answer a question.
 	CanAnswer bool
 
+	// Loan, if set, supplies the sandbox. The delegation then has no session.
+	Loan *Loan
+
 	// Limits is what the caller asked for, and Defaults what its way in has for the rest.
 	Limits, Defaults Limits
 	// Capture keeps the transcript for good.
@@ -57,6 +62,15 @@ type Request struct {
 	Watch func(store.Event)
 	// Progress, if set, is told what the delegation waits for.
 	Progress func(line string)
+}
+
+// A Loan is a sandbox that the caller opens, and closes after the delegation.
+type Loan struct {
+	Config sandbox.Config
+	// Open gets the Config with what the delegate needs added.
+	Open func(context.Context, sandbox.Config) (*sandbox.Sandbox, error)
+	// Spent is told the delegation's cost so far.
+	Spent func(usd float64)
 }
 
 // Limits bounds a delegation. A zero is no value.

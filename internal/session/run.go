@@ -42,10 +42,11 @@ type Outcome struct {
 	// Answer is the final answer, or else what the delegate had learned.
 	Answer string
 	// Structured is the answer as JSON, if a schema was given.
-	Structured json.RawMessage
-	Usage      *store.Usage
-	Notices    []string
-	Dir        string
+	Structured     json.RawMessage
+	Usage          *store.Usage
+	Notices        []string
+	MalformedCalls int
+	Dir            string
 	// Changes and Verify are nil unless there were any. Touched has lines of `git status --porcelain`.
 	Changes *store.Changes
 	Touched []string
@@ -116,7 +117,11 @@ func (r *Run) execute() (_ agent.Result, err error) {
 	r.setStatus(store.Running)
 	p := r.plan
 	var box *sandbox.Sandbox
-	if !p.OneShot {
+	if p.Loan != nil {
+		if box, err = p.Loan.Open(r.ctx, p.sandbox); err != nil {
+			return agent.Result{}, err
+		}
+	} else if !p.OneShot {
 		p.sandbox.Progress, p.sandbox.Notify, p.sandbox.Network = p.Progress, r.notice, r.network
 		if box, err = sandbox.Open(r.ctx, p.sandbox); err != nil {
 			return agent.Result{}, err

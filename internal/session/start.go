@@ -64,7 +64,7 @@ func (m *Manager) Run(ctx context.Context, request Request) (Outcome, error) {
 func (m *Manager) newRun(p *plan) *Run {
 	r := &Run{manager: m, plan: p, done: make(chan struct{}), answers: make(chan store.Letter, 1)}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
-	r.recorder = recorder{manager: m, watch: p.Watch, started: time.Now(), oneShot: p.OneShot, row: store.Delegation{
+	r.recorder = recorder{manager: m, watch: p.Watch, started: time.Now(), oneShot: p.OneShot, loan: p.Loan, row: store.Delegation{
 		Tool: p.Tool, Backend: p.backend.Name, Model: p.backend.Model, Task: p.Prompt, Status: store.Queued,
 		Host: ancestry.Host(), Role: p.Role, Metadata: p.Metadata,
 	}}
@@ -149,4 +149,13 @@ func (m *Manager) deliver(letter store.Letter) {
 		default: // it stays in the inbox
 		}
 	}
+}
+
+// Check returns the error with which Start would refuse the request, or else the backend and the model that it would use.
+func (m *Manager) Check(ctx context.Context, request Request) (backend, model string, _ error) {
+	p, err := m.plan(ctx, request)
+	if err != nil {
+		return "", "", err
+	}
+	return p.backend.Name, p.backend.Model, nil
 }

@@ -10,12 +10,17 @@ import "time"
 // Where Paddock keeps its own files in a container.
 const (
 	GuestPath = "/.paddock/guest"
-	HomeDir   = "/.paddock/home"
-	LogDir    = "/.paddock/logs"
+	// Self runs the guest as a command, even if a root user has replaced its file.
+	Self    = "/proc/self/exe"
+	HomeDir = "/.paddock/home"
+	LogDir  = "/.paddock/logs"
 	// VolumeDir holds empty directories, numbered from 0, that anyone may write.
 	// A new volume that is mounted on one takes that mode.
 	VolumeDir = "/.paddock/volumes"
 )
+
+// Hosts is the content of /etc/hosts.
+const Hosts = "127.0.0.1 localhost\n::1 localhost\n"
 
 // ProxyAddress is where the guest listens, on the container's loopback. Each stream that it opens is a connection to that.
 const ProxyAddress = "127.0.0.1:31280"
@@ -47,6 +52,7 @@ type Request struct {
 	Fetch   *Fetch   `json:",omitempty"`
 	Unpack  *Unpack  `json:",omitempty"`
 	KillAll *KillAll `json:",omitempty"`
+	Strays  *Strays  `json:",omitempty"`
 	Page    *Page    `json:",omitempty"`
 }
 
@@ -54,12 +60,20 @@ type Request struct {
 type Hello struct {
 	// MaxFile bounds the size of a file that any process writes from then on.
 	MaxFile uint64
+	// Scratch is set for a container with a writable root. Its guest is root, and runs all else as User: "name", "uid" or "uid:gid".
+	Scratch bool
+	User    string
 }
 
 // Exec runs a program, and streams its input and output.
 type Exec struct {
 	Args    []string
 	Timeout time.Duration // 0 is none
+	// Env is added to the guest's. User replaces that of Hello.
+	Env  []string
+	User string
+	// Service returns at once, and keeps the program and all that came before it from counting as strays.
+	Service bool
 }
 
 // Shell runs a script, and replies with the head and tail of its output.
@@ -83,6 +97,9 @@ type Find struct{ Pattern, Path string }
 
 // Grep replies with the lines under Path that match a regular expression.
 type Grep struct{ Pattern, Path, Glob string }
+
+// Strays replies with the command line of each process that earlier calls left running, and may end them.
+type Strays struct{ Kill bool }
 
 // Page replies with the text at a URL, which it gets through the proxy.
 type Page struct{ URL string }

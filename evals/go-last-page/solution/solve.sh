@@ -1,0 +1,3 @@
+#!/bin/bash
+set -eu
+sed -i 's|items / perPage|(items + perPage - 1) / perPage|' pages.go

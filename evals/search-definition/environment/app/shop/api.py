@@ -1,0 +1,5 @@
+from shop.ledger import refund
+
+
+def cancel(order):
+    return refund(order)

@@ -1,0 +1,2 @@
+def refund_window_days():
+    return 30

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -eu
+grep -rl '^def refund(' shop >answer.txt

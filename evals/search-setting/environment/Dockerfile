@@ -1,0 +1,4 @@
+ARG PADDOCK_BASE_IMAGE=debian:bookworm-slim
+FROM ${PADDOCK_BASE_IMAGE}
+WORKDIR /app
+COPY app/ ./

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -eu
+sed -n 's/^timeout = //p' conf.d/* | tail -n 1 >answer.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -eu
+echo 2.7.1 >VERSION

@@ -1,0 +1,102 @@
+//go:build linux
+
+package guest
+
+import (
+	"archive/tar"
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const (
+	sampledFile  = 256 << 10
+	sampledTotal = 8 << 20
+)
+
+var unsampled = []string{".git", "node_modules", "__pycache__", ".venv", ".cache", ".pytest_cache"}
+
+// transfer moves files in and out of an image that may have no tar:
+//
+//	pack PATH...   writes an archive of those that exist, under their paths without the first slash
+//	sample DIR     does the same for what is worth a diff: small files, up to a total
+//	unpack ROOT    extracts the archive on standard input
+//	fresh DIR...   makes each an empty directory that anyone may write, whatever stood there
+func transfer(verb string, paths []string) (err error) {
+	switch verb {
+	case "unpack":
+		return extractAll(paths[0], bufio.NewReader(os.Stdin))
+	case "fresh":
+		for _, dir := range paths {
+			err = errors.Join(err, makeDirs("/", path.Dir(dir)[1:]), os.RemoveAll(dir), os.Mkdir(dir, 0o777), os.Chmod(dir, 0o777))
+		}
+		return err
+	}
+	out := bufio.NewWriterSize(os.Stdout, 128<<10)
+	archive, room := tar.NewWriter(out), int64(sampledTotal)
+	for _, root := range paths {
+		err = errors.Join(err, filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+			var info fs.FileInfo
+			if err == nil {
+				info, err = entry.Info()
+			}
+			switch {
+			case err != nil:
+				return nil //nolint:nilerr // It is not there.
+			case verb == "sample" && info.IsDir() && slices.Contains(unsampled, info.Name()):
+				return fs.SkipDir
+			case verb == "sample" && (!info.Mode().IsRegular() || info.Size() > sampledFile):
+				return nil
+			case verb == "sample":
+				if room -= info.Size() + 1<<10; room < 0 {
+					return errors.New("there are too many files")
+				}
+			}
+			return addMember(archive, file, info)
+		}))
+	}
+	return errors.Join(err, archive.Close(), out.Flush())
+}
+
+func addMember(archive *tar.Writer, file string, info fs.FileInfo) error {
+	header := &tar.Header{Name: file[1:], Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Typeflag: tar.TypeDir}
+	if info.IsDir() {
+		return archive.WriteHeader(header)
+	}
+	if header.Linkname, _ = os.Readlink(file); header.Linkname != "" {
+		header.Typeflag = tar.TypeSymlink
+		return archive.WriteHeader(header)
+	}
+	content, info, err := openRegular(file)
+	if err != nil {
+		return nil //nolint:nilerr // Sockets and the like do not travel.
+	}
+	defer content.Close()
+	header.Typeflag, header.Size = tar.TypeReg, info.Size()
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	return wire.CopyExactly(archive, content, header.Size)
+}
+
+func extractAll(root string, content io.Reader) error {
+	for archive := tar.NewReader(content); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = extract(root, header, archive)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
