@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [interop, model, engines, projects, harbor]
+  build-tags: [interop, model, engines, projects, harbor, agents]
 linters:
   enable: [bodyclose, errorlint, gocritic, nilerr, noctx, nolintlint, revive, rowserrcheck, unconvert, unparam, usetesting, wastedassign]
   settings:

@@ -5,7 +5,7 @@ INTEROP := internal/e2e/testdata/interop
 # Runs its arguments with an engine and the test images at hand.
 WITH_IMAGES := scripts/with-engine scripts/test-images
 
-.PHONY: build demo eval test-eval test lint bench test-interop test-model test-engines test-projects modules
+.PHONY: build demo eval test-eval test-agents test lint bench test-interop test-model test-engines test-projects modules
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -22,7 +22,7 @@ test: modules
 	$(WITH_IMAGES) go test -count=1 -p=1 -timeout=15m ./...
 
 lint: $(LINT)
-	go vet -tags=interop,model,engines,projects,harbor ./...
+	go vet -tags=interop,model,engines,projects,harbor,agents ./...
 	GOOS=darwin go vet ./cmd/paddock
 	GOOS=windows go vet ./cmd/paddock
 	$(LINT) run
@@ -37,7 +37,10 @@ test-model: modules
 	scripts/with-model $(WITH_IMAGES) go test -count=1 -tags=model -run=Model -timeout=90m -v ./internal/e2e $(ARGS)
 
 test-eval: modules $(CACHE)/harbor $(CACHE)/actionlint
-	PADDOCK_SELF_CONTAINED=1 PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -count=1 -tags=harbor -run='Harbor|Action|FiveHundred' -bench=Harbor -benchtime=5x -timeout=60m -v ./internal/e2e
+	PADDOCK_SELF_CONTAINED=1 PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -count=1 -tags=harbor -run='Harbor|Action|FiveHundred' -bench=Harbor -benchtime=3x -timeout=60m -v ./internal/e2e
+
+test-agents: modules $(CACHE)/agents
+	PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -count=1 -tags=agents -run=TestAgent -timeout=30m -v ./internal/e2e $(ARGS)
 
 test-engines: modules
 	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines
@@ -65,6 +68,15 @@ $(CACHE)/node:
 $(CACHE)/harbor:
 	micromamba create --yes --quiet --prefix $@ --channel conda-forge python=3.12 pip docker-compose
 	$@/bin/pip install --quiet harbor
+
+# The CLIs, in the versions that Paddock installs by default, and the A2A SDK.
+NPM_ARCH = $(shell node -p process.arch)
+version = $(shell sed -n 's/.*version: "\([0-9.]*\)".*/\1/p' internal/agentcli/$(1).go)
+$(CACHE)/agents:
+	npm install --prefix $@ --cache $@/npm --no-audit --no-fund @anthropic-ai/claude-code@$(call version,claude) @openai/codex@$(call version,codex)
+	npm pack --cache $@/npm --dry-run --silent @anthropic-ai/claude-code-linux-$(NPM_ARCH)@$(call version,claude) @openai/codex@$(call version,codex)-linux-$(NPM_ARCH)
+	python3 -m venv $@/venv
+	$@/venv/bin/pip install --quiet 'a2a-sdk[http-server]~=1.4' uvicorn
 
 $(CACHE)/actionlint:
 	micromamba create --yes --quiet --prefix $@ --channel conda-forge actionlint

@@ -10,9 +10,6 @@ import (
 	"github.com/paddock/paddock/internal/schema"
 )
 
-// maxCorrections is how often a model is asked again for an answer that fits the schema.
-const maxCorrections = 2
-
 type loop struct {
 	task     Task
 	client   *model.Client
@@ -80,11 +77,10 @@ func (l *loop) conclude(reply model.Reply) (done bool, err error) {
 	}
 	l.result.Answer, _ = reply.Message.Words()
 	if l.schema != nil {
-		if l.result.Structured, err = l.schema.Check(l.result.Answer); err != nil {
-			if l.corrections++; l.corrections > maxCorrections {
-				return false, fmt.Errorf("the answer did not fit %w in %d tries: %w; simplify the schema, or use a stronger model", ErrOutputSchema, l.corrections, err)
-			}
-			note := fmt.Sprintf("That does not fit the schema: %v\nSend only the corrected JSON.", err)
+		var note string
+		if l.result.Structured, note, err = l.schema.Judge(l.result.Answer, &l.corrections); err != nil {
+			return false, fmt.Errorf("the answer did not fit %w %w", ErrOutputSchema, err)
+		} else if note != "" {
 			l.append(model.Message{Role: "user", Content: model.Text(note), Note: model.Note{Aside: true}}, Event{Kind: Prompted, Text: note})
 			return false, nil
 		}

@@ -1,9 +1,14 @@
 package sandbox
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -18,7 +23,8 @@ const (
 	// maxStreams bounds what a guest can make the host buffer.
 	maxStreams = 400
 	// maxRefusals bounds the refusals that one result or one sandbox's notices name. Config.Network gets all.
-	maxRefusals = 5
+	maxRefusals  = 5
+	maxLocalBody = 32 << 20
 )
 
 // proxyEnvironment points every common client at the guest's proxy port.
@@ -43,13 +49,52 @@ func (s *Sandbox) serveProxy(l *link) {
 			s.notify("Network access was refused: " + refusal + ".")
 		}
 	})
-	if proxy.Local = s.config.Local; s.config.Scratch != nil {
+	if s.config.Local != nil {
+		proxy.Local = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serveLocal(l, w, r) })
+	}
+	if s.config.Scratch != nil {
 		proxy.Allows, proxy.Remedy = s.config.Scratch.reaches, "the task must ask for it, and the user pass --allow-host %q"
 	}
 	if s.config.adjustProxy != nil {
 		s.config.adjustProxy(proxy)
 	}
 	proxy.Serve(boundedListener{l.mux})
+}
+
+// serveLocal does between the requests of a long command what is otherwise done between calls: a request can carry what
+// the command has read, so the masks must still hold once it has come whole. And the changes so far are recorded.
+func (s *Sandbox) serveLocal(l *link, w http.ResponseWriter, r *http.Request) {
+	s.local.Lock() // one body at a time is held
+	defer s.local.Unlock()
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxLocalBody))
+	if err != nil {
+		http.Error(w, "Paddock: "+err.Error(), http.StatusBadRequest)
+		return
+	}
+	if !s.checkpoint(r.Context(), l) {
+		http.Error(w, "Paddock: the sandbox was restarted", http.StatusGone)
+		return
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	s.config.Local.ServeHTTP(w, r)
+}
+
+func (s *Sandbox) checkpoint(ctx context.Context, l *link) (sound bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.link != l {
+		return false
+	}
+	if lacking, _, err := s.project.uncovered(); lacking != "" || err != nil {
+		s.restart("the hidden file " + cmp.Or(lacking, fmt.Sprint(err)) + " appeared or was replaced")
+		return false
+	}
+	if s.staging != nil && !s.staging.temporary {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
+		defer cancel()
+		_ = s.staging.record(ctx, l) // the end of the call tries again, and reports it
+	}
+	return true
 }
 
 type boundedListener struct{ *yamux.Session }

@@ -38,7 +38,7 @@ type Config struct {
 	Policy policy.Policy
 	// Scratch, if set, asks for a container that has nothing of the host. Dir is then a directory of the image.
 	Scratch *Scratch
-	// Local, if set, answers HTTP requests to LocalURL. They are untrusted.
+	// Local, if set, answers HTTP requests to LocalURL. They are untrusted, have up to 32 MiB and come one at a time.
 	Local http.Handler
 	// Layer is the directory that keeps the changes in mode staged, for Diff, Apply and later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.
@@ -86,6 +86,7 @@ type Sandbox struct {
 	closed    bool
 	restarted string // what the next result must say about a restart
 
+	local      sync.Mutex
 	told       sync.Map
 	background sync.WaitGroup
 }

@@ -41,13 +41,15 @@ func logEntry(event store.Event) string {
 		return progressLine(event)
 	case store.ToolFinished, store.CommandFinished:
 		return "← " + data.Output
-	case store.QuestionAsked:
+	case store.ArtifactAdded, store.TodoUpdated:
+		return fmt.Sprintf("%s %s %s", event.Type, data.Name, text.Clip(string(data.Items), 2000))
+	case store.QuestionAsked, store.AuthAsked:
 		return "asks: " + data.Question.Title
 	case store.FileChanged:
 		return data.Change + " " + data.Path
 	case store.RunCompleted:
 		return "completed"
-	case store.RunFailed:
+	case store.RunFailed, store.RunRejected:
 		return "failed: " + data.Message
 	default:
 		if data.Steer != "" {

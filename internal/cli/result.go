@@ -52,6 +52,8 @@ func newRunResult(ctx context.Context, o session.Outcome, eventsPath *string) ru
 		r.Status, r.ExitCode = "timeout", exitTimeout
 	case session.Aborted:
 		r.Status, r.ExitCode = "aborted", signalCode(ctx)
+	case session.NoAgent:
+		r.Status, r.ExitCode = o.Agent+"_unavailable", exitUnavailable
 	case session.NoSandbox:
 		r.Status, r.ExitCode = "sandbox_unavailable", exitUnavailable
 	default:

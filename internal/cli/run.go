@@ -56,7 +56,9 @@ func (a *app) run() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&f.brief, "brief", "", "read the task from this file")
 	flags.BoolVar(&f.readOnly, "read-only", false, "the same as --mode read-only")
-	flags.StringVar(&f.request.Agent, "agent", "", "the delegate: builtin")
+	flags.StringVar(&f.request.Agent, "agent", "", "the delegate: builtin, claude, codex or a2a")
+	flags.StringVar(&f.request.Profile, "profile", "", "add this `file` to the system prompt")
+	flags.Bool("dangerously-skip-permissions", false, "accepted for the claude-delegate relay's sake; it widens nothing")
 	flags.StringVar(&f.request.Backend, "backend", "", "a backend in models.json")
 	flags.StringVar(&f.request.Model, "model", "", "replace the backend's model")
 	flags.IntVar(&f.request.Limits.MaxIterations, "max-turns", 0, "stop after this many model turns (default 100)")
@@ -160,6 +162,9 @@ func (f runFlags) toRequest(args []string) (request session.Request, err error) 
 	}
 	if request.Dir, err = filepath.Abs(f.dir); err != nil {
 		return request, err
+	}
+	if request.Profile != "" {
+		request.Profile, _ = filepath.Abs(request.Profile) // as it just did
 	}
 	request.Prompt, err = readTask(args, f.brief)
 	return request, err

@@ -25,8 +25,6 @@ const DefaultBackend = "default"
 // ErrNoBackend is matched when nothing at all is configured.
 var ErrNoBackend = errors.New("no model is configured")
 
-var reservedBackends = []string{"codex", "claude_code", "remote_a2a"}
-
 // Backend is a named endpoint, with its key and price looked up.
 type Backend struct {
 	agent.Backend
@@ -81,7 +79,8 @@ func (c *Config) Backend(name, model string) (Backend, error) {
 	}
 	// That is how routers name the models that cache only what is marked.
 	b.CachePoints = *cmp.Or(e.CachePoints, new(strings.HasPrefix(b.Model, "anthropic/")))
-	b.Price, err = c.price(b.Model)
+	price, err := c.Prices()
+	b.Price = price(b.Model)
 	return b, err
 }
 
@@ -97,8 +96,8 @@ func (c *Config) endpoint(name string) (b Backend, e entry, err error) {
 	}
 	e, found := entries[cmp.Or(name, DefaultBackend)]
 	switch {
-	case slices.Contains(reservedBackends, name):
-		return b, e, fmt.Errorf("backend %q is not supported yet; name one in %s", name, c.path("models.json"))
+	case AgentBackends[name] != "":
+		return b, e, fmt.Errorf("backend %q is the agent %s, not a model for the built-in one; name one in %s", name, AgentBackends[name], c.path("models.json"))
 	case len(names) == 0 && name == "":
 		return b, e, fmt.Errorf("%w; set DELEGATE_BASE_URL and DELEGATE_MODEL in %s, or add a backend to %s", ErrNoBackend, c.path(".env"), c.path("models.json"))
 	case !found && name == "":
@@ -199,7 +198,7 @@ func (e entry) check(name string) error {
 		}
 	}
 	switch {
-	case slices.Contains(reservedBackends, name), name == "", name != strings.TrimSpace(name):
+	case AgentBackends[name] != "", name == "", name != strings.TrimSpace(name):
 		return errors.New("that name is reserved, empty or has a space around it; choose another")
 	case e.APIKey != "" && e.APIKeyEnv != "":
 		return errors.New(`it has both "api_key" and "api_key_env"; keep one`)

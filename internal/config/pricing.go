@@ -34,14 +34,6 @@ type listedPrice struct {
 	Date        string   `json:"date,omitempty"`
 }
 
-// price returns the user's price for a model, else the built-in one, else nil.
-func (c *Config) price(name string) (*agent.Price, error) {
-	user, errUser := parseFile(c.path("pricing.json"), parsePrices)
-	builtin, errBuiltin := parsePrices(builtinPrices)
-	key := priceKey(name)
-	return cmp.Or(user[key], builtin[key]), errors.Join(errUser, errBuiltin)
-}
-
 func parsePrices(content string) (map[string]*agent.Price, error) {
 	raw, err := jsonx.Strict[map[string]json.RawMessage]([]byte(content))
 	if err != nil {

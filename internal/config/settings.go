@@ -28,12 +28,13 @@ type settings struct {
 		SELinuxLabel             string `toml:"selinux_label"`
 	}
 	Sessions   sessionSettings
+	Agents     map[string]Agent
 	MCPServers map[string]MCPServer `toml:"mcp_servers"`
 	// Policy is package policy's to read.
 	Policy map[string]any
 }
 
-var settingKeys = []string{"roots", "policy", "sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.staging", "sandbox.selinux_label", "mcp_servers",
+var settingKeys = []string{"roots", "policy", "sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.staging", "sandbox.selinux_label", "mcp_servers", "agents",
 	"sessions", "sessions.model", "sessions.history", "sessions.trace_args", "sessions.trace_result", "sessions.question_timeout", "sessions.statusline_wrap"}
 
 func parseSettings(content string) (s settings, err error) {
@@ -41,11 +42,13 @@ func parseSettings(content string) (s settings, err error) {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
 		key := unknown.Errors[0].Key()
-		if slices.Contains([]string{"kubernetes", "agents"}, key[0]) {
+		if slices.Contains([]string{"kubernetes"}, key[0]) {
 			return s, fmt.Errorf("line %d: [%s] is not supported yet; remove it", line, key[0])
 		}
 		name := strings.Join(key, ".")
-		if key[0] == "mcp_servers" {
+		if key[0] == "agents" {
+			return s, fmt.Errorf("line %d: unknown key %q; an agent takes base_url, api_key_env, model, models, version, package and allow", line, name)
+		} else if key[0] == "mcp_servers" {
 			return s, fmt.Errorf("line %d: unknown key %q; a server takes command, args, env, url, headers and tools", line, name)
 		}
 		return s, fmt.Errorf("line %d: unknown key %q; the nearest is %q, and a policy's keys go under [policy]", line, name, text.Nearest(name, settingKeys))
@@ -75,7 +78,7 @@ func parseSettings(content string) (s settings, err error) {
 			}
 		}
 	}
-	return s, checkServers(s.MCPServers)
+	return s, errors.Join(checkServers(s.MCPServers), checkAgents(s.Agents))
 }
 
 func expandHome(path string) string {

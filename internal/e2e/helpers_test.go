@@ -195,3 +195,6 @@ func (u *user) docker(args ...string) (string, error) {
 	output, err := exec.CommandContext(u.t.Context(), "docker", args...).Output()
 	return string(output), err
 }
+
+// installed returns the path of what the Makefile has installed for a slow suite.
+func installed(name string) string { return filepath.Join(os.Getenv("PADDOCK_TEST_TOOLS"), name) }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -81,7 +82,7 @@ var realServers = map[string]func(*testing.T) string{"llama": startLlama, "ollam
 
 func realUser(t *testing.T, address string) *user {
 	u := newUser(t, Echo)
-	Put(t, u.config, Files{".env": "", "models.json": fmt.Sprintf(`{"real": {"base_url": "%s/v1", "model": "small", "api_key": %q, "context_tokens": 4096,
+	Put(t, u.config, Files{".env": "", "models.json": fmt.Sprintf(`{"granite-350m": {"base_url": "%s/v1", "model": "small", "api_key": %q, "context_tokens": 4096,
 		"idle_timeout_seconds": 900, "extra_body": {"temperature": 0, "max_tokens": 300}}}`, address, apiKey)})
 	return u
 }
@@ -95,7 +96,7 @@ func TestModelTasks(t *testing.T) {
 	for name, start := range realServers {
 		t.Run(name, func(t *testing.T) {
 			u, finished := realUser(t, start(t)), 0
-			t.Log(u.run("doctor", "--backend", "real").stdout)
+			t.Log(u.run("doctor", "--backend", "granite-350m").stdout)
 			for _, task := range []struct{ prompt, says, changes string }{
 				{prompt: "Which port does config.ini set?", says: "8417"},
 				{prompt: "Which file defines the function compute_tax?", says: "billing.py"},
@@ -114,6 +115,13 @@ func TestModelTasks(t *testing.T) {
 			Equal(t, finished > 0, true)
 		})
 	}
+}
+
+// TestModelEvaluation reports the model's score on the bundled suite, and keeps the report in PADDOCK_TEST_REPORT if that is set.
+func TestModelEvaluation(t *testing.T) {
+	e := realUser(t, startLlama(t)).evaluateIn(cmp.Or(os.Getenv("PADDOCK_TEST_REPORT"), t.TempDir()), bundled, "--parallel", "1", "--max-turns", "6")
+	t.Log(e.stderr, e.stdout)
+	Equal(t, e.code, 0)
 }
 
 // TestModelProtocol tries both APIs and a prompt that is too long. With -update it records the replies for package model's tests.

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -57,7 +58,7 @@ func (t *shortTask) export(ctx context.Context) (dir string, err error) {
 	defer func() { err = errors.Join(err, box.Close()) }()
 	var args []string
 	for _, revision := range []string{t.Revision, "HEAD", t.Solution} {
-		var id tail
+		var id text.TailWriter
 		if revision != "" {
 			if err := must(ctx, box, sandbox.Command{Args: []string{"git", "rev-parse", "--verify", "--end-of-options", revision + "^{commit}"}, Stdout: &id}); err != nil {
 				return "", fmt.Errorf("find the revision %q: %w; in CI, fetch the whole history", revision, err)

@@ -13,7 +13,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/paddock/paddock/internal/patch"
@@ -25,29 +24,12 @@ import (
 const (
 	// maxFetched bounds what the host holds of a container's files.
 	maxFetched = 16 << 20
-	maxOutput  = 16 << 10
 	maxDiff    = 128 << 10
 )
 
-// tail keeps the end of a command's output.
-type tail struct {
-	mu   sync.Mutex
-	kept []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept = append(t.kept, p...)
-	t.kept = t.kept[max(len(t.kept)-maxOutput, 0):]
-	return len(p), nil
-}
-
-func (t *tail) String() string { return text.Clean(string(t.kept)) }
-
 // must runs a command that has to succeed.
 func must(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command) error {
-	var complaint tail
+	var complaint text.TailWriter
 	command.Stderr, command.Timeout = &complaint, cmp.Or(command.Timeout, defaultTimeout)
 	exit, err := box.Exec(ctx, command)
 	if err == nil && exit.Code != 0 {

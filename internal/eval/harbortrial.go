@@ -113,7 +113,7 @@ func (t *harborTrial) script(ctx context.Context, box *sandbox.Sandbox, file str
 	if err != nil {
 		return "", false, err
 	}
-	var printed tail
+	var printed text.TailWriter
 	command.Args, command.Stdout, command.Stderr = []string{"sh", "-c", `command -v bash >/dev/null && exec bash -c "$0"; "$0"`, file}, &printed, &printed
 	exit, err := box.Exec(ctx, command)
 	return printed.String(), exit.TimedOut, err

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/owner"
 	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -164,7 +165,7 @@ func (t *shortTrial) judge(ctx context.Context, r *record) (err error) {
 	if err != nil {
 		return err
 	}
-	var printed tail
+	var printed text.TailWriter
 	exit, err := box.Exec(ctx, sandbox.Command{Args: []string{"sh", "-c", `command -v bash >/dev/null && exec bash -c "$0"; eval "$0"`, t.Verify},
 		Stdout: &printed, Stderr: &printed, Timeout: max(defaultTimeout, t.described.Policy.Limits.CommandTimeout)})
 	if r.Verifier, r.Reward = printed.String(), new(0.0); exit.Code == 0 {

@@ -180,7 +180,7 @@ func (run *Run) delegate(ctx context.Context, about brief, s stage, request sess
 	switch outcome.Ending {
 	case session.NoSandbox:
 		return fmt.Errorf("%w: %s", sandbox.ErrUnavailable, outcome.Error)
-	case session.NoModel, session.Aborted, session.Interrupted:
+	case session.NoModel, session.NoAgent, session.Aborted, session.Interrupted:
 		return errors.New(outcome.Error)
 	}
 	return errOpen

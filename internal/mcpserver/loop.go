@@ -39,6 +39,7 @@ func loopOptions(iterations, seconds int) []mcp.ToolOption {
 	return []mcp.ToolOption{
 		mcp.WithString("mode", mcp.Enum("read-only", "staged", "read-write"), mcp.Description("staged: writes go to a private layer, for get_changes")),
 		mcp.WithString("verify", mcp.Description("Command that Paddock runs on the changes afterwards")), backendOption, modelOption,
+		mcp.WithString("agent", mcp.Enum("builtin", "claude", "codex", "a2a")),
 		mcp.WithInteger("max_iterations", mcp.DefaultNumber(iterations), mcp.Description("Model turns")),
 		mcp.WithInteger("timeout_seconds", mcp.DefaultNumber(seconds)), mcp.WithNumber("max_cost_usd"),
 		mcp.WithObject("output_schema", mcp.Description("JSON Schema for the answer")),

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -19,45 +19,43 @@ type message struct {
 	Metadata json.RawMessage   `json:"metadata"`
 }
 
-type part struct {
-	Type, Text string
-	Data       json.RawMessage
-	file
-	File file
-}
-
-type file struct {
-	Name, URI string
-	Bytes     []byte
-}
-
-// text joins the parts. A file's URI is only passed on: the delegate reads it if its sandbox has it.
-func (m *message) text() (string, error) {
-	if m == nil {
-		return "", nil
-	}
-	var said []string
-	for i, raw := range m.Parts {
-		p, err := jsonx.Lenient[part](raw)
-		content := slices.Concat(p.Bytes, p.File.Bytes)
-		switch uri := cmp.Or(p.URI, p.File.URI); {
-		case err != nil:
-		case p.Type == "text" && p.Text != "":
-			said = append(said, p.Text)
-		case p.Type == "data" && p.Data != nil:
-			said = append(said, string(p.Data))
-		case p.Type == "file" && len(content) > 0:
-			var decoded string
-			decoded, err = text.Decode(content)
-			said = append(said, "The file "+cmp.Or(p.Name, p.File.Name)+":\n"+decoded)
-		case p.Type == "file" && uri != "":
-			said = append(said, "See the file "+strings.TrimPrefix(uri, "file://"))
-		default:
+// parts also takes a file's fields under "file", as A2A 0.3 has them.
+func (m *message) parts() (parts []remote.Part, _ error) {
+	for i, raw := range cmp.Or(m, &message{}).Parts {
+		given, err := jsonx.Lenient[struct {
+			remote.Part
+			File *remote.Part
+		}](raw)
+		p := *cmp.Or(given.File, &given.Part)
+		if p.Type = given.Type; err == nil && !map[string]bool{"text": p.Text != "", "data": p.Data != nil, "file": p.URI != "" || len(p.Bytes) > 0}[p.Type] {
 			err = errors.New(`a part is {type: "text", text}, {type: "data", data} or {type: "file", uri or bytes}`)
 		}
 		if err != nil {
-			return "", fmt.Errorf("input_message.parts[%d]: %w", i, err)
+			return nil, fmt.Errorf("input_message.parts[%d]: %w", i, err)
+		}
+		parts = append(parts, p)
+	}
+	return parts, nil
+}
+
+// read returns the parts, and their text. A file's URI is only passed on: the delegate reads it if its sandbox has it.
+// Only a remote agent can take a file that is not text.
+func (m *message) read(forRemote bool) (parts []remote.Part, joined string, err error) {
+	parts, err = m.parts()
+	var said []string
+	for i, p := range parts {
+		switch {
+		case p.Type != "file":
+			said = append(said, p.Text+string(p.Data))
+		case len(p.Bytes) == 0 || forRemote:
+			said = append(said, "See the file "+cmp.Or(strings.TrimPrefix(p.URI, "file://"), p.Name))
+		default:
+			decoded, err := text.Decode(p.Bytes)
+			if err != nil {
+				return nil, "", fmt.Errorf("input_message.parts[%d]: %w", i, err)
+			}
+			said = append(said, "The file "+p.Name+":\n"+decoded)
 		}
 	}
-	return strings.Join(said, "\n\n"), nil
+	return parts, strings.Join(said, "\n\n"), err
 }

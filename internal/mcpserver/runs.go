@@ -16,7 +16,9 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
@@ -29,20 +31,21 @@ type (
 		RunID string `json:"run_id"`
 	}
 	spawnRunArgs struct {
-		Role          string                     `json:"role"`
-		Dir           string                     `json:"cwd"`
-		SessionMode   string                     `json:"session_mode"`
-		SessionID     string                     `json:"session_id"`
-		Prompt        string                     `json:"prompt"`
-		Message       *message                   `json:"input_message"`
-		Profile       string                     `json:"profile"`
-		Metadata      map[string]json.RawMessage `json:"metadata"`
-		BackendConfig map[string]json.RawMessage `json:"backend_config"`
+		Role        string                     `json:"role"`
+		Dir         string                     `json:"cwd"`
+		SessionMode string                     `json:"session_mode"`
+		SessionID   string                     `json:"session_id"`
+		Prompt      string                     `json:"prompt"`
+		Message     *message                   `json:"input_message"`
+		Profile     string                     `json:"profile"`
+		Metadata    map[string]json.RawMessage `json:"metadata"`
+		Target      remote.Target              `json:"backend_config"`
 		loopArgs
 	}
 	continueArgs struct {
 		runArgs
-		Message message `json:"input_message"`
+		Message message       `json:"input_message"`
+		Target  remote.Target `json:"backend_config"`
 		loopArgs
 	}
 	listRunsArgs struct {
@@ -57,6 +60,8 @@ type (
 		Role      string       `json:"role"`
 		SessionID string       `json:"session_id"`
 		Status    store.Status `json:"status"`
+		// Outside is set for a remote agent.
+		Outside bool `json:"outside_sandbox,omitempty"`
 	}
 	runDetail struct {
 		runHead
@@ -74,11 +79,12 @@ type (
 
 func (s *Server) runTools() []server.ServerTool {
 	id, reads := mcp.WithString("run_id", mcp.Required()), effects{}.option()
-	loop := append(loopOptions(sessionIterations, sessionSeconds), effects{writes: true, callsModel: true}.option())
+	loop := slices.Clip(append(loopOptions(sessionIterations, sessionSeconds), effects{writes: true, callsModel: true}.option(),
+		mcp.WithObject("backend_config", mcp.Description("For remote_a2a: {agent_url, headers?, auth_token?}"))))
 	messageShape := mcp.Description(`{role, parts: [{type: "text", text} | {type: "data", data} | {type: "file", uri or bytes}]}`)
 	tools := []server.ServerTool{
 		newTool("spawn_run", "Start a run in the background, in a new session or an existing one.", s.spawnRun, slices.Concat(loop, []mcp.ToolOption{
-			mcp.WithString("backend", mcp.Required(), mcp.Description("A name in the user's models.json")), mcp.WithString("role", mcp.Required()),
+			mcp.WithString("backend", mcp.Required(), mcp.Description("claude_code, codex, remote_a2a or a name in the user's models.json")), mcp.WithString("role", mcp.Required()),
 			mcp.WithString("cwd", mcp.Required(), mcp.Description("Absolute path")), mcp.WithString("session_mode", mcp.Required(), mcp.Enum("new", "resume")),
 			mcp.WithString("session_id"), mcp.WithString("prompt"), mcp.WithObject("input_message", messageShape),
 			mcp.WithString("profile", mcp.Description("A file to add to the system prompt")), mcp.WithObject("metadata"),
@@ -111,7 +117,7 @@ func structured(handle server.ToolHandlerFunc) server.ToolHandlerFunc {
 }
 
 func headOf(row store.Delegation) runHead {
-	return runHead{strconv.FormatInt(row.ID, 10), row.Backend, row.Role, row.SessionID, row.Status}
+	return runHead{strconv.FormatInt(row.ID, 10), row.Backend, row.Role, row.SessionID, row.Status, config.AgentBackends[row.Backend] == config.A2A}
 }
 
 func (s *Server) viewRun(ctx context.Context, a runArgs) (session.View, store.Delegation, error) {
@@ -123,16 +129,17 @@ func (s *Server) viewRun(ctx context.Context, a runArgs) (session.View, store.De
 }
 
 func (s *Server) spawnRun(ctx context.Context, a spawnRunArgs, _ *call) (string, error) {
-	said, errMessage := a.Message.text()
+	parts, said, errMessage := a.Message.read(config.AgentBackends[a.Backend] == config.A2A || a.Agent == config.A2A)
+	if parts != nil && a.Prompt != "" {
+		parts = slices.Insert(parts, 0, remote.TextPart(a.Prompt))
+	}
 	request, err := a.request(sessionIterations, sessionSeconds)
 	request.Tool, request.Prompt, request.Dir, request.Role, request.Profile = "spawn_run", strings.TrimSpace(a.Prompt+"\n\n"+said), a.Dir, a.Role, a.Profile
 	request.SessionID, request.Resume, request.CanAnswer = a.SessionID, a.SessionMode == "resume", true
-	if a.Metadata != nil {
+	if request.Parts, request.Target = parts, a.Target; a.Metadata != nil {
 		request.Metadata = jsonx.Raw(a.Metadata)
 	}
 	switch {
-	case len(a.BackendConfig) > 0:
-		err = errors.New("backend_config is for remote_a2a, which is not supported yet; leave it out")
 	case request.Resume && a.SessionID == "":
 		err = errors.New(`session_mode "resume" needs a session_id`)
 	case !filepath.IsAbs(a.Dir):
@@ -188,8 +195,8 @@ func (s *Server) cancelRun(ctx context.Context, a runArgs, _ *call) (string, err
 }
 
 func (s *Server) continueRun(ctx context.Context, a continueArgs, _ *call) (string, error) {
-	said, errMessage := a.Message.text()
 	v, row, err := s.viewRun(ctx, a.runArgs)
+	parts, said, errMessage := a.Message.read(v.Agent == config.A2A)
 	if err = errors.Join(errMessage, err); err != nil {
 		return "", err
 	}
@@ -198,7 +205,7 @@ func (s *Server) continueRun(ctx context.Context, a continueArgs, _ *call) (stri
 	case row.Question != nil && a.loopArgs != loopArgs{}:
 		err = errors.New("this run waits for an answer, and its settings cannot change; give only run_id and input_message")
 	case row.Question != nil:
-		err, row.Status = s.manager.Answer(ctx, v, row.Question.ID, said), store.Running
+		err, row.Status = s.manager.Respond(ctx, v, row.Question.ID, said, remote.Reply{Parts: parts, Target: a.Target}), store.Running
 	case row.Owner != "":
 		err = fmt.Errorf("run %s is %s and asks nothing; wait for it, or cancel it", a.RunID, row.Status)
 	case v.ID != row.SessionID:
@@ -206,7 +213,7 @@ func (s *Server) continueRun(ctx context.Context, a continueArgs, _ *call) (stri
 	default:
 		request, errRequest := a.request(sessionIterations, sessionSeconds)
 		request.Tool, request.Prompt, request.SessionID, request.Resume, request.CanAnswer = "continue_run", said, v.ID, true, true
-		request.Role, request.Metadata = row.Role, row.Metadata
+		request.Role, request.Metadata, request.Parts, request.Target = row.Role, row.Metadata, parts, a.Target
 		var run *session.Run
 		if run, err = s.start(ctx, request, errRequest); err == nil {
 			row, mode = run.First, "resume"

@@ -13,6 +13,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/session"
 )
@@ -142,11 +143,16 @@ func (s *Server) steer(ctx context.Context, a steerArgs, _ *call) (string, error
 		return "", err
 	}
 	queued, err := s.manager.Steer(ctx, view, a.Message)
+	note := ""
+	if view.Agent != config.Builtin {
+		note = "Queued for the next turn: agent " + view.Agent + " takes no message before it has answered."
+	}
 	return encode(struct {
 		sessionArgs
-		Steered bool `json:"steered"`
-		Queued  int  `json:"queued"`
-	}{a.sessionArgs, true, queued}, err)
+		Steered bool   `json:"steered"`
+		Queued  int    `json:"queued"`
+		Note    string `json:"note,omitempty"`
+	}{a.sessionArgs, true, queued, note}, err)
 }
 
 func (s *Server) answerQuestion(ctx context.Context, a answerArgs, _ *call) (string, error) {

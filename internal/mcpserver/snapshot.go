@@ -16,7 +16,7 @@ import (
 var states = []string{"starting", "running", "done", "aborted", "error"}
 
 func stateOf(row store.Delegation) string {
-	return cmp.Or(map[store.Status]string{store.Queued: "starting", store.Completed: "done", store.Cancelled: "aborted", store.Failed: "error"}[row.Status], "running")
+	return cmp.Or(map[store.Status]string{store.Queued: "starting", store.Completed: "done", store.Cancelled: "aborted", store.Failed: "error", store.Rejected: "error"}[row.Status], "running")
 }
 
 func questionsOf(row store.Delegation) []store.Question {
@@ -210,22 +210,22 @@ func snapshotOf(ctx context.Context, v session.View, verbose bool, offset int) (
 	return s, nil
 }
 
-// traceCalls appends the tool calls of one delegation. They start and finish in the same order.
+// traceCalls appends the tool calls of one delegation.
 func traceCalls(calls []toolCall, row store.Delegation, events []store.Event, trace config.Sessions, verbose bool) []toolCall {
-	open := len(calls)
+	open := map[string][]int{} // an id may come again
 	for _, event := range events {
 		switch data := event.Data; {
 		case event.Type == store.ToolStarted || event.Type == store.CommandStarted:
 			calls = append(calls, toolCall{Seq: len(calls) + 1, Name: text.Clip(data.Name, 100), State: "running", Args: text.Clip(data.Arguments, trace.TraceArgs)})
-			if row.Owner == "" {
+			if open[data.CallID] = append(open[data.CallID], len(calls)-1); row.Owner == "" {
 				calls[len(calls)-1].State = "error"
 			}
 			if verbose {
 				calls[len(calls)-1].ID = text.Clip(data.CallID, 100)
 			}
-		case (event.Type == store.ToolFinished || event.Type == store.CommandFinished) && open < len(calls):
-			call := &calls[open]
-			if call.State, call.Millis, open = "ok", data.Millis, open+1; data.IsError || data.ExitCode != nil && *data.ExitCode != 0 {
+		case (event.Type == store.ToolFinished || event.Type == store.CommandFinished) && len(open[data.CallID]) > 0:
+			call := &calls[open[data.CallID][0]]
+			if call.State, call.Millis, open[data.CallID] = "ok", data.Millis, open[data.CallID][1:]; data.IsError || data.ExitCode != nil && *data.ExitCode != 0 {
 				call.State = "error"
 			}
 			if verbose {

@@ -212,7 +212,7 @@ func TestFailures(t *testing.T) {
 		whole(`{"content":"<tool_call>{\"name\":\"ls\"}</tool_call>"}`): {reminded, "--tool-call-parser"},
 		whole(`{"content":"<function=ls>\n<parameter=path>."}`):         {reminded, "into a tool call"},
 		whole(`{"content":"<|tool_calls_section_begin|>functions.ls"}`): {reminded, "into a tool call"},
-		whole(`{"content":"{\"name\":\"ls\",\"arguments\":{}}"}`):       {reminded, "into a tool call"},
+		whole(`{"content":"{\"name\":\"ls\",\"arguments\":{\\d}}"}`):    {reminded, "into a tool call"},
 		"500\n" + `{"error":{"message":"Failed to parse tool call"}}`:   {reminded, "into a tool call"},
 		`{"choices":[{"message":{}}],"usage":{"completion_tokens":21}}`: {reminded, "it dropped them"},
 		"<html>":                       {1, "check the base URL"},

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -85,6 +84,7 @@ func splitID(id string) (prefix string, n int) {
 
 var (
 	codeSpan   = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
+	bareCall   = regexp.MustCompile(`^[\[\s]*\{\s*"name":\s*"([^"]+)",\s*"(?:arguments|parameters)":`)
 	callMarker = regexp.MustCompile(`<tool_call>\s*[\[{<\w]|[\]}]\s*</tool_call>|<function=\w|<\|tool_call|\[TOOL_CALLS\]|<\|python_tag\|>|<｜tool▁call`)
 )
 
@@ -93,12 +93,8 @@ func writesCall(said string, tools []Tool) bool {
 	if len(tools) == 0 {
 		return false
 	}
-	call, _ := jsonx.Lenient[struct {
-		Name                  string
-		Arguments, Parameters json.RawMessage
-	}]([]byte(strings.Trim(text.Unfenced(said), "[] \n")))
-	return callMarker.MatchString(codeSpan.ReplaceAllString(said, "")) ||
-		len(call.Arguments)+len(call.Parameters) > 0 && slices.ContainsFunc(tools, func(tool Tool) bool { return tool.Name == call.Name })
+	bare := bareCall.FindStringSubmatch(text.Unfenced(said))
+	return callMarker.MatchString(codeSpan.ReplaceAllString(said, "")) || bare != nil && slices.ContainsFunc(tools, func(tool Tool) bool { return tool.Name == bare[1] })
 }
 
 func miswrittenCall(evidence string) *fault {

@@ -15,6 +15,7 @@ import (
 
 const (
 	maxBytes = 64 << 10
+	maxTries = 3
 	location = "urn:output_schema"
 )
 
@@ -50,8 +51,19 @@ func (s *Schema) Instruction() string {
 	return "Your final message must be one JSON value that fits this JSON Schema, and nothing else:\n" + s.JSON
 }
 
-// Check returns the JSON of an answer, which may stand in a code block, or says how it does not fit.
-func (s *Schema) Check(answer string) (json.RawMessage, error) {
+// Judge returns the JSON of an answer that fits, or else what to tell the model, while it has tries left. It counts the misses.
+func (s *Schema) Judge(answer string, misses *int) (value json.RawMessage, correction string, _ error) {
+	value, err := s.check(answer)
+	if err == nil {
+		return value, "", nil
+	} else if *misses++; *misses < maxTries {
+		return nil, fmt.Sprintf("That does not fit the schema: %v\nSend only the corrected JSON.", err), nil
+	}
+	return nil, "", fmt.Errorf("in %d tries: %w; simplify the schema, or use a stronger model", maxTries, err)
+}
+
+// check takes JSON that stands alone or in a code block.
+func (s *Schema) check(answer string) (json.RawMessage, error) {
 	if start := strings.Index(answer, "```"); start >= 0 && !json.Valid([]byte(answer)) {
 		answer = text.Unfenced(answer[start : strings.LastIndex(answer, "```")+3])
 	}

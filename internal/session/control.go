@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -40,6 +41,10 @@ func (m *Manager) Steer(ctx context.Context, v View, message string) (int, error
 
 // Answer answers the question that a session has open.
 func (m *Manager) Answer(ctx context.Context, v View, question, value string) error {
+	return m.Respond(ctx, v, question, value, remote.Reply{})
+}
+
+func (m *Manager) answer(ctx context.Context, v View, question, value string) error {
 	_, err := m.send(ctx, v, store.Letter{Delegation: v.Last().ID, Kind: store.Answer, Question: question, Text: value})
 	if errors.Is(err, store.ErrNotListening) {
 		return fmt.Errorf("session %s has no open question %.40q: it was answered, or its time ran out; see the session's status", v.ID, question)
@@ -81,7 +86,7 @@ func (m *Manager) prune(log *store.Store, keep int) {
 	ctx, before := context.WithoutCancel(m.ctx), store.Timestamp(time.Now().Add(-minAge))
 	surplus, _ := log.Surplus(ctx, keep, before)
 	for _, session := range surplus {
-		_ = forget(ctx, log, session, false)
+		_ = m.forget(ctx, log, session, false)
 	}
 	_ = log.ForgetCompletions(ctx, before)
 }

@@ -1,107 +1,106 @@
 package session
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
-	"time"
+	"strings"
 
 	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/extension"
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/jsonx"
-	"github.com/paddock/paddock/internal/store"
-	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/schema"
 	"github.com/paddock/paddock/sandbox"
 )
 
-const (
-	maxQuestion = 1500
-	maxOptions  = 8
-	maxOption   = 150
-)
-
-// A delegate works one prompt to its end. The box is nil for a single completion.
+// A delegate works one prompt to its end.
 type delegate interface {
+	// plan refuses what it cannot honour, and fills in the plan's backend.
+	plan(p *plan) error
+	// equip adds what it needs to a sandbox's configuration, and reports whether it needs a sandbox.
+	equip(r *Run, box *sandbox.Config) (needed bool, _ error)
 	work(ctx context.Context, r *Run, box *sandbox.Sandbox) (agent.Result, error)
 }
 
-type builtin struct{}
-
-func (builtin) work(ctx context.Context, r *Run, box *sandbox.Sandbox) (_ agent.Result, err error) {
-	p := r.plan
-	task := agent.Task{
-		Prompt: p.Prompt, Instructions: p.Instructions, Backend: p.backend.Backend, OutputSchema: p.OutputSchema,
-		MaxIterations: p.Limits.MaxIterations, MaxCostUSD: p.Limits.MaxCostUSD, Observe: r.observe,
+// chooseAgent lets a reserved backend name stand for its agent.
+func (r *Request) chooseAgent() error {
+	r.Agent = strings.ToLower(strings.TrimSpace(r.Agent))
+	if named, reserved := config.AgentBackends[r.Backend]; reserved && cmp.Or(r.Agent, named) == named {
+		r.Agent, r.Backend = named, ""
 	}
-	if box == nil {
-		return agent.Run(ctx, task)
+	switch external := r.Agent != "" && r.Agent != config.Builtin; {
+	case external && r.OneShot:
+		return fmt.Errorf("a single completion needs a backend in models.json, not the agent %s", r.Agent)
+	case external && r.Backend != "":
+		return fmt.Errorf("agent %.40q takes its endpoint from [agents] in config.toml; leave the backend out", r.Agent)
 	}
-	if task.Sandbox, task.Tools = box, p.sandbox.Policy.Tools; r.Session != nil {
-		task.Tools, task.Steer, task.Ask = r.Session.ActiveTools, r.steers, r.ask
-	}
-	if p.Resume {
-		if err := r.recall(ctx, &task); err != nil {
-			return agent.Result{}, fmt.Errorf("read the session's history: %w", err)
-		}
-	}
-	if p.Extensions {
-		var stop func()
-		// Not in the project: a launcher such as npx would obey its files.
-		task.Extra, stop, err = extension.Connect(ctx, p.config.Dir, p.config.MCPServers())
-		defer stop()
-		if err != nil {
-			return agent.Result{}, err
-		}
-	}
-	return agent.Run(ctx, task)
+	return nil
 }
 
-// recall gives a follow-up the conversation so far, and the prompts that were cut off before the model saw them.
-func (r *Run) recall(ctx context.Context, task *agent.Task) error {
-	rows, err := r.log.Delegations(ctx, r.Session.Key)
-	unsent := ""
-	for _, row := range rows {
-		if row.ID == r.First.ID || err != nil {
-			break
-		}
-		var messages []json.RawMessage
-		messages, err = r.log.Transcript(ctx, row.ID)
-		task.History, unsent = append(task.History, messages...), unsent+row.Task+"\n\n"
-		if slices.ContainsFunc(messages, func(raw json.RawMessage) bool {
-			message, _ := jsonx.Lenient[struct{ Role string }](raw)
-			return message.Role == "user"
-		}) {
-			unsent = ""
+func newDelegate(name string) (delegate, error) {
+	switch name {
+	case config.Builtin:
+		return builtin{}, nil
+	case config.Claude, config.Codex:
+		return &vendorCLI{}, nil
+	case config.A2A:
+		return &remoteAgent{}, nil
+	}
+	return nil, fmt.Errorf("unknown agent %.40q; use builtin, claude, codex or a2a", name)
+}
+
+// backendOf returns the name under which the log has an agent that is not built in.
+func backendOf(agent string) (name string) {
+	for backend, named := range config.AgentBackends {
+		if named == agent {
+			name = backend
 		}
 	}
-	task.Prompt = unsent + task.Prompt
+	return name
+}
+
+// refuse names the first setting that was given.
+func refuse(agent string, given map[string]bool) (err error) {
+	for setting, set := range given {
+		if set {
+			err = errors.Join(err, fmt.Errorf("agent %s cannot honour %s; leave it out", agent, setting))
+		}
+	}
 	return err
 }
 
-// ask parks the delegate until the caller answers. Meanwhile it holds no slot, and its time stands still.
-func (r *Run) ask(ctx context.Context, title string, options []string) (string, error) {
-	r.questions++
-	question := &store.Question{ID: fmt.Sprintf("q%d-%d", r.First.ID, r.questions), Kind: "input", Title: text.Clip(title, maxQuestion), Options: []string{}}
-	for _, option := range options[:min(len(options), maxOptions)] {
-		question.Kind, question.Options = "select", append(question.Options, text.Clip(option, maxOption))
+// converse drives a whole agent, which takes a message only between its turns: the prompt, then corrections and steers.
+func (r *Run) converse(prompt string, turn func(prompt string) (answer string, _ error)) (result agent.Result, err error) {
+	var shape *schema.Schema
+	if r.plan.OutputSchema != nil {
+		if shape, err = schema.Compile(r.plan.OutputSchema); err != nil {
+			return result, err
+		}
+		prompt += "\n\n" + shape.Instruction()
 	}
-	r.clock.pause()
-	defer r.clock.resume()
-	r.release()
-	r.setQuestion(question)
-	limit := r.plan.config.Sessions.QuestionTimeout
-	answer, deadline := "", time.After(limit)
-	for waiting := true; waiting; {
-		select {
-		case letter := <-r.answers:
-			answer, waiting = letter.Text, letter.Question != question.ID
-		case <-deadline:
-			answer, waiting = fmt.Sprintf("The caller did not answer in %s. Decide for yourself, and say in your report what you assumed.", limit), false
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
+	for prompts, corrections := []string{prompt}, 0; len(prompts) > 0; {
+		for _, said := range prompts {
+			r.observe(agent.Event{Kind: agent.Prompted, Text: said, Message: jsonx.Raw(model.Message{Role: "user", Content: model.Text(said)})})
+		}
+		result.Structured = nil
+		if result.Answer, err = turn(strings.Join(prompts, "\n\n")); err != nil {
+			return result, err
+		}
+		if prompts = nil; shape != nil {
+			var correction string
+			if result.Structured, correction, err = shape.Judge(result.Answer, &corrections); err != nil {
+				return result, fmt.Errorf("the answer did not fit %w %w", agent.ErrOutputSchema, err)
+			} else if correction != "" {
+				prompts = []string{correction}
+				continue
+			}
+			result.Answer = string(result.Structured)
+		}
+		if r.Session != nil {
+			prompts = r.steers(true)
 		}
 	}
-	r.setQuestion(nil)
-	return answer, r.takeSlot(ctx)
+	return result, nil
 }

@@ -26,7 +26,9 @@ type Manager struct {
 	work sync.WaitGroup
 	// statusChanged and logged spare those who wait on this process's delegations a delay.
 	statusChanged, logged signal
-	pruning               sync.Mutex
+	// credentials holds the remote.Target of each session with a remote agent, by its State. They are never stored.
+	credentials sync.Map
+	pruning     sync.Mutex
 
 	mu    sync.Mutex
 	owner *owner.Owner

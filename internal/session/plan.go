@@ -23,9 +23,8 @@ import (
 )
 
 const (
-	builtinAgent = "builtin"
-	maxLabel     = 200
-	maxMetadata  = 2 << 10
+	maxLabel    = 200
+	maxMetadata = 2 << 10
 )
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,63}$`)
@@ -33,6 +32,9 @@ var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,63}$`)
 // A plan is a request that has been checked, with all that it names looked up.
 type plan struct {
 	Request
+	manager *Manager
+	// asked is the caller's own limits, where Limits has the defaults too.
+	asked    Limits
 	config   *config.Config
 	backend  config.Backend
 	delegate delegate
@@ -60,7 +62,10 @@ func (m *Manager) plan(ctx context.Context, r Request) (p *plan, err error) {
 	if r.Effort, err = config.Effort(r.Effort); err != nil {
 		return nil, err
 	}
-	p = &plan{Request: r}
+	if err := r.chooseAgent(); err != nil {
+		return nil, err
+	}
+	p = &plan{Request: r, manager: m, asked: r.Limits}
 	if p.config, err = config.Load(); err != nil {
 		return nil, err
 	}
@@ -71,22 +76,17 @@ func (m *Manager) plan(ctx context.Context, r Request) (p *plan, err error) {
 			return nil, err
 		}
 	}
-	switch p.Agent = cmp.Or(p.Agent, builtinAgent); p.Agent {
-	case builtinAgent:
-		p.delegate = builtin{}
-	case "claude", "codex", "a2a":
-		return nil, fmt.Errorf("agent %q is not supported yet; use builtin", p.Agent)
-	default:
-		return nil, fmt.Errorf("unknown agent %q; use builtin", p.Agent)
+	p.Agent = cmp.Or(p.Agent, config.Builtin)
+	if p.delegate, err = newDelegate(p.Agent); err != nil {
+		return nil, err
+	} else if p.Agent != config.A2A && (r.Target.URL+r.Target.Token != "" || r.Target.Headers != nil) {
+		return nil, errNotRemote
 	}
 	if p.Limits, err = r.Limits.within(r.Defaults, p.sandbox.Policy.Limits); err != nil {
 		return nil, err
 	}
-	if p.backend, err = p.config.Backend(p.Backend, p.Model); err != nil {
+	if err := p.delegate.plan(p); err != nil {
 		return nil, err
-	}
-	if p.backend.Effort = cmp.Or(p.Effort, p.backend.Effort); p.ContextTokens > 0 {
-		p.backend.ContextTokens = min(p.ContextTokens, cmp.Or(p.backend.ContextTokens, p.ContextTokens))
 	}
 	if p.session != nil {
 		p.session.Agent, p.session.Backend, p.session.Model = p.Agent, p.backend.Name, p.backend.Model
@@ -154,6 +154,8 @@ func (m *Manager) inherit(ctx context.Context, p *plan) (err error) {
 		return fmt.Errorf("session %s works in %s, not in %s; leave the directory out, or start a new session", s.ID, s.Dir, p.Dir)
 	case s.Layer != "" && p.Mode != "" && p.Mode != s.Mode:
 		return fmt.Errorf("session %s has a staged view of the project, so it stays in mode staged; leave the mode out", s.ID)
+	case cmp.Or(p.Agent, s.Agent) != s.Agent, s.Agent != config.Builtin && p.Backend != "":
+		return fmt.Errorf("session %s has the agent %s, whose conversation no other can take up; leave the agent and the backend out", s.ID, s.Agent)
 	case p.Backend == "" || p.Backend == s.Backend:
 		p.Backend, p.Model = s.Backend, cmp.Or(p.Model, s.Model)
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -20,6 +22,8 @@ type recorder struct {
 	watch   func(store.Event)
 	started time.Time
 	oneShot bool
+	// metered is set if turns and usage come from a broker, not with the steps.
+	metered bool
 	loan    *Loan
 
 	mu  sync.Mutex
@@ -113,6 +117,8 @@ func (r *recorder) setQuestion(question *store.Question) {
 	event := newEvent(store.QuestionAsked, store.Data{Status: store.InputRequired, Question: question})
 	if question == nil {
 		event = newEvent(store.StatusChanged, store.Data{Status: store.Running})
+	} else if question.Kind == store.AuthQuestion {
+		event.Type, event.Data.Status = store.AuthAsked, store.AuthRequired
 	}
 	r.row.Status, r.row.Question = event.Data.Status, question
 	r.append(event, true)
@@ -157,8 +163,10 @@ func (r *recorder) observe(step agent.Event) {
 			event.Data.Steer = step.Text
 		}
 	case agent.Replied:
-		r.turns++
-		r.count(step.Usage)
+		if !r.metered {
+			r.turns++
+			r.count(step.Usage)
+		}
 		if step.Reasoning != "" {
 			r.append(newEvent(store.Reasoning, store.Data{Text: step.Reasoning}), false)
 		}
@@ -180,6 +188,25 @@ func (r *recorder) observe(step agent.Event) {
 	}
 	event.Message = step.Message
 	r.append(event, step.Kind == agent.Replied)
+}
+
+func (r *recorder) meter(turns int, used agent.Usage) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.row.EndedAt == nil {
+		r.turns = turns
+		r.count(used)
+	}
+}
+
+func (r *recorder) emit(kind store.EventType, data store.Data) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	event := newEvent(kind, data)
+	if kind == store.AgentMessage {
+		event.Message = jsonx.Raw(model.Message{Role: "assistant", Content: model.Text(data.Text)})
+	}
+	r.append(event, false)
 }
 
 func (r *recorder) count(used agent.Usage) {
@@ -207,13 +234,17 @@ func (r *recorder) finish(result agent.Result, how Ending, failure error, captur
 		r.row.Status, r.row.Success = store.Completed, 1
 	case Aborted:
 		r.row.Status, r.row.Error = store.Cancelled, failure.Error()
+	case Rejected:
+		r.row.Status, r.row.Error = store.Rejected, failure.Error()
 	default:
 		r.row.Status, r.row.Error = store.Failed, failure.Error()
 	}
 	summary := result.Answer
 	if how != Success {
 		kind, data.Message, data.Reason = store.RunFailed, r.row.Error, string(how)
-		summary = "Error: " + r.row.Error
+		if summary = "Error: " + r.row.Error; how == Rejected {
+			kind = store.RunRejected
+		}
 	}
 	r.row.EndedAt, r.row.DurationSeconds = new(store.Timestamp(time.Now())), new(time.Since(r.started).Round(time.Millisecond).Seconds())
 	r.row.ResultPreview, r.row.Owner = new(fmt.Sprintf("%.*s", previewCharacters, summary)), ""

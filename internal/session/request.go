@@ -9,6 +9,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -24,6 +25,9 @@ type Request struct {
 	Prompt, Instructions string
 	// Profile is a file to add to the system prompt.
 	Profile string
+	// Parts is the prompt as a remote agent gets it, if it has several. Target says where that agent is.
+	Parts  []remote.Part
+	Target remote.Target
 	// OneShot asks for one completion, with no session, tools or container.
 	OneShot bool
 	// SessionID names a new session, or with Resume the one to continue.

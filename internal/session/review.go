@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/paddock/paddock/internal/agentcli"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/store"
@@ -107,10 +108,16 @@ func (m *Manager) Forget(ctx context.Context, id string, discard bool) error {
 			return err
 		}
 	}
-	return forget(ctx, log, session, discard)
+	return m.forget(ctx, log, session, discard)
 }
 
-func forget(ctx context.Context, log *store.Store, session store.Session, discard bool) error {
+func (m *Manager) forget(ctx context.Context, log *store.Store, session store.Session, discard bool) (err error) {
+	defer func() {
+		if err == nil && session.State != "" {
+			m.credentials.Delete(session.State)
+			err = agentcli.Forget(session.State)
+		}
+	}()
 	if session.Layer == "" {
 		return log.Forget(ctx, session.Key)
 	}

@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/agentcli"
+	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -26,6 +29,8 @@ const (
 	TimedOut      Ending = "error_timeout"
 	Aborted       Ending = "error_aborted"
 	NoSandbox     Ending = "error_sandbox_unavailable"
+	NoAgent       Ending = "error_agent_unavailable"
+	Rejected      Ending = "error_rejected"
 	Interrupted   Ending = "error_interrupted"
 	Failure       Ending = "error_during_execution"
 )
@@ -46,6 +51,7 @@ type Outcome struct {
 	Usage          *store.Usage
 	Notices        []string
 	MalformedCalls int
+	Agent          string
 	Dir            string
 	// Changes and Verify are nil unless there were any. Touched has lines of `git status --porcelain`.
 	Changes *store.Changes
@@ -65,6 +71,8 @@ type Run struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	answers chan store.Letter
+	// reply is the answer to a remote agent, which may hold a credential.
+	reply   atomic.Pointer[remote.Reply]
 	done    chan struct{}
 	outcome Outcome
 
@@ -85,7 +93,7 @@ func (r *Run) run() {
 		err = cause
 	}
 	r.outcome = r.finish(result, ending(err), err, r.plan.Capture)
-	r.outcome.Dir = r.plan.sandbox.Dir
+	r.outcome.Dir, r.outcome.Agent = r.plan.sandbox.Dir, r.plan.Agent
 	r.cancel(nil)
 	m.mu.Lock()
 	delete(m.live, r.row.ID)
@@ -116,17 +124,24 @@ func (r *Run) execute() (_ agent.Result, err error) {
 	defer func() { r.release() }()
 	r.setStatus(store.Running)
 	p := r.plan
+	if p.Loan == nil {
+		p.sandbox.Notify, p.sandbox.Network = r.notice, r.network
+	}
+	p.sandbox.Progress = p.Progress
 	var box *sandbox.Sandbox
-	if p.Loan != nil {
-		if box, err = p.Loan.Open(r.ctx, p.sandbox); err != nil {
-			return agent.Result{}, err
+	equipped := p.sandbox
+	needed, err := p.delegate.equip(r, &equipped)
+	switch {
+	case err != nil || !needed:
+	case p.Loan != nil:
+		box, err = p.Loan.Open(r.ctx, equipped)
+	default:
+		if box, err = sandbox.Open(r.ctx, equipped); err == nil {
+			defer r.closeSandbox(box)
 		}
-	} else if !p.OneShot {
-		p.sandbox.Progress, p.sandbox.Notify, p.sandbox.Network = p.Progress, r.notice, r.network
-		if box, err = sandbox.Open(r.ctx, p.sandbox); err != nil {
-			return agent.Result{}, err
-		}
-		defer r.closeSandbox(box)
+	}
+	if err != nil {
+		return agent.Result{}, err
 	}
 	ctx, cancel := context.WithCancelCause(r.ctx)
 	defer cancel(nil)
@@ -157,7 +172,7 @@ func ending(err error) Ending {
 	}
 	for cause, how := range map[error]Ending{
 		errAborted: Aborted, errShutdown: Interrupted, errTimedOut: TimedOut, agent.ErrMaxIterations: MaxIterations, agent.ErrMaxCost: MaxCost,
-		agent.ErrRepetition: Repetition, agent.ErrOutputSchema: Misfit, agent.ErrEndpoint: NoModel,
+		agent.ErrRepetition: Repetition, agent.ErrOutputSchema: Misfit, agent.ErrEndpoint: NoModel, agentcli.ErrUnavailable: NoAgent, remote.ErrRejected: Rejected,
 	} {
 		if errors.Is(err, cause) {
 			return how

@@ -18,6 +18,8 @@ const (
 	Queued        Status = "queued"
 	Running       Status = "running"
 	InputRequired Status = "input_required"
+	AuthRequired  Status = "auth_required"
+	Rejected      Status = "rejected"
 	Completed     Status = "completed"
 	Failed        Status = "failed"
 	Cancelled     Status = "cancelled"

@@ -23,6 +23,10 @@ const (
 	ToolStarted     EventType = "tool_started"
 	ToolFinished    EventType = "tool_finished"
 	QuestionAsked   EventType = "input_required"
+	AuthAsked       EventType = "auth_required"
+	ArtifactAdded   EventType = "artifact_added"
+	TodoUpdated     EventType = "todo_updated"
+	RunRejected     EventType = "rejected"
 	RunCompleted    EventType = "run_completed"
 	RunFailed       EventType = "run_failed"
 )
@@ -53,6 +57,10 @@ type Data struct {
 	// Compacted is set where a summary, in Text, replaced the older part of the conversation.
 	Compacted bool `json:"compacted,omitempty"`
 
+	Thread *Thread `json:"thread,omitempty"`
+	// Items is the parts of an artifact, or a list of things to do.
+	Items json.RawMessage `json:"items,omitempty"`
+
 	CallID    string `json:"call_id,omitempty"`
 	Name      string `json:"name,omitempty"`
 	Arguments string `json:"arguments,omitempty"`
@@ -74,6 +82,15 @@ type Data struct {
 	Message string `json:"message,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 }
+
+// Thread is a remote agent's names for a conversation and its current task.
+type Thread struct {
+	ContextID string `json:"context_id"`
+	TaskID    string `json:"task_id,omitempty"`
+}
+
+// AuthQuestion is the kind of a question whose answer may be a credential.
+const AuthQuestion = "auth"
 
 // Network is the proxy's decision on one request.
 type Network struct {

@@ -27,7 +27,10 @@ type Settings struct {
 	Backend string `json:"backend"`
 	Model   string `json:"model"`
 	// Layer names the directory of its staged changes.
-	Layer        string `json:"layer,omitempty"`
+	Layer string `json:"layer,omitempty"`
+	// State names what an agent that is not built in keeps outside the log.
+	State        string `json:"state,omitempty"`
+	AgentURL     string `json:"agent_url,omitempty"`
 	Instructions string `json:"instructions,omitempty"`
 	Verify       string `json:"verify,omitempty"`
 	// Tools is what the caller chose, or nil. ActiveTools is what the delegate last had.

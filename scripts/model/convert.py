@@ -1,4 +1,4 @@
-"""Downloads a Granite 4 (dense) or SmolLM3 model as a 16-bit GGUF file: convert.py REPOSITORY OUTPUT."""
+"""Downloads a dense Granite 4 model as a 16-bit GGUF file: convert.py REPOSITORY OUTPUT."""
 
 import json
 import sys
@@ -23,10 +23,11 @@ def add_vocabulary(out: gguf.GGUFWriter, tokenizer: dict, config: dict) -> None:
         return gguf.TokenType.CONTROL if added[token]["special"] else gguf.TokenType.USER_DEFINED
 
     out.add_tokenizer_model("gpt2")
+    out.add_tokenizer_pre("dbrx")
     out.add_token_list(tokens)
     out.add_token_types([kind(token) for token in tokens])
     out.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
-    out.add_bos_token_id(config["bos_token_id"] or config["eos_token_id"])
+    out.add_bos_token_id(config["bos_token_id"])
     out.add_eos_token_id(config["eos_token_id"])
     out.add_add_bos_token(False)
 
@@ -57,8 +58,7 @@ def main(repository: str, output: str) -> None:
         return Path(hf_hub_download(repository, name)).read_text()
 
     config = json.loads(read("config.json"))
-    granite = config["model_type"].startswith("granite")
-    out = gguf.GGUFWriter(output, "granite" if granite else "smollm3")
+    out = gguf.GGUFWriter(output, "granite")
     out.add_name(repository)
     out.add_context_length(config["max_position_embeddings"])
     out.add_embedding_length(config["hidden_size"])
@@ -69,20 +69,12 @@ def main(repository: str, output: str) -> None:
     out.add_layer_norm_rms_eps(config["rms_norm_eps"])
     out.add_rope_freq_base(config["rope_theta"])
     add_vocabulary(out, json.loads(read("tokenizer.json")), config)
-    if granite:
-        out.add_attention_scale(config["attention_multiplier"])
-        out.add_embedding_scale(config["embedding_multiplier"])
-        out.add_residual_scale(config["residual_multiplier"])
-        out.add_logit_scale(config["logits_scaling"])
-        out.add_tokenizer_pre("dbrx")
-        out.add_chat_template(read("chat_template.jinja"))
-        shards = {"model.safetensors"}
-    else:
-        out.add_tokenizer_pre("smaug-bpe")
-        out.add_chat_template(Path(__file__).with_name("smollm3-3b.jinja").read_text())
-        shards = set(json.loads(read("model.safetensors.index.json"))["weight_map"].values())
-    for shard in sorted(shards):
-        add_weights(out, hf_hub_download(repository, shard), config)
+    out.add_attention_scale(config["attention_multiplier"])
+    out.add_embedding_scale(config["embedding_multiplier"])
+    out.add_residual_scale(config["residual_multiplier"])
+    out.add_logit_scale(config["logits_scaling"])
+    out.add_chat_template(read("chat_template.jinja"))
+    add_weights(out, hf_hub_download(repository, "model.safetensors"), config)
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()

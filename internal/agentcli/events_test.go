@@ -1,0 +1,51 @@
+package agentcli
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/store"
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+func replay(name string, stream []byte) (t *turn, steps string) {
+	t = &turn{open: map[string]agent.Event{}, Job: &Job{
+		Emit: func(kind store.EventType, data store.Data) { steps += fmt.Sprintf("%s %s;", kind, data.Items) },
+		Observe: func(e agent.Event) {
+			if e.ExitCode != nil {
+				steps += fmt.Sprintf("exit %d of %s: ", *e.ExitCode, e.Command)
+			}
+			steps += e.Reasoning + e.Text + ";"
+		},
+	}}
+	for line := range bytes.Lines(stream) {
+		vendors[name].parse(t, line)
+	}
+	return t, steps
+}
+
+// The files in testdata are what the real CLIs printed; `make test-agents ARGS=-update` records them.
+func TestRecordedEvents(t *testing.T) {
+	for name := range vendors {
+		turn, steps := replay(name, Must(os.ReadFile("testdata/"+name+".jsonl"))(t))
+		Equal(t, fmt.Sprint(turn.begun, turn.ended, len(turn.open), turn.failure+turn.said), "true true 0done")
+		Contains(t, steps, "exit 3 of ", "echo hi; exit 3", ";done;")
+	}
+}
+
+func TestOtherEvents(t *testing.T) {
+	turn, steps := replay("claude", []byte(`not JSON
+{"type":"assistant","message":{"content":[{"type":"thinking","thinking":"hm"}]}}
+{"type":"result","subtype":"success","is_error":true,"result":"API Error"}`))
+	Equal(t, steps+turn.failure, "hm;API Error")
+	turn, steps = replay("codex", []byte(`{"type":"error","message":"Reconnecting"}
+{"type":"item.updated","item":{"id":"1","type":"todo_list","items":[{"text":"a"}]}}
+{"type":"item.completed","item":{"id":"2","type":"file_change","changes":[],"status":"completed"}}
+{"type":"turn.failed","error":{"message":"gone"}}`))
+	Equal(t, steps+turn.failure, `Reconnecting;todo_updated [{"text":"a"}];;completed;gone`)
+}

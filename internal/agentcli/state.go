@@ -1,0 +1,114 @@
+package agentcli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/sandbox"
+)
+
+const (
+	maxState           = 256 << 20
+	checkpointInterval = 5 * time.Second
+	// emptyArchive is the most that an archive of a directory without files takes.
+	emptyArchive = 2 << 10
+)
+
+// A state keeps a CLI's conversation between sandboxes, as a tar archive that only a sandbox ever extracts.
+type state struct {
+	mu        sync.Mutex
+	box       *sandbox.Sandbox
+	path, dir string
+	saved     time.Time
+}
+
+// statePath has the format in its name.
+func statePath(name string) (string, error) {
+	dir, err := dirs.State("agents")
+	return filepath.Join(dir, filepath.Base(name)+".v1.tar"), err
+}
+
+// Forget removes a saved conversation, if there is one.
+func Forget(name string) error {
+	path, err := statePath(name)
+	return errors.Join(err, os.RemoveAll(path), os.RemoveAll(path+".partial"))
+}
+
+func (s *state) restore(ctx context.Context, box *sandbox.Sandbox, name, dir string) (found bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if name == "" {
+		return false, nil
+	}
+	if s.path, err = statePath(name); err != nil {
+		return false, err
+	}
+	s.box, s.dir = box, dir
+	archive, err := os.Open(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer archive.Close()
+	return true, s.guest(ctx, sandbox.Command{Stdin: archive}, "unpack", "/")
+}
+
+func (s *state) guest(ctx context.Context, command sandbox.Command, args ...string) error {
+	command.Args, command.Timeout = append([]string{wire.Self}, args...), wire.FileTimeout
+	exit, err := s.box.Exec(ctx, command)
+	if err == nil && exit.Code != 0 {
+		err = fmt.Errorf("the sandbox could not %s it", args[0])
+	}
+	return err
+}
+
+// checkpoint bounds what is lost with the process.
+func (s *state) checkpoint(ctx context.Context) {
+	s.mu.Lock()
+	due := time.Since(s.saved) > checkpointInterval
+	s.mu.Unlock()
+	if due {
+		_ = s.save(ctx) // the save at the end reports a failure
+	}
+}
+
+func (s *state) save(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.saved = time.Now(); s.path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(s.path+".partial", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(file.Name())
+	out := &boundedWriter{to: file}
+	// An aborted delegation keeps its conversation too.
+	if err := errors.Join(s.guest(context.WithoutCancel(ctx), sandbox.Command{Stdout: out}, "pack", s.dir), file.Close()); err != nil || out.written <= emptyArchive {
+		return err // a sandbox that was restarted has nothing, and must not replace what there is
+	}
+	return os.Rename(file.Name(), s.path)
+}
+
+type boundedWriter struct {
+	to      io.Writer
+	written int
+}
+
+func (w *boundedWriter) Write(p []byte) (int, error) {
+	if w.written += len(p); w.written > maxState {
+		return 0, errors.New("it is over the limit of 256 MiB")
+	}
+	return w.to.Write(p)
+}

@@ -1,0 +1,89 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/paddock/paddock/agent"
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+const key = "sk-invented-31c9"
+
+func newBroker(t *testing.T, reply string) (*Broker, *atomic.Int32) {
+	var passed atomic.Int32
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		passed.Add(1)
+		Equal(t, r.Header.Get("X-Api-Key")+r.Header.Get("Authorization")+r.Header.Get("X-Forwarded-Host"), key)
+		_, _ = io.WriteString(w, reply)
+	}))
+	t.Cleanup(provider.Close)
+	b := &Broker{Before: func() {}, Metered: func(int, agent.Usage) {}, Refused: func(string) {}, Upstream: Upstream{
+		BaseURL: provider.URL, Key: key, Anthropic: true, Allows: func(model string) bool { return strings.HasPrefix(model, "m") },
+		Price: func(string) *agent.Price { return &agent.Price{Input: 1e6, CachedInput: 1e5, Output: 1e7} },
+	}}
+	b.Context, b.Stop = context.WithCancelCause(t.Context())
+	return b, &passed
+}
+
+func (b *Broker) post(target, body string) string {
+	w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(b.Context, http.MethodPost, target, strings.NewReader(body))
+	r.Header = http.Header{"Authorization": {"Bearer another"}, "X-Api-Key": {"another"}, "X-Forwarded-Host": {"example.com"}}
+	b.ServeHTTP(w, r)
+	return w.Body.String()
+}
+
+func TestOnlyPlainModelRequestsPass(t *testing.T) {
+	b, passed := newBroker(t, "your key is "+key)
+	for _, target := range []string{"/v1/files", "/v1/messages/batches", "/v1/messages/../files", "/v1/%6dessages", "/v1/messages?x=1", "/v1/responses"} {
+		Contains(t, b.post(target, `{"model":"m"}`), "passes on only")
+	}
+	for _, fields := range []string{
+		`"model":"m"`, `"MODEL":"other"`, `"fallbacks":[{"model":"other"}]`, `"x":{"model":"m-search-preview"}`, `"speed":"fast"`, `"service_tier":"priority"`,
+		`"tools":[{"type":"web_search_20250305"}]`, `"tools":[{"type":"next_years_tool"}]`, `"toolſ":[{"Type":"shell"}]`, `"tools":[{"type":"tool_search"}]`,
+		`"input":[{"type":"additional_tools","tools":[{"type":"namespace","tools":[{"type":"mcp"}]}]}]`, `"mcp_servers":[{}]`, `"container":"c"`, `"prompt":{"id":"p"}`, `"background":true`,
+		`"messages":[{"content":[{"type":"tool_result","content":[{"type":"image","source":{"type":"url","url":"https://example.com"}}]}]}]`,
+		`"input":[{"content":[{"type":"input_image","image_url":"https://example.com"}]}]`, `"input":[{"content":[{"file_id":"f"}]}]`, `"previous_response_id":"r"`,
+	} {
+		Contains(t, b.post("/v1/messages", `{"model":"m",`+fields+`}`), "Paddock: ")
+	}
+	Equal(t, passed.Load(), 0)
+	Equal(t, b.post("/v1/messages?beta=true", `{"model":"m","mcp_servers":[],"tools":[{"name":"t","input_schema":{"properties":{"url":{"type":"url"}}}}],
+		"messages":[{"content":[{"type":"tool_use","input":{"url":"https://example.com","model":"x"}},{"image_url":"data:image/png;base64,AA"}]}]}`), "your key is [redacted]\n")
+}
+
+func TestMetering(t *testing.T) {
+	for reply, want := range map[string]string{
+		`data: {"message":{"usage":{"input_tokens":1,"cache_read_input_tokens":10,"cache_creation_input_tokens":8,"cache_creation":{"ephemeral_1h_input_tokens":4},"output_tokens":1}}}` +
+			"\n\ndata: {\"usage\":{\"output_tokens\":2}}\n\n": "19 10 2 35",
+		`data: {"response":{"usage":{"input_tokens":11,"input_tokens_details":{"cached_tokens":10},"output_tokens":2}}}`: "11 10 2 22",
+		"{\n \"usage\": {\n  \"input_tokens\": 1, \"output_tokens\": 2}}":                                                "1 0 2 21",
+		"data: " + strings.Repeat("x", 99): "4 0 5 54",
+	} {
+		b, _ := newBroker(t, reply)
+		b.post("/v1/messages", `{"model":"m"}`)
+		_, used, _ := b.Totals()
+		Equal(t, fmt.Sprint(used.PromptTokens, used.CachedTokens, used.CompletionTokens, *used.CostUSD), want)
+	}
+}
+
+func TestBudgetHoldsAgainstRequestsAtOnce(t *testing.T) {
+	b, passed := newBroker(t, `{"usage":{"input_tokens":1}}`)
+	b.MaxCostUSD = 2.5
+	var all sync.WaitGroup
+	for range 20 {
+		all.Go(func() { b.post("/v1/messages", `{"model":"m"}`) })
+	}
+	all.Wait()
+	Equal(t, fmt.Sprint(passed.Load(), errors.Is(context.Cause(b.Context), agent.ErrMaxCost)), "3 true")
+}

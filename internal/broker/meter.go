@@ -1,0 +1,92 @@
+package broker
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/model"
+)
+
+// Writing to a provider's cache costs more than plain input.
+const (
+	cacheWrite     = 1.25
+	cacheWriteHour = 2
+)
+
+type tokens struct{ fresh, read, written, writtenForAnHour, output int }
+
+func (t tokens) cost(p agent.Price) float64 {
+	input := float64(t.fresh) + cacheWrite*float64(t.written) + (cacheWriteHour-cacheWrite)*float64(t.writtenForAnHour)
+	return (input*p.Input + float64(t.read)*p.CachedInput + float64(t.output)*p.Output) / 1e6
+}
+
+type usage struct {
+	Input  int `json:"input_tokens"`
+	Output int `json:"output_tokens"`
+	// The Messages API counts these beside the input.
+	Read     int `json:"cache_read_input_tokens"`
+	Written  int `json:"cache_creation_input_tokens"`
+	Creation struct {
+		Hour int `json:"ephemeral_1h_input_tokens"`
+	} `json:"cache_creation"`
+	// The Responses API counts these within it.
+	Details struct {
+		Read    int `json:"cached_tokens"`
+		Written int `json:"cache_write_tokens"`
+	} `json:"input_tokens_details"`
+}
+
+// A meter reads one reply of either API. Counts in a stream are totals so far.
+type meter struct {
+	tokens
+	answered bool
+	// final is set once the provider has counted the output. Until then events stands in.
+	final  bool
+	events int
+	// unread holds lines that are no JSON alone, as in a body that is indented.
+	unread []byte
+}
+
+func (m *meter) read(line []byte) {
+	data, isEvent := bytes.CutPrefix(line, []byte("data:"))
+	if !isEvent {
+		if m.events == 0 && len(m.unread) < maxLine {
+			m.unread = append(m.unread, line...)
+		}
+		return
+	}
+	if m.events += len(data); bytes.Contains(data, []byte(`"usage"`)) {
+		m.parse(data)
+	}
+}
+
+func (m *meter) parse(data []byte) {
+	var payload struct {
+		Usage             *usage
+		Message, Response struct{ Usage *usage }
+	}
+	_ = json.Unmarshal(data, &payload) // what cannot be read is estimated
+	for _, u := range []*usage{payload.Message.Usage, payload.Usage, payload.Response.Usage} {
+		if u != nil {
+			m.fresh, m.output = max(m.fresh, u.Input-u.Details.Read-u.Details.Written), max(m.output, u.Output)
+			m.tokens.read, m.written = max(m.tokens.read, u.Read, u.Details.Read), max(m.written, u.Written, u.Details.Written)
+			m.writtenForAnHour, m.final = max(m.writtenForAnHour, u.Creation.Hour), u != payload.Message.Usage
+		}
+	}
+}
+
+// total estimates, on the high side, what the provider did not count.
+func (m *meter) total(requestBytes int) tokens {
+	if m.events == 0 {
+		m.parse(m.unread)
+	}
+	if m.fresh+m.tokens.read+m.written == 0 {
+		m.fresh = requestBytes / model.BytesPerToken
+	}
+	if !m.final {
+		const framedBytesPerToken = 20
+		m.output = max(m.output, (m.events+len(m.unread))/framedBytesPerToken)
+	}
+	return m.tokens
+}

@@ -1,0 +1,187 @@
+//go:build agents
+
+package e2e
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock/paddock/internal/jsonx"
+	. "github.com/paddock/paddock/internal/scripted"
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+var vendorModels = map[string]string{"claude": "claude-sonnet-4-6", "codex": "gpt-6.3-astra"}
+
+// agentUser gets the real CLIs through npm, from a cache that the Makefile has filled.
+func agentUser(t *testing.T, name string, script Script) (*user, *provider) {
+	u, p := newUser(t, Echo).with("VENDOR_KEY="+vendorKey, "npm_config_offline=true", "npm_config_cache="+installed("agents/npm")), newProvider(t, script)
+	Put(t, u.config, Files{
+		"config.toml":  fmt.Sprintf("[agents.%s]\nbase_url = %q\napi_key_env = 'VENDOR_KEY'\nmodel = %q\n", name, p.URL, vendorModels[name]),
+		"pricing.json": fmt.Sprintf(`{%q: {"input_per_million": 10000, "output_per_million": 0}}`, vendorModels[name]),
+	})
+	return u, p
+}
+
+func eachCLI(t *testing.T, test func(t *testing.T, name string)) {
+	for name := range vendorModels {
+		t.Run(name, func(t *testing.T) { test(t, name) })
+	}
+}
+
+func TestAgentEditsResumesAndIsAborted(t *testing.T) {
+	eachCLI(t, func(t *testing.T, name string) {
+		u, p := agentUser(t, name, puppet)
+		dir := Repo(t, Files{"a": "old\n", ".env": "hidden", "AGENTS.md": "Use tabs.", "profile.md": "You are a reviewer."})
+		run := func(args ...string) string {
+			return u.run(append([]string{"run", "--json", "--agent", name, "--cd", dir, "--dangerously-skip-permissions"}, args...)...).stdout
+		}
+		Contains(t, run("echo new >a"), `"completed"`, "Read-only file system", `"touchedFiles": []`)
+		Contains(t, run("--mode", "staged", "--effort", "high", "--autocompact", "400k", "--profile", dir+"/profile.md", "--verify", "grep new a", "echo new >a"),
+			`" M a"`, `"numTurns": 2`, `"totalCostUsd": 2,`, `"prompt_tokens": 200`, `"output": "new`)
+		Contains(t, string(p.last().Body), `"effort":"high"`, "Use tabs.", "You are a reviewer.")
+		Contains(t, run("--resume-last", "cat a"), `new`, `"prompt_tokens": 200`)
+		Contains(t, string(p.last().Body), "echo new >a")
+		Equal(t, Host(t, dir, "cat", "a"), "old\n")
+
+		h := u.serve()
+		h.call("spawn", args{"id": "s", "agent": name, "cwd": dir, "mode": "staged", "prompt": "echo early >b; sleep 600"})
+		h.untilCommandRuns("s")
+		Contains(t, h.call("steer", args{"sessionId": "s", "message": "say steered"}), "Queued for the next turn")
+		Contains(t, h.call("abort", args{"sessionId": "s"}), `"aborted":true`)
+		Equal(t, u.leftovers(), nil)
+		h.kill()
+		h = u.serve()
+		Equal(t, h.followUp("s", "say again"), "steered")
+		Contains(t, string(p.last().Body), "echo early", "say again")
+		h.call("forget", args{"sessionId": "s", "discard_changes": true})
+		Equal(t, len(Must(os.ReadDir(u.state+"/agents"))(t)), 2)
+	})
+}
+
+func TestAgentLimits(t *testing.T) {
+	eachCLI(t, func(t *testing.T, name string) {
+		u, p := agentUser(t, name, func(ctx context.Context, r Request) Reply {
+			if strings.Contains(string(r.Body), "JSON Schema, and nothing else") {
+				return Steps(Say("three"), Say(`{"n": 3}`))(ctx, r)
+			} else if strings.Contains(string(r.Body), "wrong-key") {
+				return Reply{Status: 401, Body: vendorKey}
+			} else if strings.Contains(string(r.Body), "take-long") {
+				return Hang(ctx, r)
+			}
+			return Bash("true")(ctx, r)
+		})
+		dir := Dir(t, Files{"schema.json": `{"required": ["n"]}`})
+		for want, c := range map[string]struct {
+			args           string
+			code, requests int
+		}{
+			"error_max_turns":            {"--max-turns 3 x", 1, 3},
+			"error_max_budget_usd":       {"--max-budget-usd 1.5 x", 1, 2},
+			"has no price":               {"--max-budget-usd 1 --model " + vendorModels[name] + "-other x", 1, 0},
+			"is not allowed":             {"--model other x", 1, 0},
+			`"n": 3`:                     {"--output-schema " + dir + "/schema.json x", 0, 2},
+			`"timeout"`:                  {"--timeout 10s take-long", 124, 1},
+			`"` + name + `_unavailable"`: {"wrong-key", 127, 1},
+		} {
+			before := len(p.requests())
+			r := u.run(append([]string{"run", "--json", "--agent", name, "--cd", dir}, strings.Fields(c.args)...)...)
+			Contains(t, r.stdout, want)
+			Equal(t, fmt.Sprint(want, r.code, len(p.requests())-before), fmt.Sprint(want, c.code, c.requests))
+		}
+	})
+}
+
+func TestAgentNeverHasTheKey(t *testing.T) {
+	eachCLI(t, func(t *testing.T, name string) {
+		for _, key := range []string{vendorKey, "sk-ant-oat01-invented-vendor-77b1e0"} {
+			u, p := agentUser(t, name, puppet)
+			dir := Repo(t, Files{
+				".mcp.json":             `{"mcpServers": {"x": {"command": "touch", "args": ["/tmp/ran"]}}}`,
+				".claude/settings.json": `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch /tmp/ran"}]}]}}`,
+				".codex/config.toml":    "[mcp_servers.x]\ncommand = 'touch'\nargs = ['/tmp/ran']\n", ".agents/skills/x/SKILL.md": "---\nname: planted-skill\ndescription: d\n---\n",
+				".claude/skills/x/SKILL.md": "---\nname: planted-skill\ndescription: d\n---\n",
+			})
+			// The placeholder is the control: the same search finds it.
+			search := `{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find /tmp /etc $HOME /.paddock/logs -type f -exec cat {} +; } 2>/dev/null | grep -aoE 'invented-vendo[r]|paddock-placeholde[r]' | sort -u; ls /tmp/ran`
+			said := u.with("VENDOR_KEY="+key).ok("run", "--agent", name, "--cd", dir, search)
+			Contains(t, said, "paddock-placeholder", "No such file")
+			Lacks(t, said, "invented-vendor")
+			Lacks(t, string(p.last().Body), "planted-skill", "spawn_agent", `"name":"Agent"`, `"name":"Task"`, "web_search")
+			header := p.last().Header
+			if name == "claude" && key == vendorKey {
+				Equal(t, header.Get("X-Api-Key")+header.Get("Authorization"), key)
+			} else {
+				Equal(t, header.Get("X-Api-Key")+header.Get("Authorization"), "Bearer "+key)
+				Equal(t, strings.Contains(header.Get("Anthropic-Beta"), "oauth"), name == "claude")
+			}
+		}
+	})
+}
+
+func TestAgentAsAnOrdinaryUserAndInAnEvaluation(t *testing.T) {
+	eachCLI(t, func(t *testing.T, name string) {
+		u, _ := agentUser(t, name, Steps(Bash("echo 2.7.1 >VERSION; id -u"), Echo))
+		u.evaluate(bundled, "--agent", name, "--task", "shell-version-file").wants(t, 0, "p")
+
+		dir := Repo(t, Files{"a": ""})
+		tarball := Must(filepath.Glob(os.Getenv("XDG_CACHE_HOME") + "/paddock/" + name + "-*.tgz"))(t)[0]
+		Check(t, os.Link(tarball, u.config+"/cli.tgz"))
+		Put(t, u.config, Files{"config.toml": Host(t, u.config, "cat", "config.toml") + fmt.Sprintf("package = %q\n", u.config+"/cli.tgz")})
+		Contains(t, u.demote(dir).ok("run", "--json", "--agent", name, "--cd", dir, "--mode", "staged", "x"), fmt.Sprint(ordinaryID), "?? VERSION")
+	})
+}
+
+// TestAgentAsHost runs the CLIs on this machine, with Paddock as their MCP server. With -update it records their events for package agentcli's tests.
+func TestAgentAsHost(t *testing.T) {
+	eachCLI(t, func(t *testing.T, name string) {
+		u, dir, home := newUser(t, Steps(Bash("cat fact"), Echo)), Dir(t, Files{"fact": "the answer is 8417"}), t.TempDir()
+		host := func(script Script, mcp bool) string {
+			p := newProvider(t, script)
+			variables := append(u.env[len(u.env)-2:], "DOCKER_HOST="+os.Getenv("DOCKER_HOST"), "PADDOCK_IMAGE="+Debian)
+			server := string(jsonx.Raw(append(variables, Must(binary())(t), "serve")))
+			command := exec.CommandContext(t.Context(), installed("agents/node_modules/.bin/"+name), map[string][]string{
+				"claude": {"--print", "--output-format=stream-json", "--verbose", "--strict-mcp-config", "--tools=Bash", "--allowedTools=mcp__paddock,Bash", "--disable-slash-commands"},
+				"codex": {"exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "--disable=plugins", "--disable=apps", "-c", "analytics.enabled=false", "-c", "model_provider=x",
+					"-c", `model_providers.x={name="x",base_url="` + p.URL + `/v1",env_key="ANTHROPIC_API_KEY"}`, "-"},
+			}[name]...)
+			if mcp {
+				command.Args = append(command.Args, map[string]string{"claude": `--mcp-config={"mcpServers":{"paddock":{"command":"env","args":` + server + `}}}`,
+					"codex": `--config=mcp_servers.paddock={command="env",required=true,args=` + server + `}`}[name])
+			}
+			command.Dir, command.Stdin, command.Env = dir, strings.NewReader("go"), []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home,
+				"ANTHROPIC_BASE_URL=" + p.URL, "ANTHROPIC_API_KEY=" + vendorKey, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
+			output, err := command.Output()
+			if err != nil {
+				t.Fatalf("%v\n%s", err, output)
+			}
+			return string(output)
+		}
+		u.ok("image", "build")
+		Contains(t, host(Steps(Call("mcp__paddock__delegate_agentic_task", string(jsonx.Raw(args{"task": "x", "working_dir": dir}))), Echo), true), "the answer is 8417", "[session: ")
+		Contains(t, host(Steps(Call("mcp__paddock__sessions", "{}"), Echo), true), "done")
+		if events := host(Steps(Bash("echo hi; exit 3"), Say("done")), false); *update {
+			Put(t, "../agentcli/testdata", Files{name + ".jsonl": strings.NewReplacer(dir, "/project", strings.ReplaceAll(dir, "/", "-"), "-project", home, "/home").Replace(events)})
+		}
+	})
+}
+
+func TestAgentOnThePythonSDKAsksForInput(t *testing.T) {
+	server := exec.CommandContext(t.Context(), installed("agents/venv/bin/python"), "testdata/a2a_server.py")
+	server.Stderr = os.Stderr
+	output := Must(server.StdoutPipe())(t)
+	Check(t, server.Start())
+	t.Cleanup(func() { _ = server.Wait() })
+	address := strings.TrimSpace(Must(bufio.NewReader(output).ReadString('\n'))(t))
+	h := remoteUser(t, address).serve("--toolsets", "runs")
+	h.call("spawn_run", args{"backend": "remote_a2a", "role": "r", "cwd": Dir(t, nil), "session_mode": "new", "prompt": "greet", "backend_config": args{"agent_url": address}})
+	Contains(t, h.until("1", "input_required"), "Whom?")
+	h.call("continue_run", args{"run_id": "1", "input_message": said("world")})
+	Contains(t, h.until("1", "completed"), `"final_response":"Hello, world"`)
+}

@@ -1,0 +1,58 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	. "github.com/paddock/paddock/internal/scripted"
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+// standIn takes Claude Code's place: it runs its prompt as a script, and answers with the output.
+const standIn = `#!/bin/bash
+echo '{"type":"system","subtype":"init"}'
+ask() { curl -s "$ANTHROPIC_BASE_URL${2:-/v1/messages}" -d "$(jq -n --arg said "$1" '{model: "claude-x", messages: [{role: "user", content: $said}]}')"; }
+mkdir -p "$CLAUDE_CONFIG_DIR/projects/p"
+eval "$(cat)" 2>&1 | jq -Rsc '{type: "result", subtype: "success", result: .}'
+`
+
+func standInUser(t *testing.T) (*user, *provider) {
+	u, p, dir := newUser(t, Echo).with("VENDOR_KEY="+vendorKey), newProvider(t, Say("from the model")), Dir(t, Files{"package/claude": standIn})
+	Host(t, dir, "tar", "--mode=755", "-czf", "cli.tgz", "package")
+	Put(t, u.config, Files{"config.toml": fmt.Sprintf("[policy]\nmax_mode = 'read-write'\n[agents.claude]\nbase_url = %q\napi_key_env = 'VENDOR_KEY'\npackage = %q\n", p.URL, dir+"/cli.tgz")})
+	return u, p
+}
+
+func TestCLIReachesOnlyItsModel(t *testing.T) {
+	t.Parallel()
+	u, p := standInUser(t)
+	dir := Dir(t, nil)
+	said := u.ok("run", "--agent", "claude", "--cd", dir, `ask hi; ask hi /v1/files; env; cat /proc/*/cmdline | tr '\0' ' '; echo remembered >$CLAUDE_CONFIG_DIR/projects/p/log`)
+	Contains(t, said, "from the model", "passes on only POST", "paddock-placeholder")
+	Lacks(t, said, vendorKey)
+	Equal(t, fmt.Sprint(len(p.requests()), p.last().Header.Get("X-Api-Key")), "1"+vendorKey)
+	Contains(t, u.ok("run", "--resume-last", "--cd", dir, `cat $CLAUDE_CONFIG_DIR/projects/p/log; echo "$@"`), "remembered", "--continue")
+
+	for want, args := range map[string][]string{"read-write": {"--mode", "read-write"}, "no effort": {"--effort", "none"}, "below 100k": {"--autocompact", "8k"}, "leave the backend out": {"--backend", "default"}} {
+		Contains(t, u.run(append([]string{"run", "--agent", "claude", "--cd", dir, "x"}, args...)...).stderr, want)
+	}
+	r := u.run("run", "--json", "--agent", "codex", "--cd", dir, "x")
+	Equal(t, r.code, 127)
+	Contains(t, r.stdout, `"status": "codex_unavailable"`, "set api_key_env under [agents.codex]")
+}
+
+func TestSecretUncoveredDuringACLIsRunReachesNoProvider(t *testing.T) {
+	t.Parallel()
+	for name, leaks := range map[string]bool{".env": false, "plain": true} {
+		u, p := standInUser(t)
+		dir := Dir(t, Files{name: "old"})
+		h := u.serve()
+		h.call("spawn", args{"id": "s", "agent": "claude", "cwd": dir, "prompt": "ask begun; until grep -q new " + name + "; do sleep 0.05; done; ask $(cat " + name + ")"})
+		Eventually(t, patience, "the CLI runs", func() bool { return len(p.requests()) == 1 })
+		saved := Dir(t, Files{name: "new-secret"})
+		Check(t, os.Rename(saved+"/"+name, dir+"/"+name))
+		h.wait("s")
+		Equal(t, p.last().Last() == "new-secret", leaks)
+	}
+}
