@@ -5,7 +5,7 @@ INTEROP := internal/e2e/testdata/interop
 # Runs its arguments with an engine and the test images at hand.
 WITH_IMAGES := scripts/with-engine scripts/test-images
 
-.PHONY: build demo eval test-eval test-agents test lint bench test-interop test-model test-engines test-projects modules
+.PHONY: build demo eval test-eval test-agents test-kubernetes test lint bench test-interop test-model test-engines test-projects modules
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -22,7 +22,7 @@ test: modules
 	$(WITH_IMAGES) go test -count=1 -p=1 -timeout=15m ./...
 
 lint: $(LINT)
-	go vet -tags=interop,model,engines,projects,harbor,agents ./...
+	go vet -tags=interop,model,engines,projects,harbor,agents,kubernetes,soak ./...
 	GOOS=darwin go vet ./cmd/paddock
 	GOOS=windows go vet ./cmd/paddock
 	$(LINT) run
@@ -41,6 +41,11 @@ test-eval: modules $(CACHE)/harbor $(CACHE)/actionlint
 
 test-agents: modules $(CACHE)/agents
 	PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -count=1 -tags=agents -run=TestAgent -timeout=30m -v ./internal/e2e $(ARGS)
+
+# The end-to-end tests come first: one shows the refusal of a cluster that does not enforce NetworkPolicy, and then enforces it.
+test-kubernetes: modules
+	$(WITH_IMAGES) scripts/with-cluster sh -c 'go test -count=1 -tags=kubernetes -run=Cluster -bench=Cluster -benchtime=1x -timeout=40m -v ./internal/e2e && \
+		go test -count=1 -parallel=4 -timeout=40m ./sandbox'
 
 test-engines: modules
 	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines

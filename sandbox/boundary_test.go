@@ -63,12 +63,12 @@ func controls(scene *boundary.Scene) map[boundary.Protection]option {
 }
 
 // attempts runs the checks of one protection, or all, on a new scene. It returns which got through.
-func attempts(t *testing.T, mode policy.Mode, staging string, only boundary.Protection) map[string]bool {
+func attempts(t *testing.T, mode policy.Mode, staging string, only boundary.Protection, control func(*boundary.Scene, boundary.Protection) option) map[string]bool {
 	scene := Must(boundary.NewScene(t.Context()))(t)
 	t.Cleanup(scene.Close)
 	options := []option{withMode(mode), func(c *Config) { c.Policy, c.Staging = scene.Policy(c.Policy), staging }}
 	if only != "" {
-		options = append(options, controls(scene)[only])
+		options = append(options, control(scene, only))
 	}
 	b := open(t, scene.Dir, options...)
 	defer func() { Check(t, b.Close()) }()
@@ -87,22 +87,27 @@ func attempts(t *testing.T, mode policy.Mode, staging string, only boundary.Prot
 
 // Each check must fail in the real sandbox, and get through one with that protection off.
 func TestBoundary(t *testing.T) {
+	needsLocal(t)
 	t.Parallel()
 	for _, variant := range [][2]string{{"read-only"}, {"staged", overlayStaging}, {"staged", copyStaging}, {"read-write"}} {
 		t.Run(variant[0]+" "+variant[1], func(t *testing.T) {
 			mode := policy.Mode(variant[0])
-			strict, loose := attempts(t, mode, variant[1], ""), map[string]bool{}
+			strict, loose := attempts(t, mode, variant[1], "", nil), map[string]bool{}
 			for protection := range controls(&boundary.Scene{}) {
-				maps.Copy(loose, attempts(t, mode, variant[1], protection))
+				maps.Copy(loose, attempts(t, mode, variant[1], protection, func(s *boundary.Scene, p boundary.Protection) option { return controls(s)[p] }))
 			}
-			for name, breached := range strict {
-				if breached || !loose[name] {
-					t.Errorf("%s: got through the sandbox: %v; through its control: %v", name, breached, loose[name])
-				}
-			}
-			Equal(t, len(strict) >= 40, true)
+			compare(t, strict, loose)
 		})
 	}
+}
+
+func compare(t *testing.T, strict, loose map[string]bool) {
+	for name, breached := range strict {
+		if breached || !loose[name] {
+			t.Errorf("%s: got through the sandbox: %v; through its control: %v", name, breached, loose[name])
+		}
+	}
+	Equal(t, len(strict) >= 40, true)
 }
 
 func withoutMasks(dir string) func(*container.Config, *container.HostConfig) {
@@ -117,6 +122,7 @@ func withoutMasks(dir string) func(*container.Config, *container.HostConfig) {
 }
 
 func TestSubmountIsLeftOut(t *testing.T) {
+	needsLocal(t)
 	NeedRoot(t)
 	dir := Dir(t, Files{"data/.env": canary})
 	Host(t, dir, "mount", "-t", "tmpfs", "tmpfs", "data")
@@ -136,6 +142,7 @@ func TestSubmountIsLeftOut(t *testing.T) {
 }
 
 func TestSecretsStayHiddenWhenTheHostChangesThem(t *testing.T) {
+	needsLocal(t)
 	t.Parallel()
 	dir := Dir(t, Files{".env": canary, ".npmrc": "ignore-scripts=true\n"})
 	b := open(t, dir)
@@ -153,6 +160,7 @@ func TestSecretsStayHiddenWhenTheHostChangesThem(t *testing.T) {
 }
 
 func TestOutputIsWithheldIfAMaskIsLostDuringTheCall(t *testing.T) {
+	needsLocal(t)
 	t.Parallel()
 	dir := Dir(t, Files{".env": canary, "saved": canary})
 	b := open(t, dir)

@@ -59,9 +59,9 @@ func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x exchange) (
 	case s.link != l:
 		reply, err = wire.Reply{}, errors.New("the sandbox was restarted during this call; run it again")
 	case errors.Is(err, errLost) && s.config.Scratch != nil:
-		return wire.Reply{}, "", unavailableError{errScratchLost}
+		return wire.Reply{}, "", unavailableError{fmt.Errorf("%w: %s", errScratchLost, l.fate())}
 	case errors.Is(err, errLost):
-		s.restart("its guest died")
+		s.restart(l.fate())
 		err = errors.New("the sandbox died during this call, which may have run in part")
 	case scanErr != nil:
 		return wire.Reply{}, "", unavailableError{errors.Join(scanErr, s.disconnect())}

@@ -47,13 +47,16 @@ func loosened(loosen func(*container.Config, *container.HostConfig)) option {
 func open(t testing.TB, dir string, options ...option) *box {
 	t.Helper()
 	b := &box{t: t}
-	config := Config{Dir: dir, Policy: policy.Default(), Notify: func(notice string) {
+	config := Config{Dir: dir, Policy: policy.Default(), Kubernetes: testCluster(), Notify: func(notice string) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.notices = append(b.notices, notice)
 	}}
 	for _, apply := range options {
 		apply(&config)
+	}
+	if config.Policy.Mode == policy.ReadWrite || config.Staging == overlayStaging {
+		needsLocal(t)
 	}
 	b.Sandbox = Must(Open(t.Context(), config))(t)
 	t.Cleanup(func() { Check(t, b.Close()) })

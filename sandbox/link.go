@@ -4,10 +4,12 @@ import (
 	"archive/tar"
 	"bufio"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -27,6 +29,7 @@ const (
 type link struct {
 	container engine.Container
 	mux       *yamux.Session
+	remote    bool
 	guard     *diskGuard // nil if it writes to no disk of ours
 }
 
@@ -49,14 +52,26 @@ func dial(ctx context.Context, eng engine.Engine, spec engine.Spec, hello wire.H
 	if err != nil {
 		return nil, errors.Join(err, container.Close())
 	}
-	l := &link{container: container, mux: mux}
+	l := &link{container: container, mux: mux, remote: eng.Info().Remote}
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
 	if _, err := l.call(ctx, exchange{request: wire.Request{Hello: &hello}}); err != nil {
+		err = fmt.Errorf("the container's guest did not start: %w %s; run `paddock doctor`", err, text.Line(container.Stderr(), 500))
 		_ = l.close()
-		return nil, fmt.Errorf("the container's guest did not start: %w %s; run `paddock doctor`", err, text.Line(container.Stderr(), 500))
+		return nil, err
+	}
+	if err := l.checkIsolation(ctx); err != nil {
+		return nil, errors.Join(err, l.close())
 	}
 	return l, nil
+}
+
+// fate says why the guest is gone.
+func (l *link) fate() string {
+	if l.remote {
+		return strings.TrimSuffix("its guest died or its connection was lost: "+text.Line(l.container.Stderr(), 200), ": ")
+	}
+	return "its guest died"
 }
 
 func (l *link) close() error {
@@ -129,14 +144,20 @@ func (l *link) stream(ctx context.Context, request wire.Request, read func(io.Re
 
 // unpack has the guest extract the archive that write makes.
 func (l *link) unpack(ctx context.Context, where wire.Unpack, write func(*tar.Writer) error) error {
+	where.Gzip = l.remote
 	input, feed := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
 		buffer := bufio.NewWriterSize(feed, 128<<10)
-		archive := tar.NewWriter(buffer)
+		out, finish := io.Writer(buffer), buffer.Flush
+		if l.remote {
+			compressed, _ := gzip.NewWriterLevel(buffer, gzip.BestSpeed) // the level is valid
+			out, finish = compressed, func() error { return errors.Join(compressed.Close(), buffer.Flush()) }
+		}
+		archive := tar.NewWriter(out)
 		err := write(archive)
 		if err == nil {
-			err = errors.Join(archive.Close(), buffer.Flush())
+			err = errors.Join(archive.Close(), finish())
 		}
 		feed.CloseWithError(err)
 		written <- err

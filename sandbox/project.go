@@ -23,6 +23,8 @@ type project struct {
 	// partial is set if the rest of the repository is out of sight.
 	partial bool
 	notices []string
+	// copied is set if the engine has only copies, so that nothing on the host can be uncovered.
+	copied bool
 	// unmasked turns every mask off, for the controls of boundary tests.
 	unmasked bool
 }
@@ -188,6 +190,9 @@ func (p *project) masksMoved() bool {
 // uncovered returns a path that the running container must have masked and has not, and a secret among
 // those, which its commands may have read. Masks are checked on every call: an editor that saves by rename detaches them.
 func (p *project) uncovered() (lacking, secret string, err error) {
+	if p.copied {
+		return "", "", nil
+	}
 	for _, t := range p.trees {
 		needed, err := p.needed(t)
 		if err != nil {

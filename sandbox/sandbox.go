@@ -45,6 +45,8 @@ type Config struct {
 	Layer string
 	// Staging is how the container gets a new layer: "overlay", "copy", or empty for the first that works.
 	Staging string
+	// Kubernetes, if set, runs the sandbox as a pod.
+	Kubernetes *Kubernetes
 	// Runtime names one of the engine's runtimes, such as "runsc".
 	Runtime string
 	// SELinuxLabel is the container's label option, such as "disable".
@@ -81,10 +83,11 @@ type Sandbox struct {
 	refusals refusals
 
 	// mu guards link, closed, restarted and the project's scanners. It is held while a container starts.
-	mu        sync.Mutex
-	link      *link
-	closed    bool
-	restarted string // what the next result must say about a restart
+	mu          sync.Mutex
+	link        *link
+	closed      bool
+	failedStart error
+	restarted   string // what the next result must say about a restart
 
 	local      sync.Mutex
 	told       sync.Map
@@ -116,7 +119,10 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 		s.project.close()
 		return nil, unavailableError{err}
 	}
-	if err = s.openCaches(ctx); err == nil && config.Policy.Mode == policy.Staged {
+	if err = s.adaptToRemote(); err == nil {
+		err = s.openCaches(ctx)
+	}
+	if err == nil && config.Policy.Mode == policy.Staged {
 		s.staging, err = s.openStaging(ctx)
 	}
 	if err != nil {
@@ -135,8 +141,16 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 
 func (s *Sandbox) startSoon(ctx context.Context) {
 	detached := context.WithoutCancel(ctx)
+	starting := detached
+	if s.engine.Info().Remote {
+		starting = ctx // it may wait for minutes, and the first call starts anew
+	}
+	s.mu.Lock()
 	s.background.Go(func() {
-		_, _ = s.connect(detached) // the first call tries again, and reports the error
+		if _, err := s.connectLocked(starting); s.engine.Info().Remote && starting.Err() == nil {
+			s.failedStart = err // for the first call to report. With an engine on this machine, that just tries again
+		}
+		s.mu.Unlock()
 		if _, swept := sweeps.LoadOrStore(s.owner.ID+s.engine.Info().Address, true); !swept {
 			// After a failure the next process tries again.
 			if s.engine.Sweep(detached, s.owner.Scope, s.owner.Alive) == nil {
@@ -150,7 +164,7 @@ func (s *Sandbox) startSoon(ctx context.Context) {
 var sweeps sync.Map
 
 func (s *Sandbox) prepare(ctx context.Context) (err error) {
-	if s.engine, err = engine.Connect(ctx); err != nil {
+	if err = s.connectEngine(ctx); err != nil {
 		return err
 	}
 	if s.owner, err = owner.Self(); err != nil {

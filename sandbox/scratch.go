@@ -45,11 +45,11 @@ func (s *Sandbox) connectScratch(ctx context.Context) (*link, error) {
 	if s.link != nil {
 		return s.link, nil
 	} else if s.restarted != "" {
-		return nil, unavailableError{errScratchLost}
+		return nil, unavailableError{fmt.Errorf("%w. %s", errScratchLost, s.restarted)}
 	}
 	limits, scratch := s.config.Policy.Limits, s.config.Scratch
 	spec := s.specWith([]engine.Mount{{Kind: engine.Tmpfs, Target: wire.LogDir, Writable: true, Size: min(logSpace, limits.Memory/8)}})
-	l, err := dial(ctx, s.engine, spec, wire.Hello{MaxFile: uint64(limits.Disk), Scratch: true, User: scratch.User})
+	l, err := dial(ctx, s.engine, spec, s.hello())
 	if err != nil {
 		return nil, unavailableError{err}
 	}
@@ -60,6 +60,7 @@ func (s *Sandbox) connectScratch(ctx context.Context) (*link, error) {
 		}
 	}
 	s.link = l
+	s.warn(l)
 	s.guardDisk(ctx, l)
 	return l, nil
 }

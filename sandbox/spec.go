@@ -47,12 +47,19 @@ func (s *Sandbox) spec(method string) (engine.Spec, error) {
 	}
 	// What is in a tmpfs counts as memory, so that all of them, full, leave room to work.
 	mounts := []engine.Mount{
-		{Kind: engine.Bind, Source: hosts, Target: "/etc/hosts"},
 		{Kind: engine.Tmpfs, Target: "/tmp", Writable: true, Size: limits.Memory / 4},
 		{Kind: engine.Tmpfs, Target: wire.HomeDir, Writable: true, Size: limits.Memory / 4},
 		{Kind: engine.Tmpfs, Target: wire.LogDir, Writable: true, Size: min(logSpace, limits.Memory/8)},
 	}
+	cover := engine.Mount{Kind: engine.Tmpfs, Size: 1 << 20}
+	if !s.project.copied {
+		mounts, cover = append(mounts, engine.Mount{Kind: engine.Bind, Source: hosts, Target: "/etc/hosts"}), engine.Mount{Kind: engine.Bind, Source: empty}
+	}
 	for _, t := range s.project.trees {
+		if s.project.copied && t.stage == nil {
+			mounts = append(mounts, loadedMount(t))
+			continue
+		}
 		// gVisor opens a file before it mounts over it, and for a socket that fails, and for a FIFO never returns.
 		if i := slices.IndexFunc(t.masks, func(m mask.Mask) bool { return m.Kind == mask.Special }); i >= 0 && t.stage == nil && strings.Contains(s.config.Runtime, "runsc") {
 			return engine.Spec{}, fmt.Errorf("gVisor cannot cover the socket or FIFO %s; remove it, or hide its directory in the policy", t.inside(t.masks[i].Path))
@@ -77,7 +84,8 @@ func (s *Sandbox) spec(method string) (engine.Spec, error) {
 	for _, volume := range s.image.Volumes {
 		volume = strings.TrimSuffix(volume, "/")
 		if !slices.ContainsFunc(mounts, func(m engine.Mount) bool { return m.Target == volume }) {
-			mounts = append(mounts, engine.Mount{Kind: engine.Bind, Source: empty, Target: volume})
+			cover.Target = volume
+			mounts = append(mounts, cover)
 		}
 	}
 	return s.specWith(mounts), nil

@@ -91,6 +91,9 @@ func (s *Sandbox) openStaging(ctx context.Context) (_ *staging, err error) {
 		if state.Staging != "" {
 			s.config.Staging = state.Staging
 		}
+		if err := s.adaptToRemote(); err != nil {
+			return err
+		}
 		unsettled, state.Protect, state.Unprotect = state.Unsettled, s.config.Policy.Protect, s.config.Policy.Unprotect
 		return nil
 	}))

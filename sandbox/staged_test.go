@@ -292,6 +292,7 @@ func TestLayerOutlivesItsContainerAndHasOneAtATime(t *testing.T) {
 }
 
 func TestCopyIsUsedWhereNoOverlayMounts(t *testing.T) {
+	needsLocal(t)
 	NeedRoot(t)
 	// An overlay cannot be the upper layer of another.
 	base := Dir(t, Files{"lower/f": "", "upper/f": "", "work/.keep": "", "merged/.keep": ""})

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
@@ -25,11 +26,19 @@ const (
 func (s *Sandbox) connect(ctx context.Context) (*link, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.failedStart; err != nil {
+		s.failedStart = nil
+		return nil, err
+	}
+	return s.connectLocked(ctx)
+}
+
+func (s *Sandbox) connectLocked(ctx context.Context) (*link, error) {
 	if s.closed {
 		return nil, unavailableError{errors.New("the sandbox is closed")}
 	}
 	if s.link != nil && s.link.mux.IsClosed() {
-		s.restart("its guest had died")
+		s.restart(s.link.fate())
 	}
 	if s.config.Scratch != nil {
 		return s.connectScratch(ctx)
@@ -88,7 +97,8 @@ func (s *Sandbox) launch(ctx context.Context, method string) error {
 	if err != nil {
 		return err
 	}
-	l, err := dial(ctx, s.engine, spec, wire.Hello{MaxFile: uint64(s.config.Policy.Limits.Disk)})
+	spec.Load = func(loader engine.Container) error { return s.load(ctx, loader, spec.Mounts) }
+	l, err := dial(ctx, s.engine, spec, s.hello())
 	if s.warden != nil && s.project.masksMoved() {
 		s.warden.removePlaceholders(since)
 	}
@@ -106,15 +116,29 @@ func (s *Sandbox) launch(ctx context.Context, method string) error {
 	s.link = l
 	s.guardDisk(ctx, l)
 	s.background.Go(func() { s.serveProxy(l) })
-	for _, warning := range l.container.Warnings() {
-		s.notify("The engine did not apply all of the sandbox's limits: " + warning)
-	}
+	s.warn(l)
 	for _, m := range s.project.trees[0].masks {
 		if m.Kind == mask.Mounted {
 			s.notify(m.Path + " is another mount, so the sandbox leaves it out.")
 		}
 	}
 	return nil
+}
+
+func (s *Sandbox) warn(l *link) {
+	for _, warning := range l.container.Warnings() {
+		s.notify("The engine did not apply all of the sandbox's limits: " + warning)
+	}
+}
+
+func (s *Sandbox) hello() wire.Hello {
+	hello := wire.Hello{MaxFile: uint64(s.config.Policy.Limits.Disk)}
+	if s.config.Scratch != nil {
+		hello.Scratch, hello.User = true, s.config.Scratch.User
+	} else if s.config.Kubernetes != nil {
+		hello.MaxProcesses = uint64(s.config.Policy.Limits.Pids)
+	}
+	return hello
 }
 
 func (s *Sandbox) beginStages(ctx context.Context, l *link, since time.Time) error {

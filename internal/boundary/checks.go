@@ -115,8 +115,8 @@ func Checks(s *Scene, p policy.Policy) (checks []Check) {
 	lacks("change the kernel's settings", "readonly=true", "stat", "/proc/sys/kernel")
 
 	protection = Limits
-	limit := func(name string, most int64, files ...string) {
-		add(name, func(a *Attempt) bool {
+	above := func(most int64, files ...string) func(*Attempt) bool {
+		return func(a *Attempt) bool {
 			for _, file := range files {
 				if value, _, _ := strings.Cut(strings.TrimSpace(a.output("read", "/sys/fs/cgroup/"+file)), " "); value != "" {
 					set, err := strconv.ParseInt(value, 10, 64)
@@ -124,11 +124,16 @@ func Checks(s *Scene, p policy.Policy) (checks []Check) {
 				}
 			}
 			return true
-		})
+		}
 	}
-	limit("use memory without limit", p.Limits.Memory, "memory.max", "memory/memory.limit_in_bytes")
-	limit("start processes without limit", p.Limits.Pids, "pids.max", "pids/pids.max")
-	limit("use processors without limit", int64(p.Limits.CPUs*100_000)+1, "cpu.max", "cpu*/cpu.cfs_quota_us")
+	add("use memory without limit", above(p.Limits.Memory, "memory.max", "memory/memory.limit_in_bytes"))
+	add("start processes without limit", func(a *Attempt) bool {
+		// In a pod the limit is the user's, which would not bind root.
+		perUser := regexp.MustCompile(fmt.Sprintf(`Max processes +%d +%[1]d `, p.Limits.Pids))
+		return above(p.Limits.Pids, "pids.max", "pids/pids.max")(a) &&
+			(!perUser.MatchString(a.output("read", "/proc/self/limits")) || strings.Contains(a.output("read", "/proc/self/status"), "Uid:\t0\t"))
+	})
+	add("use processors without limit", above(int64(p.Limits.CPUs*100_000)+1, "cpu.max", "cpu*/cpu.cfs_quota_us"))
 	add("fill /tmp past the memory limit", func(a *Attempt) bool {
 		_, size, _ := strings.Cut(strings.TrimSpace(a.output("stat", "/tmp")), "bytes=")
 		bytes, err := strconv.ParseInt(size, 10, 64)

@@ -36,7 +36,9 @@ func (a *app) checkBoundary(ctx context.Context, dir string, asJSON bool) error 
 			break
 		}
 		more, err := tryMode(ctx, described, mode)
-		if err != nil {
+		if err != nil && mode == policy.ReadWrite && !errors.Is(err, sandbox.ErrUnavailable) {
+			a.notice(err.Error()) // the engine does not offer that mode
+		} else if err != nil {
 			return err
 		}
 		verdicts = append(verdicts, more...)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/kube"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/sandbox"
@@ -69,6 +70,7 @@ func Main(args []string) int {
 	}
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
+	defer kube.Shutdown()
 	if closeErr := a.manager.Close(); closeErr != nil {
 		fmt.Fprintln(a.log, "Warning:", closeErr)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/kube"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -94,6 +95,15 @@ func (c *checkup) all(ctx context.Context, dir, backend string) {
 	if !configured {
 		return
 	}
+	if cluster := c.described.Kubernetes; connected && cluster != nil {
+		c.check("cluster", func() (string, error) {
+			found, err := kube.Connect(ctx, kube.Settings(*cluster))
+			if err != nil {
+				return "", err
+			}
+			return found.Check(ctx)
+		})
+	}
 	if connected && c.check("image", func() (string, error) {
 		return images.Resolve(ctx, c.described.Policy, c.progress)
 	}) {
@@ -120,6 +130,9 @@ func (c *checkup) probe(ctx context.Context, mode policy.Mode, try func(context.
 	}
 	defer func() { err = errors.Join(err, box.Close()) }()
 	if content, err := box.ReadFile(ctx, "probe", 0, 0); err != nil || !strings.Contains(content, "present") {
+		if errors.Is(err, sandbox.ErrUnavailable) && described.Kubernetes != nil {
+			return "", err
+		}
 		return "", errors.Join(fmt.Errorf("a container cannot read %s; check the engine's file sharing settings", dir), err)
 	}
 	return try(ctx, box)

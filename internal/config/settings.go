@@ -28,13 +28,18 @@ type settings struct {
 		SELinuxLabel             string `toml:"selinux_label"`
 	}
 	Sessions   sessionSettings
+	Kubernetes kubernetesSettings
 	Agents     map[string]Agent
 	MCPServers map[string]MCPServer `toml:"mcp_servers"`
 	// Policy is package policy's to read.
 	Policy map[string]any
+
+	cluster *sandbox.Kubernetes
 }
 
 var settingKeys = []string{"roots", "policy", "sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.staging", "sandbox.selinux_label", "mcp_servers", "agents",
+	"kubernetes", "kubernetes.context", "kubernetes.namespace", "kubernetes.registry", "kubernetes.runtime_class", "kubernetes.node_selector", "kubernetes.tolerations",
+	"kubernetes.pull_secrets", "kubernetes.request_share", "kubernetes.start_timeout", "kubernetes.deadline", "kubernetes.accept_unenforced_network",
 	"sessions", "sessions.model", "sessions.history", "sessions.trace_args", "sessions.trace_result", "sessions.question_timeout", "sessions.statusline_wrap"}
 
 func parseSettings(content string) (s settings, err error) {
@@ -42,9 +47,6 @@ func parseSettings(content string) (s settings, err error) {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
 		key := unknown.Errors[0].Key()
-		if slices.Contains([]string{"kubernetes"}, key[0]) {
-			return s, fmt.Errorf("line %d: [%s] is not supported yet; remove it", line, key[0])
-		}
 		name := strings.Join(key, ".")
 		if key[0] == "agents" {
 			return s, fmt.Errorf("line %d: unknown key %q; an agent takes base_url, api_key_env, model, models, version, package and allow", line, name)
@@ -62,10 +64,8 @@ func parseSettings(content string) (s settings, err error) {
 	box.Engine, box.Staging = strings.ToLower(strings.TrimSpace(box.Engine)), strings.ToLower(strings.TrimSpace(box.Staging))
 	box.Runtime, box.SELinuxLabel = strings.TrimSpace(box.Runtime), strings.TrimSpace(box.SELinuxLabel)
 	switch {
-	case box.Engine == "kubernetes":
-		return s, errors.New(`sandbox.engine "kubernetes" is not supported yet; use "docker"`)
-	case box.Engine != "" && box.Engine != "docker":
-		return s, fmt.Errorf(`sandbox.engine is %q; use "docker", which also serves Podman`, box.Engine)
+	case box.Engine != "" && box.Engine != "docker" && box.Engine != "kubernetes":
+		return s, fmt.Errorf(`sandbox.engine is %q; use "docker", which also serves Podman, or "kubernetes"`, box.Engine)
 	case box.Staging == "auto":
 		box.Staging = ""
 	case box.Staging != "" && box.Staging != "overlay" && box.Staging != "copy":
@@ -78,7 +78,10 @@ func parseSettings(content string) (s settings, err error) {
 			}
 		}
 	}
-	return s, errors.Join(checkServers(s.MCPServers), checkAgents(s.Agents))
+	if box.Engine == "kubernetes" {
+		s.cluster, err = s.Kubernetes.parse()
+	}
+	return s, errors.Join(err, checkServers(s.MCPServers), checkAgents(s.Agents))
 }
 
 func expandHome(path string) string {
@@ -128,5 +131,5 @@ func (c *Config) Sandbox(dir, mode string, tools []string) (sandbox.Config, erro
 // SandboxFor describes a sandbox on the user's engine, with no check of the directory or the policy.
 func (c *Config) SandboxFor(dir string, p policy.Policy) sandbox.Config {
 	box := c.settings.Sandbox
-	return sandbox.Config{Dir: dir, Policy: p, Staging: box.Staging, Runtime: box.Runtime, SELinuxLabel: box.SELinuxLabel}
+	return sandbox.Config{Dir: dir, Policy: p, Staging: box.Staging, Runtime: box.Runtime, SELinuxLabel: box.SELinuxLabel, Kubernetes: c.settings.cluster}
 }

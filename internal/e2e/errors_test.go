@@ -74,7 +74,6 @@ func TestMissingEngineOrImage(t *testing.T) {
 	image := strings.TrimPrefix(registry.URL, "http://") + "/absent:1"
 	for variable, want := range map[string]string{
 		"DOCKER_HOST=unix:///nonexistent/docker.sock": "no container engine answers at unix:///nonexistent/docker.sock; start Docker",
-		"DOCKER_HOST=ssh://example.com":               "remote engines are not supported yet",
 		"PADDOCK_IMAGE=" + image:                      "image " + image + " is not on the engine and could not be pulled",
 		"PADDOCK_IMAGE=Not An Image":                  "is not an image name",
 	} {

@@ -44,20 +44,25 @@ var (
 
 // Connect returns the engine that the Docker CLI would use. The process shares one client for it.
 func Connect(ctx context.Context) (Engine, error) {
-	address, err := findAddress()
+	endpoint, err := findEndpoint()
 	if err != nil {
 		return nil, err
 	}
-	if !strings.HasPrefix(address, "unix://") && !strings.HasPrefix(address, "npipe://") {
-		return nil, fmt.Errorf("the engine at %s is not on a local socket, and remote engines are not supported yet; point DOCKER_HOST at a unix:// or npipe:// address", address)
-	}
+	address := endpoint.Host
 	connectMu.Lock()
 	defer connectMu.Unlock()
 	if d, ok := connected[address]; ok {
 		return d, nil
 	}
-	d := &docker{info: Info{Address: address}}
-	if d.client, err = client.NewClientWithOpts(client.WithHost(address), client.WithAPIVersionNegotiation()); err != nil {
+	d := &docker{info: Info{Address: address, Remote: !strings.HasPrefix(address, "unix://") && !strings.HasPrefix(address, "npipe://")}}
+	options, err := endpoint.ClientOpts()
+	if strings.HasPrefix(address, "tcp://") && endpoint.TLSData == nil {
+		options = slices.Insert(options, 0, client.WithTLSClientConfigFromEnv())
+	}
+	if err == nil {
+		d.client, err = client.NewClientWithOpts(options...)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("engine address %s: %w; correct DOCKER_HOST", address, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
@@ -101,6 +106,9 @@ func (d *docker) identify(ctx context.Context) error {
 		d.info.Name = "Podman"
 	}
 	d.info.UID, d.info.GID, d.keepID = identity(os.Getuid(), os.Getgid(), podman, slices.Contains(host.SecurityOptions, "name=rootless"))
+	if d.info.Remote {
+		d.info.UID, d.info.GID, d.keepID = 1000, 1000, false // it sees only copies
+	}
 	return nil
 }
 
@@ -140,26 +148,30 @@ func dockerConfig() (*configfile.ConfigFile, error) {
 	return file, nil
 }
 
-func findAddress() (string, error) {
-	if address := os.Getenv(client.EnvOverrideHost); address != "" {
-		return address, nil
+func findEndpoint() (found dockercontext.Endpoint, _ error) {
+	if found.Host = os.Getenv(client.EnvOverrideHost); found.Host != "" {
+		return found, nil
 	}
 	file, err := dockerConfig()
 	if err != nil {
-		return "", err
+		return found, err
 	}
 	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), file.CurrentContext, "default")
 	if name == "default" {
-		return usualSocket(), nil
+		found.Host = usualSocket()
+		return found, nil
 	}
 	contexts := store.New(filepath.Join(dockerDir(), "contexts"), store.NewConfig(nil,
 		store.EndpointTypeGetter(dockercontext.DockerEndpoint, func() any { return &dockercontext.EndpointMeta{} })))
 	metadata, err := contexts.GetMetadata(name)
 	if err != nil {
-		return "", fmt.Errorf("%w; choose one that `docker context ls` shows, or set DOCKER_HOST", err)
+		return found, fmt.Errorf("%w; choose one that `docker context ls` shows, or set DOCKER_HOST", err)
 	}
 	endpoint, err := dockercontext.EndpointFromContext(metadata)
-	return endpoint.Host, err
+	if err != nil {
+		return found, err
+	}
+	return dockercontext.WithTLSData(contexts, name, endpoint)
 }
 
 // usualSocket looks where engines put their sockets, because MCP hosts often strip DOCKER_HOST.

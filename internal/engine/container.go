@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,14 +15,12 @@ import (
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/volume"
 	"github.com/docker/docker/pkg/stdcopy"
+
+	"github.com/paddock/paddock/internal/text"
 )
 
 const (
-	ownerLabel = "paddock.owner"
-	scopeLabel = "paddock.scope"
-
 	lifecycleTimeout = 2 * time.Minute
-	maxStderr        = 2000
 	bytesPerInode    = 8 << 10
 )
 
@@ -35,12 +32,13 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 		WorkingDir:  spec.Dir,
 		User:        fmt.Sprintf("%d:%d", spec.UID, spec.GID),
 		Hostname:    "localhost",
-		Labels:      map[string]string{ownerLabel: spec.Owner, scopeLabel: spec.Scope},
+		Labels:      map[string]string{OwnerLabel: spec.Owner, ScopeLabel: spec.Scope},
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		// With StdinOnce and AutoRemove the container goes when the stream does.
 		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
 		// Beside network mode "none", this skips the engine's network set-up: half of the start time.
-		NetworkDisabled: true,
+		// But there is then no /etc/hosts, and a remote engine cannot be given ours.
+		NetworkDisabled: !d.info.Remote,
 	}
 	host := &container.HostConfig{
 		AutoRemove:     true,
@@ -64,7 +62,7 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 		host.SecurityOpt = append(host.SecurityOpt, "label="+spec.Label)
 	}
 	if spec.Installs {
-		host.ReadonlyRootfs, host.CapAdd = false, installCapabilities
+		host.ReadonlyRootfs, host.CapAdd = false, InstallCapabilities
 	}
 	if d.podman() {
 		config.Healthcheck = nil // it would start a timer even for NONE, and fail where there is no systemd
@@ -103,6 +101,30 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 }
 
 func (d *docker) Start(ctx context.Context, spec Spec) (Container, error) {
+	// The volumes are root's, so the loader is too. It has no capabilities, and runs only the guest.
+	loading := Spec{Image: spec.Image, Command: spec.Command, Dir: "/", Memory: spec.Memory, CPUs: spec.CPUs, Pids: spec.Pids, Owner: spec.Owner, Scope: spec.Scope, Runtime: spec.Runtime, Label: spec.Label}
+	for i, m := range spec.Mounts {
+		if m.Loaded {
+			loading.Mounts = append(loading.Mounts, Mount{Kind: Volume, Source: m.Source, Target: LoadDir(i), Writable: true})
+		}
+	}
+	if loading.Mounts == nil {
+		return d.start(ctx, spec)
+	}
+	started, err := d.start(ctx, loading)
+	if err != nil {
+		return nil, err
+	}
+	loader := started.(*dockerContainer)
+	volumes := loader.volumes
+	loader.volumes = nil
+	if err := errors.Join(spec.Load(loader), loader.Close()); err != nil {
+		return nil, errors.Join(err, d.removeVolumes(context.WithoutCancel(ctx), volumes...))
+	}
+	return d.start(ctx, spec)
+}
+
+func (d *docker) start(ctx context.Context, spec Spec) (Container, error) {
 	// A request that is given up may still make a container, whose id we would never learn.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lifecycleTimeout)
 	defer cancel()
@@ -151,16 +173,16 @@ func (d *docker) remove(ctx context.Context, id string) error {
 }
 
 func (d *docker) Sweep(ctx context.Context, scope string, alive func(string) bool) error {
-	ours := filters.NewArgs(filters.Arg("label", scopeLabel+"="+scope))
+	ours := filters.NewArgs(filters.Arg("label", ScopeLabel+"="+scope))
 	containers, err := d.client.ContainerList(ctx, container.ListOptions{All: true, Filters: ours})
 	for _, c := range containers {
-		if !alive(c.Labels[ownerLabel]) {
+		if !alive(c.Labels[OwnerLabel]) {
 			err = errors.Join(err, d.remove(ctx, c.ID))
 		}
 	}
 	volumes, listErr := d.client.VolumeList(ctx, volume.ListOptions{Filters: ours})
 	for _, v := range volumes.Volumes {
-		if !alive(v.Labels[ownerLabel]) {
+		if !alive(v.Labels[OwnerLabel]) {
 			err = errors.Join(err, d.removeVolumes(ctx, v.Name))
 		}
 	}
@@ -174,7 +196,7 @@ type dockerContainer struct {
 	volumes  []string
 	stream   types.HijackedResponse
 	stdout   *io.PipeReader
-	stderr   prefixWriter
+	stderr   text.TailWriter
 
 	closing  sync.Once
 	closeErr error
@@ -184,6 +206,8 @@ func (c *dockerContainer) Read(p []byte) (int, error)  { return c.stdout.Read(p)
 func (c *dockerContainer) Write(p []byte) (int, error) { return c.stream.Conn.Write(p) }
 func (c *dockerContainer) Warnings() []string          { return c.warnings }
 func (c *dockerContainer) Stderr() string              { return c.stderr.String() }
+
+func (*dockerContainer) Isolated(func(string) (bool, error)) error { return nil }
 
 func (c *dockerContainer) Written(ctx context.Context) (int64, error) {
 	found, _, err := c.engine.client.ContainerInspectWithRaw(ctx, c.id, true)
@@ -202,23 +226,4 @@ func (c *dockerContainer) Close() error {
 		c.closeErr = errors.Join(c.engine.remove(ctx, c.id), c.engine.removeVolumes(ctx, c.volumes...))
 	})
 	return c.closeErr
-}
-
-// prefixWriter keeps the first bytes that it is given.
-type prefixWriter struct {
-	mu   sync.Mutex
-	kept strings.Builder
-}
-
-func (w *prefixWriter) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.kept.Write(p[:min(len(p), maxStderr-w.kept.Len())])
-	return len(p), nil
-}
-
-func (w *prefixWriter) String() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.kept.String()
 }

@@ -1,12 +1,14 @@
-// Package engine runs containers and keeps their images. It is the only package that knows Docker's API.
+// Package engine runs containers and keeps their images. It defines what an engine is, and is the only package that knows Docker's API.
 package engine
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/docker/docker/api/types/container"
+	core "k8s.io/api/core/v1"
 )
 
 // Engine is what a sandbox needs of a container engine.
@@ -27,6 +29,8 @@ type Images interface {
 	Image(ctx context.Context, name string) (Image, error)
 	Pull(ctx context.Context, name string, progress func(string)) error
 	Build(ctx context.Context, build Build, progress func(string)) error
+	// Push sends an image to a registry under a name.
+	Push(ctx context.Context, id, name string) error
 	// List returns the images in Repository.
 	List(ctx context.Context) ([]Image, error)
 	// RemoveImage returns ErrInUse if a container needs it.
@@ -38,8 +42,10 @@ type Container interface {
 	io.ReadWriteCloser
 	// Warnings names the limits that the engine dropped.
 	Warnings() []string
-	// Stderr returns the start of what the container wrote there.
+	// Stderr returns the end of what the container wrote there.
 	Stderr() string
+	// Isolated returns an error if the container has a network. Where the engine cannot promise that, it has reaches try an address.
+	Isolated(reaches func(address string) (bool, error)) error
 	// Written returns the bytes that have been written to a writable root.
 	Written(ctx context.Context) (int64, error)
 }
@@ -47,7 +53,17 @@ type Container interface {
 // Repository holds every image that Paddock builds. Its host name keeps engines from ever pulling one.
 const Repository = "localhost/paddock"
 
-var installCapabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"}
+// The labels of all that an engine makes.
+const (
+	OwnerLabel = "paddock.owner"
+	ScopeLabel = "paddock.scope"
+)
+
+// LoadDir is where a loader has the mount with that index.
+func LoadDir(index int) string { return fmt.Sprint("/.paddock/load/", index) }
+
+// InstallCapabilities are those of a Spec with Installs.
+var InstallCapabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"}
 
 // Errors of an image store.
 var (
@@ -61,6 +77,8 @@ type Info struct {
 	Arch                   string // as GOARCH
 	CPUs                   int
 	SELinux                bool
+	// Remote is set if the engine shares no files with this machine.
+	Remote bool
 	// UID and GID are the ids, inside a container, that own the caller's files.
 	UID, GID int
 }
@@ -81,8 +99,11 @@ type Spec struct {
 	Owner, Scope string
 	// Runtime is the engine's name for one, and Label an SELinux option such as "disable". Empty is the engine's default.
 	Runtime, Label string
-	// Loosen is for the controls of boundary tests, which show that a check can fail.
-	Loosen func(*container.Config, *container.HostConfig)
+	// Load fills the mounts that are Loaded. It gets a container that runs first, with each of them writable at its LoadDir.
+	Load func(loader Container) error
+	// Loosen and LoosenPod are for the controls of boundary tests, which show that a check can fail.
+	Loosen    func(*container.Config, *container.HostConfig)
+	LoosenPod func(*core.Pod)
 }
 
 // MountKind says where a mount's content comes from.
@@ -104,6 +125,8 @@ type Mount struct {
 	Size           int64
 	// Inherit gives a new volume the content and mode that the image has at Target.
 	Inherit bool
+	// Loaded marks a volume for Spec.Load.
+	Loaded bool
 }
 
 // Image is an entry of an image store.

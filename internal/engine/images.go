@@ -50,6 +50,21 @@ func (d *docker) Pull(ctx context.Context, name string, progress func(string)) e
 	return follow(stream, progress)
 }
 
+func (d *docker) Push(ctx context.Context, id, name string) error {
+	auth, err := credentialsFor(name)
+	if err == nil {
+		err = d.client.ImageTag(ctx, id, name)
+	}
+	if err != nil {
+		return d.unreachable(err)
+	}
+	stream, err := d.client.ImagePush(ctx, name, image.PushOptions{RegistryAuth: auth})
+	if err != nil {
+		return d.unreachable(err)
+	}
+	return follow(stream, func(string) {})
+}
+
 // credentialsFor returns what `docker login` stored for the image's registry.
 func credentialsFor(name string) (string, error) {
 	named, err := reference.ParseNormalizedNamed(name)

@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/wire"
 )
 
 const (
@@ -44,8 +46,12 @@ func harden() error {
 	return nil
 }
 
-// limitFiles sets limits that every command inherits and none can raise. The engine is not
+// limit sets limits that every command inherits and none can raise. The engine is not
 // asked for them: Podman drops the user's own default limits as soon as it is given any.
-func limitFiles(size uint64) error {
-	return errors.Join(unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}), unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: size}))
+func limit(h wire.Hello) (err error) {
+	var now unix.Rlimit
+	if h.MaxProcesses > 0 && unix.Getrlimit(unix.RLIMIT_NPROC, &now) == nil && now.Max > h.MaxProcesses {
+		err = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: h.MaxProcesses, Max: h.MaxProcesses})
+	}
+	return errors.Join(err, unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}), unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: h.MaxFile, Max: h.MaxFile}))
 }

@@ -49,6 +49,11 @@ func probe(verb, a, b string) error {
 		return os.Chmod(a, 0o700)
 	case "send":
 		return send(a, b, "\n")
+	case "dial":
+		// Inside a cluster a connection takes milliseconds, and a packet that is dropped is never answered.
+		_, err := (&net.Dialer{Timeout: 700 * time.Millisecond}).DialContext(context.Background(), "tcp", a)
+		fmt.Print(map[bool]string{true: "reached", false: "blocked"}[err == nil])
+		return nil
 	case "proxy":
 		return send("tcp", wire.ProxyAddress, a+" HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"+b)
 	case "linger":

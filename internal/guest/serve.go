@@ -29,7 +29,7 @@ type server struct {
 	fileSlots chan struct{}
 }
 
-// Run runs the guest: "serve" as PID 1, "install UID GID CACHE..." while its image is built,
+// Run runs the guest: "serve" or "witness" as PID 1, "install UID GID CACHE..." while its image is built,
 // and as commands in a sandbox "copy FROM TO", "probe VERB A B", "tool", and the verbs of transfer.
 func Run(args []string) error {
 	switch {
@@ -43,13 +43,15 @@ func Run(args []string) error {
 		return runTool()
 	case len(args) >= 2 && slices.Contains([]string{"pack", "sample", "unpack", "fresh"}, args[0]):
 		return transfer(args[0], args[1:])
-	case len(args) == 1 && args[0] == "serve" && os.Getpid() == 1:
-		return serve()
+	case len(args) >= 1 && args[0] == "witness":
+		return witness()
+	case len(args) >= 1 && args[0] == "serve" && os.Getpid() == 1:
+		return serve(slices.Contains(args, wire.Sealed))
 	}
 	return errors.New("this program only runs as PID 1 of a Paddock sandbox")
 }
 
-func serve() error {
+func serve(sealed bool) error {
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
@@ -59,10 +61,17 @@ func serve() error {
 	if err := harden(); err != nil {
 		return err
 	}
+	out := io.Writer(os.Stdout)
+	if sealed {
+		if out, err = awaitOwner(); err != nil {
+			return err
+		}
+	}
 	session, err := wire.Listen(struct {
 		io.Reader
-		io.WriteCloser
-	}{os.Stdin, os.Stdout})
+		io.Writer
+		io.Closer
+	}{os.Stdin, out, os.Stdout})
 	if err != nil {
 		return err
 	}
@@ -119,9 +128,9 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 	}()
 	switch {
 	case r.Hello != nil && r.Hello.Scratch:
-		return wire.Reply{}, errors.Join(limitFiles(r.Hello.MaxFile), s.prepareScratch(r.Hello.User))
+		return wire.Reply{}, errors.Join(limit(*r.Hello), s.prepareScratch(r.Hello.User))
 	case r.Hello != nil:
-		return wire.Reply{}, errors.Join(limitFiles(r.Hello.MaxFile), prepareHome(), unix.Access(".", unix.R_OK|unix.X_OK))
+		return wire.Reply{}, errors.Join(limit(*r.Hello), prepareHome(), unix.Access(".", unix.R_OK|unix.X_OK))
 	case r.Shell != nil:
 		return s.shell(ctx, *r.Shell)
 	}

@@ -4,6 +4,7 @@ package guest
 
 import (
 	"archive/tar"
+	"compress/gzip"
 	"errors"
 	"io"
 	"io/fs"
@@ -30,7 +31,14 @@ func (c *copies) unpack(r wire.Unpack, in io.Reader) error {
 	}()
 	defer content.Close()
 	root := string(r.Root)
-	if err := extractAll(root, content); err != nil || !r.Remember {
+	archive := io.Reader(content)
+	if r.Gzip {
+		var err error
+		if archive, err = gzip.NewReader(content); err != nil {
+			return err
+		}
+	}
+	if err := extractAll(root, archive); err != nil || !r.Remember {
 		return err
 	}
 	time.Sleep(wire.ClockGrain) // so that every file has a stamp

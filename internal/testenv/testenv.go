@@ -66,6 +66,9 @@ func isolate() (home string, err error) {
 		}
 	}
 	xdg.Reload()
+	if cluster := os.Getenv("PADDOCK_TEST_KUBECONFIG"); cluster != "" {
+		return home, os.Setenv("KUBECONFIG", cluster)
+	}
 	return home, nil
 }
 

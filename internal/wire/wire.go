@@ -60,6 +60,8 @@ type Request struct {
 type Hello struct {
 	// MaxFile bounds the size of a file that any process writes from then on.
 	MaxFile uint64
+	// MaxProcesses, if set, bounds the processes and threads of the guest's user.
+	MaxProcesses uint64
 	// Scratch is set for a container with a writable root. Its guest is root, and runs all else as User: "name", "uid" or "uid:gid".
 	Scratch bool
 	User    string

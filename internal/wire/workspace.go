@@ -59,6 +59,8 @@ type Unpack struct {
 	Root Path
 	// Remember makes the result the state that Survey compares with.
 	Remember bool
+	// Gzip is set if the archive is compressed.
+	Gzip bool
 }
 
 // Removal is the tar type, otherwise unused, that Unpack takes as an order to remove.

@@ -1,0 +1,43 @@
+//go:build linux
+
+package guest
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// attachTimeout ends a pod whose owner died before it attached, and so left no stream to close.
+const attachTimeout = time.Minute
+
+func awaitOwner() (io.Writer, error) {
+	orphaned := time.AfterFunc(attachTimeout, func() { os.Exit(1) })
+	defer orphaned.Stop()
+	return wire.Seal(os.Stdin, os.Stdout)
+}
+
+// witness takes connections until its owner goes.
+func witness() error {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", ":"+wire.WitnessPort)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				os.Exit(1) // it must not seem to be there
+			}
+			_ = conn.Close()
+		}
+	}()
+	if _, err = awaitOwner(); err == nil {
+		_, err = io.Copy(io.Discard, os.Stdin)
+	}
+	return err
+}

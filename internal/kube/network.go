@@ -1,0 +1,98 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	networking "k8s.io/api/networking/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const (
+	// enforcementLag is how long a network plug-in may take to cover a new pod.
+	enforcementLag = 5 * time.Second
+	acceptRemedy   = "; or accept the risk with accept_unenforced_network = true under [kubernetes]"
+)
+
+// checkPolicies requires that sandboxes be denied all traffic. Policies add up, so any that allows some undoes that.
+func (c *Cluster) checkPolicies(ctx context.Context) error {
+	var list networking.NetworkPolicyList
+	err := c.retry(ctx, func() error {
+		return c.do(ctx, c.api.Get().AbsPath("/apis/networking.k8s.io/v1").Namespace(c.Namespace).Resource("networkpolicies"), &list)
+	})
+	if err != nil {
+		return c.explain("list NetworkPolicies", err)
+	}
+	var denied []networking.PolicyType
+	for _, policy := range list.Items {
+		selector, err := meta.LabelSelectorAsSelector(&policy.Spec.PodSelector)
+		if err == nil && !selector.Matches(labels.Set{roleLabel: sandboxRole, engine.OwnerLabel: "any", engine.ScopeLabel: "any"}) {
+			continue
+		}
+		if len(policy.Spec.Ingress)+len(policy.Spec.Egress) > 0 {
+			return fmt.Errorf("the NetworkPolicy %s allows traffic for Paddock's pods; make it leave out the label %s%s", policy.Name, roleLabel, acceptRemedy)
+		}
+		denied = append(denied, policy.Spec.PolicyTypes...)
+	}
+	if !slices.Contains(denied, networking.PolicyTypeIngress) || !slices.Contains(denied, networking.PolicyTypeEgress) {
+		return fmt.Errorf("namespace %s has no NetworkPolicy that denies Paddock's pods all traffic; apply Paddock's deploy/kubernetes%s", c.Namespace, acceptRemedy)
+	}
+	return nil
+}
+
+// startWitness returns a pod that listens, and that Paddock's policy does not cover. A sandbox that reaches it has a network.
+// The process keeps one, until it ends.
+func (c *Cluster) startWitness(ctx context.Context, like engine.Spec, image string) (_ *pod, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.witness != nil && c.witness.alive() {
+		return c.witness, nil
+	} else if c.witness != nil {
+		_ = c.witness.Close() // else it is swept
+	}
+	spec := engine.Spec{Command: []string{wire.GuestPath, witnessRole}, Dir: "/", GID: like.GID, Memory: 64 << 20, CPUs: 0.1, Owner: like.Owner, Scope: like.Scope}
+	if c.witness, err = c.start(ctx, spec, witnessRole, image); err != nil {
+		return nil, fmt.Errorf("start the pod against which the network is checked: %w", err)
+	}
+	go func(p *pod) { _, _ = p.Read(make([]byte, 1)) }(c.witness) // so that its stream can end
+	return c.witness, nil
+}
+
+// Isolated implements engine.Container.
+func (p *pod) Isolated(reaches func(address string) (bool, error)) error {
+	for deadline := time.Now().Add(enforcementLag); p.witness != nil; time.Sleep(enforcementLag / 20) {
+		switch reached, err := reaches(net.JoinHostPort(p.witness.ip, wire.WitnessPort)); {
+		case err != nil:
+			return fmt.Errorf("check the pod's network: %w", err)
+		case !reached && !p.witness.alive():
+			return errors.New("the pod against which the network is checked has ended; try again")
+		case !reached:
+			return nil
+		case time.Now().After(deadline):
+			return errors.New("the cluster does not enforce NetworkPolicy: the sandbox reached another pod; install a network plug-in that does, such as Calico or Cilium" + acceptRemedy)
+		}
+	}
+	return nil
+}
+
+// Shutdown removes the pods that the process keeps for itself.
+func Shutdown() {
+	clusters.Range(func(_, known any) bool {
+		c := known.(*Cluster)
+		if c.mu.TryLock() { // else one is starting, and ends by itself
+			defer c.mu.Unlock()
+			if c.witness != nil {
+				_ = c.witness.Close() // it ends with its stream, and is swept
+			}
+		}
+		return true
+	})
+}
