@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [interop, model, engines, projects, harbor, agents, kubernetes, soak]
+  build-tags: [interop, model, engines, projects, harbor, agents, kubernetes, soak, install]
 linters:
   enable: [bodyclose, errorlint, gocritic, nilerr, noctx, nolintlint, revive, rowserrcheck, unconvert, unparam, usetesting, wastedassign]
   settings:

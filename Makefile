@@ -5,7 +5,7 @@ INTEROP := internal/e2e/testdata/interop
 # Runs its arguments with an engine and the test images at hand.
 WITH_IMAGES := scripts/with-engine scripts/test-images
 
-.PHONY: build demo eval test-eval test-agents test-kubernetes test lint bench test-interop test-model test-engines test-projects modules
+.PHONY: build demo eval test-eval test-agents test-kubernetes test-install soak release vulncheck test lint bench test-interop test-model test-engines test-projects modules
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -22,13 +22,13 @@ test: modules
 	$(WITH_IMAGES) go test -count=1 -p=1 -timeout=15m ./...
 
 lint: $(LINT)
-	go vet -tags=interop,model,engines,projects,harbor,agents,kubernetes,soak ./...
+	go vet -tags=interop,model,engines,projects,harbor,agents,kubernetes,soak,install ./...
 	GOOS=darwin go vet ./cmd/paddock
 	GOOS=windows go vet ./cmd/paddock
 	$(LINT) run
 
-bench: modules
-	$(WITH_IMAGES) go test -p=1 -run='^$$' -bench=. -benchtime=20x -timeout=30m ./...
+bench: modules $(CACHE)/rivals
+	PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./sandbox ./internal/e2e
 
 test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv $(CACHE)/node
 	PATH="$(CACHE)/node/bin:$$PATH" $(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e
@@ -46,6 +46,20 @@ test-agents: modules $(CACHE)/agents
 test-kubernetes: modules
 	$(WITH_IMAGES) scripts/with-cluster sh -c 'go test -count=1 -tags=kubernetes -run=Cluster -bench=Cluster -benchtime=1x -timeout=40m -v ./internal/e2e && \
 		go test -count=1 -parallel=4 -timeout=40m ./sandbox'
+
+soak: modules
+	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) go test -count=1 -tags=soak -run=Soak -timeout=60m -v ./internal/e2e
+
+# Archives and packages in dist, published nowhere.
+release: $(CACHE)/goreleaser
+	$(CACHE)/goreleaser/bin/goreleaser release --snapshot --clean --timeout 60m
+
+test-install: modules release
+	go mod download
+	$(WITH_IMAGES) go test -count=1 -tags=install -run=TestInstall -timeout=30m -v ./internal/e2e
+
+vulncheck:
+	scripts/vulncheck
 
 test-engines: modules
 	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines
@@ -83,8 +97,12 @@ $(CACHE)/agents:
 	python3 -m venv $@/venv
 	$@/venv/bin/pip install --quiet 'a2a-sdk[http-server]~=1.4' uvicorn
 
-$(CACHE)/actionlint:
-	micromamba create --yes --quiet --prefix $@ --channel conda-forge actionlint
+$(CACHE)/rivals:
+	bash -c '. scripts/lib.sh; apt_install bubblewrap socat ripgrep'
+	npm install --prefix $@ --no-audit --no-fund --ignore-scripts @anthropic-ai/sandbox-runtime @openai/codex
+
+$(CACHE)/actionlint $(CACHE)/goreleaser:
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge $(@F)
 
 $(LINT):
 	GOBIN=$(CACHE) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

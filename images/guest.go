@@ -2,6 +2,7 @@ package images
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,9 +30,15 @@ var guestVersion = sync.OnceValue(func() string {
 	return hash(inputs...)
 })
 
-// guestBinary returns the static Linux guest, which it compiles on first use.
+// embeddedGuests is empty except in a release.
+var embeddedGuests embed.FS
+
+// guestBinary returns the static Linux guest, which a build from source compiles on first use.
 // The running binary cannot serve: it may be for another system, or linked dynamically.
 func guestBinary(ctx context.Context, arch string, progress func(string)) ([]byte, error) {
+	if binary, err := embeddedGuests.ReadFile("guests/" + arch); err == nil {
+		return binary, nil
+	}
 	cached := filepath.Join(dirs.Cache(), fmt.Sprintf("guest-%s-%s", guestVersion(), arch))
 	if binary, err := os.ReadFile(cached); err == nil {
 		return binary, nil

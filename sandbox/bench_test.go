@@ -1,11 +1,15 @@
 package sandbox
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
@@ -26,7 +30,7 @@ func BenchmarkStaging(b *testing.B) {
 			var boxes []*box
 			first := func(box *box) { box.ok("true"); boxes = append(boxes, box) }
 			s := openStaged(b, dir, overlayStaging)
-			times := Medians(b, 1, func() {
+			times := Medians(b, 1, "- read-only staged change-and-diff", func() {
 				for _, box := range boxes {
 					Check(b, box.Close())
 				}
@@ -34,10 +38,7 @@ func BenchmarkStaging(b *testing.B) {
 				s.ok("date +%N | tee -a pkg0/sub0/file0.go pkg1/sub1/file1.go new.go")
 				Equal(b, strings.Count(s.review().Diff(), "diff --git"), 3)
 			})
-			b.ReportMetric(times[1], "read-only-ms")
-			b.ReportMetric(times[2], "staged-ms")
 			b.ReportMetric(times[2]/times[1], "x-read-only")
-			b.ReportMetric(times[3], "change-and-diff-ms")
 		})
 	}
 }
@@ -50,7 +51,7 @@ func BenchmarkTrivialCommand(b *testing.B) {
 	defer docker.Close()
 	id := Must(docker.ContainerList(ctx, container.ListOptions{Filters: filters.NewArgs(filters.Arg("label", "paddock.owner="+box.owner.ID))}))(b)[0].ID
 
-	times := Medians(b, 10, func() {
+	times := Medians(b, 10, "exec host-bash run_bash read_file", func() {
 		created := Must(docker.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: []string{"bash", "-c", "echo hi"}, AttachStdout: true}))(b)
 		stream := Must(docker.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{}))(b)
 		Contains(b, string(Must(io.ReadAll(stream.Reader))(b)), "hi\n")
@@ -63,12 +64,60 @@ func BenchmarkTrivialCommand(b *testing.B) {
 		Check(b, err)
 		Equal(b, report, "hi\n")
 	}, func() {
-		Must(box.ReadFile(ctx, "bufio/bufio.go", 0, 0))(b)
+		Must(box.ReadFile(ctx, "net/http/fs.go", 0, 0))(b)
 	})
-	b.ReportMetric(times[3], "read_file-ms")
-	b.ReportMetric(times[0], "engine-exec-ms")
-	b.ReportMetric(times[1], "host-bash-ms")
-	b.ReportMetric(times[2], "run_bash-ms")
 	b.ReportMetric(times[0]/times[2], "x-faster-than-exec")
 	b.ReportMetric(times[2]/times[1], "x-host-bash")
+	b.ReportMetric(times[3]/times[1], "read_file-x-host-bash")
+}
+
+// BenchmarkRivals runs `echo hi` in the sandboxes that the Makefile has installed from npm.
+func BenchmarkRivals(b *testing.B) {
+	dir, modules := GoSource(b), os.Getenv("PADDOCK_TEST_TOOLS")+"/rivals/node_modules"
+	box := open(b, dir)
+	box.ok("true")
+	library := exec.CommandContext(b.Context(), "node", Must(filepath.Abs("testdata/rival.mjs"))(b), modules)
+	orders, answers := Must(library.StdinPipe())(b), bufio.NewReader(Must(library.StdoutPipe())(b))
+	library.Dir, library.Stderr = dir, os.Stderr
+	Check(b, library.Start())
+	defer func() { _, _ = orders.Close(), library.Wait() }()
+	// The binary itself, without the start of Node that its npm wrapper adds.
+	codex := Must(filepath.Glob(modules + "/@openai/codex-linux-*/vendor/*/bin/codex"))(b)[0]
+	times := Medians(b, 5, "run_bash sandbox-runtime codex", func() { Equal(b, box.ok("echo hi"), "hi\n") }, func() {
+		fmt.Fprintln(orders, "echo hi")
+		Equal(b, Must(answers.ReadString('\n'))(b), "hi\n")
+	}, func() { Contains(b, Host(b, dir, codex, "sandbox", "--", "bash", "-c", "echo hi"), "hi\n") })
+	b.ReportMetric(times[1]/times[0], "x-faster-than-sandbox-runtime")
+	b.ReportMetric(times[2]/times[0], "x-faster-than-codex")
+}
+
+// BenchmarkGrep searches Go's standard library for patterns with few matches, so that both read it all.
+func BenchmarkGrep(b *testing.B) {
+	dir := GoSource(b)
+	for _, c := range [][2]string{{"literal", "ErrBufferFull"}, {"regex", `func \(\w+ \*Reader\) Read\w+\(`}, {"no-literal", `[a-z]+[0-9]{3}[A-Z][a-z]{8}`}, {"any-case", "(?i)errbufferfull"}} {
+		b.Run(c[0], func(b *testing.B) {
+			box, found := open(b, dir), ""
+			box.ok("true")
+			times := Medians(b, 2, "grep ripgrep", func() { found = Must(box.Grep(b.Context(), c[1], "", ""))(b) }, func() {
+				Equal(b, strings.Count(Host(b, dir, "rg", "--hidden", "--line-number", c[1], "."), "\n"), strings.Count(found, "\n"))
+			})
+			b.ReportMetric(times[0]/times[1], "x-ripgrep")
+		})
+	}
+}
+
+func BenchmarkColdStart(b *testing.B) {
+	dir := GoSource(b)
+	last := open(b, dir)
+	times := Medians(b, 1, "- first-result - docker-run", func() { time.Sleep(200 * time.Millisecond) }, func() {
+		last = open(b, dir)
+		last.ok("true")
+	}, func() { Check(b, last.Close()) }, func() { Host(b, "", "docker", "run", "--rm", "--network", "none", Debian, "true") })
+	b.ReportMetric(times[1]/times[3], "x-docker-run")
+}
+
+func BenchmarkTenTimesTheOutput(b *testing.B) {
+	box := open(b, Dir(b, nil))
+	times := Medians(b, 1, "10MB 100MB", func() { box.ok("yes | head -c 10M") }, func() { box.ok("yes | head -c 100M") })
+	b.ReportMetric(times[1]/times[0], "x-usual")
 }

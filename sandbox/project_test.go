@@ -15,7 +15,10 @@ func TestEverydayNeeds(t *testing.T) {
 	t.Parallel()
 	dir := Repo(t, Files{"odd dir, with: marks/a.txt": "a", "fixture.pem": "tracked"})
 	b := open(t, dir)
-	Equal(t, b.ok("pwd; id -u; stat -c %u ."), fmt.Sprintf("%s\n%[2]d\n%[2]d\n", dir, os.Getuid()))
+	if testCluster() == nil {
+		Equal(t, b.ok("id -u; stat -c %u ."), fmt.Sprintf("%d\n%[1]d\n", os.Getuid()))
+	}
+	Equal(t, b.ok("pwd"), dir+"\n")
 	Equal(t, b.ok("git status --short; git log --format=%s; cat fixture.pem"), "first commit\ntracked")
 	b.ok(`python3 -c 'import getpass, socket; getpass.getuser(); socket.gethostbyname("localhost"); socket.gethostbyname(socket.gethostname())'`)
 	b.ok("git clone -q . ~/copy; cd ~/copy; git commit -q --allow-empty -m x; cp /bin/true /tmp/t; /tmp/t")

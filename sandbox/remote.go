@@ -88,7 +88,9 @@ func (l *link) checkIsolation(ctx context.Context) error {
 	return l.container.Isolated(func(address string) (bool, error) {
 		var said strings.Builder
 		_, err := l.call(ctx, exchange{request: wire.Request{Exec: &wire.Exec{Args: []string{wire.Self, "probe", "dial", address, ""}}}, stdin: strings.NewReader(""), stdout: &said})
-		if err == nil && said.String() != "reached" && said.String() != "blocked" {
+		if errors.Is(err, errLost) {
+			err = errors.New(l.fate())
+		} else if err == nil && said.String() != "reached" && said.String() != "blocked" {
 			err = errors.New("the probe did not run")
 		}
 		return said.String() == "reached", err

@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -69,10 +70,12 @@ func BenchmarkToolchainSecondSession(b *testing.B) {
 	for _, args := range variants {
 		contenders = append(contenders, renew, func() { next.ok("go test " + skip + " " + strings.Join(args, " ")) }, onHost(args...))
 	}
-	times := Medians(b, 1, contenders...)
+	var labels string
+	for _, name := range names {
+		labels += fmt.Sprintf("- %[1]s-sandbox %[1]s-host ", name)
+	}
+	times := Medians(b, 1, labels, contenders...)
 	for i, name := range names {
-		b.ReportMetric(times[3*i+1], name+"-sandbox-ms")
-		b.ReportMetric(times[3*i+2], name+"-host-ms")
 		b.ReportMetric(times[3*i+1]/times[3*i+2], name+"-x-host")
 	}
 }

@@ -3,6 +3,7 @@ package ancestry
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -12,27 +13,33 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-const maxDepth = 64
-
 // launchers only pass a command on.
 var launchers = []string{"sh", "bash", "dash", "zsh", "fish", "cmd", "powershell", "pwsh", "env", "timeout", "go", "mise", "direnv"}
 
 // Ancestors returns the ids of this process's ancestors, nearest first, without shells and other launchers.
-var Ancestors = sync.OnceValue(func() (pids []int) {
-	for pid, depth := os.Getppid(), 0; pid > 1 && depth < maxDepth; depth++ {
-		ancestor := &process.Process{Pid: int32(pid)}
-		name, errName := ancestor.Name()
-		parent, errParent := ancestor.Ppid()
-		if errName != nil || errParent != nil {
+var Ancestors = sync.OnceValue(func() []int { return ancestors(os.Getppid(), describe) })
+
+func describe(pid int) (name string, parent int, _ error) {
+	p := &process.Process{Pid: int32(pid)}
+	name, errName := p.Name()
+	id, errParent := p.Ppid()
+	return name, int(id), errors.Join(errName, errParent)
+}
+
+func ancestors(pid int, describe func(int) (string, int, error)) (pids []int) {
+	// Windows keeps a dead parent's id, which a descendant may then get.
+	for seen := map[int]bool{}; pid > 1 && !seen[pid]; {
+		name, parent, err := describe(pid)
+		if err != nil {
 			break
 		}
 		if name = strings.TrimSuffix(strings.ToLower(name), ".exe"); !slices.Contains(launchers, strings.TrimPrefix(name, "-")) {
 			pids = append(pids, pid)
 		}
-		pid = int(parent)
+		seen[pid], pid = true, parent
 	}
 	return pids
-})
+}
 
 // Host returns the nearest of Ancestors, or 0.
 func Host() int {

@@ -15,13 +15,9 @@ func BenchmarkSpawn(b *testing.B) {
 	u, dir := newUser(b, puppet), Dir(b, nil)
 	h, id := u.serve(), ""
 	h.call("run", args{"prompt": "true", "cwd": dir})
-	times := Medians(b, 1, func() {
-		Eventually(b, patience, "the engine is idle", func() bool { return len(u.leftovers()) == 0 })
-	}, func() {
+	times := Medians(b, 1, "- spawn container-start", u.settle, func() {
 		id = decode[snapshot](b, h.call("spawn", args{"prompt": "true", "cwd": dir})).SessionID
 	}, func() { h.wait(id) })
-	b.ReportMetric(times[1], "spawn-ms")
-	b.ReportMetric(times[2], "container-start-ms")
 	b.ReportMetric(times[1]/times[2], "x-container-start")
 }
 
@@ -40,9 +36,7 @@ func BenchmarkStatus(b *testing.B) {
 		Check(b, db.Close())
 		contenders = append(contenders, func() { Equal(b, h.status("s").State, "done") })
 	}
-	times := Medians(b, 20, contenders...)
-	b.ReportMetric(times[0], "100-rows-ms")
-	b.ReportMetric(times[1], "100000-rows-ms")
+	times := Medians(b, 20, "100-rows 100000-rows", contenders...)
 	b.ReportMetric(times[1]/times[0], "x-small-log")
 }
 
@@ -50,10 +44,9 @@ func BenchmarkStatus(b *testing.B) {
 func BenchmarkAbort(b *testing.B) {
 	u, dir := newUser(b, puppet), Dir(b, nil)
 	h, other := u.serve(), u.serve()
-	times := Medians(b, 1, func() {
-		Eventually(b, patience, "the engine is idle", func() bool { return len(u.leftovers()) == 0 })
+	Medians(b, 1, "- abort", func() {
+		u.settle()
 		h.call("spawn", args{"id": "s", "prompt": "sleep 600", "cwd": dir})
 		u.untilSleeping()
 	}, func() { Contains(b, other.call("abort", args{"sessionId": "s"}), `"state":"aborted"`) })
-	b.ReportMetric(times[1], "abort-ms")
 }

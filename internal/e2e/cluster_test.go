@@ -68,7 +68,7 @@ func TestClusterErrors(t *testing.T) {
 	fails(on(""), "quota")
 	kubectl(t, "paddock", "delete", "quota", "none")
 
-	open := Dir(t, Files{"p.yaml": "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open}, spec: {podSelector: {}, egress: [{}]}}"})
+	open := Dir(t, Files{"p.yaml": "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: open}\nspec: {podSelector: {}, egress: [{}]}"})
 	kubectl(t, "paddock", "apply", "--filename", open)
 	fails(on(""), "the NetworkPolicy open allows traffic")
 	kubectl(t, "paddock", "delete", "--filename", open)
@@ -94,7 +94,7 @@ func TestClusterBrokerAndLog(t *testing.T) {
 	Contains(t, h.wait("s")[0].LastText, "from the model")
 
 	// The node logs a pod's output, which must give nothing away.
-	h.call("spawn", args{"id": "log", "agent": "claude", "cwd": Dir(t, Files{"AGENTS.md": "words of the project"}), "prompt": "sleep 600"})
+	h.call("spawn", args{"id": "log", "agent": "claude", "cwd": Dir(t, Files{"AGENTS.md": strings.Repeat("words of the project\n", 1000)}), "prompt": "sleep 600"})
 	var log string
 	Eventually(t, patience, "the pod has a log", func() bool {
 		output, _ := exec.CommandContext(t.Context(), "kubectl", "--context=admin", "--namespace=paddock", "logs", "--selector=paddock.role=sandbox", "--tail=-1").Output()

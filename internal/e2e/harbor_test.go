@@ -92,7 +92,7 @@ func BenchmarkHarbor(b *testing.B) {
 	tasks, overlay := prebuilt(b)
 	ours := func() { u.evaluate(tasks, "--agent", "oracle", "--parallel", "1").wants(b, 0, strings.Repeat("p", 12)) }
 	ours()
-	millis := Medians(b, 1, ours, func() { Equal(b, harborRewards(b, tasks, overlay, "oracle"), strings.Repeat("p", 12)) })
+	millis := Medians(b, 1, "paddock harbor", ours, func() { Equal(b, harborRewards(b, tasks, overlay, "oracle"), strings.Repeat("p", 12)) })
 	b.ReportMetric(millis[0]/12, "paddock-ms/trial")
 	b.ReportMetric(millis[1]/millis[0], "harbor/paddock")
 }

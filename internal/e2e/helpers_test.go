@@ -54,6 +54,8 @@ type user struct {
 	model      *scripted.Server
 	env        []string
 	credential *syscall.Credential
+	// stderr, if set, takes the next server's.
+	stderr *bytes.Buffer
 }
 
 func newUser(t testing.TB, script scripted.Script) *user {
@@ -132,6 +134,9 @@ func (u *user) serveAs(protocol string, args ...string) *host {
 	h := &host{t: t, process: u.command(append([]string{"serve"}, args...)...)}
 	stdin, stdout := Must(h.process.StdinPipe())(t), Must(h.process.StdoutPipe())(t)
 	h.stdin, h.process.Stderr = stdin, os.Stderr
+	if u.stderr != nil {
+		h.process.Stderr = u.stderr
+	}
 	Check(t, h.process.Start())
 	h.Client = client.NewClient(transport.NewIO(stdout, stdin, io.NopCloser(strings.NewReader(""))), client.WithProtocolVersion(protocol))
 	t.Cleanup(func() { _, _ = h.Close(), h.process.Wait() })

@@ -54,7 +54,7 @@ func Connect(ctx context.Context) (Engine, error) {
 	if d, ok := connected[address]; ok {
 		return d, nil
 	}
-	d := &docker{info: Info{Address: address, Remote: !strings.HasPrefix(address, "unix://") && !strings.HasPrefix(address, "npipe://")}}
+	d := &docker{info: Info{Address: address, Remote: !local(address)}}
 	options, err := endpoint.ClientOpts()
 	if strings.HasPrefix(address, "tcp://") && endpoint.TLSData == nil {
 		options = slices.Insert(options, 0, client.WithTLSClientConfigFromEnv())
@@ -73,6 +73,11 @@ func Connect(ctx context.Context) (Engine, error) {
 	}
 	connected[address] = d
 	return d, nil
+}
+
+// local reports whether an address is a socket or a named pipe, whose engine can mount this machine's files.
+func local(address string) bool {
+	return strings.HasPrefix(address, "unix://") || strings.HasPrefix(address, "npipe://")
 }
 
 func (d *docker) Info() Info { return d.info }
@@ -158,7 +163,7 @@ func findEndpoint() (found dockercontext.Endpoint, _ error) {
 	}
 	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), file.CurrentContext, "default")
 	if name == "default" {
-		found.Host = usualSocket()
+		found.Host = usualSocket(runtime.GOOS)
 		return found, nil
 	}
 	contexts := store.New(filepath.Join(dockerDir(), "contexts"), store.NewConfig(nil,
@@ -175,9 +180,9 @@ func findEndpoint() (found dockercontext.Endpoint, _ error) {
 }
 
 // usualSocket looks where engines put their sockets, because MCP hosts often strip DOCKER_HOST.
-func usualSocket() string {
-	if runtime.GOOS == "windows" {
-		return client.DefaultDockerHost
+func usualSocket(system string) string {
+	if system == "windows" {
+		return "npipe:////./pipe/docker_engine"
 	}
 	home, _ := os.UserHomeDir()
 	run := cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), fmt.Sprintf("/run/user/%d", os.Getuid()))

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/docker/docker/client"
+
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -25,4 +27,12 @@ func TestCredentialsGoOnlyToTheirRegistry(t *testing.T) {
 	}
 	Contains(t, sent("registry.example.com/team/tools:1"), `"password":"invented"`)
 	Lacks(t, sent("other.example.com/tools")+sent("debian"), "invented")
+}
+
+func TestAddresses(t *testing.T) {
+	pipe := Must(client.ParseHostURL(usualSocket("windows")))(t)
+	Equal(t, pipe.Scheme+" "+pipe.Host, "npipe //./pipe/docker_engine")
+	for address, want := range map[string]bool{usualSocket("windows"): true, usualSocket("darwin"): true, "tcp://localhost:2375": false, "ssh://example.com": false} {
+		Equal(t, local(address), want)
+	}
 }

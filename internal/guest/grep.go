@@ -7,18 +7,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"regexp"
-	"regexp/syntax"
 	"runtime"
-	"strconv"
-	"sync"
-	"sync/atomic"
-	"syscall"
 
-	"github.com/paddock/paddock/internal/text"
+	"golang.org/x/sys/unix"
+
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -27,81 +20,31 @@ const (
 	maxMatchBytes = 300
 	// A line longer than the buffer is searched in pieces.
 	grepBuffer = 256 << 10
-	grepBatch  = 128
+	grepBatch  = 32
+	maxBatches = 16
 )
 
-type matcher struct {
-	pattern *regexp.Regexp
-	// literal is in every match. Looking for it is far cheaper than running the pattern.
-	literal []byte
+// A descriptor is read without the system calls that os.File spends on each file that it opens.
+type descriptor int
+
+func (d descriptor) Close() error { return unix.Close(int(d)) }
+
+func (d descriptor) Read(p []byte) (int, error) {
+	n, err := unix.Read(int(d), p)
+	if errors.Is(err, unix.EINTR) {
+		return 0, nil
+	} else if n <= 0 {
+		return 0, io.EOF
+	}
+	return n, nil
 }
 
-func newMatcher(pattern string) (*matcher, error) {
-	compiled, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, fmt.Errorf("%w (the syntax is RE2; put a backslash before a literal bracket)", err)
-	}
-	tree, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return nil, err
-	}
-	return &matcher{pattern: compiled, literal: []byte(requiredLiteral(tree))}, nil
-}
-
-func requiredLiteral(tree *syntax.Regexp) (longest string) {
-	switch tree.Op {
-	case syntax.OpLiteral:
-		// U+FFFD in a pattern also matches bytes that are not UTF-8.
-		if literal := string(tree.Rune); tree.Flags&syntax.FoldCase == 0 && !bytes.Contains([]byte(literal), []byte("\uFFFD")) {
-			return literal
-		}
-	case syntax.OpCapture, syntax.OpPlus, syntax.OpConcat:
-		for _, part := range tree.Sub {
-			if literal := requiredLiteral(part); len(literal) > len(longest) {
-				longest = literal
-			}
-		}
-	default:
-	}
-	return longest
-}
-
-// scan appends "NUMBER:line" for each matching line of chunk, whose first line has the given number.
-func (m *matcher) scan(hits []string, chunk []byte, number int) []string {
-	for counted, at := 0, 0; at < len(chunk) && len(hits) <= maxMatches; {
-		i := bytes.Index(chunk[at:], m.literal)
-		if i < 0 {
-			break
-		}
-		start := at + bytes.LastIndexByte(chunk[at:at+i], '\n') + 1
-		line, _, _ := bytes.Cut(chunk[start:], []byte("\n"))
-		at = start + len(line) + 1
-		line = bytes.TrimSuffix(line, []byte("\r"))
-		if m.pattern.Match(line) {
-			number += bytes.Count(chunk[counted:start], []byte("\n"))
-			counted = start
-			hits = append(hits, strconv.Itoa(number)+":"+m.excerpt(line))
-		}
-	}
-	return hits
-}
-
-// excerpt keeps the part of a long line that holds the match.
-func (m *matcher) excerpt(line []byte) string {
-	prefix := ""
-	if len(line) > maxMatchBytes {
-		if from := m.pattern.FindIndex(line)[0] - maxMatchBytes/3; from > 0 {
-			prefix, line = "…", line[from:]
-		}
-	}
-	return prefix + text.Clean(text.Clip(string(line), maxMatchBytes))
-}
-
-func (m *matcher) file(ctx context.Context, path string, buffer []byte) (hits []string) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func (m *matcher) file(ctx context.Context, path string) (hits []string) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
+	file, buffer := descriptor(fd), m.buffer
 	defer file.Close()
 	for number, carried := 1, 0; ctx.Err() == nil && len(hits) <= maxMatches; {
 		n, err := io.ReadFull(file, buffer[carried:])
@@ -123,20 +66,50 @@ func (m *matcher) file(ctx context.Context, path string, buffer []byte) (hits []
 	return hits
 }
 
-// files searches paths with one worker for each buffer.
-func (m *matcher) files(ctx context.Context, paths []string, buffers [][]byte) [][]string {
-	hits := make([][]string, len(paths))
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for _, buffer := range buffers {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(paths); i = int(next.Add(1)) - 1 {
-				hits[i] = m.file(ctx, paths[i], buffer)
+// A batch is files that one worker searches. Its hits are there once done is closed.
+type batch struct {
+	paths []string
+	hits  [][]string
+	done  chan struct{}
+}
+
+// batches searches while it walks, and returns the batches in order. The caller must end ctx.
+func (m *matcher) batches(ctx context.Context, s search) <-chan *batch {
+	ordered, work := make(chan *batch, maxBatches), make(chan *batch, maxBatches+1)
+	for range min(runtime.GOMAXPROCS(0), maxProcs) {
+		go func(own *matcher) {
+			for b := range work {
+				for _, path := range b.paths {
+					b.hits = append(b.hits, own.file(ctx, path))
+				}
+				close(b.done)
 			}
-		})
+		}(m.fork())
 	}
-	workers.Wait()
-	return hits
+	go func() {
+		defer close(ordered)
+		defer close(work)
+		var paths []string
+		send := func() {
+			b := &batch{paths: paths, done: make(chan struct{})}
+			select {
+			case ordered <- b:
+				work <- b
+			case <-ctx.Done():
+			}
+			paths = nil
+		}
+		for path, regular := range s.files(ctx) {
+			if regular {
+				paths = append(paths, path)
+			}
+			if len(paths) == grepBatch {
+				send()
+			}
+		}
+		send()
+	}()
+	return ordered
 }
 
 func grep(ctx context.Context, root string, r wire.Grep) (string, error) {
@@ -152,34 +125,18 @@ func grep(ctx context.Context, root string, r wire.Grep) (string, error) {
 		}
 		_ = file.Close()
 	}
-	buffers := make([][]byte, min(runtime.GOMAXPROCS(0), maxProcs))
-	for i := range buffers {
-		buffers[i] = make([]byte, grepBuffer)
-	}
+	searching, stop := context.WithCancel(ctx)
+	defer stop()
 	out := page{room: maxMatches}
-	var batch []string
-	flush := func() bool {
-		for i, hits := range m.files(ctx, batch, buffers) {
+	for b := range m.batches(searching, s) {
+		<-b.done
+		for i, hits := range b.hits {
 			for _, hit := range hits {
-				if !out.add(shown(s.relative(batch[i])), ":", hit) {
-					return false
+				if !out.add(shown(s.relative(b.paths[i])), ":", hit) {
+					return out.String() + "[more lines match; narrow the pattern, the path or the glob]", nil
 				}
 			}
 		}
-		batch = batch[:0]
-		return true
-	}
-	const more = "[more lines match; narrow the pattern, the path or the glob]"
-	for path, regular := range s.files(ctx) {
-		if regular {
-			batch = append(batch, path)
-		}
-		if len(batch) == grepBatch && !flush() {
-			return out.String() + more, nil
-		}
-	}
-	if !flush() {
-		return out.String() + more, nil
 	}
 	return cmp.Or(out.String(), "(no matches)"), context.Cause(ctx)
 }

@@ -18,7 +18,7 @@ import (
 const (
 	maxProcs = 4
 	// spareThreads covers every goroutine that can sit in a system call at one time.
-	spareThreads = maxProcs + fileCalls*maxProcs + 6
+	spareThreads = maxProcs + fileCalls*(maxProcs+1) + 6
 )
 
 // harden lets the guest outlive what commands, which run as the same user, do by accident.

@@ -13,8 +13,9 @@ import (
 
 const (
 	abortWait = 10 * time.Second
-	// minAge keeps a large fan-out's first results until its caller has read them.
-	minAge = time.Hour
+	// minAge keeps a large fan-out's first results until its caller has read them, up to maxRecent more than the history.
+	minAge    = time.Hour
+	maxRecent = 500
 )
 
 func (m *Manager) send(ctx context.Context, v View, letter store.Letter) (waiting int, err error) {
@@ -84,8 +85,9 @@ func (m *Manager) prune(log *store.Store, keep int) {
 	defer m.pruning.Unlock()
 	// What fails here is tried again after the next delegation.
 	ctx, before := context.WithoutCancel(m.ctx), store.Timestamp(time.Now().Add(-minAge))
-	surplus, _ := log.Surplus(ctx, keep, before)
-	for _, session := range surplus {
+	old, _ := log.Surplus(ctx, keep, before)
+	many, _ := log.Surplus(ctx, keep+maxRecent, store.Timestamp(time.Now()))
+	for _, session := range append(old, many...) {
 		_ = m.forget(ctx, log, session, false)
 	}
 	_ = log.ForgetCompletions(ctx, before)

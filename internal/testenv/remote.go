@@ -2,12 +2,11 @@ package testenv
 
 import (
 	"context"
+	"io"
 	"net"
 	"os"
 	"strings"
 	"testing"
-
-	"github.com/paddock/paddock/internal/wire"
 )
 
 // RemoteEngine serves the engine on loopback until the test ends, and returns that address as a DOCKER_HOST.
@@ -25,7 +24,11 @@ func RemoteEngine(t testing.TB) string {
 				defer client.Close()
 				if engine, err := new(net.Dialer).DialContext(context.Background(), "unix", socket); err == nil {
 					defer engine.Close()
-					wire.Splice(client, client, engine, engine)
+					go func() {
+						_, _ = io.Copy(engine, client)
+						_ = engine.(*net.UnixConn).CloseWrite()
+					}()
+					_, _ = io.Copy(client, engine)
 				}
 			}()
 		}

@@ -1,11 +1,13 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 )
 
 // Kind says what a frame carries.
@@ -16,6 +18,7 @@ const (
 	Message Kind = iota + 1 // a Request or a Reply, as JSON
 	Data                    // standard input or output, or a file's content
 	Stderr
+	Text // the text of the Reply that follows, which as JSON would take longer to decode than to read
 )
 
 const (
@@ -33,11 +36,12 @@ func WriteFrame(w io.Writer, kind Kind, payload []byte) error {
 	if len(payload) > MaxFrame {
 		return ErrTooLarge
 	}
-	frame := make([]byte, headerSize, headerSize+len(payload))
-	frame[0] = byte(kind)
-	binary.BigEndian.PutUint32(frame[1:], uint32(len(payload)))
-	_, err := w.Write(append(frame, payload...))
+	_, err := w.Write(appendFrame(make([]byte, 0, headerSize+len(payload)), kind, payload))
 	return err
+}
+
+func appendFrame[T string | []byte](to []byte, kind Kind, payload T) []byte {
+	return append(binary.BigEndian.AppendUint32(append(to, byte(kind)), uint32(len(payload))), payload...)
 }
 
 // ReadFrame receives one frame.
@@ -47,7 +51,7 @@ func ReadFrame(r io.Reader) (Kind, []byte, error) {
 		return 0, nil, err
 	}
 	kind, size := Kind(header[0]), binary.BigEndian.Uint32(header[1:])
-	if kind < Message || kind > Stderr {
+	if kind < Message || kind > Text {
 		return 0, nil, fmt.Errorf("unknown kind of frame %d", kind)
 	}
 	if size > MaxFrame {
@@ -64,6 +68,11 @@ func Send[T Request | Reply](w io.Writer, message T) error {
 	if err != nil {
 		return err
 	}
+	if reply, ok := any(message).(Reply); ok && reply.Text != "" {
+		reply.Text = reply.Text[:min(len(reply.Text), MaxFrame)]
+		_, err := w.Write(appendFrame(appendFrame(make([]byte, 0, 2*headerSize+len(reply.Text)+len(payload)), Text, reply.Text), Message, payload))
+		return err
+	}
 	return WriteFrame(w, Message, payload)
 }
 
@@ -77,6 +86,10 @@ func Receive[T Request | Reply](r io.Reader, data, stderr io.Writer) (message T,
 		switch kind {
 		case Message:
 			return message, json.Unmarshal(payload, &message)
+		case Text:
+			if reply, ok := any(&message).(*Reply); ok {
+				reply.Text = validText(payload)
+			}
 		case Data:
 			_, err = data.Write(payload)
 		case Stderr:
@@ -86,6 +99,13 @@ func Receive[T Request | Reply](r io.Reader, data, stderr io.Writer) (message T,
 			return message, err
 		}
 	}
+}
+
+func validText(payload []byte) string {
+	if !utf8.Valid(payload) {
+		payload = bytes.ToValidUTF8(payload, []byte("\uFFFD"))
+	}
+	return string(payload)
 }
 
 // Framer is a writer that wraps what it is given in frames of one kind.

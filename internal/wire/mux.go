@@ -10,10 +10,14 @@ import (
 )
 
 // Dial starts the host's side of the session.
-func Dial(conn io.ReadWriteCloser) (*yamux.Session, error) { return yamux.Client(conn, muxConfig()) }
+func Dial(conn io.ReadWriteCloser) (*yamux.Session, error) {
+	return yamux.Client(coalesce(conn), muxConfig())
+}
 
 // Listen starts the guest's side of the session.
-func Listen(conn io.ReadWriteCloser) (*yamux.Session, error) { return yamux.Server(conn, muxConfig()) }
+func Listen(conn io.ReadWriteCloser) (*yamux.Session, error) {
+	return yamux.Server(coalesce(conn), muxConfig())
+}
 
 func muxConfig() *yamux.Config {
 	config := yamux.DefaultConfig()

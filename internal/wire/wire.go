@@ -109,7 +109,7 @@ type Page struct{ URL string }
 // Reply ends a call.
 type Reply struct {
 	Error string `json:",omitempty"`
-	Text  string `json:",omitempty"`
+	Text  string `json:"-"`
 	Exit  Exit   `json:",omitzero"`
 }
 

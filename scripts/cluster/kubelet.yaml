@@ -14,3 +14,5 @@ oomScoreAdj: 0
 failSwapOn: false
 imageGCHighThresholdPercent: 100
 evictionHard: { memory.available: 100Mi }
+# Without cgroups for pods, this feature can crash the kubelet when one is deleted.
+featureGates: { InPlacePodVerticalScaling: false }
