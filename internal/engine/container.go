@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -142,12 +143,6 @@ func (d *docker) start(ctx context.Context, spec Spec) (Container, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("attach to the container: %w", d.unreachable(err)), d.remove(ctx, c.id), d.removeVolumes(ctx, c.volumes...))
 	}
-	stdout, feed := io.Pipe()
-	c.stdout = stdout
-	go func() {
-		_, err := stdcopy.StdCopy(feed, &c.stderr, c.stream.Reader)
-		feed.CloseWithError(err)
-	}()
 	if err := d.client.ContainerStart(ctx, c.id, container.StartOptions{}); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the container: %w", d.unreachable(err)), c.Close())
 	}
@@ -195,14 +190,31 @@ type dockerContainer struct {
 	warnings []string
 	volumes  []string
 	stream   types.HijackedResponse
-	stdout   *io.PipeReader
+	unread   int // of the frame of standard output that is being read
 	stderr   text.TailWriter
 
 	closing  sync.Once
 	closeErr error
 }
 
-func (c *dockerContainer) Read(p []byte) (int, error)  { return c.stdout.Read(p) }
+// Read takes the engine's frames apart itself. Package stdcopy would need a goroutine and a pipe in between, on every call's path.
+func (c *dockerContainer) Read(p []byte) (int, error) {
+	for c.unread == 0 {
+		var header [8]byte
+		if _, err := io.ReadFull(c.stream.Reader, header[:]); err != nil {
+			return 0, err
+		}
+		if size := binary.BigEndian.Uint32(header[4:]); stdcopy.StdType(header[0]) == stdcopy.Stdout {
+			c.unread = int(size)
+		} else if _, err := io.CopyN(&c.stderr, c.stream.Reader, int64(size)); err != nil {
+			return 0, err
+		}
+	}
+	n, err := c.stream.Reader.Read(p[:min(len(p), c.unread)])
+	c.unread -= n
+	return n, err
+}
+
 func (c *dockerContainer) Write(p []byte) (int, error) { return c.stream.Conn.Write(p) }
 func (c *dockerContainer) Warnings() []string          { return c.warnings }
 func (c *dockerContainer) Stderr() string              { return c.stderr.String() }
@@ -220,7 +232,6 @@ func (c *dockerContainer) Written(ctx context.Context) (int64, error) {
 func (c *dockerContainer) Close() error {
 	c.closing.Do(func() {
 		c.stream.Close()
-		_ = c.stdout.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), lifecycleTimeout)
 		defer cancel()
 		c.closeErr = errors.Join(c.engine.remove(ctx, c.id), c.engine.removeVolumes(ctx, c.volumes...))

@@ -120,6 +120,8 @@ type pump struct {
 	ended chan struct{}
 }
 
+var pumpBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
 func newPump(to io.Writer) (*pump, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -128,7 +130,9 @@ func newPump(to io.Writer) (*pump, error) {
 	p := &pump{r: r, w: w, ended: make(chan struct{})}
 	go func() {
 		defer r.Close()
-		_, err := io.Copy(to, struct{ io.Reader }{r})
+		buffer := pumpBuffers.Get().(*[32 << 10]byte)
+		defer pumpBuffers.Put(buffer)
+		_, err := io.CopyBuffer(to, struct{ io.Reader }{r}, buffer[:])
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			// A slow receiver must still get all that the command wrote.
 			_ = r.SetReadDeadline(time.Time{})

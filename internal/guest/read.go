@@ -89,11 +89,15 @@ func readFile(ctx context.Context, r wire.Read) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	reader := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 32<<10)
+	reader := bufio.NewReaderSize(file, 32<<10)
+	if start, _ := reader.Peek(1); len(start) > 0 && start[0] >= 0xEF { // as each byte order mark starts
+		reader = bufio.NewReaderSize(transform.NewReader(reader, unicode.BOMOverride(transform.Nop)), 32<<10)
+	}
 	if start, _ := reader.Peek(sniffBytes); bytes.IndexByte(start, 0) >= 0 {
 		return "", fmt.Errorf("%s is a binary file of %d bytes", r.Path, info.Size())
 	}
 	out := page{room: min(cmp.Or(r.Limit, maxLines), maxLines)}
+	out.Grow(int(min(info.Size()*5/4, pageBytes)))
 	for number := 1; ; number++ {
 		line, err := nextLine(ctx, reader)
 		switch {

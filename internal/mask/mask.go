@@ -9,11 +9,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock/paddock/internal/pattern"
 )
@@ -139,7 +141,11 @@ func (s *Scanner) All() ([]Mask, error) {
 	}
 	s.current, s.scanned = false, time.Now()
 	var masks []Mask
-	err := s.visit(s.top, "", place{git: s.rules.GitDir}, func(path string, why suspicion) {
+	var workers errgroup.Group
+	workers.SetLimit(2 * min(runtime.GOMAXPROCS(0), 4))
+	s.update(&workers, s.top, "", place{git: s.rules.GitDir})
+	_ = workers.Wait() // each directory keeps its own failure
+	err := s.visit(s.top, "", func(path string, why suspicion) {
 		if mask, ok := s.judge(path, why); ok {
 			masks = append(masks, mask)
 		}

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/paddock/paddock/internal/fsinfo"
 )
 
@@ -22,6 +24,7 @@ const (
 type directory struct {
 	changed  time.Time // zero if the listing must not be reused
 	info     fs.FileInfo
+	failure  error // of the last attempt to list it
 	suspects []suspect
 	files    []string // only with KeepNames
 	children map[string]*directory
@@ -32,10 +35,22 @@ type suspect struct {
 	why  suspicion
 }
 
-// visit reports the suspects in and below dir, and the directories that it cannot list.
-func (s *Scanner) visit(d *directory, dir string, at place, report func(string, suspicion)) error {
-	err := s.refresh(d, dir, at)
-	switch {
+// update lists what has changed in and below dir. It is all system calls, so idle workers take a share.
+func (s *Scanner) update(workers *errgroup.Group, d *directory, dir string, at place) {
+	if d.failure = s.refresh(d, dir, at); d.failure != nil {
+		return
+	}
+	for name, child := range d.children {
+		descend := func() error { s.update(workers, child, join(dir, name), at.enter(name)); return nil }
+		if !workers.TryGo(descend) {
+			_ = descend()
+		}
+	}
+}
+
+// visit reports the suspects in and below dir, and the directories that could not be listed.
+func (s *Scanner) visit(d *directory, dir string, report func(string, suspicion)) error {
+	switch err := d.failure; {
 	case dir != "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)):
 		return nil
 	case dir != "" && errors.Is(err, fs.ErrPermission):
@@ -48,7 +63,7 @@ func (s *Scanner) visit(d *directory, dir string, at place, report func(string, 
 		report(path.Join(dir, found.name), found.why)
 	}
 	for name, child := range d.children {
-		if err := s.visit(child, path.Join(dir, name), at.enter(name), report); err != nil {
+		if err := s.visit(child, join(dir, name), report); err != nil {
 			return err
 		}
 	}
@@ -67,12 +82,7 @@ func (s *Scanner) refresh(d *directory, dir string, at place) error {
 	}
 	d.changed = time.Time{}
 	s.watcher.add(absolute) // before the listing, so that nothing falls between the two
-	file, err := os.Open(absolute)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	entries, err := file.ReadDir(-1)
+	entries, err := os.ReadDir(absolute)
 	if err != nil {
 		return err
 	}

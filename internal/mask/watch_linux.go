@@ -2,6 +2,7 @@ package mask
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -9,7 +10,11 @@ import (
 // A watcher spares the scanner a stat of every directory before each call. The kernel queues an
 // event before the change returns, so an empty queue proves that nothing changed; a library that
 // delivers events from a goroutine could not. Where it cannot watch everything, it is never quiet.
-type watcher struct{ fd int }
+type watcher struct {
+	fd int
+	// incomplete is set, by any of the goroutines that add, if a directory could not be watched.
+	incomplete atomic.Bool
+}
 
 const zfsMagic = 0x2fc12fc1
 
@@ -28,18 +33,21 @@ func newWatcher(root string, wanted bool) *watcher {
 }
 
 func (w *watcher) add(dir string) {
-	if w.fd < 0 {
+	if w.fd < 0 || w.incomplete.Load() {
 		return
 	}
 	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_MOVE_SELF | unix.IN_DONT_FOLLOW
 	// A directory that is gone or closed to us changes again only through its parent.
 	if _, err := unix.InotifyAddWatch(w.fd, dir, events); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
-		w.close()
+		w.incomplete.Store(true)
 	}
 }
 
 // quiet reports whether nothing has changed since the last call.
 func (w *watcher) quiet() bool {
+	if w.incomplete.Load() {
+		w.close()
+	}
 	if w.fd < 0 {
 		return false
 	}

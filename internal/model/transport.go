@@ -16,7 +16,10 @@ import (
 	"github.com/sashabaranov/go-openai"
 )
 
-const maxErrorBody = 64 << 10
+const (
+	maxErrorBody = 64 << 10
+	drainTime    = 100 * time.Millisecond
+)
 
 var httpClient = &http.Client{
 	// A redirect would carry the configured headers to a host that the user did not name.
@@ -70,7 +73,11 @@ func (c *Client) send(ctx context.Context, body []byte, call func(context.Contex
 			return x.response.Body.Read(p)
 		})
 		if x.response.StatusCode == http.StatusOK {
-			f = read(content)
+			if f = read(content); f == nil {
+				// A connection is used again only if its response was read to the end, which normally follows at once.
+				idle.Reset(drainTime)
+				_, _ = io.Copy(io.Discard, x.response.Body)
+			}
 		} else {
 			refusal, _ := io.ReadAll(io.LimitReader(content, maxErrorBody)) // the status says enough
 			f = classify(x.response.StatusCode, x.response.Header, refusal)

@@ -10,6 +10,9 @@ import (
 
 // Clean returns s as valid UTF-8 without NUL, which some model endpoints reject.
 func Clean(s string) string {
+	if utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 {
+		return s
+	}
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
 }
 
