@@ -64,7 +64,7 @@ func BenchmarkTrivialCommand(b *testing.B) {
 		Check(b, err)
 		Equal(b, report, "hi\n")
 	}, func() {
-		Must(box.ReadFile(ctx, "net/http/fs.go", 0, 0))(b)
+		Must(box.ReadFile(ctx, "net/http/httputil/reverseproxy.go", 0, 0))(b)
 	})
 	b.ReportMetric(times[0]/times[2], "x-faster-than-exec")
 	b.ReportMetric(times[2]/times[1], "x-host-bash")

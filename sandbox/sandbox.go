@@ -115,7 +115,10 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 		return nil, err
 	}
 	s.project.unmasked = config.unmasked
-	if err := s.prepare(ctx); err != nil {
+	var scanning sync.WaitGroup
+	scanning.Go(func() { _ = s.project.scan() }) // the start scans again, which is then quick, and reports a failure
+	err = s.prepare(ctx)
+	if scanning.Wait(); err != nil {
 		s.project.close()
 		return nil, unavailableError{err}
 	}

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -76,7 +75,7 @@ type batch struct {
 // batches searches while it walks, and returns the batches in order. The caller must end ctx.
 func (m *matcher) batches(ctx context.Context, s search) <-chan *batch {
 	ordered, work := make(chan *batch, maxBatches), make(chan *batch, maxBatches+1)
-	for range min(runtime.GOMAXPROCS(0), maxProcs) {
+	for range processors {
 		go func(own *matcher) {
 			for b := range work {
 				for _, path := range b.paths {
@@ -125,6 +124,7 @@ func grep(ctx context.Context, root string, r wire.Grep) (string, error) {
 		}
 		_ = file.Close()
 	}
+	defer widen()()
 	searching, stop := context.WithCancel(ctx)
 	defer stop()
 	out := page{room: maxMatches}

@@ -21,6 +21,27 @@ const (
 	spareThreads = maxProcs + fileCalls*(maxProcs+1) + 6
 )
 
+// processors is what the guest may use. Except in a search it takes one: waking another thread costs more than a call's own work.
+var (
+	processors = min(runtime.GOMAXPROCS(0), maxProcs)
+	searches   struct {
+		sync.Mutex
+		running int
+	}
+)
+
+// widen lets the guest use all its processors until the returned function is called.
+func widen() (narrow func()) {
+	count := func(change int) {
+		searches.Lock()
+		defer searches.Unlock()
+		searches.running += change
+		runtime.GOMAXPROCS(max(processors*min(searches.running, 1), 1))
+	}
+	count(1)
+	return func() { count(-1) }
+}
+
 // harden lets the guest outlive what commands, which run as the same user, do by accident.
 func harden() error {
 	// This puts /proc/1/fd, and so the stream, out of their reach.
@@ -31,7 +52,7 @@ func harden() error {
 	signal.Notify(make(chan os.Signal, 1))
 
 	// At the pids limit Go cannot start a thread, and dies. It keeps idle ones for good.
-	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcs))
+	runtime.GOMAXPROCS(1)
 	var all sync.WaitGroup
 	all.Add(spareThreads)
 	for range spareThreads {
