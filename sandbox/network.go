@@ -139,9 +139,6 @@ func (s *Sandbox) Online() bool {
 	return len(s.config.Policy.Allow) > 0 || s.config.Scratch != nil && s.config.Scratch.Reach != nil
 }
 
-// LocalURL is where, inside a sandbox, Config.Local answers.
-const LocalURL = "http://" + wire.ProxyAddress
-
 // Fetch returns the text at an http or https URL that the policy allows. Of HTML it keeps only the words.
 func (s *Sandbox) Fetch(ctx context.Context, url string) (string, error) {
 	return s.tool(ctx, wire.Request{Page: &wire.Page{URL: url}})

@@ -38,7 +38,7 @@ type Config struct {
 	Policy policy.Policy
 	// Scratch, if set, asks for a container that has nothing of the host. Dir is then a directory of the image.
 	Scratch *Scratch
-	// Local, if set, answers HTTP requests to LocalURL. They are untrusted, have up to 32 MiB and come one at a time.
+	// Local, if set, answers HTTP requests to http://127.0.0.1:31280 in the sandbox. They are untrusted, have up to 32 MiB and come one at a time.
 	Local http.Handler
 	// Layer is the directory that keeps the changes in mode staged, for Diff, Apply and later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.

@@ -53,7 +53,7 @@ func claudeCommand(j *Job, instructions string) (sandbox.Command, map[string]str
 	// A subscription's token goes with other headers than a key.
 	credential := map[bool]string{false: "ANTHROPIC_API_KEY=", true: "CLAUDE_CODE_OAUTH_TOKEN="}[j.broker.OAuth()] + placeholder
 	timeout := j.Policy.Limits.CommandTimeout.Milliseconds()
-	env := []string{credential, "ANTHROPIC_BASE_URL=" + sandbox.LocalURL, "CLAUDE_CONFIG_DIR=" + claudeHome, "IS_SANDBOX=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+	env := []string{credential, "ANTHROPIC_BASE_URL=" + wire.LocalURL, "CLAUDE_CONFIG_DIR=" + claudeHome, "IS_SANDBOX=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 		"CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "ENABLE_TOOL_SEARCH=false", fmt.Sprint("BASH_DEFAULT_TIMEOUT_MS=", timeout), fmt.Sprint("BASH_MAX_TIMEOUT_MS=", timeout)}
 	if own := j.Settings.Agent(j.Name).Model; own != "" && !strings.HasPrefix(own, "claude") && strings.ContainsAny(own, "-/") {
 		env = append(env, "ANTHROPIC_DEFAULT_HAIKU_MODEL="+own) // another provider has no Haiku for the small jobs

@@ -41,7 +41,7 @@ projects.%s.trust_level = "untrusted"
 
 [model_providers.paddock]
 name = "paddock"
-base_url = "` + sandbox.LocalURL + `/v1"
+base_url = "` + wire.LocalURL + `/v1"
 env_key = "PADDOCK_PLACEHOLDER"
 wire_api = "responses"
 

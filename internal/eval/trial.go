@@ -108,12 +108,12 @@ func (r *record) watch(event store.Event) {
 // attempt runs a trial to a verdict, in a new container for each try.
 func (run *Run) attempt(ctx context.Context, t task, c contender, trial Trial) *record {
 	for try := 1; ; try++ {
-		r, started := &record{Trial: trial, notices: make(chan string, maxNotices)}, time.Now()
+		r := &record{Trial: trial, notices: make(chan string, maxNotices)}
 		err := run.play(ctx, t, c, r)
 		for len(r.notices) > 0 {
 			r.Flags = append(r.Flags, text.Line(<-r.notices, 300))
 		}
-		r.Seconds, r.Diff = time.Since(started).Round(time.Millisecond).Seconds(), text.Clip(text.Clean(r.Diff), maxDiff)
+		r.Diff = text.Clip(text.Clean(r.Diff), maxDiff)
 		switch {
 		case errors.Is(err, sandbox.ErrUnavailable) && try < maxTries && ctx.Err() == nil:
 			trial.WastedUSD, trial.Flags = r.spent(), append(trial.Flags, "was run again: "+text.Line(err.Error(), 300))
@@ -134,7 +134,9 @@ func (run *Run) play(ctx context.Context, t task, c contender, r *record) error 
 	if err != nil {
 		return errors.New(err.Error()) // another try would fail in the same way
 	}
+	started := time.Now() // the image's build is no part of a trial
 	defer func() {
+		r.Seconds = time.Since(started).Round(time.Millisecond).Seconds()
 		if err := s.close(); err != nil {
 			r.Flags = append(r.Flags, "did not clean up: "+text.Line(err.Error(), 300))
 		}

@@ -25,6 +25,9 @@ const Hosts = "127.0.0.1 localhost\n::1 localhost\n"
 // ProxyAddress is where the guest listens, on the container's loopback. Each stream that it opens is a connection to that.
 const ProxyAddress = "127.0.0.1:31280"
 
+// LocalURL is where a sandbox's Config.Local answers.
+const LocalURL = "http://" + ProxyAddress
+
 const (
 	// MaxText bounds the text of any tool result.
 	MaxText = 48 << 10
