@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/jsonx"
@@ -110,6 +111,8 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reject(w, http.StatusBadRequest, err.Error())
 		return
 	}
+	// A client that stops reading must not hold the broker past the delegation's end.
+	defer context.AfterFunc(b.Context, func() { _ = http.NewResponseController(w).SetWriteDeadline(time.Now()) })()
 	var m meter
 	if b.failure = b.forward(w, r, body, &m); m.answered && !free {
 		b.count(model, m.total(len(body)))

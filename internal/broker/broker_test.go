@@ -87,3 +87,14 @@ func TestBudgetHoldsAgainstRequestsAtOnce(t *testing.T) {
 	all.Wait()
 	Equal(t, fmt.Sprint(passed.Load(), errors.Is(context.Cause(b.Context), agent.ErrMaxCost)), "3 true")
 }
+
+func TestClientThatStopsReadingHoldsNothingUp(t *testing.T) {
+	b, _ := newBroker(t, strings.Repeat("data: "+strings.Repeat("x", 1<<20)+"\n\n", 64))
+	server := httptest.NewServer(b)
+	defer server.Close()
+	response := Must(http.DefaultClient.Do(Must(http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/v1/messages", strings.NewReader(`{"model":"m"}`)))(t)))(t)
+	defer response.Body.Close()
+	b.Stop(nil)
+	turns, _, _ := b.Totals()
+	Equal(t, turns, 1)
+}

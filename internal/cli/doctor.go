@@ -110,7 +110,19 @@ func (c *checkup) all(ctx context.Context, dir, backend string) {
 		c.check("sandbox", func() (string, error) { return c.probe(ctx, policy.ReadOnly, probeTools) })
 		c.check("staging", func() (string, error) { return c.probe(ctx, policy.Staged, probeStaging) })
 	}
-	c.check("backend", func() (string, error) { return probeBackend(ctx, settings, backend) })
+	agents := 0
+	for _, name := range []string{config.Claude, config.Codex} {
+		if variable := settings.Agent(name).APIKeyEnv; variable != "" {
+			agents++
+			c.check(name, func() (string, error) {
+				_, err := settings.AgentKey(name)
+				return variable + " is set; it was not tried", err
+			})
+		}
+	}
+	if _, err := settings.Backend(backend, ""); agents == 0 || !errors.Is(err, config.ErrNoBackend) {
+		c.check("backend", func() (string, error) { return probeBackend(ctx, settings, backend) })
+	}
 }
 
 // probe reads a file of its own through a real container, and then tries more.

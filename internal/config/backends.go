@@ -2,18 +2,14 @@ package config
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/jsonx"
@@ -31,38 +27,6 @@ type Backend struct {
 	Name string
 	// MaxConcurrency is 0 if the backend has no bound of its own.
 	MaxConcurrency int
-}
-
-// entry is a backend as models.json has it.
-type entry struct {
-	BaseURL        string                     `json:"base_url"`
-	Model          string                     `json:"model"`
-	APIKeyEnv      string                     `json:"api_key_env"`
-	APIKey         string                     `json:"api_key"`
-	Models         []string                   `json:"models"`
-	ContextTokens  jsonx.Int                  `json:"context_tokens"`
-	MaxConcurrency jsonx.Int                  `json:"max_concurrency"`
-	API            string                     `json:"api"`
-	Headers        map[string]string          `json:"headers"`
-	ExtraBody      map[string]json.RawMessage `json:"extra_body"`
-	Effort         string                     `json:"effort"`
-	Stream         *bool                      `json:"stream"`
-	CachePoints    *bool                      `json:"cache_points"`
-	IdleSeconds    float64                    `json:"idle_timeout_seconds"`
-}
-
-// SmallestWindow is the least context, in tokens, in which a delegate can work.
-const SmallestWindow = 2048
-
-var efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
-
-// Effort checks a reasoning effort, which may be empty, and returns it as providers spell it.
-func Effort(given string) (string, error) {
-	effort := strings.ToLower(strings.TrimSpace(given))
-	if effort != "" && !slices.Contains(efforts, effort) {
-		return "", fmt.Errorf("the effort is %.40q; use one of %s", given, strings.Join(efforts, ", "))
-	}
-	return effort, nil
 }
 
 // Backend returns the named backend, or the default one for "". A model replaces the backend's own.
@@ -161,70 +125,6 @@ func (c *Config) entries() (map[string]entry, error) {
 	}
 	all[DefaultBackend] = entry{BaseURL: base, Model: c.Getenv("DELEGATE_MODEL"), APIKey: c.Getenv("DELEGATE_API_KEY"), ContextTokens: jsonx.Int(window)}
 	return all, nil
-}
-
-func parseModels(content string) (map[string]entry, error) {
-	raw, err := jsonx.Strict[map[string]json.RawMessage]([]byte(content))
-	if err != nil {
-		return nil, err
-	}
-	entries := map[string]entry{}
-	for _, name := range slices.Sorted(maps.Keys(raw)) {
-		e, err := jsonx.Strict[entry](raw[name])
-		for _, field := range []*string{&e.BaseURL, &e.Model, &e.APIKeyEnv, &e.APIKey, &e.API} {
-			*field = strings.TrimSpace(*field)
-		}
-		effort, errEffort := Effort(e.Effort)
-		if e.Effort, err = effort, cmp.Or(err, errEffort, e.check(name)); err != nil {
-			return nil, fmt.Errorf("backend %q: %w", name, err)
-		}
-		entries[name] = e
-	}
-	return entries, nil
-}
-
-func (e entry) check(name string) error {
-	if err := checkURL(e.BaseURL); err != nil {
-		return fmt.Errorf(`"base_url" %w`, err)
-	}
-	for header, value := range e.Headers {
-		if !httpguts.ValidHeaderFieldName(header) || !httpguts.ValidHeaderFieldValue(value) {
-			return fmt.Errorf("the header %q is not valid in HTTP; remove any space from its name and any line break from its value", header)
-		}
-	}
-	for _, key := range []string{"model", "messages", "input", "tools", "stream"} {
-		if _, set := e.ExtraBody[key]; set {
-			return fmt.Errorf(`"extra_body" cannot have %q, which Paddock sets itself; remove it`, key)
-		}
-	}
-	switch {
-	case AgentBackends[name] != "", name == "", name != strings.TrimSpace(name):
-		return errors.New("that name is reserved, empty or has a space around it; choose another")
-	case e.APIKey != "" && e.APIKeyEnv != "":
-		return errors.New(`it has both "api_key" and "api_key_env"; keep one`)
-	case e.APIKeyEnv != "" && !variableName.MatchString(e.APIKeyEnv):
-		return errors.New(`"api_key_env" must be the name of a variable; a key itself goes in "api_key"`)
-	case e.MaxConcurrency < 0:
-		return errors.New(`"max_concurrency" must not be negative`)
-	case e.ContextTokens != 0 && e.ContextTokens < SmallestWindow:
-		return errors.New(`"context_tokens" must be at least 2048; it counts tokens, not thousands`)
-	case e.IdleSeconds < 0 || e.IdleSeconds > 24*60*60:
-		return errors.New(`"idle_timeout_seconds" must be from 0 to 86400`)
-	case !slices.Contains([]string{"", "chat", "responses"}, strings.ToLower(e.API)):
-		return fmt.Errorf(`"api" is %q; use "chat" or "responses"`, e.API)
-	}
-	return nil
-}
-
-func checkURL(address string) error {
-	parsed, err := url.Parse(address)
-	switch {
-	case err != nil, parsed.Host == "", parsed.Scheme != "http" && parsed.Scheme != "https":
-		return errors.New("must be an http or https address, such as http://localhost:11434/v1")
-	case parsed.RawQuery != "" || parsed.Fragment != "" || strings.HasSuffix(strings.TrimRight(parsed.Path, "/"), "/chat/completions"):
-		return errors.New("must end before /chat/completions, and have no query")
-	}
-	return nil
 }
 
 // matchModel matches a glob in which * also stands for a slash, since model names hold them.

@@ -48,7 +48,7 @@ func TestExitCodes(t *testing.T) {
 		"not both":                   {"run", "--brief", "f", "task"},
 		"unknown backend":            {"run", "--cd", dir, "--backend", "nope", "--out-dir", out, "x"},
 		"unknown toolset":            {"serve", "--toolsets", "nope"},
-		"`paddock eval` is not":      {"eval", "."},
+		"has no task":                {"eval", "."},
 		`the effort is "hard"`:       {"run", "--effort", "hard", "x"},
 		"number of tokens from 2048": {"run", "--autocompact", "400", "x"},
 	} {

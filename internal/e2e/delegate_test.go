@@ -148,7 +148,7 @@ func TestCancellation(t *testing.T) {
 }
 
 func TestKilledServerLeavesATraceAndNoContainer(t *testing.T) {
-	u := newUser(t, Bash("trap '' TERM HUP; setsid sleep 600"))
+	u := newUser(t, Bash("trap '' TERM HUP; setsid --wait sleep 600"))
 	h, other := u.serve(), u.serve()
 	u.busy(h)
 	Equal(t, other.statuses(), []store.Status{store.Running})

@@ -314,7 +314,7 @@ func TestRuns(t *testing.T) {
 	h.call("spawn_run", spawn)
 	Contains(t, h.call("cancel_run", args{"run_id": "3"}), `"status":"cancelled","cancelled_at":"20`)
 	Equal(t, len(decode[struct{ Runs []struct{} }](t, h.call("list_runs", args{"status": "completed", "cwd": dir})).Runs), 2)
-	for key, bad := range map[string][2]string{"profile": {".env", "hidden file"}, "backend": {"remote_a2a", "needs an agent"}, "session_id": {"nobody", "no session"}} {
+	for key, bad := range map[string][2]string{"profile": {".env", "hidden file"}, "backend": {"remote_a2a", "no other can take up"}, "session_id": {"nobody", "no session"}} {
 		good := spawn[key]
 		spawn[key] = bad[0]
 		h.fail("spawn_run", spawn, bad[1])
