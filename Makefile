@@ -23,8 +23,7 @@ test: modules
 
 lint: $(LINT)
 	go vet -tags=interop,model,engines,projects,harbor,agents,kubernetes,soak,install ./...
-	GOOS=darwin go vet ./cmd/paddock
-	GOOS=windows go vet ./cmd/paddock
+	for system in darwin windows; do GOOS=$$system go vet $$(go list ./... | grep -v /e2e) || exit; done
 	$(LINT) run
 
 bench: modules $(CACHE)/rivals

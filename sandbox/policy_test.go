@@ -148,7 +148,7 @@ func TestCachesAreWarmAndPrivate(t *testing.T) {
 		dir := Dir(t, Files{"source": "built\n", policy.FileName: `verify = "cp source /cache/compiled; touch litter"
 			image = {setup = ["mkdir /cache; echo downloaded > /cache/module"], caches = ["/cache"]}`})
 		first, want := open(t, dir, mode, withPolicy(t)), "built\ndownloaded\n"
-		if first.config.Policy.Mode == policy.Staged && Must(first.Staging(t.Context()))(t) == copyStaging {
+		if Must(first.Staging(t.Context()))(t) == copyStaging {
 			want = "downloaded\n"
 		}
 		Equal(t, first.ok("cat /cache/*; rm /cache/*; echo poison > /cache/module"), want)

@@ -3,6 +3,7 @@ package agentcli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -53,7 +54,7 @@ func (j *Job) fetch(ctx context.Context, table config.Agent, progress func(strin
 	output, err := pack.CombinedOutput()
 	packed, _ := os.ReadDir(dir)
 	if err != nil || len(packed) != 1 {
-		return "", j.unavailable(fmt.Errorf("npm pack %s: %v %s; install npm, or download that package and name the file as package under [agents.%s]", spec, err, text.Line(string(output), 300), j.Name))
+		return "", j.unavailable(fmt.Errorf("npm pack %s: %w %s; install npm, or download that package and name the file as package under [agents.%s]", spec, cmp.Or(err, errors.New("no package came")), text.Line(string(output), 300), j.Name))
 	}
 	return tarball, os.Rename(filepath.Join(dir, packed[0].Name()), tarball)
 }

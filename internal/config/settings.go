@@ -48,9 +48,10 @@ func parseSettings(content string) (s settings, err error) {
 		line, _ := unknown.Errors[0].Position()
 		key := unknown.Errors[0].Key()
 		name := strings.Join(key, ".")
-		if key[0] == "agents" {
+		switch key[0] {
+		case "agents":
 			return s, fmt.Errorf("line %d: unknown key %q; an agent takes base_url, api_key_env, model, models, version, package and allow", line, name)
-		} else if key[0] == "mcp_servers" {
+		case "mcp_servers":
 			return s, fmt.Errorf("line %d: unknown key %q; a server takes command, args, env, url, headers and tools", line, name)
 		}
 		return s, fmt.Errorf("line %d: unknown key %q; the nearest is %q, and a policy's keys go under [policy]", line, name, text.Nearest(name, settingKeys))

@@ -68,11 +68,12 @@ func TestAgentEditsResumesAndIsAborted(t *testing.T) {
 func TestAgentLimits(t *testing.T) {
 	eachCLI(t, func(t *testing.T, name string) {
 		u, p := agentUser(t, name, func(ctx context.Context, r Request) Reply {
-			if strings.Contains(string(r.Body), "JSON Schema, and nothing else") {
+			switch body := string(r.Body); {
+			case strings.Contains(body, "JSON Schema, and nothing else"):
 				return Steps(Say("three"), Say(`{"n": 3}`))(ctx, r)
-			} else if strings.Contains(string(r.Body), "wrong-key") {
+			case strings.Contains(body, "wrong-key"):
 				return Reply{Status: 401, Body: vendorKey}
-			} else if strings.Contains(string(r.Body), "take-long") {
+			case strings.Contains(body, "take-long"):
 				return Hang(ctx, r)
 			}
 			return Bash("true")(ctx, r)
@@ -144,7 +145,7 @@ func TestAgentAsHost(t *testing.T) {
 		u, dir, home := newUser(t, Steps(Bash("cat fact"), Echo)), Dir(t, Files{"fact": "the answer is 8417"}), t.TempDir()
 		host := func(script Script, mcp bool) string {
 			p := newProvider(t, script)
-			variables := append(u.env[len(u.env)-2:], "DOCKER_HOST="+os.Getenv("DOCKER_HOST"), "PADDOCK_IMAGE="+Debian)
+			variables := []string{"PADDOCK_CONFIG_DIR=" + u.config, "PADDOCK_STATE_DIR=" + u.state, "DOCKER_HOST=" + os.Getenv("DOCKER_HOST"), "PADDOCK_IMAGE=" + Debian}
 			server := string(jsonx.Raw(append(variables, Must(binary())(t), "serve")))
 			command := exec.CommandContext(t.Context(), installed("agents/node_modules/.bin/"+name), map[string][]string{
 				"claude": {"--print", "--output-format=stream-json", "--verbose", "--strict-mcp-config", "--tools=Bash", "--allowedTools=mcp__paddock,Bash", "--disable-slash-commands"},

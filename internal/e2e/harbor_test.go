@@ -103,8 +103,8 @@ func TestAction(t *testing.T) {
 	_, script, _ := strings.Cut(string(Must(os.ReadFile("../../action.yml"))(t)), "run: |\n")
 	u, out := newUser(t, Steps(Bash("echo 2.7.1 >VERSION"), Say("done"))), t.TempDir()
 	step := exec.CommandContext(t.Context(), "bash", "-eo", "pipefail", "-c", script)
-	step.Env = append(u.env, "RUNNER_TEMP="+filepath.Dir(Must(binary())(t)), "GITHUB_STEP_SUMMARY="+out+"/summary", "TASKS="+bundled, "BACKENDS=default default/large",
-		"AGENT=builtin", "REPEAT=1", "RATE=0.8", "BASELINE=", "BUDGET=0", "OUT="+out, "ARGUMENTS=--task shell-*")
+	step.Env = u.with("RUNNER_TEMP="+filepath.Dir(Must(binary())(t)), "GITHUB_STEP_SUMMARY="+out+"/summary", "TASKS="+bundled, "BACKENDS=default default/large",
+		"AGENT=builtin", "REPEAT=1", "RATE=0.8", "BASELINE=", "BUDGET=0", "OUT="+out, "ARGUMENTS=--task shell-*").env
 	Fails(t, step.Run(), "exit status 1")
 	Contains(t, string(Must(os.ReadFile(out+"/summary"))(t)), "default/large passed 50%")
 }

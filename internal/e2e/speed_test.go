@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,7 +35,7 @@ func (h *host) delegateCalls(dir string, calls int) func() {
 func (u *user) bareLoop(dir string, wrapper ...string) {
 	Must(agent.Run(u.t.Context(), agent.Task{Prompt: "make 20 calls", Backend: agent.Backend{BaseURL: u.model.URL}, Extra: []agent.Tool{{
 		Name: "run_bash", Parameters: []byte("{}"), Run: func(_ context.Context, arguments json.RawMessage) (string, error) {
-			command := append(wrapper, "bash", "-c", decode[struct{ Command string }](u.t, string(arguments)).Command)
+			command := append(slices.Clip(wrapper), "bash", "-c", decode[struct{ Command string }](u.t, string(arguments)).Command)
 			return Host(u.t, dir, command[0], command[1:]...), nil
 		}}}}))(u.t)
 }

@@ -144,7 +144,8 @@ func (t *harborTrial) judge(ctx context.Context, r *record) error {
 	if err = cmp.Or(err, transfer(ctx, cmp.Or(box, t.box), nil, nil, "fresh", verifierLogs)); err != nil {
 		return err
 	}
-	limit, timedOut := seconds(t.Verifier.Timeout, defaultTimeout), false
+	var timedOut bool
+	limit := seconds(t.Verifier.Timeout, defaultTimeout)
 	r.Verifier, timedOut, err = t.script(ctx, box, "/tests/test.sh", t.Verifier.Env, sandbox.Command{User: cmp.Or(string(t.Verifier.User), t.verifier.image.User, "0"), Timeout: limit})
 	if err != nil {
 		return err

@@ -91,7 +91,7 @@ func loadShort(o *Options, path string) (tasks []task, _ error) {
 		case e.Verify == "":
 			err = errors.New("it needs a verify command, of its own or in the project's policy")
 		case slices.ContainsFunc(e.Hidden, func(file string) bool { return !wire.Path(file).Local() || strings.Contains(file, `\`) }):
-			err = errors.New("hidden paths start at the repository's root, with / between names and no . or ..")
+			err = errors.New("hidden paths start at the repository's root, with / between names and no dots for a directory")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: task %d: %w", path, i+1, err)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -51,9 +52,6 @@ func Run(args []string) error {
 	return errors.New("this program only runs as PID 1 of a Paddock sandbox")
 }
 
-// inherited keeps the first files on these descriptors from being collected, which would close them.
-var inherited [2]*os.File
-
 func serve(sealed bool) error {
 	dir, err := os.Getwd()
 	if err != nil {
@@ -66,7 +64,7 @@ func serve(sealed bool) error {
 	}
 	// Through the poller, the goroutine that a read wakes runs on the same thread at once.
 	if unix.SetNonblock(0, true) == nil && unix.SetNonblock(1, true) == nil {
-		inherited = [2]*os.File{os.Stdin, os.Stdout}
+		defer runtime.KeepAlive([]*os.File{os.Stdin, os.Stdout}) // collecting them would close the descriptors
 		os.Stdin, os.Stdout = os.NewFile(0, "stdin"), os.NewFile(1, "stdout")
 	}
 	out := io.Writer(os.Stdout)

@@ -76,7 +76,7 @@ func addMember(archive *tar.Writer, file string, info fs.FileInfo) error {
 	}
 	content, info, err := openRegular(file)
 	if err != nil {
-		return nil //nolint:nilerr // Sockets and the like do not travel.
+		return nil // sockets and the like do not travel
 	}
 	defer content.Close()
 	header.Typeflag, header.Size = tar.TypeReg, info.Size()
