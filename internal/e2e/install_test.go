@@ -74,7 +74,7 @@ func TestInstallFromAModuleProxy(t *testing.T) {
 	archive := Must(os.Create(versions + "/" + version + ".zip"))(t)
 	Check(t, zip.CreateFromDir(archive, module.Version{Path: modulePath, Version: version}, source))
 	Check(t, archive.Close())
-	program := goInstall(t, t.TempDir(), modulePath+"/cmd/paddock@"+version, "GOSUMDB=off", "GOFLAGS=-modcacherw", "GOMODCACHE="+t.TempDir(),
+	program := goInstall(t, t.TempDir(), modulePath+"/cmd/paddock@"+version, "GOSUMDB=off", "GOFLAGS=-modcacherw -trimpath", "CGO_ENABLED=0", "GOMODCACHE="+t.TempDir(),
 		"GOPROXY=file://"+proxy+",file://"+os.Getenv("GOMODCACHE")+"/cache/download")
 	Contains(t, Host(t, "", program, "--version"), version)
 	mainJob(t, program, os.Getenv("PATH"))

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"database/sql"
 	"fmt"
 	"os"
@@ -126,7 +127,9 @@ func TestSoakDisasters(t *testing.T) {
 		}, "survived"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u, dir := newUser(t, Steps(Bash("echo kept >a"), Bash("sleep 4; echo survived"), Echo)), Repo(t, Files{"a": ""})
+			// An engine that stops gives its containers 10 seconds.
+			command := "sleep " + cmp.Or(map[string]string{"engine restart": "60"}[name], "4") + "; echo survived"
+			u, dir := newUser(t, Steps(Bash("echo kept >a"), Bash(command), Echo)), Repo(t, Files{"a": ""})
 			NeedRoot(t)
 			Host(t, "", "mount", "-t", "tmpfs", "-o", "size=32m,mode=700", "tmpfs", u.state)
 			t.Cleanup(func() { Host(t, "", "umount", "--lazy", u.state) })
