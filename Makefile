@@ -23,7 +23,7 @@ test: modules
 
 lint: $(LINT)
 	go vet -tags=interop,model,engines,projects,harbor,agents,kubernetes,soak,install ./...
-	for system in darwin windows; do GOOS=$$system go vet $$(go list ./... | grep -v /e2e) || exit; done
+	for system in darwin windows; do GOOS=$$system go vet $$(go list ./... | grep -v -e /e2e -e guest) || exit; done
 	$(LINT) run
 
 bench: modules $(CACHE)/rivals

@@ -90,7 +90,7 @@ func serve(sealed bool) error {
 	for {
 		stream, err := session.Accept()
 		if err != nil {
-			return nil //nolint:nilerr // The host is gone, which is how every sandbox ends.
+			return nil // the host is gone, which is how every sandbox ends
 		}
 		go s.call(stream)
 	}
