@@ -3,7 +3,6 @@ package sandbox
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -38,10 +37,7 @@ func (p *project) send(ctx context.Context, l *link, t *tree, where wire.Unpack,
 	if err != nil {
 		return fmt.Errorf("copy %s into the sandbox: %w", t.dir, err)
 	}
-	if p.masksMoved() {
-		return errors.New("a hidden file appeared while the project was being copied")
-	}
-	return nil
+	return p.checkMasks()
 }
 
 // pack leaves out what is masked, has gone or cannot be read.

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -179,13 +180,21 @@ func (t *tree) covers(needed mask.Mask) bool {
 	return slices.ContainsFunc(t.masks, needed.Same)
 }
 
-// masksMoved reports whether any tree needs other masks than when it was last scanned.
-func (p *project) masksMoved() bool {
-	return slices.ContainsFunc(p.trees, func(t *tree) bool {
+var errMasksMoved = errors.New("a hidden file appeared while the project was being copied")
+
+// checkMasks returns errMasksMoved if any tree needs other masks than when it was last scanned, and any scan's failure.
+func (p *project) checkMasks() (failures error) {
+	for _, t := range p.trees {
 		now, err := p.needed(t)
-		return err == nil && !slices.EqualFunc(now, t.masks, mask.Mask.Same)
-	})
+		if err == nil && !slices.EqualFunc(now, t.masks, mask.Mask.Same) {
+			return errMasksMoved
+		}
+		failures = errors.Join(failures, err)
+	}
+	return failures
 }
+
+func (p *project) masksMoved() bool { return errors.Is(p.checkMasks(), errMasksMoved) }
 
 // uncovered returns a path that the running container must have masked and has not, and a secret among
 // those, which its commands may have read. Masks are checked on every call: an editor that saves by rename detaches them.

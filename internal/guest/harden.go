@@ -70,9 +70,11 @@ func harden() error {
 // limit sets limits that every command inherits and none can raise. The engine is not
 // asked for them: Podman drops the user's own default limits as soon as it is given any.
 func limit(h wire.Hello) (err error) {
-	var now unix.Rlimit
-	if h.MaxProcesses > 0 && unix.Getrlimit(unix.RLIMIT_NPROC, &now) == nil && now.Max > h.MaxProcesses {
-		err = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: h.MaxProcesses, Max: h.MaxProcesses})
+	if h.MaxProcesses > 0 {
+		var now unix.Rlimit
+		if err = unix.Getrlimit(unix.RLIMIT_NPROC, &now); err == nil && now.Max > h.MaxProcesses {
+			err = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: h.MaxProcesses, Max: h.MaxProcesses})
+		}
 	}
 	return errors.Join(err, unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}), unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: h.MaxFile, Max: h.MaxFile}))
 }

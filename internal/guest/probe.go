@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,10 +52,9 @@ func probe(verb, a, b string) error {
 	case "send":
 		return send(a, b, "\n")
 	case "dial":
-		// Inside a cluster a connection takes milliseconds, and a packet that is dropped is never answered.
-		_, err := (&net.Dialer{Timeout: 700 * time.Millisecond}).DialContext(context.Background(), "tcp", a)
-		fmt.Print(map[bool]string{true: "reached", false: "blocked"}[err == nil])
-		return nil
+		verdict, err := tryDial(a)
+		fmt.Print(verdict)
+		return err
 	case "proxy":
 		return send("tcp", wire.ProxyAddress, a+" HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"+b)
 	case "linger":
@@ -63,6 +64,24 @@ func probe(verb, a, b string) error {
 		return nil
 	}
 	return fmt.Errorf("unknown probe %q", verb)
+}
+
+// tryDial says "blocked" only if the network stopped the attempt. Any other failure shows nothing about the network.
+func tryDial(address string) (verdict string, _ error) {
+	target, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return "", err
+	}
+	// Inside a cluster a connection takes milliseconds, and a packet that is dropped is never answered.
+	conn, err := (&net.Dialer{Timeout: 700 * time.Millisecond}).DialContext(context.Background(), "tcp", target.String())
+	if err == nil {
+		return "reached", conn.Close()
+	}
+	errno, _ := errors.AsType[unix.Errno](err)
+	if os.IsTimeout(err) || slices.Contains([]unix.Errno{unix.ECONNREFUSED, unix.EHOSTUNREACH, unix.ENETUNREACH, unix.EPERM, unix.EACCES}, errno) {
+		return "blocked", nil
+	}
+	return "", err
 }
 
 func send(network, address, message string) error {
