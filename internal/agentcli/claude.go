@@ -92,18 +92,25 @@ func parseClaude(t *turn, line []byte) {
 		case block.Type == "tool_use":
 			input, _ := jsonx.Lenient[struct{ Command string }](block.Input)
 			t.start(block.ID, block.Name, string(block.Input), input.Command)
-		case block.Type == "tool_result" && t.open[block.CallID].Command != "":
-			code := 0
-			if _, err := fmt.Sscanf(string(block.Content), "Exit code %d", &code); block.IsError && err != nil {
-				t.finish(block.CallID, string(block.Content), true, nil)
-			} else if !block.IsError {
-				code = 0
-			}
-			t.finish(block.CallID, string(block.Content), false, &code)
 		case block.Type == "tool_result":
-			t.finish(block.CallID, string(block.Content), block.IsError, nil)
+			var code *int
+			if t.open[block.CallID].Command != "" {
+				code = claudeExitCode(string(block.Content), block.IsError)
+			}
+			t.finish(block.CallID, string(block.Content), block.IsError && code == nil, code)
 		case event.Type == "assistant":
 			t.say(block.Text, block.Thinking)
 		}
 	}
+}
+
+// claudeExitCode returns nil for a command that did not run to an exit.
+func claudeExitCode(output string, failed bool) *int {
+	code := 0
+	if failed {
+		if _, err := fmt.Sscanf(output, "Exit code %d", &code); err != nil {
+			return nil
+		}
+	}
+	return &code
 }

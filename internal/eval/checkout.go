@@ -99,7 +99,7 @@ func extract(content io.Reader, prefix, dir string) error {
 		return err
 	}
 	defer root.Close()
-	return members(content, func(header *tar.Header, content io.Reader) error {
+	return wire.Members(content, func(header *tar.Header, content io.Reader) error {
 		name, below := strings.CutPrefix(header.Name, prefix)
 		switch name = filepath.FromSlash(name); {
 		case !below:

@@ -70,27 +70,11 @@ func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 	return cmp.Or(err, <-produced)
 }
 
-// members calls visit for each member of an archive.
-func members(content io.Reader, visit func(*tar.Header, io.Reader) error) error {
-	for archive := tar.NewReader(content); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = visit(header, archive)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
 // fetch returns regular files of a container, by their absolute paths.
 func fetch(ctx context.Context, box *sandbox.Sandbox, args ...string) (map[string]patch.File, error) {
 	files := map[string]patch.File{}
 	return files, pipe(func(w io.Writer) error { return transfer(ctx, box, nil, w, args...) }, func(r io.Reader) error {
-		return members(io.LimitReader(r, maxFetched), func(header *tar.Header, content io.Reader) error {
+		return wire.Members(io.LimitReader(r, maxFetched), func(header *tar.Header, content io.Reader) error {
 			data, err := io.ReadAll(io.LimitReader(content, maxFetched))
 			if file := (patch.File{Path: header.Name, Mode: patch.Regular, Content: string(data)}); header.Typeflag == tar.TypeReg {
 				if header.Mode&0o100 != 0 {
@@ -123,7 +107,7 @@ func carry(ctx context.Context, from, to *sandbox.Sandbox, sources []string) err
 	return pipe(func(w io.Writer) error {
 		out := tar.NewWriter(w)
 		return pipe(func(w io.Writer) error { return transfer(ctx, from, nil, w, append([]string{"pack"}, sources...)...) }, func(r io.Reader) error {
-			return errors.Join(members(r, func(header *tar.Header, content io.Reader) error {
+			return errors.Join(wire.Members(r, func(header *tar.Header, content io.Reader) error {
 				file := path.Join("/", header.Name)
 				i := slices.IndexFunc(sources, func(source string) bool { return within(source, file) })
 				link := header.Typeflag == tar.TypeSymlink

@@ -141,7 +141,10 @@ func (t *harborTrial) judge(ctx context.Context, r *record) error {
 	if err == nil && !t.verifier.hasTests {
 		err = upload(ctx, box, filepath.Join(t.dir, "tests"), "/tests")
 	}
-	if err = cmp.Or(err, transfer(ctx, cmp.Or(box, t.box), nil, nil, "fresh", verifierLogs)); err != nil {
+	if err == nil {
+		err = transfer(ctx, box, nil, nil, "fresh", verifierLogs)
+	}
+	if err != nil {
 		return err
 	}
 	var timedOut bool

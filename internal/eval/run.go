@@ -33,9 +33,10 @@ var ErrBudget = errors.New("the run reached --max-budget-usd; raise that, and co
 
 // State is a run at one moment.
 type State struct {
-	Total, Passed, Failed, Errors int
-	SpentUSD                      float64
-	Running                       []string
+	tally
+	Total    int
+	SpentUSD float64
+	Running  []string
 	// Ended is the trial that has just ended, if one has.
 	Ended *Trial
 }
@@ -70,7 +71,7 @@ func (o *Options) check() (err error) {
 		return errors.New("--repeat, --parallel and --max-turns must be at least 1")
 	case o.MaxCostUSD < 0 || math.IsNaN(o.MaxCostUSD):
 		return errors.New("--max-budget-usd must not be negative")
-	case o.Agent == "a2a":
+	case o.Agent == config.A2A:
 		return errors.New("a remote agent cannot work in a task's container; use builtin, claude, codex, oracle or nop")
 	case rules.Validate() != nil:
 		return fmt.Errorf("--allow-host: %w", rules.Validate())
@@ -151,7 +152,7 @@ func (run *Run) Execute(ctx context.Context) (*Results, error) {
 				earlier, found := run.read(*trial)
 				if run.spend(earlier.spent()); found && earlier.Outcome != Error {
 					*trial = earlier.Trial
-					run.state.count(*trial)
+					run.state.add(trial.Outcome)
 					continue
 				}
 				trial.WastedUSD = earlier.spent()
@@ -195,13 +196,9 @@ func (run *Run) update(ended *Trial, change func(*State)) {
 	defer run.mu.Unlock()
 	change(&run.state)
 	if run.state.Ended = ended; ended != nil {
-		run.state.count(*ended)
+		run.state.add(ended.Outcome)
 	}
 	run.options.Watch(run.state)
-}
-
-func (s *State) count(t Trial) {
-	*map[Outcome]*int{Passed: &s.Passed, Failed: &s.Failed, Error: &s.Errors}[t.Outcome]++
 }
 
 func (run *Run) spend(usd float64) {

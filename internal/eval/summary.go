@@ -95,7 +95,7 @@ func summarize(trials []Trial, contenders []contender, total int) *Results {
 	slices.SortStableFunc(trials, func(a, b Trial) int { return strings.Compare(a.Task, b.Task) })
 	r := &Results{Format: format, Trials: trials}
 	r.Summary.Unfinished, r.Summary.Missed, r.Summary.Regressions = total-len(trials), []string{}, []Regression{}
-	cells := r.cells()
+	cells, tasks := r.cells(), r.tasks()
 	for _, c := range contenders {
 		s, cost, priced := Score{contender: c, PassAt: []float64{}}, 0.0, true
 		for _, t := range trials {
@@ -108,7 +108,7 @@ func summarize(trials []Trial, contenders []contender, total int) *Results {
 			}
 		}
 		var judged []tally
-		for _, task := range r.tasks() {
+		for _, task := range tasks {
 			if sum := cells[cell{task, c.Label}]; sum.Judged() > 0 {
 				judged = append(judged, sum)
 			}

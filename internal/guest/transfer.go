@@ -86,17 +86,6 @@ func addMember(archive *tar.Writer, file string, info fs.FileInfo) error {
 	return wire.CopyExactly(archive, content, header.Size)
 }
 
-func extractAll(root string, content io.Reader) error {
-	for archive := tar.NewReader(content); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = extract(root, header, archive)
-		}
-		if err != nil {
-			return err
-		}
-	}
+func extractAll(root string, archive io.Reader) error {
+	return wire.Members(archive, func(header *tar.Header, content io.Reader) error { return extract(root, header, content) })
 }

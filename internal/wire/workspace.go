@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"archive/tar"
+	"errors"
 	"io"
 	"slices"
 	"strconv"
@@ -105,4 +107,20 @@ type zeros struct{}
 func (zeros) Read(p []byte) (int, error) {
 	clear(p)
 	return len(p), nil
+}
+
+// Members calls visit for each member of an archive.
+func Members(content io.Reader, visit func(*tar.Header, io.Reader) error) error {
+	for archive := tar.NewReader(content); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit(header, archive)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
