@@ -50,7 +50,7 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 		SecurityOpt:    []string{"no-new-privileges"},
 		Init:           new(false),
 		LogConfig:      container.LogConfig{Type: "none"},
-		ShmSize:        spec.Memory / 32,
+		ShmSize:        spec.SharedMemory(),
 		Tmpfs:          map[string]string{},
 		Resources: container.Resources{
 			Memory:     spec.Memory,

@@ -106,6 +106,9 @@ type Spec struct {
 	LoosenPod func(*core.Pod)
 }
 
+// SharedMemory is the size of /dev/shm. What is there counts as memory, so an engine's default could fill a small limit.
+func (s Spec) SharedMemory() int64 { return s.Memory / 32 }
+
 // MountKind says where a mount's content comes from.
 type MountKind int
 

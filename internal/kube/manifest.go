@@ -64,6 +64,7 @@ func (c *Cluster) manifest(spec engine.Spec, role, image string) (*core.Pod, err
 		},
 	}
 	c.place(&p.Spec)
+	spec.Mounts = append(slices.Clip(spec.Mounts), engine.Mount{Kind: engine.Tmpfs, Target: "/dev/shm", Writable: true, Size: spec.SharedMemory()})
 	if err := addMounts(p, &main, spec); err != nil {
 		return nil, err
 	}
