@@ -1,23 +1,16 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/docker/cli/cli/config"
-	"github.com/docker/cli/cli/config/configfile"
-	dockercontext "github.com/docker/cli/cli/context/docker"
-	"github.com/docker/cli/cli/context/store"
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/api/types/versions"
@@ -56,9 +49,6 @@ func Connect(ctx context.Context) (Engine, error) {
 	}
 	d := &docker{info: Info{Address: address, Remote: !local(address)}}
 	options, err := endpoint.ClientOpts()
-	if strings.HasPrefix(address, "tcp://") && endpoint.TLSData == nil {
-		options = slices.Insert(options, 0, client.WithTLSClientConfigFromEnv())
-	}
 	if err == nil {
 		d.client, err = client.NewClientWithOpts(options...)
 	}
@@ -131,70 +121,13 @@ func identity(uid, gid int, podman, rootless bool) (_, _ int, keepID bool) {
 
 // unreachable adds the remedy to an error of the connection, and passes any other through.
 func (d *docker) unreachable(err error) error {
-	switch {
+	switch silent := client.IsErrConnectionFailed(err) || errors.Is(err, context.DeadlineExceeded); {
+	case silent && d.info.Remote:
+		return fmt.Errorf("no container engine answers at %s: %w; check that `docker version` reaches it, and for TLS DOCKER_TLS_VERIFY and DOCKER_CERT_PATH", d.info.Address, err)
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("permission denied on the container engine's socket %s; join the group that owns it (usually docker) and log in again, or use a rootless engine", d.info.Address)
-	case client.IsErrConnectionFailed(err), errors.Is(err, context.DeadlineExceeded):
+	case silent:
 		return fmt.Errorf("no container engine answers at %s; start Docker or Podman, or set DOCKER_HOST to its socket", d.info.Address)
 	}
 	return err
-}
-
-func dockerDir() string {
-	home, _ := os.UserHomeDir()
-	return cmp.Or(os.Getenv(config.EnvOverrideConfigDir), filepath.Join(home, ".docker"))
-}
-
-func dockerConfig() (*configfile.ConfigFile, error) {
-	file, err := config.Load(dockerDir())
-	if err != nil {
-		return nil, fmt.Errorf("%w; correct that file, or point DOCKER_CONFIG elsewhere", err)
-	}
-	return file, nil
-}
-
-func findEndpoint() (found dockercontext.Endpoint, _ error) {
-	if found.Host = os.Getenv(client.EnvOverrideHost); found.Host != "" {
-		return found, nil
-	}
-	file, err := dockerConfig()
-	if err != nil {
-		return found, err
-	}
-	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), file.CurrentContext, "default")
-	if name == "default" {
-		found.Host = usualSocket(runtime.GOOS)
-		return found, nil
-	}
-	contexts := store.New(filepath.Join(dockerDir(), "contexts"), store.NewConfig(nil,
-		store.EndpointTypeGetter(dockercontext.DockerEndpoint, func() any { return &dockercontext.EndpointMeta{} })))
-	metadata, err := contexts.GetMetadata(name)
-	if err != nil {
-		return found, fmt.Errorf("%w; choose one that `docker context ls` shows, or set DOCKER_HOST", err)
-	}
-	endpoint, err := dockercontext.EndpointFromContext(metadata)
-	if err != nil {
-		return found, err
-	}
-	return dockercontext.WithTLSData(contexts, name, endpoint)
-}
-
-// usualSocket looks where engines put their sockets, because MCP hosts often strip DOCKER_HOST.
-func usualSocket(system string) string {
-	if system == "windows" {
-		return "npipe:////./pipe/docker_engine"
-	}
-	home, _ := os.UserHomeDir()
-	run := cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), fmt.Sprintf("/run/user/%d", os.Getuid()))
-	for _, path := range []string{
-		"/var/run/docker.sock", run + "/docker.sock",
-		home + "/.docker/run/docker.sock", home + "/.docker/desktop/docker.sock",
-		home + "/.colima/default/docker.sock", home + "/.config/colima/default/docker.sock",
-		run + "/podman/podman.sock", "/run/podman/podman.sock",
-	} {
-		if _, err := os.Stat(path); err == nil {
-			return "unix://" + path
-		}
-	}
-	return client.DefaultDockerHost
 }

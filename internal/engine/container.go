@@ -88,7 +88,7 @@ func (d *docker) configure(spec Spec) (*container.Config, *container.HostConfig)
 			}
 			host.Mounts = append(host.Mounts, made)
 		case Tmpfs:
-			host.Tmpfs[m.Target] = fmt.Sprintf("rw,exec,nosuid,nodev,mode=1777,size=%d", m.Size)
+			host.Tmpfs[m.Target] = fmt.Sprintf("%s,exec,nosuid,nodev,mode=1777,size=%d", map[bool]string{false: "ro", true: "rw"}[m.Writable], m.Size)
 			// Podman refuses this option. There a flood of empty files runs into the memory limit instead.
 			if !d.podman() {
 				host.Tmpfs[m.Target] += fmt.Sprintf(",nr_inodes=%d", m.Size/bytesPerInode)

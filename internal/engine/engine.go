@@ -115,7 +115,7 @@ type MountKind int
 // The kinds of mount.
 const (
 	Bind    MountKind = iota // Source on the host, without what is mounted below it
-	Tmpfs                    // writable, in memory, of Size bytes. It hides nothing: Podman copies into it what it covers
+	Tmpfs                    // in memory, of Size bytes. It hides nothing: Podman copies into it what it covers
 	Overlay                  // mounted by the engine, with Source as its options
 	Volume                   // a new volume named Source, which goes with the container
 )

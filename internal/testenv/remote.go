@@ -2,18 +2,28 @@ package testenv
 
 import (
 	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"io"
 	"net"
 	"os"
 	"strings"
 	"testing"
+	"time"
 )
 
-// RemoteEngine serves the engine on loopback until the test ends, and returns that address as a DOCKER_HOST.
-func RemoteEngine(t testing.TB) string {
-	socket := strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://")
-	listener := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
+// Listen takes connections at an address of this network namespace until the test ends.
+func Listen(t testing.TB, address string) net.Listener {
+	listener := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", address))(t)
 	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+// Serve hands each connection to a goroutine, and closes it afterwards.
+func Serve(listener net.Listener, handle func(net.Conn)) {
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -22,16 +32,43 @@ func RemoteEngine(t testing.TB) string {
 			}
 			go func() {
 				defer client.Close()
-				if engine, err := new(net.Dialer).DialContext(context.Background(), "unix", socket); err == nil {
-					defer engine.Close()
-					go func() {
-						_, _ = io.Copy(engine, client)
-						_ = engine.(*net.UnixConn).CloseWrite()
-					}()
-					_, _ = io.Copy(client, engine)
-				}
+				handle(client)
 			}()
 		}
 	}()
+}
+
+// Forward passes a listener's connections on to a URL such as tcp://127.0.0.1:80, and returns its own.
+func Forward(listener net.Listener, to string) string {
+	network, address, _ := strings.Cut(to, "://")
+	Serve(listener, func(client net.Conn) {
+		if server, err := new(net.Dialer).DialContext(context.Background(), network, address); err == nil {
+			defer server.Close()
+			go func() {
+				_, _ = io.Copy(server, client)
+				_ = server.(interface{ CloseWrite() error }).CloseWrite()
+			}()
+			_, _ = io.Copy(client, server)
+		}
+	})
 	return "tcp://" + listener.Addr().String()
+}
+
+// RemoteEngine serves the engine on loopback, and returns that address as a DOCKER_HOST.
+func RemoteEngine(t testing.TB) string {
+	return Forward(Listen(t, "127.0.0.1:0"), os.Getenv("DOCKER_HOST"))
+}
+
+// TLSEngine serves the engine to clients with a certificate, and returns a DOCKER_HOST and a DOCKER_CERT_PATH.
+func TLSEngine(t testing.TB, listener net.Listener) (address, certificates string) {
+	public, private, err := ed25519.GenerateKey(nil)
+	Check(t, err)
+	// One certificate is the authority's, the server's and the client's.
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true, IPAddresses: []net.IP{listener.Addr().(*net.TCPAddr).IP}}
+	template.Subject.CommonName = "example.com"
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: Must(x509.CreateCertificate(rand.Reader, template, template, public, private))(t)})
+	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: Must(x509.MarshalPKCS8PrivateKey(private))(t)})
+	config := &tls.Config{Certificates: []tls.Certificate{Must(tls.X509KeyPair(certificate, key))(t)}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool()}
+	config.ClientCAs.AppendCertsFromPEM(certificate)
+	return Forward(tls.NewListener(listener, config), os.Getenv("DOCKER_HOST")), Dir(t, Files{"ca.pem": string(certificate), "cert.pem": string(certificate), "key.pem": string(key)})
 }
