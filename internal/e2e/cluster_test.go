@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
@@ -68,10 +69,14 @@ func TestClusterErrors(t *testing.T) {
 	fails(on(""), "quota")
 	kubectl(t, "paddock", "delete", "quota", "none")
 
-	open := Dir(t, Files{"p.yaml": "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: open}\nspec: {podSelector: {}, egress: [{}]}"})
-	kubectl(t, "paddock", "apply", "--filename", open)
-	fails(on(""), "the NetworkPolicy open allows traffic")
-	kubectl(t, "paddock", "delete", "--filename", open)
+	u := on("")
+	scope := fmt.Sprintf("%.8x", sha256.Sum256([]byte(Must(os.Hostname())(t)+"\x00"+u.state+"/owners")))
+	for _, selector := range []string{"{}", "{matchLabels: {paddock.scope: '" + scope + "'}}"} {
+		open := Dir(t, Files{"p.yaml": "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: open}\nspec: {podSelector: " + selector + ", egress: [{}]}"})
+		kubectl(t, "paddock", "apply", "--filename", open)
+		fails(u, "the NetworkPolicy open allows traffic")
+		kubectl(t, "paddock", "delete", "--filename", open)
+	}
 
 	silent := Dir(t, Files{"config": strings.ReplaceAll(Host(t, "", "cat", os.Getenv("KUBECONFIG")), ":6443", ":6444")})
 	fails(on("").with("KUBECONFIG="+silent+"/config"), "does not answer")

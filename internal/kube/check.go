@@ -8,6 +8,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/jsonx"
 )
 
@@ -47,7 +48,7 @@ func (c *Cluster) Check(ctx context.Context) (string, error) {
 	case c.AcceptUnenforcedNetwork:
 		network = "the network is NOT checked"
 	default:
-		err = c.checkPolicies(ctx)
+		err = c.checkPolicies(ctx, labelsOf(engine.Spec{}, sandboxRole))
 	}
 	return fmt.Sprintf("%s: the rights suffice, Pod Security is %s, there is a quota, and %s", c.info.Address, level, network), err
 }

@@ -30,6 +30,10 @@ const passwdAnnotation = "paddock.passwd"
 // literal keeps Kubernetes from expanding $(NAME).
 func literal(s string) string { return strings.ReplaceAll(s, "$", "$$") }
 
+func labelsOf(spec engine.Spec, role string) map[string]string {
+	return map[string]string{roleLabel: role, engine.OwnerLabel: spec.Owner, engine.ScopeLabel: spec.Scope}
+}
+
 // manifest describes a pod that meets the restricted Pod Security level, or with spec.Installs the baseline one.
 func (c *Cluster) manifest(spec engine.Spec, role, image string) (*core.Pod, error) {
 	// Kubernetes has no limit on a pod's processes. The guest sets one for its user, so each pod has a user of its own.
@@ -50,7 +54,7 @@ func (c *Cluster) manifest(spec engine.Spec, role, image string) (*core.Pod, err
 	p := &core.Pod{
 		ObjectMeta: meta.ObjectMeta{
 			Name:        "paddock-" + strings.ToLower(rand.Text()[:16]),
-			Labels:      map[string]string{roleLabel: role, engine.OwnerLabel: spec.Owner, engine.ScopeLabel: spec.Scope},
+			Labels:      labelsOf(spec, role),
 			Annotations: map[string]string{passwdAnnotation: fmt.Sprintf("root:x:0:0::/root:/bin/sh\npaddock:x:%d:%d:Paddock delegate:%s:/bin/sh\n", uid, spec.GID, wire.HomeDir)},
 		},
 		Spec: core.PodSpec{

@@ -22,8 +22,8 @@ const (
 	acceptRemedy   = "; or accept the risk with accept_unenforced_network = true under [kubernetes]"
 )
 
-// checkPolicies requires that sandboxes be denied all traffic. Policies add up, so any that allows some undoes that.
-func (c *Cluster) checkPolicies(ctx context.Context) error {
+// checkPolicies requires that a pod with these labels be denied all traffic. Policies add up, so any that allows some undoes that.
+func (c *Cluster) checkPolicies(ctx context.Context, of labels.Set) error {
 	var list networking.NetworkPolicyList
 	err := c.retry(ctx, func() error {
 		return c.do(ctx, c.api.Get().AbsPath("/apis/networking.k8s.io/v1").Namespace(c.Namespace).Resource("networkpolicies"), &list)
@@ -34,7 +34,7 @@ func (c *Cluster) checkPolicies(ctx context.Context) error {
 	var denied []networking.PolicyType
 	for _, policy := range list.Items {
 		selector, err := meta.LabelSelectorAsSelector(&policy.Spec.PodSelector)
-		if err == nil && !selector.Matches(labels.Set{roleLabel: sandboxRole, engine.OwnerLabel: "any", engine.ScopeLabel: "any"}) {
+		if err == nil && !selector.Matches(of) {
 			continue
 		}
 		if len(policy.Spec.Ingress)+len(policy.Spec.Egress) > 0 {

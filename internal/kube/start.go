@@ -23,7 +23,7 @@ const maxSilence = 30 * time.Second
 // Start implements engine.Engine.
 func (c *Cluster) Start(ctx context.Context, spec engine.Spec) (engine.Container, error) {
 	if !c.AcceptUnenforcedNetwork {
-		if err := c.checkPolicies(ctx); err != nil {
+		if err := c.checkPolicies(ctx, labelsOf(spec, sandboxRole)); err != nil {
 			return nil, err
 		}
 	}
