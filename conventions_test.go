@@ -1,11 +1,17 @@
 package paddock
 
 import (
+	"flag"
 	"go/ast"
+	"go/format"
 	"go/parser"
 	"go/token"
+	"go/types"
+	"os"
 	"path"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,12 +39,29 @@ func TestEveryPackageSaysWhatItIsFor(t *testing.T) {
 	Equal(t, strings.TrimSpace(Host(t, "", "go", "list", "-f", "{{if not .Doc}}{{.ImportPath}}{{end}}", "./...")), "")
 }
 
-func TestExportedSignaturesNameOnlyPublicTypes(t *testing.T) {
-	for _, pkg := range []string{"agent", "images", "policy", "sandbox"} {
+var (
+	update = flag.Bool("update", false, "rewrite testdata/api.txt")
+	spaces = regexp.MustCompile(`(\s*//.*|\s)+`)
+)
+
+// TestAPI holds the exported names to a list, from which a release may drop nothing. They name only public types.
+func TestAPI(t *testing.T) {
+	var api []string
+	for _, pkg := range []string{".", "agent", "images", "policy", "sandbox"} {
 		for _, name := range Must(filepath.Glob(pkg + "/*.go"))(t) {
 			file := Must(parser.ParseFile(token.NewFileSet(), name, nil, 0))(t)
 			if strings.HasSuffix(name, "_test.go") || !ast.FileExports(file) {
 				continue
+			}
+			for _, declaration := range file.Decls {
+				if function, ok := declaration.(*ast.FuncDecl); ok {
+					if function.Body = nil; function.Recv != nil && !ast.IsExported(strings.TrimPrefix(types.ExprString(function.Recv.List[0].Type), "*")) {
+						continue
+					}
+				}
+				var source strings.Builder
+				Check(t, format.Node(&source, token.NewFileSet(), declaration))
+				api = append(api, pkg+": "+spaces.ReplaceAllString(source.String(), " ")+"\n")
 			}
 			foreign := map[string]bool{}
 			for _, imported := range file.Imports {
@@ -56,4 +79,9 @@ func TestExportedSignaturesNameOnlyPublicTypes(t *testing.T) {
 			})
 		}
 	}
+	slices.Sort(api)
+	if *update {
+		Put(t, ".", Files{"testdata/api.txt": strings.Join(api, "")})
+	}
+	Equal(t, strings.Join(api, ""), string(Must(os.ReadFile("testdata/api.txt"))(t)))
 }

@@ -5,12 +5,12 @@ package paddock
 
 import (
 	"embed"
-	"io/fs"
+
+	"github.com/paddock/paddock/internal/reserved"
 )
 
 //go:embed Dockerfile.sandbox go.mod go.sum cmd/paddock-guest/*.go
 //go:embed internal/guest/*.go internal/ignore/*.go internal/text/*.go internal/wire/*.go
 var source embed.FS
 
-// Source returns Dockerfile.sandbox and the guest's source code. Its layout may change.
-func Source() fs.FS { return source }
+func init() { reserved.Source = source }

@@ -12,22 +12,23 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/imagecache"
+	"github.com/paddock/paddock/internal/reserved"
 )
 
 // guestVersion identifies the guest's source, and so the protocol that it speaks.
 var guestVersion = sync.OnceValue(func() string {
 	var inputs []string
 	// Embedded files cannot fail to read.
-	_ = fs.WalkDir(paddock.Source(), ".", func(path string, entry fs.DirEntry, _ error) error {
+	_ = fs.WalkDir(reserved.Source, ".", func(path string, entry fs.DirEntry, _ error) error {
 		if !entry.IsDir() && !strings.HasSuffix(path, "_test.go") {
-			content, _ := fs.ReadFile(paddock.Source(), path)
+			content, _ := fs.ReadFile(reserved.Source, path)
 			inputs = append(inputs, path, string(content))
 		}
 		return nil
 	})
-	return hash(inputs...)
+	return imagecache.Hash(inputs...)
 })
 
 // embeddedGuests is empty except in a release.
@@ -52,7 +53,7 @@ func guestBinary(ctx context.Context, arch string, progress func(string)) ([]byt
 		return nil, err
 	}
 	defer os.RemoveAll(source)
-	if err := os.CopyFS(source, paddock.Source()); err != nil {
+	if err := os.CopyFS(source, reserved.Source); err != nil {
 		return nil, err
 	}
 	compile := exec.CommandContext(ctx, "go", "build", "-mod=readonly", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", "guest", "./cmd/paddock-guest")

@@ -8,8 +8,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -17,9 +15,11 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/paddock/paddock"
+	_ "github.com/paddock/paddock" // for reserved.Source
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/imagecache"
 	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
@@ -36,7 +36,7 @@ func Resolve(ctx context.Context, p policy.Policy, progress func(line string)) (
 	if err != nil {
 		return "", err
 	}
-	r := resolver{engine: eng, progress: progress}
+	r := resolver{imagecache.Cache{Engine: eng, Progress: progress}}
 	var image engine.Image
 	switch name := cmp.Or(p.Image.Name, os.Getenv("PADDOCK_IMAGE")); {
 	case p.Image.Dockerfile != "":
@@ -55,14 +55,11 @@ func Resolve(ctx context.Context, p policy.Policy, progress func(line string)) (
 	return image.Name, err
 }
 
-type resolver struct {
-	engine   engine.Engine
-	progress func(string)
-}
+type resolver struct{ imagecache.Cache }
 
 func (r resolver) pulled(ctx context.Context, name string) (engine.Image, error) {
-	image, err := r.ensure(ctx, name, "Pulling "+name, func(ctx context.Context, progress func(string)) error {
-		if err := r.engine.Pull(ctx, name, progress); err != nil {
+	image, err := r.Ensure(ctx, name, "Pulling "+name, func(ctx context.Context, progress func(string)) error {
+		if err := r.Engine.Pull(ctx, name, progress); err != nil {
 			return fmt.Errorf("image %s is not on the engine and could not be pulled: %w; check the name, or run `docker login` or `docker pull`", name, err)
 		}
 		return nil
@@ -76,7 +73,7 @@ func (r resolver) pulled(ctx context.Context, name string) (engine.Image, error)
 var baseArgument = regexp.MustCompile(`(?m)^ARG BASE=(\S+)`)
 
 func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
-	dockerfile, err := fs.ReadFile(paddock.Source(), "Dockerfile.sandbox")
+	dockerfile, err := fs.ReadFile(reserved.Source, "Dockerfile.sandbox")
 	if err != nil {
 		return engine.Image{}, err
 	}
@@ -84,9 +81,9 @@ func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 	if err != nil {
 		return base, err
 	}
-	name := nameFor("default", base.ID, string(dockerfile))
-	return r.ensure(ctx, name, "Building the default image, once", func(ctx context.Context, progress func(string)) error {
-		err := r.engine.Build(ctx, engine.Build{
+	name := imagecache.Name("default", base.ID, string(dockerfile))
+	return r.Ensure(ctx, name, "Building the default image, once", func(ctx context.Context, progress func(string)) error {
+		err := r.Engine.Build(ctx, engine.Build{
 			Name:    name,
 			Context: archive(file{name: "Dockerfile", content: dockerfile}),
 			Args:    map[string]string{"BASE": base.ID},
@@ -100,16 +97,16 @@ func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 }
 
 func (r resolver) withGuest(ctx context.Context, base engine.Image, caches []string) (engine.Image, error) {
-	info := r.engine.Info()
+	info := r.Engine.Info()
 	install := append([]string{wire.GuestPath, "install", strconv.Itoa(info.UID), strconv.Itoa(info.GID)}, caches...)
 	dockerfile := fmt.Sprintf("FROM %s\nUSER 0\nCOPY guest %s\nRUN %s\n", base.ID, wire.GuestPath, jsonx.Raw(install))
-	name := nameFor("sandbox", dockerfile, guestVersion(), info.Arch)
-	return r.ensure(ctx, name, "Adding the guest to "+base.Name+", once", func(ctx context.Context, progress func(string)) error {
+	name := imagecache.Name("sandbox", dockerfile, guestVersion(), info.Arch)
+	return r.Ensure(ctx, name, "Adding the guest to "+base.Name+", once", func(ctx context.Context, progress func(string)) error {
 		guest, err := guestBinary(ctx, info.Arch, progress)
 		if err != nil {
 			return err
 		}
-		err = r.engine.Build(ctx, engine.Build{
+		err = r.Engine.Build(ctx, engine.Build{
 			Name:    name,
 			Context: archive(file{name: "Dockerfile", content: []byte(dockerfile)}, file{name: "guest", content: guest, executable: true}),
 			Network: "none",
@@ -119,37 +116,6 @@ func (r resolver) withGuest(ctx context.Context, base engine.Image, caches []str
 		}
 		return nil
 	})
-}
-
-// ensure returns the named image, after produce has made it if it was missing.
-func (r resolver) ensure(ctx context.Context, name, title string, produce task) (engine.Image, error) {
-	image, err := r.engine.Image(ctx, name)
-	if !errors.Is(err, engine.ErrNoImage) {
-		return image, err
-	}
-	err = once(ctx, hash(r.engine.Info().Address, name), title, r.progress, func(ctx context.Context, progress func(string)) error {
-		// Another process may have held the lock to make this very image.
-		if _, err := r.engine.Image(ctx, name); !errors.Is(err, engine.ErrNoImage) {
-			return err
-		}
-		return produce(ctx, progress)
-	})
-	if err != nil {
-		return engine.Image{}, err
-	}
-	return r.engine.Image(ctx, name)
-}
-
-func nameFor(kind string, inputs ...string) string {
-	return engine.Repository + ":" + kind + "-" + hash(inputs...)
-}
-
-func hash(inputs ...string) string {
-	sum := sha256.New()
-	for _, input := range inputs {
-		fmt.Fprintf(sum, "%d:%s", len(input), input)
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil)[:12])
 }
 
 type file struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/imagecache"
 	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/trust"
@@ -65,9 +66,9 @@ func buildContext(inputs []file, dir, prefix string) (files []file, identity []s
 
 func (r resolver) built(ctx context.Context, image policy.Image, inputs []file) (engine.Image, error) {
 	files, identity := buildContext(inputs, image.Context, "")
-	name := nameFor("project", append(identity, image.Dockerfile, image.Target, string(jsonx.Raw(image.Args)))...)
-	return r.ensure(ctx, name, "Building the project's image", func(ctx context.Context, progress func(string)) error {
-		err := r.engine.Build(ctx, engine.Build{
+	name := imagecache.Name("project", append(identity, image.Dockerfile, image.Target, string(jsonx.Raw(image.Args)))...)
+	return r.Ensure(ctx, name, "Building the project's image", func(ctx context.Context, progress func(string)) error {
+		err := r.Engine.Build(ctx, engine.Build{
 			Name: name, Context: archive(append(files, file{name: dockerfileName, content: []byte(image.Dockerfile)})...), Dockerfile: dockerfileName,
 			Args: image.Args, Target: image.Target, Network: os.Getenv("PADDOCK_BUILD_NETWORK"), Authenticate: true,
 		}, progress)
@@ -92,9 +93,9 @@ func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy,
 	for _, command := range p.Image.Setup {
 		dockerfile += fmt.Sprintf("RUN %s\n", jsonx.Raw(slices.Concat(run, []string{"sh", "-ec", command})))
 	}
-	name := nameFor("setup", append(identity, dockerfile)...)
-	return r.ensure(ctx, name, "Running image.setup: "+strings.Join(p.Image.Setup, "; "), func(ctx context.Context, progress func(string)) error {
-		err := r.engine.Build(ctx, engine.Build{
+	name := imagecache.Name("setup", append(identity, dockerfile)...)
+	return r.Ensure(ctx, name, "Running image.setup: "+strings.Join(p.Image.Setup, "; "), func(ctx context.Context, progress func(string)) error {
+		err := r.Engine.Build(ctx, engine.Build{
 			Name: name, Context: archive(append(files, file{name: "Dockerfile", content: []byte(dockerfile)})...), Network: os.Getenv("PADDOCK_BUILD_NETWORK"),
 		}, progress)
 		if err != nil {

@@ -58,7 +58,7 @@ func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x exchange) (
 	switch _, secret, scanErr := s.project.uncovered(); {
 	case s.link != l:
 		reply, err = wire.Reply{}, errors.New("the sandbox was restarted during this call; run it again")
-	case errors.Is(err, errLost) && s.config.Scratch != nil:
+	case errors.Is(err, errLost) && s.scratch != nil:
 		return wire.Reply{}, "", unavailableError{fmt.Errorf("%w: %s", errScratchLost, l.fate())}
 	case errors.Is(err, errLost):
 		s.restart(l.fate())

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
@@ -25,20 +26,20 @@ func Apply(layer, revision string) error {
 	return err
 }
 
-// Rehearse opens a sandbox on the project as it would be after Apply of config.Layer, or in another mode as it is.
-// Nothing else of the delegate's is there, and what is written in it is thrown away.
-func Rehearse(ctx context.Context, config Config) (*Sandbox, error) {
-	config.rehearse, config.Layer, config.Local = &changes.Layer{Dir: config.Layer}, "", nil
+// rehearsal describes a sandbox that starts with the changes of config's, and keeps none.
+func rehearsal(config Config) Config {
+	config.rehearse, config.Layer, *reserved.Of(&config) = &changes.Layer{Dir: config.Layer}, "", reserved.Config{}
 	if config.Policy.Mode != policy.Staged {
 		config.rehearse, config.Policy.Mode, config.Policy.MaxMode = nil, policy.Staged, policy.Staged
 	}
-	return Open(ctx, config)
+	return config
 }
 
-// Verify runs a script in a sandbox from Rehearse. The results are Shell's.
+// Verify runs a script in a new sandbox, on the project as it would be after Apply of config.Layer, or in another
+// mode as it is. Nothing else of the delegate's is there, and what the script writes is thrown away. The results are Shell's.
 func Verify(ctx context.Context, config Config, script string, timeout time.Duration) (report string, exitCode int, err error) {
 	config.Policy.Limits.CommandTimeout = cmp.Or(timeout, config.Policy.Limits.CommandTimeout)
-	s, err := Rehearse(ctx, config)
+	s, err := Open(ctx, rehearsal(config))
 	if err != nil {
 		return "", 0, err
 	}
@@ -46,8 +47,7 @@ func Verify(ctx context.Context, config Config, script string, timeout time.Dura
 	return s.Shell(ctx, script, timeout)
 }
 
-// Staging returns how a staged sandbox gets its view of the project, "overlay" or "copy", once it has started.
-func (s *Sandbox) Staging(ctx context.Context) (string, error) {
+func (s *Sandbox) stagingMethod(ctx context.Context) (string, error) {
 	_, err := s.connect(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()

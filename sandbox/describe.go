@@ -10,7 +10,7 @@ import (
 
 // Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
 func (s *Sandbox) Describe() string {
-	if s.config.Scratch != nil {
+	if s.scratch != nil {
 		return fmt.Sprintf("You are in a Linux container, and can change its files. The working directory is %s. %s", s.Dir(),
 			map[bool]string{false: "There is no network.", true: "Some hosts can be reached, over HTTP and HTTPS only."}[s.Online()])
 	}

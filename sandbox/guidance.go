@@ -14,7 +14,7 @@ var lineNumber = regexp.MustCompile(`(?m)^\d+\t`)
 // Guidance returns the project's instructions for agents, from AGENTS.md or else CLAUDE.md, or "" if it has none.
 // The file is read in the sandbox, so a link to a hidden file or out of the project gives nothing.
 func (s *Sandbox) Guidance(ctx context.Context) (string, error) {
-	if s.config.Scratch != nil {
+	if s.scratch != nil {
 		return "", nil
 	}
 	for _, name := range []string{"AGENTS.md", "agents.md", "CLAUDE.md", "claude.md"} {

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/paddock/paddock/internal/egress"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -49,11 +50,12 @@ func (s *Sandbox) serveProxy(l *link) {
 			s.notify("Network access was refused: " + refusal + ".")
 		}
 	})
-	if s.config.Local != nil {
+	if reserved.Of(&s.config).Local != nil {
 		proxy.Local = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serveLocal(l, w, r) })
 	}
-	if s.config.Scratch != nil {
-		proxy.Allows, proxy.Remedy = s.config.Scratch.reaches, "the task must ask for it, and the user pass --allow-host %q"
+	if s.scratch != nil {
+		proxy.Allows = func(host string, port int) bool { return s.Online() && s.scratch.Reach(host, port) }
+		proxy.Remedy = "the task must ask for it, and the user pass --allow-host %q"
 	}
 	if s.config.adjustProxy != nil {
 		s.config.adjustProxy(proxy)
@@ -76,7 +78,7 @@ func (s *Sandbox) serveLocal(l *link, w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	s.config.Local.ServeHTTP(w, r)
+	reserved.Of(&s.config).Local.ServeHTTP(w, r)
 }
 
 func (s *Sandbox) checkpoint(ctx context.Context, l *link) (sound bool) {
@@ -136,7 +138,7 @@ func (r *refusals) take() string {
 
 // Online reports whether any host can be reached.
 func (s *Sandbox) Online() bool {
-	return len(s.config.Policy.Allow) > 0 || s.config.Scratch != nil && s.config.Scratch.Reach != nil
+	return len(s.config.Policy.Allow) > 0 || s.scratch != nil && s.scratch.Reach != nil
 }
 
 // Fetch returns the text at an http or https URL that the policy allows. Of HTML it keeps only the words.

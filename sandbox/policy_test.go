@@ -77,7 +77,7 @@ func TestReadWrite(t *testing.T) {
 	b.ok("echo x >> edit; rm gone; touch new out tools/ci/fine; git status >/dev/null")
 	Put(t, dir, Files{"theirs": "the user's", ".idea/mine": "the user's"})
 	Contains(t, b.sh("echo x > .idea/mine; echo x > shared/settings; mv tools t; rm -rf tools/ci/.github"), "Read-only file system", "busy")
-	Equal(t, b.Touched(), []string{" M edit", " D gone", "?? new", "?? tools/ci/fine"})
+	Equal(t, b.touched(), []string{" M edit", " D gone", "?? new", "?? tools/ci/fine"})
 
 	report := b.ok(`mkdir -p shut/.claude; echo hook > shut/.claude/settings.json; chmod 0 shut; ln -sfT . .vscode; (sleep 0.3; touch .envrc) & git init -q nested`)
 	Contains(t, report, "shut/.claude is a protected path, so it was moved out", "nested/.git is", ".vscode is a protected link")
@@ -148,7 +148,7 @@ func TestCachesAreWarmAndPrivate(t *testing.T) {
 		dir := Dir(t, Files{"source": "built\n", policy.FileName: `verify = "cp source /cache/compiled; touch litter"
 			image = {setup = ["mkdir /cache; echo downloaded > /cache/module"], caches = ["/cache"]}`})
 		first, want := open(t, dir, mode, withPolicy(t)), "built\ndownloaded\n"
-		if Must(first.Staging(t.Context()))(t) == copyStaging {
+		if Must(first.stagingMethod(t.Context()))(t) == copyStaging {
 			want = "downloaded\n"
 		}
 		Equal(t, first.ok("cat /cache/*; rm /cache/*; echo poison > /cache/module"), want)

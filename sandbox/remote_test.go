@@ -115,6 +115,7 @@ func TestWhatACopyHolds(t *testing.T) {
 		Contains(t, b.sh("touch ../x /data/x"), "'../x': Read-only file system", "'/data/x': Read-only file system")
 		Equal(t, b.sh("touch x") == "", b.Writable())
 	}
+	Contains(t, open(t, dir, withImage(Busybox)).sh("touch /data/x"), "Read-only file system") // a VOLUME of the image
 	rules := policy.Default()
 	rules.Mode, rules.MaxMode = policy.ReadWrite, policy.ReadWrite
 	_, err := Open(t.Context(), Config{Dir: dir, Policy: rules, Kubernetes: testCluster()})

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/egress"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/owner"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
 )
@@ -31,15 +31,17 @@ func (e unavailableError) Unwrap() []error { return []error{e.error, ErrUnavaila
 // Fatal tells package agent that another call would fail as well.
 func (unavailableError) Fatal() bool { return true }
 
+type (
+	reservedConfig  = reserved.Slot[reserved.Config]
+	reservedCommand = reserved.Slot[reserved.Command]
+	reservedMethods = reserved.Slot[reserved.Sandbox]
+)
+
 // Config describes a sandbox.
 type Config struct {
 	// Dir is the working directory: an absolute path, which it keeps inside the sandbox.
 	Dir    string
 	Policy policy.Policy
-	// Scratch, if set, asks for a container that has nothing of the host. Dir is then a directory of the image.
-	Scratch *Scratch
-	// Local, if set, answers HTTP requests to http://127.0.0.1:31280 in the sandbox. They are untrusted, have up to 32 MiB and come one at a time.
-	Local http.Handler
 	// Layer is the directory that keeps the changes in mode staged, for Diff, Apply and later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.
 	Layer string
@@ -59,6 +61,7 @@ type Config struct {
 	// dropped or a write that the mode refused. It may be called from any goroutine.
 	Notify func(notice string)
 
+	reservedConfig
 	rehearse *changes.Layer // whose changes the sandbox starts with
 	warming  []engine.Mount // in place of the caches
 
@@ -71,7 +74,9 @@ type Config struct {
 // Sandbox is one container at a time: if that is lost, the next call starts another.
 // Its methods may be called concurrently.
 type Sandbox struct {
+	reservedMethods
 	config   Config
+	scratch  *reserved.Scratch // nil unless it has nothing of the host
 	engine   engine.Engine
 	owner    *owner.Owner
 	image    engine.Image
@@ -103,14 +108,16 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 	if !slices.Contains([]string{"", overlayStaging, copyStaging}, config.Staging) {
 		return nil, fmt.Errorf("unknown staging %q; use overlay or copy", config.Staging)
 	}
-	if config.Scratch != nil {
+	if reserved.Of(&config).Scratch != nil {
 		return openScratch(ctx, config)
+	} else if reserved.Of(&config).Rehearse {
+		config = rehearsal(config)
 	}
 	var err error
 	if config.Dir, err = workdir.Resolve(config.Dir); err != nil {
 		return nil, err
 	}
-	s := &Sandbox{config: config}
+	s := newSandbox(config)
 	if s.project, err = openProject(config.Dir, config.Policy); err != nil {
 		return nil, err
 	}
@@ -140,6 +147,12 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 	}
 	s.startSoon(ctx)
 	return s, nil
+}
+
+func newSandbox(config Config) *Sandbox {
+	s := &Sandbox{config: config, scratch: reserved.Of(&config).Scratch, project: &project{}}
+	*reserved.Of(s) = reserved.Sandbox{Staging: s.stagingMethod, Strays: s.strays, Touched: s.touched}
+	return s
 }
 
 func (s *Sandbox) startSoon(ctx context.Context) {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,20 +13,6 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// Scratch describes a container for an evaluation task. It has a writable root, no mount from the host, and the capabilities
-// that package managers need: CHOWN, DAC_OVERRIDE, FOWNER, SETUID, SETGID and KILL. Of the policy only the image, the limits and
-// the variables count. All its state is in the container, so if that is lost, every later call fails.
-type Scratch struct {
-	// User runs the tools and commands: a name, "uid" or "uid:gid". Empty is root.
-	User string
-	// Service is a program to start first, such as the image's entry point.
-	Service []string
-	// Reach says whether the proxy may connect to a host. Nil allows none.
-	Reach func(host string, port int) bool
-}
-
-func (s *Scratch) reaches(host string, port int) bool { return s.Reach != nil && s.Reach(host, port) }
-
 var errScratchLost = errors.New("the container was lost, and all its files with it")
 
 func openScratch(ctx context.Context, config Config) (*Sandbox, error) {
@@ -33,7 +20,7 @@ func openScratch(ctx context.Context, config Config) (*Sandbox, error) {
 		return nil, fmt.Errorf("the working directory %q is relative; give an absolute path", config.Dir)
 	}
 	config.Policy.Mode, config.Policy.Allow = policy.Staged, nil
-	s := &Sandbox{config: config, project: &project{}}
+	s := newSandbox(config)
 	if err := s.prepare(ctx); err != nil {
 		return nil, unavailableError{err}
 	}
@@ -47,7 +34,7 @@ func (s *Sandbox) connectScratch(ctx context.Context) (*link, error) {
 	} else if s.restarted != "" {
 		return nil, unavailableError{fmt.Errorf("%w. %s", errScratchLost, s.restarted)}
 	}
-	limits, scratch := s.config.Policy.Limits, s.config.Scratch
+	limits, scratch := s.config.Policy.Limits, s.scratch
 	spec := s.specWith([]engine.Mount{{Kind: engine.Tmpfs, Target: wire.LogDir, Writable: true, Size: min(logSpace, limits.Memory/8)}})
 	l, err := dial(ctx, s.engine, spec, s.hello())
 	if err != nil {
@@ -55,7 +42,7 @@ func (s *Sandbox) connectScratch(ctx context.Context) (*link, error) {
 	}
 	s.background.Go(func() { s.serveProxy(l) })
 	if len(scratch.Service) > 0 {
-		if _, err := l.call(ctx, exchange{request: wire.Request{Exec: &wire.Exec{Args: scratch.Service, User: "0", Service: true}}}); err != nil {
+		if _, err := l.call(ctx, exchange{request: wire.Request{Exec: &wire.Exec{Args: scratch.Service, User: cmp.Or(scratch.ServiceUser, "0"), Service: true}}}); err != nil {
 			return nil, unavailableError{errors.Join(err, l.close())}
 		}
 	}
@@ -80,8 +67,7 @@ func rootSize() func(context.Context, *link) (int64, error) {
 	}
 }
 
-// Strays returns the command lines of the processes that earlier calls left running, and with kill ends them.
-func (s *Sandbox) Strays(ctx context.Context, kill bool) ([]string, error) {
+func (s *Sandbox) strays(ctx context.Context, kill bool) ([]string, error) {
 	reply, _, err := s.call(ctx, wire.FileTimeout, exchange{request: wire.Request{Strays: &wire.Strays{Kill: kill}}})
 	return strings.FieldsFunc(reply.Text, func(r rune) bool { return r == '\n' }), err
 }

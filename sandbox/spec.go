@@ -29,7 +29,7 @@ func (s *Sandbox) environment() []string {
 		"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_EDITOR=true", "GIT_DISCOVERY_ACROSS_FILESYSTEM=1",
 		// On a refusal these would retry for up to a minute before they failed.
 		"npm_config_fetch_retries=0", "PIP_RETRIES=0")
-	if s.config.Scratch == nil {
+	if s.scratch == nil {
 		env = append(env, "HOME="+wire.HomeDir)
 	}
 	for name, value := range s.config.Policy.Env {
@@ -99,7 +99,7 @@ func (s *Sandbox) specWith(mounts []engine.Mount) engine.Spec {
 		Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids,
 		Owner: s.owner.ID, Scope: s.owner.Scope, Runtime: s.config.Runtime, Label: s.config.SELinuxLabel,
 	}
-	if s.config.Scratch != nil {
+	if s.scratch != nil {
 		spec.UID, spec.GID, spec.Installs, spec.Disk = 0, 0, true, limits.Disk
 	}
 	if s.config.adjust != nil {

@@ -301,7 +301,7 @@ func TestCopyIsUsedWhereNoOverlayMounts(t *testing.T) {
 	for layer, want := range map[string]string{base + "/merged/layer": copyStaging, base + "/layer": overlayStaging} {
 		b := open(t, Dir(t, nil), func(c *Config) { c.Policy.Mode, c.Layer = policy.Staged, layer })
 		b.ok("touch f")
-		Equal(t, Must(b.Staging(t.Context()))(t), want)
+		Equal(t, Must(b.stagingMethod(t.Context()))(t), want)
 	}
 }
 

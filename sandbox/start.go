@@ -40,7 +40,7 @@ func (s *Sandbox) connectLocked(ctx context.Context) (*link, error) {
 	if s.link != nil && s.link.mux.IsClosed() {
 		s.restart(s.link.fate())
 	}
-	if s.config.Scratch != nil {
+	if s.scratch != nil {
 		return s.connectScratch(ctx)
 	}
 	for attempt := 0; ; attempt++ {
@@ -133,8 +133,8 @@ func (s *Sandbox) warn(l *link) {
 
 func (s *Sandbox) hello() wire.Hello {
 	hello := wire.Hello{MaxFile: uint64(s.config.Policy.Limits.Disk)}
-	if s.config.Scratch != nil {
-		hello.Scratch, hello.User = true, s.config.Scratch.User
+	if s.scratch != nil {
+		hello.Scratch, hello.User = true, s.scratch.User
 	} else if s.config.Kubernetes != nil {
 		hello.MaxProcesses = uint64(s.config.Policy.Limits.Pids)
 	}
@@ -170,7 +170,7 @@ func (s *Sandbox) guardDisk(ctx context.Context, l *link) {
 			guard.sizes = append(guard.sizes, c.size)
 		}
 	}
-	if s.config.Scratch != nil {
+	if s.scratch != nil {
 		guard.sizes = append(guard.sizes, rootSize())
 	}
 	if guard.sizes != nil {

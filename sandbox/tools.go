@@ -12,6 +12,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
@@ -26,8 +27,8 @@ type Command struct {
 	Timeout time.Duration
 	// Env holds further variables, as NAME=value.
 	Env []string
-	// User replaces the user of a Scratch sandbox.
-	User string
+
+	reservedCommand
 }
 
 // Exit says how a command ended.
@@ -48,7 +49,7 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 	}
 	wall := &wallDetector{to: cmp.Or(command.Stderr, io.Discard)}
 	reply, _, err := s.call(ctx, command.Timeout, exchange{
-		request: wire.Request{Exec: &wire.Exec{Args: command.Args, Timeout: command.Timeout, Env: command.Env, User: command.User}},
+		request: wire.Request{Exec: &wire.Exec{Args: command.Args, Timeout: command.Timeout, Env: command.Env, User: reserved.Of(&command).User}},
 		stdin:   cmp.Or[io.Reader](command.Stdin, strings.NewReader("")), stdout: command.Stdout, stderr: wall,
 	})
 	if wall.hit {

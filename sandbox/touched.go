@@ -54,9 +54,7 @@ func (t *tally) end() error {
 	return trust.MarkChanged(changed)
 }
 
-// Touched returns what the delegate has changed in mode read-write, as lines of `git status --porcelain`.
-// It leaves out ignored files, and takes an edit of the user's during a call for the delegate's.
-func (s *Sandbox) Touched() (lines []string) {
+func (s *Sandbox) touched() (lines []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tally == nil {

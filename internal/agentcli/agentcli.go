@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/images"
 	"github.com/paddock/paddock/internal/broker"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
@@ -106,7 +106,7 @@ func (j *Job) Equip(ctx context.Context, stop func(error), box *sandbox.Config) 
 	if err != nil {
 		return err
 	}
-	if box.Policy, err = images.Add(ctx, box.Policy, tarball, installDir, box.Progress); err != nil {
+	if box.Policy.Image, err = withPackage(ctx, box.Policy, tarball, box.Progress); err != nil {
 		return fmt.Errorf("%w: add %s to the image: %w", sandbox.ErrUnavailable, j.Name, err)
 	}
 	j.refused = map[string]bool{}
@@ -130,7 +130,7 @@ func (j *Job) Equip(ctx context.Context, stop func(error), box *sandbox.Config) 
 			}
 		},
 	}
-	box.Local = j.broker
+	reserved.Of(box).Local = j.broker
 	return nil
 }
 

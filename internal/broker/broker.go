@@ -156,7 +156,7 @@ func (b *Broker) forward(w http.ResponseWriter, r *http.Request, body []byte, m 
 	for lines.Scan() {
 		m.read(lines.Bytes())
 		// A gateway may quote the key in an error. If the client has gone, the reply is only metered.
-		_, _ = w.Write(append(bytes.ReplaceAll(lines.Bytes(), []byte(b.Key), []byte("[redacted]")), '\n'))
+		_, _ = io.WriteString(w, text.Redact(lines.Text(), b.Key)+"\n")
 		if len(lines.Bytes()) == 0 {
 			_ = http.NewResponseController(w).Flush()
 		}

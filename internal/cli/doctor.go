@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/kube"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -162,7 +163,7 @@ func probeStaging(ctx context.Context, box *sandbox.Sandbox) (string, error) {
 	if _, err := box.WriteFile(ctx, "probe", "changed"); err != nil {
 		return "", err
 	}
-	return box.Staging(ctx)
+	return reserved.Of(box).Staging(ctx)
 }
 
 func probeTools(ctx context.Context, box *sandbox.Sandbox) (string, error) {

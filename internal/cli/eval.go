@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -87,11 +86,11 @@ func (a *app) evaluate(ctx context.Context, f evalFlags) (err error) {
 	if err := run.Report(results); err != nil {
 		return exitError{exitInfrastructure, err}
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	var rows []string
 	for _, row := range results.Table() {
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+		rows = append(rows, strings.Join(row, "\t"))
 	}
-	_ = table.Flush() // as with any other output
+	a.table(rows)
 	for _, problem := range results.Problems() {
 		fmt.Fprintln(a.out, problem)
 	}

@@ -30,7 +30,5 @@ func (a *app) prices() *cobra.Command {
 	}
 	update.Flags().StringVar(&backend, "backend", "", "ask this backend instead of the default")
 	_ = update.RegisterFlagCompletionFunc("backend", completeBackend)
-	command := &cobra.Command{Use: "prices", Short: "Keep the prices of models current"}
-	command.AddCommand(update)
-	return command
+	return group("prices", "Keep the prices of models current", update)
 }

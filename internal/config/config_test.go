@@ -2,6 +2,7 @@ package config
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -94,4 +95,15 @@ func TestShippedExamplesLoad(t *testing.T) {
 	files := Files{".env": read(".env"), "models.json": read("models.json")}
 	Equal(t, Must(backend(t, files, "", ""))(t).Name, DefaultBackend)
 	Equal(t, Must(backend(t, files, "deepseek", ""))(t).APIKey, "invented")
+}
+
+func TestDotenvTakesEveryDocumentedVariable(t *testing.T) {
+	_, section, _ := strings.Cut(string(Must(os.ReadFile("../../docs/configuration.md"))(t)), "## Variables")
+	section, _, _ = strings.Cut(section, "##")
+	var documented []string
+	for _, name := range regexp.MustCompile("`([A-Z_]+)`").FindAllStringSubmatch(section, -1) {
+		documented = append(documented, name[1])
+	}
+	Equal(t, dotenvSettings, documented)
+	Equal(t, Must(backend(t, Files{".env": "DELEGATE_BASE_URL=http://example.com\nDELEGATE_MODEL=m\nDELEGATE_CONTEXT_TOKENS=4096"}, "", ""))(t).ContextTokens, 4096)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // dotenvSettings are the variables of Paddock's own that .env can set.
-var dotenvSettings = []string{"DELEGATE_BASE_URL", "DELEGATE_MODEL", "DELEGATE_API_KEY", "DELEGATE_MAX_CONCURRENCY", "PADDOCK_IMAGE", "PADDOCK_HTTP_TOKEN"}
+var dotenvSettings = []string{"DELEGATE_BASE_URL", "DELEGATE_MODEL", "DELEGATE_API_KEY", "DELEGATE_CONTEXT_TOKENS", "DELEGATE_MAX_CONCURRENCY", "PADDOCK_IMAGE", "PADDOCK_HTTP_TOKEN"}
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 

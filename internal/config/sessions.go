@@ -20,6 +20,8 @@ type Sessions struct {
 	Model string
 	// History is how many finished sessions are kept.
 	History int
+	// LogRows is how many of the latest delegations keep their rows. Zero is all.
+	LogRows int
 	// TraceArgs and TraceResult are the bytes of a tool call that a snapshot shows.
 	TraceArgs, TraceResult int
 	QuestionTimeout        time.Duration
@@ -30,6 +32,7 @@ type Sessions struct {
 type sessionSettings struct {
 	Model           string
 	History         *int
+	LogRows         uint32 `toml:"log_rows"`
 	TraceArgs       *int   `toml:"trace_args"`
 	TraceResult     *int   `toml:"trace_result"`
 	QuestionTimeout string `toml:"question_timeout"`
@@ -58,7 +61,7 @@ func (c *Config) loadSessions() (err error) {
 	c.Sessions = Sessions{
 		Model:   cmp.Or(strings.TrimSpace(given.Model), c.Getenv("PI_DELEGATE_MODEL")),
 		History: count("history", given.History, 50), TraceArgs: count("trace_args", given.TraceArgs, 400), TraceResult: count("trace_result", given.TraceResult, 600),
-		QuestionTimeout: timeout, StatuslineWrap: cmp.Or(given.StatuslineWrap, c.Getenv("PI_DELEGATE_STATUSLINE_WRAP")),
+		LogRows: int(given.LogRows), QuestionTimeout: timeout, StatuslineWrap: cmp.Or(given.StatuslineWrap, c.Getenv("PI_DELEGATE_STATUSLINE_WRAP")),
 	}
 	return err
 }

@@ -9,10 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/tomlx"
 	"github.com/paddock/paddock/internal/trust"
 	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
@@ -40,26 +39,21 @@ type settings struct {
 var settingKeys = []string{"roots", "policy", "sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.staging", "sandbox.selinux_label", "mcp_servers", "agents",
 	"kubernetes", "kubernetes.context", "kubernetes.namespace", "kubernetes.registry", "kubernetes.runtime_class", "kubernetes.node_selector", "kubernetes.tolerations",
 	"kubernetes.pull_secrets", "kubernetes.request_share", "kubernetes.start_timeout", "kubernetes.deadline", "kubernetes.accept_unenforced_network",
-	"sessions", "sessions.model", "sessions.history", "sessions.trace_args", "sessions.trace_result", "sessions.question_timeout", "sessions.statusline_wrap"}
+	"sessions", "sessions.model", "sessions.history", "sessions.log_rows", "sessions.trace_args", "sessions.trace_result", "sessions.question_timeout", "sessions.statusline_wrap"}
 
 func parseSettings(content string) (s settings, err error) {
-	err = toml.NewDecoder(strings.NewReader(content)).DisallowUnknownFields().Decode(&s)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		key := unknown.Errors[0].Key()
-		name := strings.Join(key, ".")
-		switch key[0] {
+	unknown, err := tomlx.Decode(content, &s)
+	if err != nil {
+		return s, err
+	} else if len(unknown) > 0 {
+		line, name := unknown[0].Line, unknown[0].Name
+		switch table, _, _ := strings.Cut(name, "."); table {
 		case "agents":
 			return s, fmt.Errorf("line %d: unknown key %q; an agent takes base_url, api_key_env, model, models, version, package and allow", line, name)
 		case "mcp_servers":
 			return s, fmt.Errorf("line %d: unknown key %q; a server takes command, args, env, url, headers and tools", line, name)
 		}
 		return s, fmt.Errorf("line %d: unknown key %q; the nearest is %q, and a policy's keys go under [policy]", line, name, text.Nearest(name, settingKeys))
-	} else if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := failure.Position()
-		return s, fmt.Errorf("line %d: %s", line, text.TOMLError(failure))
-	} else if err != nil {
-		return s, err
 	}
 	box := &s.Sandbox
 	box.Engine, box.Staging = strings.ToLower(strings.TrimSpace(box.Engine)), strings.ToLower(strings.TrimSpace(box.Staging))

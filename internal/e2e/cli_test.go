@@ -43,6 +43,7 @@ func TestExitCodes(t *testing.T) {
 	for want, args := range map[string][]string{
 		"unknown flag":               {"run", "--nope"},
 		"unknown command":            {"nope"},
+		`unknown command "new"`:      {"prices", "new"},
 		`unknown command "old"`:      {"image", "old"},
 		"task is empty":              {"run", "--out-dir", out},
 		"not both":                   {"run", "--brief", "f", "task"},

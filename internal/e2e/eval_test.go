@@ -129,6 +129,12 @@ cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes | grep
 	Lacks(t, seen, "kept", "canary")
 }
 
+func TestEntryPointRunsAsTheImagesUser(t *testing.T) {
+	t.Parallel()
+	newUser(t, Echo).evaluate(suite(t, harborTask("a", "[agent]\nuser = 'root'\n[verifier]\nuser = 'root'\n[environment]\nhealthcheck = { command = 'test -s /tmp/who', interval_sec = 0.2, retries = 100 }",
+		"grep -x nobody /tmp/who", Files{"environment/Dockerfile": "FROM " + Debian + "\nUSER nobody\nENTRYPOINT [\"sh\", \"-c\", \"id -un >/tmp/who\"]\n"})), "--agent", "nop").wants(t, 0, "p")
+}
+
 func TestErrorsAreNotTheModels(t *testing.T) {
 	t.Parallel()
 	u, oracle := newUser(t, Raw(401, "no")), Files{"solution/solve.sh": "true"}

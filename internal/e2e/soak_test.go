@@ -57,6 +57,7 @@ func TestSoakSixtyFourAtOnce(t *testing.T) {
 
 func TestSoakTwoThousandInARow(t *testing.T) {
 	u, dir := newUser(t, puppet), Repo(t, Files{"a": ""})
+	Put(t, u.config, Files{"config.toml": "[sessions]\nlog_rows = 600"})
 	start := func() (*host, *bytes.Buffer) {
 		u.stderr = &bytes.Buffer{}
 		return u.serve(), u.stderr
@@ -77,8 +78,7 @@ func TestSoakTwoThousandInARow(t *testing.T) {
 	atLast := h.goroutines(stderr)
 	t.Logf("after 1,000 and 2,000: %+v, %+v; state %d, %d KiB; goroutines after 4 and 2,000: %d, %d", half, end, halfSize, endSize, atFirst, atLast)
 	Equal(t, []bool{end.kibibytes < half.kibibytes*5/4, end.descriptors <= half.descriptors+4, atLast <= atFirst+4}, []bool{true, true, true})
-	// Each delegation's row in the log stays.
-	Equal(t, endSize-halfSize <= 1500, true)
+	Equal(t, endSize <= halfSize*21/20, true)
 }
 
 func TestSoakHostileCommands(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/sandbox"
@@ -38,9 +39,15 @@ func must(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command) er
 	return err
 }
 
+// as has a user of the image run a command.
+func as(user string, command sandbox.Command) sandbox.Command {
+	reserved.Of(&command).User = user
+	return command
+}
+
 // transfer runs one of the guest's own verbs as root.
 func transfer(ctx context.Context, box *sandbox.Sandbox, in io.Reader, out io.Writer, args ...string) error {
-	if err := must(ctx, box, sandbox.Command{Args: append([]string{wire.Self}, args...), User: "0", Stdin: in, Stdout: out}); err != nil {
+	if err := must(ctx, box, as("0", sandbox.Command{Args: append([]string{wire.Self}, args...), Stdin: in, Stdout: out})); err != nil {
 		return fmt.Errorf("%s: %w", strings.Join(args, " "), err)
 	}
 	return nil

@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/tomlx"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -120,7 +120,7 @@ func readText(path string, limit int64) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	return strings.ReplaceAll(decoded, "\r\n", "\n"), nil
+	return decoded, nil
 }
 
 // readTOML returns the keys that the value has no place for, each with its line.
@@ -129,20 +129,14 @@ func readTOML[T any](path string, into *T) (unknown []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	err = toml.NewDecoder(strings.NewReader(content)).DisallowUnknownFields().Decode(into)
-	if missing, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		for _, key := range missing.Errors {
-			line, _ := key.Position()
-			unknown = append(unknown, fmt.Sprintf("%s (line %d)", strings.Join(key.Key(), "."), line))
-		}
-		return unknown, nil
-	} else if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := failure.Position()
-		return nil, fmt.Errorf("%s: line %d: %s", path, line, text.TOMLError(failure))
-	} else if err != nil {
+	keys, err := tomlx.Decode(content, into)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return nil, nil
+	for _, key := range keys {
+		unknown = append(unknown, fmt.Sprintf("%s (line %d)", key.Name, key.Line))
+	}
+	return unknown, nil
 }
 
 // canary matches the markers at the top of an instruction, which are not for the agent.

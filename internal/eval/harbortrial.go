@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -57,7 +58,7 @@ func (t *harborTrial) connect(config sandbox.Config) sandbox.Config {
 	}
 	asks := t.agent.during(t.Agent).NetworkMode != "no-network" || t.verifier.during(t.Verifier.phase).NetworkMode != "no-network"
 	if asks && (t.options.AllowPublic || len(t.options.AllowHosts) > 0) {
-		config.Scratch.Reach = func(host string, port int) bool {
+		reserved.Of(&config).Scratch.Reach = func(host string, port int) bool {
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			return t.network.asks(host) && t.options.permits(host, port)
@@ -108,7 +109,7 @@ func (t *harborTrial) script(ctx context.Context, box *sandbox.Sandbox, file str
 		command.Env = append(command.Env, name+"="+value)
 	}
 	if err == nil {
-		err = must(ctx, box, sandbox.Command{Args: []string{"chmod", "a+rx", file}, User: "0"})
+		err = must(ctx, box, as("0", sandbox.Command{Args: []string{"chmod", "a+rx", file}}))
 	}
 	if err != nil {
 		return "", false, err
@@ -149,7 +150,7 @@ func (t *harborTrial) judge(ctx context.Context, r *record) error {
 	}
 	var timedOut bool
 	limit := seconds(t.Verifier.Timeout, defaultTimeout)
-	r.Verifier, timedOut, err = t.script(ctx, box, "/tests/test.sh", t.Verifier.Env, sandbox.Command{User: cmp.Or(string(t.Verifier.User), t.verifier.image.User, "0"), Timeout: limit})
+	r.Verifier, timedOut, err = t.script(ctx, box, "/tests/test.sh", t.Verifier.Env, as(cmp.Or(string(t.Verifier.User), t.verifier.image.User, "0"), sandbox.Command{Timeout: limit}))
 	if err != nil {
 		return err
 	} else if timedOut {
@@ -167,7 +168,7 @@ func (t *harborTrial) judge(ctx context.Context, r *record) error {
 
 // inspect records what the agent left behind.
 func (t *harborTrial) inspect(ctx context.Context, r *record) error {
-	strays, err := t.box.Strays(ctx, t.options.Strict)
+	strays, err := reserved.Of(t.box).Strays(ctx, t.options.Strict)
 	if err != nil {
 		return err
 	}

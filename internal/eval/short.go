@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/owner"
 	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
@@ -154,7 +155,9 @@ func (t *shortTrial) judge(ctx context.Context, r *record) (err error) {
 	if r.Diff, _, err = sandbox.Diff(t.described.Layer); err != nil {
 		return err
 	}
-	box, err := sandbox.Rehearse(ctx, t.described)
+	rehearsal := t.described
+	reserved.Of(&rehearsal).Rehearse = true
+	box, err := sandbox.Open(ctx, rehearsal)
 	if err != nil {
 		return err
 	}

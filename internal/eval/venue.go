@@ -20,6 +20,7 @@ import (
 	"github.com/paddock/paddock/images"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -131,10 +132,11 @@ func withArchive(dir string, excluded []string, use func(io.Reader) error) error
 
 func (v *venue) config(user scalar) sandbox.Config {
 	config := v.options.settings.SandboxFor(cmp.Or(v.Workdir, v.image.Dir, "/"), v.policy)
-	config.Scratch = &sandbox.Scratch{User: cmp.Or(string(user), v.image.User)}
+	scratch := &reserved.Scratch{User: cmp.Or(string(user), v.image.User), ServiceUser: v.image.User}
 	if len(v.image.Entrypoint) > 0 {
-		config.Scratch.Service = slices.Concat(v.image.Entrypoint, []string{"sh", "-c", "sleep infinity"})
+		scratch.Service = slices.Concat(v.image.Entrypoint, []string{"sh", "-c", "sleep infinity"})
 	}
+	reserved.Of(&config).Scratch = scratch
 	return config
 }
 

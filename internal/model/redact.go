@@ -3,15 +3,14 @@ package model
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/text"
 )
 
-const (
-	// shortestSecret keeps placeholders such as "none" from being blanked wherever the word occurs.
-	shortestSecret = 8
-	// shortestKey does the same for "lm-studio" in a project's files.
-	shortestKey = 16
-)
+// shortestKey keeps a placeholder such as "lm-studio" from being blanked in a project's files.
+const shortestKey = 16
 
 var credentialHeader = regexp.MustCompile(`(?i)auth|key|token|secret|cookie`)
 
@@ -30,10 +29,7 @@ func (c *Client) redact(s string, sparing bool) string {
 			secrets = append(secrets, strings.TrimPrefix(value, "Bearer "))
 		}
 	}
-	for _, secret := range secrets {
-		if len(secret) >= shortestKey && strings.ContainsAny(secret, "0123456789") || len(secret) >= shortestSecret && !sparing {
-			s = strings.ReplaceAll(s, secret, "[redacted]")
-		}
-	}
-	return s
+	return text.Redact(s, slices.DeleteFunc(secrets, func(secret string) bool {
+		return sparing && (len(secret) < shortestKey || !strings.ContainsAny(secret, "0123456789"))
+	})...)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/store"
 )
@@ -78,17 +79,20 @@ func (m *Manager) Abort(ctx context.Context, v View, id int64) (row store.Delega
 }
 
 // prune forgets the oldest finished sessions, but never one with unapplied changes.
-func (m *Manager) prune(log *store.Store, keep int) {
+func (m *Manager) prune(log *store.Store, settings config.Sessions) {
 	if !m.pruning.TryLock() {
 		return
 	}
 	defer m.pruning.Unlock()
 	// What fails here is tried again after the next delegation.
 	ctx, before := context.WithoutCancel(m.ctx), store.Timestamp(time.Now().Add(-minAge))
-	old, _ := log.Surplus(ctx, keep, before)
-	many, _ := log.Surplus(ctx, keep+maxRecent, store.Timestamp(time.Now()))
+	old, _ := log.Surplus(ctx, settings.History, before)
+	many, _ := log.Surplus(ctx, settings.History+maxRecent, store.Timestamp(time.Now()))
 	for _, session := range append(old, many...) {
 		_ = m.forget(ctx, log, session, false)
 	}
 	_ = log.ForgetCompletions(ctx, before)
+	if settings.LogRows > 0 {
+		_ = log.Trim(ctx, settings.LogRows)
+	}
 }

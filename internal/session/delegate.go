@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/agent"
@@ -61,10 +63,10 @@ func backendOf(agent string) (name string) {
 	return name
 }
 
-// refuse names the first setting that was given.
+// refuse names each setting that was given.
 func refuse(agent string, given map[string]bool) (err error) {
-	for setting, set := range given {
-		if set {
+	for _, setting := range slices.Sorted(maps.Keys(given)) {
+		if given[setting] {
 			err = errors.Join(err, fmt.Errorf("agent %s cannot honour %s; leave it out", agent, setting))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/agentcli"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -57,7 +58,7 @@ func settle(ctx context.Context, layer changes.Layer) error {
 		box, err = sandbox.Open(ctx, described)
 	}
 	if err == nil {
-		_, err = box.Staging(ctx)
+		_, err = reserved.Of(box).Staging(ctx)
 		err = errors.Join(err, box.Close())
 	}
 	if err != nil && !errors.Is(err, changes.ErrInUse) {

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/agentcli"
 	"github.com/paddock/paddock/internal/remote"
+	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -100,7 +101,7 @@ func (r *Run) run() {
 	m.mu.Unlock()
 	close(r.done)
 	r.persist(m.ctx)
-	m.prune(r.log, r.plan.config.Sessions.History)
+	m.prune(r.log, r.plan.config.Sessions)
 }
 
 func (r *Run) takeSlot(ctx context.Context) (err error) {
@@ -163,23 +164,25 @@ func (r *Run) closeSandbox(box *sandbox.Sandbox) {
 	if err := box.Close(); err != nil {
 		r.notice("The sandbox did not close cleanly: " + err.Error())
 	}
-	conclude(r.ctx, r.plan, &r.recorder, box.Touched())
+	conclude(r.ctx, r.plan, &r.recorder, reserved.Of(box).Touched())
 }
 
 func ending(err error) Ending {
 	if err == nil {
 		return Success
 	}
-	for cause, how := range map[error]Ending{
-		errAborted: Aborted, errShutdown: Interrupted, errTimedOut: TimedOut, agent.ErrMaxIterations: MaxIterations, agent.ErrMaxCost: MaxCost,
-		agent.ErrRepetition: Repetition, agent.ErrOutputSchema: Misfit, agent.ErrEndpoint: NoModel, agentcli.ErrUnavailable: NoAgent, remote.ErrRejected: Rejected,
+	// An error can have several causes. The first is the one to act on.
+	for _, e := range []struct {
+		cause error
+		how   Ending
+	}{
+		{errAborted, Aborted}, {errShutdown, Interrupted}, {errTimedOut, TimedOut}, {agent.ErrMaxIterations, MaxIterations}, {agent.ErrMaxCost, MaxCost},
+		{agentcli.ErrUnavailable, NoAgent}, {agent.ErrEndpoint, NoModel}, {agent.ErrRepetition, Repetition}, {agent.ErrOutputSchema, Misfit},
+		{remote.ErrRejected, Rejected}, {sandbox.ErrUnavailable, NoSandbox},
 	} {
-		if errors.Is(err, cause) {
-			return how
+		if errors.Is(err, e.cause) {
+			return e.how
 		}
-	}
-	if errors.Is(err, sandbox.ErrUnavailable) {
-		return NoSandbox
 	}
 	return Failure
 }

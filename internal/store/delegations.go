@@ -218,6 +218,13 @@ func (s *Store) ForgetCompletions(ctx context.Context, before string) error {
 	})
 }
 
+// Trim removes the rows before the latest keep, except those that run, belong to a session or have a transcript.
+func (s *Store) Trim(ctx context.Context, keep int) error {
+	_, err := s.db.ExecContext(ctx, `DELETE FROM delegations WHERE id <= (SELECT max(id) FROM delegations) - ?
+		AND coalesce(owner, session_key, has_events, transcript) IS NULL`, keep)
+	return err
+}
+
 // Unfinished returns the rows that a process owns, whether or not it still lives.
 func (s *Store) Unfinished(ctx context.Context) ([]Delegation, error) {
 	rows, err := s.db.QueryContext(ctx, selectDelegations+"WHERE owner IS NOT NULL")

@@ -46,6 +46,18 @@ func TestInheritedDatabaseOpensWhole(t *testing.T) {
 	Equal(t, note, "kept")
 }
 
+func TestTrimKeepsWhatIsInUse(t *testing.T) {
+	s := open(t, t.TempDir())
+	Must(s.db.ExecContext(t.Context(), `INSERT INTO delegations (owner, session_key, has_events, transcript) VALUES
+		('me', NULL, NULL, NULL), (NULL, 1, NULL, NULL), (NULL, NULL, 1, NULL), (NULL, NULL, NULL, '[]'), (NULL, NULL, NULL, NULL), (NULL, NULL, NULL, NULL)`))(t)
+	Check(t, s.Trim(t.Context(), 1))
+	var ids []int64
+	for _, row := range Must(s.Recent(t.Context(), 0, 10))(t) {
+		ids = append(ids, row.ID)
+	}
+	Equal(t, ids, []int64{6, 4, 3, 2, 1})
+}
+
 func TestNewerFormatIsRefused(t *testing.T) {
 	_, err := Open(t.Context(), prepare(t, "PRAGMA user_version = 99"))
 	Fails(t, err, "format is 99", "upgrade Paddock")

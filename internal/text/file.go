@@ -17,8 +17,3 @@ func Decode(content []byte) (string, error) {
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded)), nil
 }
-
-// TOMLError words a parser's error for the person who typed the file.
-func TOMLError(err error) string {
-	return strings.NewReplacer("toml: ", "", "U+00C2 'Â'", "(a no-break space, or another that is not ASCII)").Replace(err.Error())
-}

@@ -1,4 +1,4 @@
-package images
+package imagecache
 
 import (
 	"context"
@@ -19,8 +19,6 @@ const (
 	progressInterval = 500 * time.Millisecond
 )
 
-type task func(ctx context.Context, progress func(string)) error
-
 // A flight is a pull or a build in progress, which any number of callers watch.
 type flight struct {
 	latest atomic.Pointer[string]
@@ -31,7 +29,7 @@ type flight struct {
 var flights sync.Map // key → *flight
 
 // once runs do, unless it already runs under this key, and waits for it.
-func once(ctx context.Context, key, title string, progress func(string), do task) error {
+func once(ctx context.Context, key, title string, progress func(string), do Producer) error {
 	if progress == nil {
 		progress = func(string) {}
 	}
@@ -63,7 +61,7 @@ func once(ctx context.Context, key, title string, progress func(string), do task
 	}
 }
 
-func (f *flight) run(ctx context.Context, key string, do task) error {
+func (f *flight) run(ctx context.Context, key string, do Producer) error {
 	ctx, cancel := context.WithTimeout(ctx, buildTimeout)
 	defer cancel()
 	dir, err := dirs.State("builds")
