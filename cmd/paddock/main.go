@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/paddock/paddock/internal/cli"
+	_ "github.com/paddock/paddock/internal/startup"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

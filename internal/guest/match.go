@@ -4,11 +4,14 @@ package guest
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/paddock/paddock/internal/text"
 )
@@ -19,10 +22,12 @@ type matcher struct {
 	// literal is in every match. Looking for it is far cheaper than running the pattern.
 	literal []byte
 	rare    int // the index of its rarest byte
+	// anyCase is set if the literal is folded, and so the text must be.
+	anyCase bool
 	program *syntax.Prog
 	// These are one worker's own.
-	sieve  *sieve
-	buffer []byte
+	sieve          *sieve
+	buffer, folded []byte
 }
 
 func (m matcher) fork() *matcher {
@@ -40,26 +45,43 @@ func newMatcher(pattern string) (*matcher, error) {
 		return nil, err
 	}
 	program, err := syntax.Compile(tree.Simplify())
-	literal := []byte(requiredLiteral(tree))
-	return &matcher{pattern: compiled, literal: literal, rare: rarest(literal), program: program}, err
+	m := &matcher{pattern: compiled, program: program}
+	if m.requireLiteral(tree); m.anyCase {
+		m.literal = fold(nil, m.literal)
+	}
+	m.rare = rarest(m.literal)
+	return m, err
 }
 
-func requiredLiteral(tree *syntax.Regexp) (longest string) {
+// requireLiteral finds the longest literal that every match has.
+func (m *matcher) requireLiteral(tree *syntax.Regexp) {
 	switch tree.Op {
 	case syntax.OpLiteral:
-		// U+FFFD in a pattern also matches bytes that are not UTF-8.
-		if literal := string(tree.Rune); tree.Flags&syntax.FoldCase == 0 && !bytes.Contains([]byte(literal), []byte("\uFFFD")) {
-			return literal
+		anyCase := tree.Flags&syntax.FoldCase != 0
+		// U+FFFD also matches bytes that are not UTF-8, and K and S have a third case that is not ASCII.
+		for part := range strings.FieldsFuncSeq(string(tree.Rune), func(r rune) bool {
+			return r == utf8.RuneError || anyCase && (r >= utf8.RuneSelf || strings.ContainsRune("kKsS", r))
+		}) {
+			if len(part) > len(m.literal) {
+				m.literal, m.anyCase = []byte(part), anyCase
+			}
 		}
 	case syntax.OpCapture, syntax.OpPlus, syntax.OpConcat:
 		for _, part := range tree.Sub {
-			if literal := requiredLiteral(part); len(literal) > len(longest) {
-				longest = literal
-			}
+			m.requireLiteral(part)
 		}
 	default:
 	}
-	return longest
+}
+
+// fold copies text with the bit of ASCII's lower case set in every byte, eight at a time. That merges other bytes too, which only adds lines to look at.
+func fold(into, text []byte) []byte {
+	into = slices.Grow(into[:0], len(text)+8)[:len(text)]
+	copy(into, text)
+	for rest := into[:len(text)+7]; len(rest) >= 8; rest = rest[8:] {
+		binary.LittleEndian.PutUint64(rest, binary.LittleEndian.Uint64(rest)|0x2020202020202020)
+	}
+	return into
 }
 
 // index returns a position in the first line that is worth a look, or -1.
@@ -94,8 +116,13 @@ func rarest(literal []byte) (at int) {
 
 // scan appends "NUMBER:line" for each matching line of chunk, whose first line has the given number.
 func (m *matcher) scan(hits []string, chunk []byte, number int) []string {
+	searched := chunk
+	if m.anyCase {
+		m.folded = fold(m.folded, chunk)
+		searched = m.folded
+	}
 	for counted, at := 0, 0; at < len(chunk) && len(hits) <= maxMatches; {
-		i := m.index(chunk[at:])
+		i := m.index(searched[at:])
 		if i < 0 {
 			break
 		}

@@ -14,8 +14,8 @@ import (
 )
 
 func TestShortCutsFindWhatThePatternDoes(t *testing.T) {
-	atoms := rapid.SampledFrom(strings.Fields(`a b K ab abab é . \w \W \s \d [^a] [a-k] \pL ^ $ \b \B \z (?i)k (?i:AB) (a|b) (ab|é) | * + ? {2} (a*)`))
-	letters := rapid.SampledFrom([]string{"a", "b", "ab", "k", "K", "\u212A", "é", "1", " ", "\n", "\r\n", "\xff"})
+	atoms := rapid.SampledFrom(strings.Fields(`a b K ab abab é . \w \W \s \d [^a] [a-k] \pL ^ $ \b \B \z (?i)k (?i) (?i:AB) (?i:aSb) (?i:É) \* (a|b) (ab|é) | * + ? {2} (a*)`))
+	letters := rapid.SampledFrom([]string{"a", "b", "ab", "AB", "*", "s", "ſ", "É", "k", "K", "\u212A", "é", "1", " ", "\n", "\r\n", "\xff"})
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 {
 			pattern, content := strings.Join(rapid.SliceOfN(atoms, 1, 5).Draw(t, "pattern"), ""), strings.Join(rapid.SliceOfN(letters, 0, 40).Draw(t, "text"), "")
