@@ -26,8 +26,10 @@ lint: $(LINT)
 	for system in darwin windows; do GOOS=$$system go vet $$(go list ./... | grep -v -e /e2e -e guest) || exit; done
 	$(LINT) run
 
+# The server is built as a release is.
 bench: modules $(CACHE)/rivals
-	PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./sandbox ./internal/e2e
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/paddock ./cmd/paddock
+	PADDOCK_TEST_BINARY=$(CURDIR)/bin/paddock PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./sandbox ./internal/e2e
 
 test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv $(CACHE)/node
 	PATH="$(CACHE)/node/bin:$$PATH" $(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bufio"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/docker/docker/client"
 
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/policy"
 )
 
 // BenchmarkStaging compares starts, to the first result, and times a change of three files up to its diff.
@@ -34,7 +36,7 @@ func BenchmarkStaging(b *testing.B) {
 				for _, box := range boxes {
 					Check(b, box.Close())
 				}
-			}, func() { first(open(b, dir)) }, func() { first(openStaged(b, dir, overlayStaging).box) }, func() {
+			}, func() { first(open(b, dir, unseen)) }, func() { first(openStaged(b, dir, overlayStaging, unseen).box) }, func() {
 				s.ok("date +%N | tee -a pkg0/sub0/file0.go pkg1/sub1/file1.go new.go")
 				Equal(b, strings.Count(s.review().Diff(), "diff --git"), 3)
 			})
@@ -106,14 +108,27 @@ func BenchmarkGrep(b *testing.B) {
 	}
 }
 
+// unseen gives a sandbox rules of its own, so that it cannot use the listings of an earlier one.
+func unseen(c *Config) { c.Policy.Unhide = []policy.Pattern{{Glob: rand.Text()}} }
+
+// BenchmarkColdStart starts a new container, in a project that the process has not seen and in one that it has.
 func BenchmarkColdStart(b *testing.B) {
 	dir := GoSource(b)
 	last := open(b, dir)
-	times := Medians(b, 1, "- first-result - docker-run", func() { time.Sleep(200 * time.Millisecond) }, func() {
-		last = open(b, dir)
-		last.ok("true")
-	}, func() { Check(b, last.Close()) }, func() { Host(b, "", "docker", "run", "--rm", "--network", "none", Debian, "true") })
-	b.ReportMetric(times[1]/times[3], "x-docker-run")
+	rest := func() {
+		Check(b, last.Close())
+		time.Sleep(200 * time.Millisecond)
+	}
+	start := func(options ...option) func() {
+		return func() {
+			last = open(b, dir, options...)
+			last.ok("true")
+		}
+	}
+	times := Medians(b, 1, "- new-project - known-project - docker-run", rest, start(unseen), rest, start(), rest,
+		func() { Host(b, "", "docker", "run", "--rm", "--network", "none", Debian, "true") })
+	b.ReportMetric(times[1]/times[5], "new-x-docker-run")
+	b.ReportMetric(times[3]/times[5], "known-x-docker-run")
 }
 
 func BenchmarkTenTimesTheOutput(b *testing.B) {

@@ -208,8 +208,8 @@ func (s *Sandbox) Close() error {
 		return nil
 	}
 	s.closed = true
+	s.project.close() // first, so that the next sandbox can have its listings
 	err := s.disconnect()
-	s.project.close()
 	s.mu.Unlock()
 	s.background.Wait()
 	if s.staging != nil {

@@ -53,10 +53,10 @@ func Host() int {
 // another of its children may hold them.
 func WhileHostLives(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	parent, host := os.Getppid(), Host()
+	parent := os.Getppid()
 	go func() {
 		defer cancel()
-		for os.Getppid() == parent {
+		for host := Host(); os.Getppid() == parent; {
 			if alive, err := process.PidExists(int32(host)); host != 0 && err == nil && !alive {
 				return
 			}

@@ -70,9 +70,9 @@ var ErrCredential = errors.New("the provider refused the credential")
 var (
 	routes = map[bool][]string{true: {"/v1/messages", "/v1/messages/count_tokens"}, false: {"/v1/responses", "/v1/responses/compact"}}
 
-	requestHeader = regexp.MustCompile(`(?i)^(accept|content-type|user-agent|anthropic-(version|beta)|x-app|x-stainless-.*|x-claude-code-.*|` +
+	requestHeader = text.Pattern(`(?i)^(accept|content-type|user-agent|anthropic-(version|beta)|x-app|x-stainless-.*|x-claude-code-.*|` +
 		`originator|session-id|thread-id|x-client-request-id|x-codex-.*|openai-beta|x-openai-internal-codex-responses-lite)$`)
-	responseHeader = regexp.MustCompile(`(?i)^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|x-codex-turn-state)$`)
+	responseHeader = text.Pattern(`(?i)^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|x-codex-turn-state)$`)
 
 	client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 )
@@ -135,7 +135,7 @@ func (b *Broker) forward(w http.ResponseWriter, r *http.Request, body []byte, m 
 	request, err := http.NewRequestWithContext(b.Context, http.MethodPost, b.BaseURL+r.URL.RequestURI(), bytes.NewReader(body))
 	var response *http.Response
 	if err == nil {
-		copyHeaders(request.Header, r.Header, requestHeader)
+		copyHeaders(request.Header, r.Header, requestHeader())
 		if b.Anthropic && !b.OAuth() {
 			request.Header.Set("X-Api-Key", b.Key)
 		} else {
@@ -148,7 +148,7 @@ func (b *Broker) forward(w http.ResponseWriter, r *http.Request, body []byte, m 
 		return fmt.Errorf("the provider cannot be reached: %w; check base_url", cmp.Or(errors.Unwrap(err), err))
 	}
 	defer response.Body.Close()
-	copyHeaders(w.Header(), response.Header, responseHeader)
+	copyHeaders(w.Header(), response.Header, responseHeader())
 	w.WriteHeader(response.StatusCode)
 	m.answered = response.StatusCode == http.StatusOK
 	lines := bufio.NewScanner(response.Body)

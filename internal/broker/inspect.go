@@ -3,11 +3,11 @@ package broker
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // A node is any JSON value. Providers add fields and nest them anew, so the rules go by key, at every depth.
@@ -17,7 +17,7 @@ var (
 	// clientTools are the types of tool that the CLI runs itself.
 	clientTools = []string{"", "custom", "function", "namespace", "local_shell", "apply_patch"}
 	// providerRun matches a type of tool, block or source for which the provider would act or fetch.
-	providerRun = regexp.MustCompile(`web_|mcp|code_execution|code_interpreter|file_search|image_generation|server_tool|container|item_reference|^(url|file)$`)
+	providerRun = text.Pattern(`web_|mcp|code_execution|code_interpreter|file_search|image_generation|server_tool|container|item_reference|^(url|file)$`)
 	// remoteKeys name something that the provider holds or would fetch.
 	remoteKeys = []string{"file_id", "file_ids", "mcp_servers", "container", "previous_response_id", "conversation", "prompt", "background"}
 	// opaqueKeys hold schemas and notes, in which a provider follows nothing.
@@ -70,7 +70,7 @@ func (b *Broker) judge(key string, value node) error {
 	switch {
 	case key == "model" && (!b.Allows(word) || strings.Contains(word, "search")):
 		return fmt.Errorf("the model %.80q is not allowed; the user can add it to the agent's models in config.toml, unless it searches the web", word)
-	case key == "type" && providerRun.MatchString(strings.ToLower(word)):
+	case key == "type" && providerRun().MatchString(strings.ToLower(word)):
 		return fmt.Errorf("%.80q is run or fetched by the provider, which is not allowed", word)
 	case strings.HasSuffix(key, "url") && isWord && !strings.HasPrefix(word, "data:"):
 		return fmt.Errorf("%.40q names a URL, which is not allowed; send the content itself", key)

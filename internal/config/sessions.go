@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -99,7 +99,7 @@ type MCPServer struct {
 	Tools []string
 }
 
-var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var toolName = text.Pattern(`^[A-Za-z0-9_-]{1,64}$`)
 
 func checkServers(servers map[string]MCPServer) error {
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
@@ -108,7 +108,7 @@ func checkServers(servers map[string]MCPServer) error {
 			return fmt.Errorf("[mcp_servers.%s] needs either command or url", name)
 		case len(server.Tools) == 0:
 			return fmt.Errorf("[mcp_servers.%s] needs tools, the names of those that a delegate may call", name)
-		case slices.ContainsFunc(server.Tools, func(tool string) bool { return !toolName.MatchString(name + "__" + tool) }):
+		case slices.ContainsFunc(server.Tools, func(tool string) bool { return !toolName().MatchString(name + "__" + tool) }):
 			return fmt.Errorf("[mcp_servers.%s]: with each of its tools, the name must be at most 62 letters, digits, - and _", name)
 		}
 	}

@@ -34,7 +34,7 @@ func openNode(t *testing.T, listeners ...net.Listener) {
 func TestClusterJob(t *testing.T) {
 	const namespace = "paddock-eval"
 	u, registry := newUser(t, Steps(Bash("echo 2.7.1 >VERSION"), Say("done"))), os.Getenv("PADDOCK_TEST_REGISTRY")
-	engine, model := Listen(t, node+":0"), Listen(t, node+":0")
+	engine, model := Listener(t, node+":0"), Listener(t, node+":0")
 	address, certificates := TLSEngine(t, engine)
 	Forward(model, "tcp"+strings.TrimSuffix(strings.TrimPrefix(u.model.URL, "http"), "/v1"))
 	openNode(t, engine, model)

@@ -17,7 +17,7 @@ import (
 // sshEngine serves `docker system dial-stdio` over SSH on loopback. It returns the variables with which OpenSSH's client reaches that.
 func sshEngine(t *testing.T) []string {
 	signer := Must(ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))(t)
-	config, listener := &ssh.ServerConfig{NoClientAuth: true}, Listen(t, "127.0.0.1:0")
+	config, listener := &ssh.ServerConfig{NoClientAuth: true}, Listener(t, "127.0.0.1:0")
 	config.AddHostKey(signer)
 	Serve(listener, func(conn net.Conn) {
 		_, channels, others, err := ssh.NewServerConn(conn, config)
@@ -46,7 +46,7 @@ exec %s -F none -o UserKnownHostsFile=%s/known -o HostKeyAlias=test -o IdentityF
 
 func TestRemoteEngines(t *testing.T) {
 	t.Parallel()
-	address, certificates := TLSEngine(t, Listen(t, "127.0.0.1:0"))
+	address, certificates := TLSEngine(t, Listener(t, "127.0.0.1:0"))
 	for _, variables := range [][]string{{"DOCKER_HOST=" + address, "DOCKER_CERT_PATH=" + certificates, "DOCKER_TLS_VERIFY=1"}, sshEngine(t)} {
 		u, dir := newUser(t, Steps(Bash("echo new >a; id -u"), Echo)).with(variables...), Repo(t, Files{"a": "old\n"})
 		Contains(t, u.ok("run", "--cd", dir, "x"), "Read-only file system", "1000")
@@ -62,8 +62,8 @@ func TestRemoteEngines(t *testing.T) {
 // With no DOCKER_CERT_PATH the certificates are in ~/.docker, as for the Docker CLI.
 func TestTLSEngineIsVerified(t *testing.T) {
 	t.Parallel()
-	address, certificates := TLSEngine(t, Listen(t, "127.0.0.1:0"))
-	_, others := TLSEngine(t, Listen(t, "127.0.0.1:0"))
+	address, certificates := TLSEngine(t, Listener(t, "127.0.0.1:0"))
+	_, others := TLSEngine(t, Listener(t, "127.0.0.1:0"))
 	run := func(variable string) result {
 		return newUser(t, Echo).with("DOCKER_HOST="+address, "DOCKER_TLS_VERIFY=1", variable).run("exec", "--cd", Dir(t, nil), "echo", "ran")
 	}

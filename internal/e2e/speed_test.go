@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -69,8 +71,17 @@ func BenchmarkStartUp(b *testing.B) {
 	u := newUser(b, Echo).with("DOCKER_HOST=unix:///nonexistent")
 	u.ok("statusline")
 	const requests = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}` + "\n" + `{"jsonrpc":"2.0","id":2,"method":"tools/list"}` + "\n"
-	times := Medians(b, 3, "tool-list statusline node", func() { Contains(b, u.pipe(requests, "serve").stdout, "delegate_task") },
-		func() { u.ok("statusline") }, func() { Host(b, "", "node", "-e", "0") })
-	b.ReportMetric(times[0]/times[2], "tool-list-x-node")
-	b.ReportMetric(times[1]/times[2], "statusline-x-node")
+	var server *exec.Cmd
+	times := Medians(b, 1, "tool-list - statusline node", func() {
+		server = u.command("serve")
+		server.Stdin = strings.NewReader(requests)
+		replies := bufio.NewScanner(Must(server.StdoutPipe())(b))
+		Check(b, server.Start())
+		for replies.Scan() && !strings.Contains(replies.Text(), `"inputSchema"`) {
+			Contains(b, replies.Text(), "serverInfo")
+		}
+		Contains(b, replies.Text(), "delegate_task")
+	}, func() { Check(b, server.Wait()) }, func() { u.ok("statusline") }, func() { Host(b, "", "node", "-e", "0") })
+	b.ReportMetric(times[0]/times[3], "tool-list-x-node")
+	b.ReportMetric(times[2]/times[3], "statusline-x-node")
 }

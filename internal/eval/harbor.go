@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -140,7 +139,7 @@ func readTOML[T any](path string, into *T) (unknown []string, _ error) {
 }
 
 // canary matches the markers at the top of an instruction, which are not for the agent.
-var canary = regexp.MustCompile(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)\s*\n)+`)
+var canary = text.Pattern(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)\s*\n)+`)
 
 func loadHarbor(o *Options, name, dir string) (*harborTask, error) {
 	t := &harborTask{dir: dir, options: o}
@@ -157,7 +156,7 @@ func loadHarbor(o *Options, name, dir string) (*harborTask, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.prompt = canary.ReplaceAllString(prompt, "")
+	t.prompt = canary().ReplaceAllString(prompt, "")
 	if err := t.findVenues(); err != nil {
 		return nil, fmt.Errorf("task %s: %w", name, err)
 	}
@@ -224,13 +223,13 @@ func (e environment) limits() (policy.Limits, error) {
 	return limits, errors.Join(errMemory, errStorage)
 }
 
-var template = regexp.MustCompile(`^\$\{([^}:]+)(:-(.*))?\}$`)
+var template = text.Pattern(`^\$\{([^}:]+)(:-(.*))?\}$`)
 
 // variables fills in ${NAME} and ${NAME:-default}, from only those variables of the host that the user named.
 func (o *Options) variables(env map[string]string) (map[string]string, error) {
 	filled := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		switch parts := template.FindStringSubmatch(env[name]); {
+		switch parts := template().FindStringSubmatch(env[name]); {
 		case parts == nil:
 			filled[name] = env[name]
 		case slices.Contains(o.Env, parts[1]):

@@ -71,8 +71,10 @@ type Scanner struct {
 	watcher  *watcher
 	indexes  map[string]trackedFiles
 	masks    []Mask
-	current  bool
-	scanned  time.Time
+	// listed is set if top held the whole tree when the watcher was last quiet, and current if masks did too.
+	listed, current bool
+	scanned         time.Time
+	expiry          *time.Timer // while it is idle
 }
 
 type trackedFiles struct {
@@ -115,12 +117,11 @@ func NewScanner(root string, rules Rules) (*Scanner, error) {
 			s.excluded[path] = Secret
 		}
 	}
-	s.watcher = newWatcher(root, !rules.Once)
+	if !s.inherit() {
+		s.watcher = newWatcher(root, !rules.Once)
+	}
 	return s, nil
 }
-
-// Close releases the scanner's watches.
-func (s *Scanner) Close() { s.watcher.close() }
 
 // Masks returns the masks that the tree needs now, sorted by path.
 func (s *Scanner) Masks() ([]Mask, error) {
@@ -136,21 +137,22 @@ func (s *Scanner) ChangedSince(t time.Time) bool { return s.scanned.After(t) }
 
 // All is Masks with no limit on their number.
 func (s *Scanner) All() ([]Mask, error) {
-	if s.watcher.quiet() && s.current {
+	if s.listed = s.watcher.quiet() && s.listed; s.listed && s.current {
 		return s.masks, nil
 	}
-	s.current, s.scanned = false, time.Now()
+	if s.current, s.scanned = false, time.Now(); !s.listed {
+		var workers errgroup.Group
+		workers.SetLimit(2 * min(runtime.GOMAXPROCS(0), 4))
+		s.update(&workers, s.top, "", place{git: s.rules.GitDir})
+		_ = workers.Wait() // each directory keeps its own failure
+	}
 	var masks []Mask
-	var workers errgroup.Group
-	workers.SetLimit(2 * min(runtime.GOMAXPROCS(0), 4))
-	s.update(&workers, s.top, "", place{git: s.rules.GitDir})
-	_ = workers.Wait() // each directory keeps its own failure
 	err := s.visit(s.top, "", func(path string, why suspicion) {
 		if mask, ok := s.judge(path, why); ok {
 			masks = append(masks, mask)
 		}
 	})
-	if err != nil {
+	if s.listed = err == nil; err != nil {
 		return nil, fmt.Errorf("look for secrets in %s: %w", s.root, err)
 	}
 	slices.SortFunc(masks, func(a, b Mask) int { return cmp.Or(strings.Compare(a.Path, b.Path), int(a.Kind-b.Kind)) })

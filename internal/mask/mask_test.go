@@ -7,7 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/paddock/paddock/internal/pattern"
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/policy"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -56,6 +58,28 @@ func TestFollowsChangesWithAndWithoutWatches(t *testing.T) {
 		Equal(t, paths(t, s), []string{".env", "z/b/c/x.key"})
 		Equal(t, Must(s.Masks())(t)[0].Same(before), false)
 	}
+}
+
+func TestNextScannerMissesNothing(t *testing.T) {
+	repository := Repo(t, Files{"p/tracked.pem": "", "p/a/b/f": "", "p/data": ""})
+	dir := repository + "/p"
+	next := func(rules Rules, inherits bool, want ...string) {
+		t.Helper()
+		s := Must(NewScanner(dir, rules))(t)
+		defer s.Close()
+		Equal(t, s.listed, inherits)
+		Equal(t, paths(t, s), want)
+	}
+	next(Rules{}, false)
+	next(Rules{}, true)
+	Host(t, dir, "git", "rm", "--cached", "tracked.pem")
+	next(Rules{}, true, "tracked.pem")
+	Put(t, dir, Files{"a/b/.env": ""})
+	next(Rules{}, true, "a/b/.env", "tracked.pem")
+	next(Rules{Hide: pattern.For(dir, []policy.Pattern{{Glob: "data"}})}, false, "a/b/.env", "data", "tracked.pem")
+	Check(t, os.Rename(repository, t.TempDir()+"/moved"))
+	Put(t, dir, Files{"other.key": ""})
+	next(Rules{}, false, "other.key")
 }
 
 func TestTooManyMasksAreRefused(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -74,13 +73,13 @@ func describe(body []byte) (message string, status int) {
 }
 
 var (
-	rateLimited = regexp.MustCompile(`rate.?limit|too many requests|resource_exhausted|throttl`)
-	outOfQuota  = regexp.MustCompile(`insufficient_quota|per.?day|insufficient.balance`)
-	overflowed  = regexp.MustCompile(`context_length_exceeded|maximum context length is|exceeds? the (available )?context|longer than the maximum model length|exceed_context_size|` +
+	rateLimited = text.Pattern(`rate.?limit|too many requests|resource_exhausted|throttl`)
+	outOfQuota  = text.Pattern(`insufficient_quota|per.?day|insufficient.balance`)
+	overflowed  = text.Pattern(`context_length_exceeded|maximum context length is|exceeds? the (available )?context|longer than the maximum model length|exceed_context_size|` +
 		`trying to keep the first|(greater|longer) than the context length|context size has been exceeded|prompt (is )?too long|input token count.*exceeds the maximum|exceeded model token limit`)
-	windowSize = regexp.MustCompile(`(?:"n_ctx": ?|maximum context length is |maximum model length of |context length of only |tokens allowed \(|token limit: |tokens (?:>|\\u003e) )(\d{3,8})`)
-	retryDelay = regexp.MustCompile(`"retrydelay": ?"([\d.]+s)"`)
-	unparsed   = regexp.MustCompile(`failed to parse (tool call|input)|error parsing tool call|tool_use_failed`)
+	windowSize = text.Pattern(`(?:"n_ctx": ?|maximum context length is |maximum model length of |context length of only |tokens allowed \(|token limit: |tokens (?:>|\\u003e) )(\d{3,8})`)
+	retryDelay = text.Pattern(`"retrydelay": ?"([\d.]+s)"`)
+	unparsed   = text.Pattern(`failed to parse (tool call|input)|error parsing tool call|tool_use_failed`)
 )
 
 // classify judges an error. The status is 0 for one that came inside a successful response.
@@ -96,16 +95,16 @@ func classify(status int, header http.Header, body []byte) *fault {
 	var asksToWait bool
 	f.wait, asksToWait = retryAfter(header, f.body)
 	switch {
-	case outOfQuota.MatchString(f.body) && (status == 429 || status == 402 || status == 0), status == 402 && !asksToWait:
+	case outOfQuota().MatchString(f.body) && (status == 429 || status == 402 || status == 0), status == 402 && !asksToWait:
 		f.what += "; add credit, or wait for the quota to renew"
-	case status == 429, status == 402, rateLimited.MatchString(f.body):
+	case status == 429, status == 402, rateLimited().MatchString(f.body):
 		f.kind = passing
-	case overflowed.MatchString(f.body), status == http.StatusRequestEntityTooLarge:
-		if size := windowSize.FindStringSubmatch(f.body); size != nil {
+	case overflowed().MatchString(f.body), status == http.StatusRequestEntityTooLarge:
+		if size := windowSize().FindStringSubmatch(f.body); size != nil {
 			f.window, _ = strconv.Atoi(size[1])
 		}
 		f.kind = overflow
-	case unparsed.MatchString(f.body):
+	case unparsed().MatchString(f.body):
 		return miswrittenCall(message)
 	case status == 0, status == 408, status == 409, status >= 500 && status != 501:
 		f.kind = passing
@@ -120,7 +119,7 @@ func retryAfter(header http.Header, body string) (time.Duration, bool) {
 		return time.Until(date), true
 	}
 	candidates := []string{header.Get("Retry-After-Ms") + "ms", header.Get("Retry-After") + "s"}
-	if delay := retryDelay.FindStringSubmatch(body); delay != nil {
+	if delay := retryDelay().FindStringSubmatch(body); delay != nil {
 		candidates = append(candidates, delay[1])
 	}
 	for _, candidate := range candidates {

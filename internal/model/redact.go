@@ -2,7 +2,6 @@ package model
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 // shortestKey keeps a placeholder such as "lm-studio" from being blanked in a project's files.
 const shortestKey = 16
 
-var credentialHeader = regexp.MustCompile(`(?i)auth|key|token|secret|cookie`)
+var credentialHeader = text.Pattern(`(?i)auth|key|token|secret|cookie`)
 
 // Redact blanks the backend's credentials in a text that is to be logged or shown to a model.
 func (c *Client) Redact(s string) string { return c.redact(s, true) }
@@ -25,7 +24,7 @@ func (c *Client) redact(s string, sparing bool) string {
 		secrets = append(secrets, password)
 	}
 	for name, value := range c.Headers {
-		if !sparing || credentialHeader.MatchString(name) {
+		if !sparing || credentialHeader().MatchString(name) {
 			secrets = append(secrets, strings.TrimPrefix(value, "Bearer "))
 		}
 	}

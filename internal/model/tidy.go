@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,7 +37,7 @@ func (c *Client) tidy(reply *Reply, history []Message, tools []Tool) *fault {
 	return nil
 }
 
-var numbered = regexp.MustCompile(`^(.*?)(\d{1,9})$`)
+var numbered = text.Pattern(`^(.*?)(\d{1,9})$`)
 
 func tidyCalls(calls []ToolCall, history []Message, truncated bool) {
 	taken := map[string]bool{}
@@ -74,7 +73,7 @@ func tidyCalls(calls []ToolCall, history []Message, truncated bool) {
 }
 
 func splitID(id string) (prefix string, n int) {
-	parts := numbered.FindStringSubmatch(id)
+	parts := numbered().FindStringSubmatch(id)
 	if parts == nil {
 		return id + "_", 0
 	}
@@ -83,9 +82,9 @@ func splitID(id string) (prefix string, n int) {
 }
 
 var (
-	codeSpan   = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
-	bareCall   = regexp.MustCompile(`^[\[\s]*\{\s*"name":\s*"([^"]+)",\s*"(?:arguments|parameters)":`)
-	callMarker = regexp.MustCompile(`<tool_call>\s*[\[{<\w]|[\]}]\s*</tool_call>|<function=\w|<\|tool_call|\[TOOL_CALLS\]|<\|python_tag\|>|<｜tool▁call`)
+	codeSpan   = text.Pattern("(?s)```.*?```|`[^`\n]*`")
+	bareCall   = text.Pattern(`^[\[\s]*\{\s*"name":\s*"([^"]+)",\s*"(?:arguments|parameters)":`)
+	callMarker = text.Pattern(`<tool_call>\s*[\[{<\w]|[\]}]\s*</tool_call>|<function=\w|<\|tool_call|\[TOOL_CALLS\]|<\|python_tag\|>|<｜tool▁call`)
 )
 
 // writesCall reports whether the model wrote a tool call as text. One that it quotes as code is no call, unless that is all it said.
@@ -93,8 +92,8 @@ func writesCall(said string, tools []Tool) bool {
 	if len(tools) == 0 {
 		return false
 	}
-	bare := bareCall.FindStringSubmatch(text.Unfenced(said))
-	return callMarker.MatchString(codeSpan.ReplaceAllString(said, "")) || bare != nil && slices.ContainsFunc(tools, func(tool Tool) bool { return tool.Name == bare[1] })
+	bare := bareCall().FindStringSubmatch(text.Unfenced(said))
+	return callMarker().MatchString(codeSpan().ReplaceAllString(said, "")) || bare != nil && slices.ContainsFunc(tools, func(tool Tool) bool { return tool.Name == bare[1] })
 }
 
 func miswrittenCall(evidence string) *fault {

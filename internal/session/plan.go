@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/schema"
 	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -27,7 +27,7 @@ const (
 	maxMetadata = 2 << 10
 )
 
-var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,63}$`)
+var validID = text.Pattern(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,63}$`)
 
 // A plan is a request that has been checked, with all that it names looked up.
 type plan struct {
@@ -166,7 +166,7 @@ func (m *Manager) inherit(ctx context.Context, p *plan) (err error) {
 
 // checkNewID allows the id of a finished session, which is then archived, unless that would put changes out of reach.
 func (m *Manager) checkNewID(ctx context.Context, id string) error {
-	if !validID.MatchString(id) {
+	if !validID().MatchString(id) {
 		return fmt.Errorf("the id %.80q must be 1 to 64 letters, digits and . _ : -, and start with a letter or digit", id)
 	}
 	view, err := m.View(ctx, id)

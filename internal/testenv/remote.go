@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// Listen takes connections at an address of this network namespace until the test ends.
-func Listen(t testing.TB, address string) net.Listener {
+// Listener takes connections at an address of this network namespace until the test ends.
+func Listener(t testing.TB, address string) net.Listener {
 	listener := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", address))(t)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
@@ -56,7 +56,7 @@ func Forward(listener net.Listener, to string) string {
 
 // RemoteEngine serves the engine on loopback, and returns that address as a DOCKER_HOST.
 func RemoteEngine(t testing.TB) string {
-	return Forward(Listen(t, "127.0.0.1:0"), os.Getenv("DOCKER_HOST"))
+	return Forward(Listener(t, "127.0.0.1:0"), os.Getenv("DOCKER_HOST"))
 }
 
 // TLSEngine serves the engine to clients with a certificate, and returns a DOCKER_HOST and a DOCKER_CERT_PATH.
