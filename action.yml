@@ -33,7 +33,8 @@ runs:
   steps:
     - uses: actions/setup-go@v6
       with:
-        go-version-file: ${{ github.action_path }}/go.mod
+        go-version: "1.26"
+        check-latest: true
         cache: false
     - shell: bash
       run: go -C "$GITHUB_ACTION_PATH" build -o "$RUNNER_TEMP/paddock" ./cmd/paddock

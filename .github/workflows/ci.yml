@@ -13,7 +13,8 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true
       # The runner has an engine, and a registry within reach.
       - run: make lint test
       - run: make vulncheck

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -66,9 +67,14 @@ func Connect(ctx context.Context, dir string, servers map[string]config.MCPServe
 	return tools, stop, nil
 }
 
+// direct keeps a server's headers from going wherever it points.
+var direct = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error {
+	return errors.New("its URL redirects, which is not followed")
+}}
+
 func newClient(dir string, server config.MCPServer) (*client.Client, error) {
 	if server.URL != "" {
-		return client.NewStreamableHttpClient(server.URL, transport.WithHTTPHeaders(server.Headers))
+		return client.NewStreamableHttpClient(server.URL, transport.WithHTTPHeaders(server.Headers), transport.WithHTTPBasicClient(direct))
 	}
 	return client.NewStdioMCPClientWithOptions(server.Command, nil, server.Args, transport.WithCommandStderrWriter(io.Discard),
 		transport.WithCommandFunc(func(ctx context.Context, program string, _, args []string) (*exec.Cmd, error) {
