@@ -42,6 +42,14 @@ func TestCLIReachesOnlyItsModel(t *testing.T) {
 	Contains(t, r.stdout, `"status": "codex_unavailable"`, "set api_key_env under [agents.codex]")
 }
 
+func TestAgentsAndOtherSettings(t *testing.T) {
+	t.Parallel()
+	u, _ := standInUser(t)
+	Contains(t, u.with("PI_DELEGATE_MODEL=default/large").serve().call("run", args{"agent": "claude", "cwd": Dir(t, nil), "prompt": "ask hi"}), "from the model")
+	Contains(t, u.run("doctor").stdout, "ok    claude   VENDOR_KEY is set")
+	Contains(t, u.with("VENDOR_KEY=").run("doctor").stdout, "FAIL  claude   [agents.claude] needs its key in VENDOR_KEY")
+}
+
 func TestSecretUncoveredDuringACLIsRunReachesNoProvider(t *testing.T) {
 	t.Parallel()
 	for name, leaks := range map[string]bool{".env": false, "plain": true} {
