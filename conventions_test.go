@@ -1,13 +1,11 @@
 package paddock
 
 import (
-	"flag"
 	"go/ast"
 	"go/format"
 	"go/parser"
 	"go/token"
 	"go/types"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -39,10 +37,7 @@ func TestEveryPackageSaysWhatItIsFor(t *testing.T) {
 	Equal(t, strings.TrimSpace(Host(t, "", "go", "list", "-f", "{{if not .Doc}}{{.ImportPath}}{{end}}", "./...")), "")
 }
 
-var (
-	update = flag.Bool("update", false, "rewrite testdata/api.txt")
-	spaces = regexp.MustCompile(`(\s*//.*|\s)+`)
-)
+var spaces = regexp.MustCompile(`(\s*//.*|\s)+`)
 
 // TestAPI holds the exported names to a list, from which a release may drop nothing. They name only public types.
 func TestAPI(t *testing.T) {
@@ -61,7 +56,7 @@ func TestAPI(t *testing.T) {
 				}
 				var source strings.Builder
 				Check(t, format.Node(&source, token.NewFileSet(), declaration))
-				api = append(api, pkg+": "+spaces.ReplaceAllString(source.String(), " ")+"\n")
+				api = append(api, pkg+": "+strings.TrimSpace(spaces.ReplaceAllString(source.String(), " "))+"\n")
 			}
 			foreign := map[string]bool{}
 			for _, imported := range file.Imports {
@@ -80,8 +75,5 @@ func TestAPI(t *testing.T) {
 		}
 	}
 	slices.Sort(api)
-	if *update {
-		Put(t, ".", Files{"testdata/api.txt": strings.Join(api, "")})
-	}
-	Equal(t, strings.Join(api, ""), string(Must(os.ReadFile("testdata/api.txt"))(t)))
+	Snapshot(t, "testdata/api.txt", strings.Join(api, ""))
 }

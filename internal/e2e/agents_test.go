@@ -167,7 +167,7 @@ func TestAgentAsHost(t *testing.T) {
 		u.ok("image", "build")
 		Contains(t, host(Steps(Call("mcp__paddock__delegate_agentic_task", string(jsonx.Raw(args{"task": "x", "working_dir": dir}))), Echo), true), "the answer is 8417", "[session: ")
 		Contains(t, host(Steps(Call("mcp__paddock__sessions", "{}"), Echo), true), "done")
-		if events := host(Steps(Bash("echo hi; exit 3"), Say("done")), false); *update {
+		if events := host(Steps(Bash("echo hi; exit 3"), Say("done")), false); *Update {
 			Put(t, "../agentcli/testdata", Files{name + ".jsonl": strings.NewReplacer(dir, "/project", strings.ReplaceAll(dir, "/", "-"), "-project", home, "/home").Replace(events)})
 		}
 	})

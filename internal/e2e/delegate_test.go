@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"os"
 	"regexp"
@@ -21,8 +20,6 @@ import (
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
 )
-
-var update = flag.Bool("update", false, "rewrite the snapshot of the tool definitions")
 
 func TestDelegation(t *testing.T) {
 	t.Parallel()
@@ -172,7 +169,6 @@ func TestSweepRemovesOnlyWhatDeadOwnersLeft(t *testing.T) {
 
 func TestToolDefinitions(t *testing.T) {
 	t.Parallel()
-	const snapshot = "testdata/tools.jsonl"
 	tools := Must(newUser(t, Echo).serve("--toolsets", "delegate,sessions,review,runs").ListTools(t.Context(), mcp.ListToolsRequest{}))(t).Tools
 	reference, got := string(Must(os.ReadFile("../../docs/mcp.md"))(t)), ""
 	for _, tool := range tools {
@@ -182,8 +178,5 @@ func TestToolDefinitions(t *testing.T) {
 			Contains(t, reference, "`"+name)
 		}
 	}
-	if *update {
-		Put(t, ".", Files{snapshot: got})
-	}
-	Equal(t, got, string(Must(os.ReadFile(snapshot))(t)))
+	Snapshot(t, "testdata/tools.jsonl", got)
 }

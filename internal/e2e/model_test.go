@@ -140,7 +140,7 @@ func TestModelProtocol(t *testing.T) {
 				client := model.Client{BaseURL: proxy.URL + "/v1", Model: "small", APIKey: apiKey, Responses: strings.HasPrefix(fixture, "responses"),
 					IdleTimeout: 30 * time.Minute, ExtraBody: map[string]json.RawMessage{"temperature": []byte("0"), "max_tokens": []byte("60")}}
 				reply, err := client.Complete(t.Context(), messages, tools)
-				if *update {
+				if *Update {
 					Put(t, "../model/testdata", Files{name + "-" + fixture + ".txt": last.String()})
 				}
 				return reply, err

@@ -8,7 +8,7 @@ import (
 	"net/http"
 )
 
-// A Slot, embedded under an unexported name, gives a public type a value that only Of can reach.
+// Slot gives a public type, which embeds it under an unexported name, a value that only Of can reach.
 type Slot[T any] struct{ value T }
 
 func (s *Slot[T]) reserved() *T { return &s.value }

@@ -1,4 +1,4 @@
-// Package startup, once imported, holds garbage collection back for a process's first moments. The libraries' initialization
+// Package startup holds garbage collection back for the first moments of a program that imports it. The libraries' initialization
 // would set off a cycle, which costs an eighth of the time that a status line or a server's start takes.
 package startup
 

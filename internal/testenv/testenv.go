@@ -93,6 +93,18 @@ func Put(t testing.TB, dir string, files Files) {
 	}
 }
 
+// Update is whether tests rewrite their snapshots and recordings.
+var Update = flag.Bool("update", false, "rewrite the snapshots and recordings")
+
+// Snapshot compares a text with a file, which -update rewrites.
+func Snapshot(t testing.TB, file, got string) {
+	t.Helper()
+	if *Update {
+		Put(t, ".", Files{file: got})
+	}
+	Equal(t, got, string(Must(os.ReadFile(file))(t)))
+}
+
 // Repo returns a new repository with the files in its one commit.
 func Repo(t testing.TB, files Files) string {
 	t.Helper()
