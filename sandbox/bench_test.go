@@ -48,7 +48,8 @@ func BenchmarkStaging(b *testing.B) {
 // BenchmarkTrivialCommand runs `echo hi` with masks on, on the source of Go's standard library.
 func BenchmarkTrivialCommand(b *testing.B) {
 	ctx, box := b.Context(), open(b, GoSource(b))
-	box.ok("true")
+	// What bash loads at its start depends on these.
+	environment := append(os.Environ(), strings.Fields(box.ok("env | grep -E '^(SHELL|LANG|LC_[A-Z]+)='"))...)
 	docker := Must(client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation()))(b)
 	defer docker.Close()
 	id := Must(docker.ContainerList(ctx, container.ListOptions{Filters: filters.NewArgs(filters.Arg("label", "paddock.owner="+box.owner.ID))}))(b)[0].ID
@@ -60,7 +61,9 @@ func BenchmarkTrivialCommand(b *testing.B) {
 		stream.Close()
 		Must(docker.ContainerExecInspect(ctx, created.ID))(b)
 	}, func() {
-		Equal(b, string(Must(exec.CommandContext(ctx, "bash", "-c", "echo hi").Output())(b)), "hi\n")
+		bash := exec.CommandContext(ctx, "bash", "-c", "echo hi")
+		bash.Env = environment
+		Equal(b, string(Must(bash.Output())(b)), "hi\n")
 	}, func() {
 		report, _, err := box.Shell(ctx, "echo hi", 0)
 		Check(b, err)

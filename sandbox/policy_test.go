@@ -41,7 +41,7 @@ func TestPolicyHidesMountsAndSetsVariables(t *testing.T) {
 	everyMode(t, func(t *testing.T, mode option) {
 		data := Dir(t, Files{"set": "rows\n", ".env": canary})
 		root := Repo(t, Files{"top.txt": "top\n", "private.sql": canary, "app/a/Secrets/x": canary, "app/b/secrets/x": "open\n",
-			policy.FileName: "hide = ['*.sql', 'app/a/secrets/']\nunhide = ['.env.ci']\nmount_repository = true\nenv.GREETING = 'a \"b\" $c'\n" +
+			policy.FileName: "hide = ['*.sql', 'app/a/secrets/']\nunhide = ['.env.ci']\nmount_repository = true\nenv.GREETING = 'a \"b\" $c'\nenv.SHELL = '/bin/dash'\n" +
 				"[[mounts]]\nsource = '" + data + "'\ntarget = '/fixtures'"})
 		Put(t, root, Files{"app/.env.ci": "shared\n"})
 		Host(t, root, "git", "remote", "add", "origin", "https://me:"+canary+"@example.com/x.git")
@@ -49,6 +49,7 @@ func TestPolicyHidesMountsAndSetsVariables(t *testing.T) {
 
 		b := open(t, root+"/app", mode, withPolicy(t))
 		Equal(t, b.ok(`cat ../top.txt b/secrets/x .env.ci /fixtures/set; echo "$GREETING"; git remote get-url origin`), "top\nopen\nshared\nrows\na \"b\" $c\nhttps://example.com/x.git\n")
+		Equal(t, b.ok("printenv SHELL"), "/bin/dash\n")
 		Lacks(t, b.sh("mv a moved; grep -r canary- .. /fixtures"), canary)
 		Equal(t, strings.Count(b.sh("touch ../x /fixtures/x"), "Read-only file system"), 2)
 		Contains(t, b.Describe(), "/fixtures")

@@ -24,6 +24,7 @@ func TestEverydayNeeds(t *testing.T) {
 	Equal(t, b.ok("pwd"), dir+"\n")
 	Equal(t, b.ok("git status --short; git log --format=%s; cat fixture.pem"), "first commit\ntracked")
 	b.ok(`python3 -c 'import getpass, socket; getpass.getuser(); socket.gethostbyname("localhost"); socket.gethostbyname(socket.gethostname())'`)
+	Equal(t, b.ok(`printf é | wc -m; basename "$(printenv SHELL)"`), "1\nbash\n")
 	b.ok("git clone -q . ~/copy; cd ~/copy; git commit -q --allow-empty -m x; cp /bin/true /tmp/t; /tmp/t")
 	Equal(t, b.told(), "")
 

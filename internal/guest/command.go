@@ -51,7 +51,11 @@ func (s *server) shell(ctx context.Context, r wire.Shell) (wire.Reply, error) {
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	child, err := s.processes.start([]string{shell, "-c", r.Script}, s.user, stdin, pump.w, pump.w)
+	as := s.user
+	if os.Getenv("SHELL") == "" { // bash would look it up in the user database, which is a tenth of its start
+		as.env = slices.Concat(as.env, []string{"SHELL=" + shell})
+	}
+	child, err := s.processes.start([]string{shell, "-c", r.Script}, as, stdin, pump.w, pump.w)
 	_ = pump.w.Close()
 	if err != nil {
 		pump.drain()
