@@ -2,8 +2,10 @@
 package tomlx
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -17,6 +19,21 @@ type Key struct {
 
 var plainly = strings.NewReplacer("toml: ", "", "U+00C2 'Â'", "(a no-break space, or another that is not ASCII)")
 
+// wanted says what a person types for each Go type.
+var wanted = map[string]string{
+	"int": "a whole number without quotes", "int64": "a whole number without quotes", "float64": "a number without quotes",
+	"bool": "true or false without quotes", "string": "text in quotes", "[]string": `a list such as ["a", "b"]`,
+}
+
+// explain replaces the names of Go types in a failure.
+func explain(failure *toml.DecodeError) string {
+	mismatch := regexp.MustCompile(`cannot decode TOML (.+) into (?:.* )?\*?(\S+)$`).FindStringSubmatch(failure.Error())
+	if mismatch == nil {
+		return plainly.Replace(failure.Error())
+	}
+	return fmt.Sprintf("%s takes no %s; write %s", strings.Join(failure.Key(), "."), mismatch[1], cmp.Or(wanted[mismatch[2]], "it as the manual shows"))
+}
+
 // Decode fills in a value, and returns the keys that it has no place for.
 func Decode[T any](content string, into *T) (unknown []Key, _ error) {
 	err := toml.NewDecoder(strings.NewReader(content)).DisallowUnknownFields().Decode(into)
@@ -28,7 +45,7 @@ func Decode[T any](content string, into *T) (unknown []Key, _ error) {
 		return unknown, nil
 	} else if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := failure.Position()
-		return nil, fmt.Errorf("line %d: %s", line, plainly.Replace(failure.Error()))
+		return nil, fmt.Errorf("line %d: %s", line, explain(failure))
 	}
 	return nil, err
 }
