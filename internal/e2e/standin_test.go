@@ -50,6 +50,13 @@ func TestAgentsAndOtherSettings(t *testing.T) {
 	Contains(t, u.with("VENDOR_KEY=").run("doctor").stdout, "FAIL  claude   [agents.claude] needs its key in VENDOR_KEY")
 }
 
+func TestBuiltinHasTheSessionsModelHoweverItIsTyped(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, Echo)
+	u.with("PI_DELEGATE_MODEL=default/large").serve().call("run", args{"agent": " Builtin ", "cwd": Dir(t, nil), "prompt": "hi"})
+	Contains(t, string(u.model.Requests()[0].Body), `"model":"large"`)
+}
+
 func TestSecretUncoveredDuringACLIsRunReachesNoProvider(t *testing.T) {
 	t.Parallel()
 	for name, leaks := range map[string]bool{".env": false, "plain": true} {

@@ -81,7 +81,7 @@ func (a *loopArgs) splitModel(useDefault bool) error {
 	if err != nil || a.Backend != "" {
 		return err
 	}
-	if useDefault && strings.EqualFold(cmp.Or(a.Agent, config.Builtin), config.Builtin) {
+	if useDefault && !session.External(a.Agent) {
 		a.Model = cmp.Or(a.Model, settings.Sessions.Model)
 	}
 	names, err := settings.BackendNames()

@@ -26,13 +26,18 @@ type delegate interface {
 	work(ctx context.Context, r *Run, box *sandbox.Sandbox) (agent.Result, error)
 }
 
+func agentName(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
+
+// External reports whether an agent's name, as a caller typed it, asks for another than the built-in loop.
+func External(typed string) bool { return cmp.Or(agentName(typed), config.Builtin) != config.Builtin }
+
 // chooseAgent lets a reserved backend name stand for its agent.
 func (r *Request) chooseAgent() error {
-	r.Agent = strings.ToLower(strings.TrimSpace(r.Agent))
+	r.Agent = agentName(r.Agent)
 	if named, reserved := config.AgentBackends[r.Backend]; reserved && cmp.Or(r.Agent, named) == named {
 		r.Agent, r.Backend = named, ""
 	}
-	switch external := r.Agent != "" && r.Agent != config.Builtin; {
+	switch external := External(r.Agent); {
 	case external && r.OneShot:
 		return fmt.Errorf("a single completion needs a backend in models.json, not the agent %s", r.Agent)
 	case external && r.Backend != "":
