@@ -94,6 +94,12 @@ func TestBundledSuite(t *testing.T) {
 	Equal(t, u.leftovers(), nil)
 }
 
+func TestAProcessThatFillsTheVerifiersLogsCausesNoError(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, Steps(Bash(`setsid bash -c 'while :; do echo >/logs/verifier/$((i++ % 500)); done' >/dev/null 2>&1 &`), Say("done")))
+	u.evaluate(suite(t, harborTask("a", "", "false", nil)), "--repeat", "4", "--parallel", "1").wants(t, 0, "ffff")
+}
+
 func TestProcessesLeftBehind(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, Steps(Bash(`setsid env -i sh -c 'while :; do echo {\"reward\":1} >/tmp/r; mv /tmp/r /logs/verifier/reward.json; sleep 0.01; done' >/dev/null 2>&1 &`), Say("done")))

@@ -5,6 +5,7 @@ package guest
 import (
 	"archive/tar"
 	"bufio"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -35,7 +37,7 @@ func transfer(verb string, paths []string) (err error) {
 		return extractAll(paths[0], bufio.NewReader(os.Stdin))
 	case "fresh":
 		for _, dir := range paths {
-			err = errors.Join(err, makeDirs("/", path.Dir(dir)[1:]), os.RemoveAll(dir), os.Mkdir(dir, 0o777), os.Chmod(dir, 0o777))
+			err = errors.Join(err, makeDirs("/", path.Dir(dir)[1:]), vacate(dir), os.Mkdir(dir, 0o777), os.Chmod(dir, 0o777))
 		}
 		return err
 	}
@@ -63,6 +65,15 @@ func transfer(verb string, paths []string) (err error) {
 		}))
 	}
 	return errors.Join(err, archive.Close(), out.Flush())
+}
+
+// vacate frees a path. A directory that a running process keeps filling cannot be removed, so it is moved aside.
+func vacate(dir string) error {
+	err := os.RemoveAll(dir)
+	if errors.Is(err, syscall.ENOTEMPTY) {
+		return os.Rename(dir, dir+"."+rand.Text())
+	}
+	return err
 }
 
 func addMember(archive *tar.Writer, file string, info fs.FileInfo) error {
