@@ -144,7 +144,7 @@ func (p *project) add(t *tree, rules policy.Policy, adjust func(*mask.Rules)) (e
 	if t.scanner, err = mask.NewScanner(t.dir, masking); err != nil {
 		return err
 	}
-	t.target, t.ignores = cmp.Or(t.target, workdir.Inside(t.dir)), sync.OnceValue(func() *repo.Ignores { return repo.NewIgnores(t.dir) })
+	t.target, t.ignores = cmp.Or(t.target, workdir.Inside(t.dir)), sync.OnceValue(func() *repo.Ignores { return repo.NewIgnores(t.dir, nil) })
 	p.trees = append(p.trees, t)
 	return nil
 }

@@ -145,7 +145,7 @@ func (st *stage) begin(ctx context.Context, l *link, name string, since time.Tim
 func (st *stage) skipHidden(ctx context.Context, l *link) {
 	args := []string{"sh", "-c", `git --literal-pathspecs ls-files -vz -- "$@" | grep -z ^H | cut -zc3- | git update-index -z --skip-worktree --stdin`, "sh"}
 	for _, m := range st.tree.masks {
-		if m.Listed {
+		if m.Tracked {
 			args = append(args, m.Path)
 		}
 	}

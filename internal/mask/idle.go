@@ -42,7 +42,7 @@ func takeIdle(matches func(*Scanner) bool) *Scanner {
 	return found
 }
 
-// inherit takes over an idle scanner's listings, but not its masks: those also depend on files outside the tree, such as git's index.
+// inherit takes over an idle scanner's listings, but not its masks: those also depend on files outside the tree, such as git's commits.
 func (s *Scanner) inherit() bool {
 	key := s.key()
 	earlier := takeIdle(func(other *Scanner) bool { return other.key() == key })
@@ -54,14 +54,18 @@ func (s *Scanner) inherit() bool {
 		earlier.watcher.close()
 		return false
 	}
-	s.top, s.watcher, s.indexes, s.listed = earlier.top, earlier.watcher, earlier.indexes, true
+	s.top = earlier.top
+	s.watcher = earlier.watcher
+	s.listed = true
 	return true
 }
 
 // Close gives up the scanner's listings and watches. If it is used again, it starts anew.
 func (s *Scanner) Close() {
 	left := *s
-	s.top, s.watcher, s.indexes, s.listed = &directory{}, newWatcher(s.root, false), map[string]trackedFiles{}, false
+	s.top = &directory{}
+	s.watcher = newWatcher(s.root, false)
+	s.listed = false
 	if s.rules.Once = true; !left.listed || left.key() == "" {
 		left.watcher.close()
 		return

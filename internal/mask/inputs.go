@@ -25,6 +25,45 @@ func RulesFor(root string, p policy.Policy) (Rules, error) {
 	return rules, err
 }
 
+// List scans a tree once, and returns its names and its masks.
+func List(root string, p policy.Policy) (*Listing, []Mask, error) {
+	rules, err := RulesFor(root, p)
+	if err != nil {
+		return nil, nil, err
+	}
+	rules.KeepNames = true
+	rules.Once = true
+	scanner, err := NewScanner(root, rules)
+	if err != nil {
+		return nil, nil, err
+	}
+	masks, err := scanner.Masks()
+	return scanner.Listing(), masks, err
+}
+
+// Unmatched returns the entries of the policy's hide that match nothing in the tree at root now.
+// It judges only those that start in that tree.
+func Unmatched(root string, p policy.Policy) (globs []string, err error) {
+	if len(p.Hide) == 0 {
+		return nil, nil
+	}
+	_, masks, err := List(root, p)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range p.Hide {
+		// The user's own list is for all projects, and most of it is expected to match nothing here.
+		if entry.Dir == "" || !fsinfo.Contains(root, entry.Dir) || strings.HasPrefix(entry.Glob, "!") {
+			continue
+		}
+		alone := pattern.For(root, []policy.Pattern{entry})
+		if !slices.ContainsFunc(masks, func(m Mask) bool { return alone.Covers(m.Path, true) }) {
+			globs = append(globs, entry.Glob)
+		}
+	}
+	return globs, nil
+}
+
 // Inputs returns the paths, sorted, of the files that an image's build may have: those that image.inputs
 // names, or that lie in a directory that it names. Hidden files and git's data are never among them.
 func Inputs(p policy.Policy) ([]string, error) {
@@ -35,24 +74,18 @@ func Inputs(p policy.Policy) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("image.inputs: %w", err)
 	}
-	rules, err := RulesFor(root, p)
+	listing, masks, err := List(root, p)
 	if err != nil {
 		return nil, err
 	}
-	rules.KeepNames, rules.Once = true, true
-	scanner, err := NewScanner(root, rules)
-	if err != nil {
-		return nil, err
-	}
-	masks, err := scanner.Masks()
 	var inputs []string
-	for file := range scanner.Listing().Files {
+	for file := range listing.Files {
 		named := slices.ContainsFunc(p.Image.Inputs, func(glob string) bool {
 			glob = path.Clean(glob)
 			return glob == "." || doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**/*", file)
 		})
 		if named && !Covers(masks, file) && !strings.Contains("/"+file+"/", "/.git/") {
-			inputs = append(inputs, scanner.absolute(file))
+			inputs = append(inputs, filepath.Join(root, file))
 		}
 	}
 	for _, glob := range p.Image.Inputs {
@@ -61,5 +94,5 @@ func Inputs(p policy.Policy) ([]string, error) {
 		}
 	}
 	slices.Sort(inputs)
-	return inputs, err
+	return inputs, nil
 }

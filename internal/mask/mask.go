@@ -18,12 +18,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock/paddock/internal/pattern"
+	"github.com/paddock/paddock/internal/repo"
 )
 
 const (
 	// MaxMasks bounds the mounts of one container.
 	MaxMasks     = 1000
 	maxInspected = 1 << 20
+	// maxCompared bounds a file that is compared with its committed version. A larger one stays hidden.
+	maxCompared = 64 << 20
 )
 
 // Kind says why a path is masked.
@@ -47,14 +50,15 @@ type Mask struct {
 	Content string
 	// Protected is set for a protected path, which has another Kind if it is to be covered as well.
 	Protected bool
-	// Listed is set if the policy hides it, whether or not git tracks it.
-	Listed bool
+	// Tracked is set if git may track the path, and so would miss it.
+	Tracked bool
 
 	info  fs.FileInfo
 	stamp time.Time
 }
 
-// Same reports whether two masks cover the very same file. A mount is lost when its file is replaced.
+// Same reports whether two masks cover the very same file. A mount is lost when its file is replaced,
+// but not when it is rewritten in place.
 func (m Mask) Same(other Mask) bool {
 	return m.Path == other.Path && os.SameFile(m.info, other.info) && m.stamp.Equal(other.stamp)
 }
@@ -69,17 +73,14 @@ type Scanner struct {
 	excluded map[string]Kind
 	top      *directory
 	watcher  *watcher
-	indexes  map[string]trackedFiles
-	masks    []Mask
+	commits  *repo.Commits
+	// unchangedFixtures holds when each file last changed that was found to be as it is committed.
+	unchangedFixtures map[string]time.Time
+	masks             []Mask
 	// listed is set if top held the whole tree when the watcher was last quiet, and current if masks did too.
 	listed, current bool
 	scanned         time.Time
 	expiry          *time.Timer // while it is idle
-}
-
-type trackedFiles struct {
-	changed time.Time
-	paths   map[string]bool
 }
 
 // Rules adjusts a scanner.
@@ -102,7 +103,7 @@ type Rules struct {
 
 // NewScanner prepares to scan root, a real path.
 func NewScanner(root string, rules Rules) (*Scanner, error) {
-	s := &Scanner{root: root, rules: rules, excluded: map[string]Kind{}, top: &directory{}, indexes: map[string]trackedFiles{}}
+	s := &Scanner{root: root, rules: rules, excluded: map[string]Kind{}, top: &directory{}, unchangedFixtures: map[string]time.Time{}}
 	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(root))
 	if err != nil {
 		return nil, fmt.Errorf("list the mounts in %s: %w", root, err)
@@ -146,6 +147,7 @@ func (s *Scanner) All() ([]Mask, error) {
 		s.update(&workers, s.top, "", place{git: s.rules.GitDir})
 		_ = workers.Wait() // each directory keeps its own failure
 	}
+	s.commits = &repo.Commits{}
 	var masks []Mask
 	err := s.visit(s.top, "", func(path string, why suspicion) {
 		if mask, ok := s.judge(path, why); ok {

@@ -5,23 +5,51 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/text"
 )
 
 var (
 	dependencyDirs = []string{"node_modules", "vendor", "site-packages", "dist-packages", ".venv", "venv"}
-	credentialDirs = []string{".aws", ".ssh"}
-	sampleSuffixes = []string{".example", ".sample", ".template"}
+	credentialDirs = []string{".aws", ".ssh", ".gnupg"}
+	// toolFiles names, for the directory of a tool, the file in which it keeps its login.
+	toolFiles = map[string]string{
+		".kube": "config", ".docker": "config.json", ".codex": "auth.json", ".gemini": "oauth_creds.json",
+		".cargo": "credentials", "gh": "hosts.yml", ".gem": "credentials",
+	}
+	// loginFiles hold credentials wherever they are, also with a further part in their name, as in .dev.vars.staging.
+	loginFiles = []string{
+		".env", ".envrc", ".dev.vars", ".netrc", "_netrc", ".npmrc", ".pypirc", ".git-credentials", ".pgpass", ".my.cnf",
+		".htpasswd", ".vault-token", ".s3cfg", ".boto", ".dockercfg", ".terraformrc", ".credentials", ".secrets",
+	}
+	// settingsFiles hold credentials if they are settings, and not code: secrets.yml, but not secrets.py.
+	settingsFiles = []string{
+		"credentials", "secrets", "secret", "kubeconfig", "client_secret", "service-account", "service_account",
+		"serviceaccountkey", "application_default_credentials",
+	}
+	settingsExtensions = []string{".json", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".properties"}
+	sshKeys            = []string{"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"}
+	keyExtensions      = []string{".pem", ".key", ".p12", ".pfx", ".p8", ".ppk", ".jks", ".kubeconfig"}
+	sampleWords        = []string{"example", "sample", "template"}
 
 	// A value that names a variable is no secret.
 	npmCredential = regexp.MustCompile(`(?im)(_auth(token)?|_password|\bkey)[ \t]*=[ \t]*"?[^\s"$]|://[^/\s]+@`)
 )
 
 // place is what a directory's ancestors mean for the files in it.
-type place struct{ dependency, credentials, git bool }
+type place struct {
+	dependency, credentials, git bool
+	// toolFile is the name that holds a login in this very directory, if it is a tool's.
+	toolFile string
+}
 
 func (p place) enter(name string) place {
 	name = strings.ToLower(name)
-	return place{p.dependency || slices.Contains(dependencyDirs, name), p.credentials || slices.Contains(credentialDirs, name), p.git || strings.HasSuffix(name, ".git")}
+	p.dependency = p.dependency || slices.Contains(dependencyDirs, name)
+	p.credentials = p.credentials || anyOriginal(name, func(name string) bool { return slices.Contains(credentialDirs, name) })
+	p.git = p.git || strings.HasSuffix(name, ".git")
+	p.toolFile = toolFiles[name]
+	return p
 }
 
 func placeOf(dir string) (p place) {
@@ -31,39 +59,60 @@ func placeOf(dir string) (p place) {
 	return p
 }
 
-var (
-	urlCredential = regexp.MustCompile(`(?i)\b((?:https?|ftps?)://)[^/\s"]*@|(://)[^/\s":]*:[^/\s"]*@`)
-	gitCredential = regexp.MustCompile(`(?im)^[ \t]*(\[[^\]\n]*\][ \t]*)?(?:extraheader|helper|[a-z-]*(?:pass|password|token|secret))[ \t]*=(?:.*\\\r?\n)*.*$`)
-)
-
-// gitConfig reports whether a file is a git configuration, which can hold credentials.
-func (p place) gitConfig(name string) bool {
-	return p.git && (name == "config" || name == "config.worktree")
-}
-
-// scrub returns a git configuration without its credentials.
-func scrub(config string) string {
-	return gitCredential.ReplaceAllString(urlCredential.ReplaceAllString(config, "$1$2"), "$1")
-}
-
-// secretName reports whether a file's name is on the built-in list.
+// secretName reports whether a file's name is on the built-in list, or is a backup of one that is.
 func (p place) secretName(name string) bool {
-	// An editor's backup is as secret as the file.
-	name = strings.TrimSuffix(strings.ToLower(name), "~")
-	switch name {
-	case ".env", ".netrc", "_netrc", ".npmrc", ".pypirc", ".git-credentials":
-		return true
-	case "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519":
-		return p.credentials || !p.dependency
+	if p.credentials {
+		return !strings.HasSuffix(name, ".pub")
 	}
-	switch extension := path.Ext(name); {
-	case p.credentials, extension == ".tfstate", strings.Contains(name, ".tfstate."):
+	name = strings.ToLower(name)
+	return anyOriginal(name, p.listed) && !anyOriginal(name, harmless)
+}
+
+// listed reports whether a name, in lower case, is on the built-in list itself.
+func (p place) listed(name string) bool {
+	extension := path.Ext(name)
+	switch {
+	case p.toolFile != "" && variantOf(name, p.toolFile):
 		return true
-	case strings.HasPrefix(name, ".env."):
-		return !slices.Contains(sampleSuffixes, extension)
-	default:
-		return !p.dependency && (extension == ".pem" || extension == ".key" || extension == ".p12")
+	case extension == ".tfstate", strings.Contains(name, ".tfstate."), strings.HasPrefix(name, ".env."):
+		return true
+	case text.IsSource(name):
+		return false
+	case variantOf(name, loginFiles...):
+		return true
+	case p.dependency, p.git:
+		// Packages ship keys for their tests, and a branch may have any name.
+		return false
+	case extension == ".env", strings.Contains(name, ".env."), extension == ".tfvars", strings.HasSuffix(name, ".tfvars.json"):
+		return true
+	case slices.Contains(keyExtensions, extension), variantOf(name, sshKeys...):
+		return true
+	case slices.Contains(settingsExtensions, extension):
+		return variantOf(name, settingsFiles...)
 	}
+	return extension == "" && variantOf(name, "kubeconfig")
+}
+
+// variantOf reports whether a name is one of bases, or starts with one as a word of its own.
+func variantOf(name string, bases ...string) bool {
+	for _, base := range bases {
+		if rest, found := strings.CutPrefix(name, base); found && (rest == "" || strings.ContainsAny(rest[:1], ".-_ ")) {
+			return true
+		}
+	}
+	return false
+}
+
+// harmless reports whether a name, in lower case, is that of a public key, an example or a description of types.
+func harmless(name string) bool {
+	extension := path.Ext(name)
+	if extension == ".pub" || strings.HasSuffix(name, ".d.ts") || strings.HasSuffix(name, ".schema.json") {
+		return true
+	}
+	if extension == ".env" || extension == ".tfvars" || slices.Contains(settingsExtensions, extension) {
+		name = strings.TrimSuffix(name, extension)
+	}
+	return slices.Contains(sampleWords, name[strings.LastIndexAny(name, ".-_ ")+1:])
 }
 
 // SecretName reports whether a slash-separated path is on the built-in list, by its name alone.

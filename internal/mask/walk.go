@@ -5,12 +5,15 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/repo"
 )
 
 const (
@@ -26,8 +29,11 @@ type directory struct {
 	info     fs.FileInfo
 	failure  error // of the last attempt to list it
 	suspects []suspect
-	files    []string // only with KeepNames
-	children map[string]*directory
+	files    []string // sorted, and only with KeepNames
+	links    []string // likewise
+	// gitDir is set if git would take it for a repository's own directory, and workTree if it holds a .git.
+	gitDir, workTree bool
+	children         map[string]*directory
 }
 
 type suspect struct {
@@ -87,17 +93,25 @@ func (s *Scanner) refresh(d *directory, dir string, at place) error {
 		return err
 	}
 	known, inProtected := d.children, dir != "" && s.rules.Protected != nil && s.rules.Protected(dir, true)
-	d.info, d.suspects, d.files, d.children = info, nil, nil, nil
+	has := func(name string) bool {
+		_, found := slices.BinarySearchFunc(entries, name, func(e fs.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
+		return found
+	}
+	*d = directory{info: info, gitDir: repo.IsGitDir(has), workTree: has(".git")}
+	at.git = at.git || d.gitDir
 	for _, entry := range entries {
 		name := entry.Name()
 		if s.rules.KeepNames && !entry.IsDir() {
 			d.files = append(d.files, name)
 		}
+		if s.rules.KeepNames && entry.Type()&fs.ModeSymlink != 0 {
+			d.links = append(d.links, name)
+		}
 		why := s.suspect(dir, at, entry)
 		if why != innocent {
 			d.suspects = append(d.suspects, suspect{name, why})
 		}
-		if !inProtected && s.rules.Protected != nil && s.rules.Protected(join(dir, name), entry.IsDir() || entry.Type()&fs.ModeSymlink != 0 && name != ".github") {
+		if !inProtected && s.rules.Protected != nil && s.protected(dir, d, entry) {
 			d.suspects = append(d.suspects, suspect{name, protected})
 		}
 		if entry.IsDir() && why == innocent && join(dir, name) != s.rules.Skip {
@@ -113,4 +127,12 @@ func (s *Scanner) refresh(d *directory, dir string, at place) error {
 		d.changed = changed
 	}
 	return nil
+}
+
+func (s *Scanner) protected(dir string, d *directory, entry fs.DirEntry) bool {
+	name := entry.Name()
+	if d.gitDir && (name == "config" || name == "hooks") {
+		return true
+	}
+	return s.rules.Protected(join(dir, name), entry.IsDir() || entry.Type()&fs.ModeSymlink != 0 && name != ".github")
 }

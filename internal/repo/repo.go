@@ -1,16 +1,15 @@
-// Package repo reads a git repository's layout and index from its files.
+// Package repo reads a git repository's layout, settings, index and commits from its files.
 // It never runs git: a repository's configuration can name programs, which git would run on the host.
+// It decodes the index and the objects itself, since go-git reads no split index, no sparse one and no SHA-256.
 package repo
 
 import (
-	"bufio"
 	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
-	"github.com/go-git/go-git/v5/plumbing/format/index"
 
 	"github.com/paddock/paddock/internal/fsinfo"
 )
@@ -29,17 +28,33 @@ type Repo struct {
 // Find returns the repository in which dir lies.
 func Find(dir string) (Repo, bool) {
 	for {
-		dotGit := filepath.Join(dir, ".git")
-		if info, err := os.Lstat(dotGit); err == nil && info.IsDir() {
-			return Repo{Root: dir, GitDir: dotGit, CommonDir: dotGit}, true
-		} else if err == nil {
-			return linked(dir), true
+		if repository, found := At(dir); found {
+			return repository, true
 		}
 		if dir == filepath.Dir(dir) {
 			return Repo{}, false
 		}
 		dir = filepath.Dir(dir)
 	}
+}
+
+// At returns the repository whose work tree starts at dir.
+func At(dir string) (Repo, bool) {
+	dotGit := filepath.Join(dir, ".git")
+	info, err := os.Lstat(dotGit)
+	switch {
+	case err != nil:
+		return Repo{}, false
+	case info.IsDir():
+		return Repo{Root: dir, GitDir: dotGit, CommonDir: dotGit}, true
+	}
+	return linked(dir), true
+}
+
+// IsGitDir reports whether git would take a directory for a repository's own, whatever its name.
+// The function has tells whether the directory holds a name.
+func IsGitDir(has func(name string) bool) bool {
+	return has("HEAD") && (has("objects") && has("refs") || has("commondir"))
 }
 
 // linked follows a .git file. Any archive can hold one that names any directory,
@@ -83,28 +98,4 @@ func resolve(dir, target string) string {
 	}
 	resolved, _ := filepath.EvalSymlinks(target)
 	return resolved
-}
-
-// Tracked returns the slash-separated paths, from Root, that are in the index and that keep accepts.
-// An index that cannot be read tracks nothing.
-func (r Repo) Tracked(keep func(path string) bool) map[string]bool {
-	tracked := map[string]bool{}
-	if r.GitDir == "" {
-		return tracked
-	}
-	file, err := fsinfo.Open(filepath.Join(r.GitDir, "index"))
-	if err != nil {
-		return tracked
-	}
-	defer file.Close()
-	var decoded index.Index
-	if index.NewDecoder(bufio.NewReader(file)).Decode(&decoded) != nil {
-		return tracked
-	}
-	for _, entry := range decoded.Entries {
-		if !entry.IntentToAdd && keep(entry.Name) {
-			tracked[entry.Name] = true
-		}
-	}
-	return tracked
 }
