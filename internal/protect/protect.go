@@ -17,14 +17,47 @@ var builtin = ignore.Of(
 	".vscode", ".idea", ".devcontainer", ".devcontainer.json", ".envrc", ".husky", "**/.github/workflows",
 	".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile",
 	".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".kshrc", ".cshrc", ".tcshrc", "config.fish",
+	"lefthook*.y*ml", "lefthook*.toml", "lefthook*.json*", ".lefthook*", "**/.config/lefthook*", ".huskyrc*", "husky.config.*",
+	".overcommit.yml", ".git-hooks", ".simple-git-hooks*", "simple-git-hooks.*", ".lintstagedrc*", "captainhook.json", "grumphp.y*ml",
 )
 
 // Rules is the built-in list, with a policy's additions and exceptions.
-type Rules struct{ added, excepted pattern.List }
+type Rules struct {
+	added, excepted pattern.List
+	// reached holds what protected paths lead to, and onTheWay the directories above those.
+	reached, onTheWay map[string]bool
+}
 
 // New returns the rules for the tree at root.
 func New(root string, protect, unprotect []policy.Pattern) Rules {
 	return Rules{added: pattern.For(root, protect), excepted: pattern.For(root, unprotect)}
+}
+
+// With returns the rules with further paths to protect, such as those that Reached returns.
+func (r Rules) With(paths []string) Rules {
+	r.reached = map[string]bool{}
+	r.onTheWay = map[string]bool{}
+	for _, file := range paths {
+		file = canonical(file)
+		r.reached[file] = true
+		for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+			r.onTheWay[dir] = true
+		}
+	}
+	return r
+}
+
+func (r Rules) reaches(file string, isDir bool) bool {
+	// A symlink in place of a directory on the way would lead elsewhere.
+	if !isDir && r.onTheWay[file] {
+		return true
+	}
+	for ; file != "." && file != "/"; file = path.Dir(file) {
+		if r.reached[file] {
+			return true
+		}
+	}
+	return false
 }
 
 // Protected reports whether a slash-separated path, which need not exist, is protected or lies in what is.
@@ -32,7 +65,7 @@ func (r Rules) Protected(file string, isDir bool) bool {
 	added := r.added.Covers(file, isDir)
 	file = canonical(file)
 	// A .github that is a symlink could lead to workflows under any name.
-	listed := builtin.Covers(file, isDir) || !isDir && path.Base(file) == ".github"
+	listed := builtin.Covers(file, isDir) || !isDir && path.Base(file) == ".github" || r.reaches(file, isDir)
 	return added || r.added.Covers(file, isDir) || listed && !r.excepted.Covers(file, isDir)
 }
 
@@ -43,7 +76,7 @@ func canonical(file string) string {
 			return -1
 		}
 		return r
-	}, ignore.Fold(file)), "/")
+	}, pattern.Fold(file)), "/")
 	for i, name := range names {
 		name, _, _ = strings.Cut(name, ":")
 		if name = strings.TrimRight(name, ". "); name != "" {
@@ -58,7 +91,7 @@ var (
 	buildScripts = ignore.Folded("Makefile", "GNUmakefile", "*.mk", "Justfile", "Taskfile.y*ml", "Rakefile", "CMakeLists.txt", "meson.build", "configure",
 		"Dockerfile*", "*compose.y*ml", "package.json", ".npmrc", "*.config.*js", "*.config.*ts", "setup.py", "setup.cfg", "pyproject.toml", "tox.ini", "noxfile.py",
 		"conftest.py", "pytest.ini", "Cargo.toml", "build.rs", ".cargo", "go.mod", "go.work", "pom.xml", "*.gradle", "*.gradle.kts", "gradlew", "*.sh",
-		".gitlab-ci.yml", ".ci", ".circleci", "Jenkinsfile", "**/.github/actions", ".githooks", ".pre-commit-config.yaml", ".gitattributes")
+		".gitlab-ci.yml", ".ci", ".circleci", "Jenkinsfile", "**/.github/actions", ".githooks", ".pre-commit-config.y*ml", "prek.toml", "hk.pkl", ".gitattributes")
 	tests = ignore.Folded("*_test.*", "test_*", "*.test.*", "*.spec.*", "*_spec.*", "test/", "tests/", "__tests__/", "spec/", "testdata/")
 )
 
