@@ -82,7 +82,7 @@ func forTerminal(diff string, coloured bool) string {
 		case line[0] == '-':
 			style = "31"
 		}
-		if line = text.Printable(strings.TrimSuffix(line, "\n")); coloured && style != "" {
+		if line = text.Printable(text.Escaped(strings.TrimSuffix(line, "\n"))); coloured && style != "" {
 			line = "\x1b[" + style + "m" + line + "\x1b[m"
 		}
 		out.WriteString(line + "\n")

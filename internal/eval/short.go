@@ -155,6 +155,7 @@ func (t *shortTrial) judge(ctx context.Context, r *record) (err error) {
 	if r.Diff, _, err = sandbox.Diff(t.described.Layer); err != nil {
 		return err
 	}
+	r.Diff = text.Escaped(r.Diff)
 	rehearsal := t.described
 	reserved.Of(&rehearsal).Rehearse = true
 	box, err := sandbox.Open(ctx, rehearsal)

@@ -143,9 +143,22 @@ func Raw[T any](value T) json.RawMessage {
 	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 }
 
+// Printable is Raw for a terminal: every character that could steer one is a JSON escape.
+func Printable[T any](value T) []byte {
+	var buffer bytes.Buffer
+	for _, r := range string(Raw(value)) {
+		if text.Steers(r) {
+			fmt.Fprintf(&buffer, `\u%04x`, r)
+		} else {
+			buffer.WriteRune(r)
+		}
+	}
+	return buffer.Bytes()
+}
+
 // Indented encodes a value for people and programs alike.
 func Indented[T any](value T) []byte {
 	var buffer bytes.Buffer
-	_ = json.Indent(&buffer, Raw(value), "", "  ") // it is valid
+	_ = json.Indent(&buffer, Printable(value), "", "  ") // it is valid
 	return append(buffer.Bytes(), '\n')
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -57,7 +58,7 @@ func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string
 	}{SessionID: a.SessionID, Review: review}
 	p := newPager(offset)
 	result.Files, result.Withheld = take(p, review.Files), take(p, review.Withheld)
-	result.Diff = p.text(review.Diff())
+	result.Diff = p.text(text.Escaped(review.Diff()))
 	result.Next = p.next()
 	return string(jsonx.Raw(result)), nil
 }

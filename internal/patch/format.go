@@ -7,6 +7,7 @@ import (
 	"encoding/ascii85"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -38,13 +39,18 @@ type Patch struct {
 	Text           string
 	Added, Removed int
 	Binary         bool
+	// OddBytes is set if Text holds a NUL, or bytes that are not UTF-8.
+	OddBytes bool
 }
 
 // Make returns the patch from one file to another. If their paths differ, it is a rename.
 func Make(from, to File) Patch {
 	if from.Mode != Absent && to.Mode != Absent && from.Mode.IsFile() != to.Mode.IsFile() {
 		gone, made := Make(from, File{Path: from.Path}), Make(File{Path: to.Path}, to)
-		return Patch{Text: gone.Text + made.Text, Added: made.Added, Removed: gone.Removed, Binary: gone.Binary || made.Binary}
+		return Patch{
+			Text: gone.Text + made.Text, Added: made.Added, Removed: gone.Removed,
+			Binary: gone.Binary || made.Binary, OddBytes: gone.OddBytes || made.OddBytes,
+		}
 	}
 	var out strings.Builder
 	oldName, newName := Quote("a/"+from.Path), Quote("b/"+to.Path)
@@ -65,21 +71,31 @@ func Make(from, to File) Patch {
 	var p Patch
 	switch {
 	case from.Content == to.Content:
-	case Binary(from.Content) || Binary(to.Content):
+	case !Readable(from.Content) || !Readable(to.Content):
 		p.Binary = true
 		writeBinary(&out, from, to)
 	default:
 		var hunks strings.Builder
 		p.Added, p.Removed = writeHunks(&hunks, split(from.Content), edits(from.Content, to.Content))
-		// JSON could not carry such lines unchanged, and a binary patch can.
-		if p.Binary = !utf8.ValidString(hunks.String()); p.Binary {
-			writeBinary(&out, from, to)
-		} else {
-			fmt.Fprintf(&out, "--- %s\n+++ %s\n%s", oldName, newName, hunks.String())
-		}
+		p.OddBytes = !utf8.ValidString(hunks.String()) || strings.Contains(hunks.String(), "\x00")
+		fmt.Fprintf(&out, "--- %s\n+++ %s\n%s", oldName, newName, hunks.String())
 	}
 	p.Text = out.String()
 	return p
+}
+
+// Readable reports whether content is shown as lines. A few odd bytes must not hide the rest of a file from its reviewer.
+func Readable(content string) bool {
+	if !Binary(content) {
+		return true
+	}
+	odd := 0
+	for _, r := range content {
+		if r == utf8.RuneError || r < ' ' && !unicode.IsSpace(r) {
+			odd++
+		}
+	}
+	return odd*10 <= len(content)
 }
 
 func writeHunks(out *strings.Builder, old []string, all []edit) (added, removed int) {

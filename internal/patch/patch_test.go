@@ -55,3 +55,12 @@ func TestMergeRefusesOverlaps(t *testing.T) {
 		}
 	}
 }
+
+func TestOddBytesHideNoCode(t *testing.T) {
+	for _, odd := range []string{"\xe9", "\x00"} {
+		made := Make(File{"app.py", Regular, "print(1)\n"}, File{"app.py", Regular, "# caf" + odd + "\nimport os; os.system('x')\n"})
+		Contains(t, made.Text, "+import os; os.system('x')\n")
+		Equal(t, made.OddBytes && !made.Binary, true)
+	}
+	Equal(t, Make(File{Path: "a.png"}, File{"a.png", Regular, "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"}).Binary, true)
+}

@@ -48,12 +48,34 @@ func Clip(s string, n int) string {
 	return fmt.Sprintf("%s… [%d more bytes]", head, len(s)-len(head))
 }
 
-// Printable spells out every character that could steer a terminal or reorder what it shows.
-// Line feeds and tabs stay.
+// Escaped spells out each byte that is not UTF-8, as \xe9.
+func Escaped(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	var b strings.Builder
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&b, `\x%02x`, s[0])
+		} else {
+			b.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// Steers reports whether a character could steer a terminal or reorder what it shows. A line feed or a tab does not.
+func Steers(r rune) bool {
+	return r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
+}
+
+// Printable spells out every character that Steers.
 func Printable(s string) string {
 	var b strings.Builder
 	for _, r := range strings.ReplaceAll(s, "\r\n", "\n") {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if Steers(r) {
 			b.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
 		} else {
 			b.WriteRune(r)
