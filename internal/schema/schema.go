@@ -15,8 +15,11 @@ import (
 
 const (
 	maxBytes = 64 << 10
-	maxTries = 3
-	location = "urn:output_schema"
+	// maxDepth bounds the nesting of a schema, and maxAnswerDepth that of an answer. The work grows faster than either.
+	maxDepth       = 100
+	maxAnswerDepth = 200
+	maxTries       = 3
+	location       = "urn:output_schema"
 )
 
 // Schema is a compiled schema.
@@ -34,6 +37,9 @@ func Compile(source []byte) (*Schema, error) {
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, source); err != nil || compact.Bytes()[0] != '{' {
 		return nil, errors.New(`output_schema must be a JSON object, such as {"type": "object", "properties": {...}}`)
+	}
+	if deeperThan(source, maxDepth) {
+		return nil, fmt.Errorf("output_schema is nested more than %d levels deep, which is the limit; flatten it with $defs and $ref", maxDepth)
 	}
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
 	compiler := jsonschema.NewCompiler()
@@ -71,6 +77,9 @@ func (s *Schema) check(answer string) (json.RawMessage, error) {
 	if err := json.Compact(&compact, []byte(answer)); err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)
 	}
+	if deeperThan(compact.Bytes(), maxAnswerDepth) {
+		return nil, fmt.Errorf("it is nested more than %d levels deep", maxAnswerDepth)
+	}
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(compact.Bytes()))
 	if err == nil {
 		err = s.compiled.Validate(value)
@@ -80,4 +89,22 @@ func (s *Schema) check(answer string) (json.RawMessage, error) {
 		return nil, errors.New(text.Line(causes, 1000))
 	}
 	return compact.Bytes(), nil
+}
+
+// deeperThan reports whether valid JSON has more than limit objects and arrays inside one another.
+func deeperThan(source []byte, limit int) bool {
+	decoder := json.NewDecoder(bytes.NewReader(source))
+	decoder.UseNumber()
+	for depth := 0; depth <= limit; {
+		token, err := decoder.Token()
+		switch {
+		case err != nil:
+			return false
+		case token == json.Delim('{'), token == json.Delim('['):
+			depth++
+		case token == json.Delim('}'), token == json.Delim(']'):
+			depth--
+		}
+	}
+	return true
 }
