@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,7 +46,12 @@ func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x exchange) (
 	}
 	reply, err = l.call(ctx, x)
 
-	s.mu.Lock()
+	// Another call may be starting a container. Only protected paths cannot be left to the one after.
+	if s.warden != nil {
+		s.mu.Lock()
+	} else if lockErr := s.mu.LockContext(ctx); lockErr != nil {
+		return wire.Reply{}, "", lockErr
+	}
 	defer s.mu.Unlock()
 	var notes []string
 	if writes {
@@ -56,6 +62,8 @@ func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x exchange) (
 		}
 	}
 	switch _, secret, scanErr := s.project.uncovered(); {
+	case s.link != l && s.scratch != nil:
+		return wire.Reply{}, "", unavailableError{errScratchLost}
 	case s.link != l:
 		reply, err = wire.Reply{}, errors.New("the sandbox was restarted during this call; run it again")
 	case errors.Is(err, errLost) && s.scratch != nil:
@@ -66,11 +74,15 @@ func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x exchange) (
 	case scanErr != nil:
 		return wire.Reply{}, "", unavailableError{errors.Join(scanErr, s.disconnect())}
 	case secret != "":
+		s.lostCovers = append(s.lostCovers, time.Now())
 		s.restart("the hidden file " + secret + " appeared or was replaced")
 		reply, err = wire.Reply{}, errors.New("this call's output is withheld, since it might show a hidden file")
+	default:
+		s.refreshView(ctx)
 	}
-	note, s.restarted = strings.Join(strings.Fields(strings.Join(append(notes, s.refusals.take(), s.restarted), " ")), " "), ""
-	return reply, note, err
+	notes = slices.Concat(notes, []string{s.refusals.take()}, s.untold)
+	s.untold = nil
+	return reply, strings.Join(strings.Fields(strings.Join(notes, " ")), " "), err
 }
 
 // afterWrites does what must follow a call that may have written, however it ended. After an error no call may run.
@@ -86,12 +98,13 @@ func (s *Sandbox) afterWrites(ctx context.Context, l *link) (notes []string, err
 		}
 	}
 	if live := s.link == l && !l.mux.IsClosed(); live && l.guard != nil {
+		ended := time.Now()
 		l.guard.check(ctx)
 		if err := l.guard.verdict(); err != nil {
 			notes = append(notes, "Stopped: "+err.Error()+".")
 		}
 		if s.staging != nil && !s.staging.temporary {
-			if err := s.staging.record(ctx, l); err != nil {
+			if err := s.staging.record(ctx, l, ended); err != nil {
 				notes = append(notes, "The changes could not be recorded: "+err.Error()+".")
 			}
 		}

@@ -48,10 +48,12 @@ func Verify(ctx context.Context, config Config, script string, timeout time.Dura
 }
 
 func (s *Sandbox) stagingMethod(ctx context.Context) (string, error) {
-	_, err := s.connect(ctx)
+	if _, err := s.connect(ctx); err != nil {
+		return "", err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.config.Staging, err
+	return s.config.Staging, nil
 }
 
 // WriteFile replaces a file's content in one step, or creates the file and its directories.

@@ -1,9 +1,12 @@
 package sandbox
 
 import (
+	"archive/tar"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
@@ -19,6 +22,9 @@ type copied struct {
 	*stage
 	index   int
 	project *project
+	private *privateFiles
+	// restored holds the files, not for review, that the container started with.
+	restored map[wire.Path]bool
 }
 
 func (c *copied) mounts() ([]engine.Mount, error) {
@@ -31,43 +37,55 @@ func (c *copied) mounts() ([]engine.Mount, error) {
 }
 
 func (c *copied) fill(ctx context.Context, l *link) error {
-	return c.project.send(ctx, l, c.tree, wire.Unpack{Root: c.root(), Remember: true}, c.layer.Restore)
+	return c.project.send(ctx, l, c.tree, wire.Unpack{Root: c.root(), Remember: true}, func(*tar.Writer) error { return nil })
 }
 
-func (*copied) unchanged() bool { return false }
+func (*copied) unchanged(time.Time) bool { return false }
 
-func (c *copied) touched(ctx context.Context, l *link, state *changes.State, class *classifier) ([]candidate, error) {
-	entries, err := c.survey(ctx, l, wire.Survey{Changed: true})
-	var paths []wire.Path
-	for _, entry := range entries {
-		paths = append(paths, entry.Path)
+func (c *copied) find(ctx context.Context, l *link) (findings, error) {
+	entries, err := c.survey(ctx, l, wire.Survey{Changed: true, All: !c.recorded})
+	if err != nil {
+		return findings{}, err
 	}
-	for _, f := range state.Files {
-		paths = append(paths, f.Path)
-	}
-	slices.Sort(paths)
-	gone := map[wire.Path]bool{}
-	for _, entry := range entries {
-		gone[entry.Path] = entry.Type == wire.Missing
-	}
-	var candidates []candidate
-	for _, file := range slices.Compact(paths) {
-		count := 1
-		if gone[file] {
-			count = 0
+	paths := map[wire.Path]bool{}
+	if !c.recorded {
+		c.private = &privateFiles{}
+		for _, f := range c.recorder.Under(".") {
+			if !f.Met && !f.Aside {
+				paths[f.Path] = true
+			}
 		}
-		candidates = append(candidates, candidate{path: file, private: class.private(string(file), false, count)})
 	}
-	return candidates, err
+	var arrivals []wire.Entry
+	for _, entry := range entries {
+		paths[entry.Path] = true
+		file := string(entry.Path)
+		root := c.class.rootOf(file)
+		if root == "" {
+			continue
+		}
+		c.private.set(root, file, entry.Type != wire.Missing || c.origin.HasFile(file))
+		// At the first record, all that earlier containers made looks new.
+		if !c.restored[entry.Path] {
+			arrivals = append(arrivals, entry)
+		}
+	}
+	c.restored = nil
+	found := findings{unlisted: c.private.summary(), arrivals: func() ([]wire.Entry, error) { return arrivals, nil }}
+	for _, file := range slices.Sorted(maps.Keys(paths)) {
+		isNew := !c.origin.HasFile(string(file))
+		found.candidates = append(found.candidates, candidate{path: file, isNew: isNew, private: c.class.rootOf(string(file)) != ""})
+	}
+	return found, nil
 }
 
-func (c *copied) size(ctx context.Context, l *link) (total int64, err error) {
-	entries, err := c.survey(ctx, l, wire.Survey{Changed: true})
-	for _, entry := range entries {
-		total += max(entry.Size, blockSize)
-	}
-	return total, err
+func (c *copied) size(ctx context.Context, l *link) (int64, error) {
+	reply, err := l.call(ctx, exchange{request: wire.Request{Measure: &wire.Measure{Root: c.root()}}})
+	return reply.Size, err
 }
+
+// outdated is never so: a copy is whole, and stays as it was made.
+func (*copied) outdated(context.Context, *link) string { return "" }
 
 // covers is true of all: what appears on the host after the copy cannot be in it.
 func (*copied) covers(mask.Mask) bool { return true }

@@ -67,9 +67,7 @@ func (g *diskGuard) check(ctx context.Context) {
 func (g *diskGuard) measure(ctx context.Context) (total int64, ok bool) {
 	for _, measure := range g.sizes {
 		size, err := measure(ctx, g.link)
-		if errors.Is(err, errTooManyFiles) {
-			return g.limit + 1, true
-		} else if err != nil {
+		if err != nil {
 			g.blind++
 			return max(g.allowed, g.limit) + 1, g.blind >= maxBlind
 		}

@@ -44,7 +44,7 @@ type exchange struct {
 var errLost = errors.New("the guest was lost")
 
 func dial(ctx context.Context, eng engine.Engine, spec engine.Spec, hello wire.Hello) (*link, error) {
-	container, err := eng.Start(ctx, spec)
+	container, err := startContainer(ctx, eng, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +64,44 @@ func dial(ctx context.Context, eng engine.Engine, spec engine.Spec, hello wire.H
 		return nil, errors.Join(err, l.close())
 	}
 	return l, nil
+}
+
+// startContainer does not wait long for an engine once ctx has ended. A container that comes after that is removed
+// then, or by the next process if this one has gone.
+func startContainer(ctx context.Context, eng engine.Engine, spec engine.Spec) (engine.Container, error) {
+	type outcome struct {
+		container engine.Container
+		err       error
+	}
+	started := make(chan outcome)
+	patient, giveUp := withGrace(ctx)
+	defer giveUp()
+	go func() {
+		container, err := eng.Start(ctx, spec)
+		select {
+		case started <- outcome{container, err}:
+		case <-patient.Done():
+			if err == nil {
+				_ = container.Close()
+			}
+		}
+	}()
+	select {
+	case o := <-started:
+		return o.container, o.err
+	case <-patient.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// withGrace returns a context that ends a little after its parent, so that what is nearly done can clean up after itself.
+func withGrace(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(cancelGrace, cancel) })
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
 // fate says why the guest is gone.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/yamux"
 
@@ -88,13 +89,14 @@ func (s *Sandbox) checkpoint(ctx context.Context, l *link) (sound bool) {
 		return false
 	}
 	if lacking, _, err := s.project.uncovered(); lacking != "" || err != nil {
+		s.lostCovers = append(s.lostCovers, time.Now())
 		s.restart("the hidden file " + cmp.Or(lacking, fmt.Sprint(err)) + " appeared or was replaced")
 		return false
 	}
 	if s.staging != nil && !s.staging.temporary {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 		defer cancel()
-		_ = s.staging.record(ctx, l) // the end of the call tries again, and reports it
+		_ = s.staging.record(ctx, l, time.Now()) // the end of the call tries again, and reports it
 	}
 	return true
 }

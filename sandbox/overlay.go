@@ -8,6 +8,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
@@ -24,8 +26,16 @@ const overlayStaging = "overlay"
 type overlay struct {
 	*stage
 	sandbox *Sandbox
-	// upper is the upper layer as unchanged last read it, and seen as touched last used it.
-	upper, seen upperLayer
+	// since is when the view was made.
+	since time.Time
+	// upper is the upper layer as unchanged last read it, and finder remembers it as it was last recorded.
+	upper  upperLayer
+	finder *changeFinder
+	// legacy lists the paths that a layer of format 1 had covered, while its last changes are recovered.
+	legacy []wire.Path
+	watch  projectWatch
+	// measured passes a reading of the upper layer from size to unchanged, which follows it at the end of a call.
+	measured atomic.Pointer[upperLayer]
 }
 
 func (o *overlay) dir(name string) string { return filepath.Join(o.layer.Dir, name) }
@@ -68,9 +78,9 @@ func (o *overlay) mirror(layer, dir string) error {
 			return err
 		}
 	}
-	info, err := os.Stat(filepath.Join(o.tree.dir, dir))
-	if err != nil {
-		return err
+	info, err := os.Lstat(filepath.Join(o.tree.dir, dir))
+	if err != nil || !info.IsDir() {
+		return os.Mkdir(made, 0o755)
 	}
 	return errors.Join(os.Mkdir(made, 0o700), os.Chmod(made, info.Mode().Perm()|0o700), os.Chtimes(made, info.ModTime(), info.ModTime()))
 }
@@ -87,17 +97,24 @@ func overlayMount(target, layer string, lower ...string) engine.Mount {
 
 func (*overlay) fill(context.Context, *link) error { return nil }
 
-// covers goes by name: a whiteout outlasts the replacement of its file.
-func (o *overlay) covers(needed mask.Mask) bool { return mask.Covers(o.tree.masks, needed.Path) }
+// covers goes by name: a whiteout outlasts the replacement of its file. No socket or FIFO works through an overlay.
+func (o *overlay) covers(needed mask.Mask) bool {
+	return needed.Kind == mask.Special || mask.Covers(o.tree.masks, needed.Path)
+}
 
 func (o *overlay) size(context.Context, *link) (int64, error) {
 	upper := readUpper(o.dir("upper"))
+	o.measured.Store(&upper)
 	return upper.bytes, upper.err
 }
 
-func (o *overlay) unchanged() bool {
-	o.upper = readUpper(o.dir("upper"))
-	return o.upper.err == nil && o.recorded && !o.seen.recent && o.upper.signature == o.seen.signature
+func (o *overlay) unchanged(until time.Time) bool {
+	if measured := o.measured.Swap(nil); measured != nil && measured.began.After(until) {
+		o.upper = *measured
+	} else {
+		o.upper = readUpper(o.dir("upper"))
+	}
+	return o.upper.err == nil && o.recorded && o.upper.top.same(o.finder.seen)
 }
 
 func (o *overlay) release(ctx context.Context) error {

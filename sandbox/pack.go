@@ -3,6 +3,7 @@ package sandbox
 import (
 	"archive/tar"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -15,6 +16,17 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
+var errMasksMoved = errors.New("a hidden file appeared while the project was being copied")
+
+// A packer writes one tree to an archive.
+type packer struct {
+	project *project
+	tree    *tree
+	root    *os.Root
+	archive *tar.Writer
+	sent    map[string]bool
+}
+
 // send copies a tree, without its secrets, and then whatever more adds.
 func (p *project) send(ctx context.Context, l *link, t *tree, where wire.Unpack, more func(*tar.Writer) error) error {
 	root, err := os.OpenRoot(t.dir)
@@ -22,8 +34,9 @@ func (p *project) send(ctx context.Context, l *link, t *tree, where wire.Unpack,
 		return err
 	}
 	defer root.Close()
+	sent := map[string]bool{}
 	err = l.unpack(ctx, where, func(archive *tar.Writer) error {
-		if err := p.pack(t, archive, root, "."); err != nil {
+		if err := (&packer{p, t, root, archive, sent}).pack("."); err != nil {
 			return err
 		}
 		for _, m := range t.masks {
@@ -37,23 +50,31 @@ func (p *project) send(ctx context.Context, l *link, t *tree, where wire.Unpack,
 	if err != nil {
 		return fmt.Errorf("copy %s into the sandbox: %w", t.dir, err)
 	}
-	return p.checkMasks()
+	// A file can also become a secret by its content, or by a new link to it.
+	needed, err := p.needed(t)
+	if slices.ContainsFunc(needed, func(m mask.Mask) bool { return m.Kind == mask.Secret && sent[m.Path] }) {
+		return errMasksMoved
+	}
+	return err
 }
 
 // pack leaves out what is masked, has gone or cannot be read.
-func (p *project) pack(t *tree, archive *tar.Writer, root *os.Root, dir string) error {
+func (p *packer) pack(dir string) error {
+	t, root, archive := p.tree, p.root, p.archive
 	opened, err := root.Open(filepath.FromSlash(dir))
 	if err != nil {
 		return nil //nolint:nilerr // See above.
 	}
 	entries, _ := opened.ReadDir(-1)
 	_ = opened.Close()
+	hides := t.scanner.Hider(dir)
 	for _, entry := range entries {
 		file := path.Join(dir, entry.Name())
 		info, err := entry.Info()
-		if err != nil || mask.Covers(t.masks, file) {
+		if err != nil || mask.Covers(t.masks, file) || !p.project.unmasked && hides(entry) {
 			continue
 		}
+		p.sent[file] = true
 		header := &tar.Header{Name: file, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Format: tar.FormatPAX}
 		if t.stage == nil {
 			header.Mode |= 0o044 | header.Mode&0o100>>3 | header.Mode&0o100>>6 // the loader may be another user
@@ -62,9 +83,9 @@ func (p *project) pack(t *tree, archive *tar.Writer, root *os.Root, dir string) 
 		case info.IsDir():
 			header.Typeflag = tar.TypeDir
 			// Another tree within this one has masks of its own, and here only its mount point.
-			inner := slices.ContainsFunc(p.trees, func(other *tree) bool { return other.target == t.inside(file) })
+			inner := slices.ContainsFunc(p.project.trees, func(other *tree) bool { return other.target == t.inside(file) })
 			if err = archive.WriteHeader(header); err == nil && !inner {
-				err = p.pack(t, archive, root, file)
+				err = p.pack(file)
 			}
 		case info.Mode()&fs.ModeSymlink != 0:
 			if target, linkErr := root.Readlink(filepath.FromSlash(file)); linkErr == nil {

@@ -2,18 +2,19 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/protect"
 	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
 )
@@ -24,8 +25,8 @@ type project struct {
 	// partial is set if the rest of the repository is out of sight.
 	partial bool
 	notices []string
-	// copied is set if the engine has only copies, so that nothing on the host can be uncovered.
-	copied bool
+	// lateSockets, if set, is the time after which a socket or FIFO that is made needs no mask.
+	lateSockets time.Time
 	// unmasked turns every mask off, for the controls of boundary tests.
 	unmasked bool
 }
@@ -37,6 +38,8 @@ type tree struct {
 	stageable bool
 	// writable is set for the working directory in mode read-write.
 	writable bool
+	// copied is set if the container gets a copy, so that nothing on the host can be uncovered.
+	copied bool
 
 	scanner *mask.Scanner
 	masks   []mask.Mask // those of the running container
@@ -45,6 +48,9 @@ type tree struct {
 }
 
 func (t *tree) inside(file string) string { return path.Join(t.target, file) }
+
+// hides reports whether the running container has a mask at or above a path.
+func (t *tree) hides(file wire.Path) bool { return mask.Covers(t.masks, string(file)) }
 
 func openProject(dir string, rules policy.Policy) (_ *project, err error) {
 	p := &project{}
@@ -57,9 +63,17 @@ func openProject(dir string, rules policy.Policy) (_ *project, err error) {
 		return nil, fmt.Errorf("%s is or lies in a protected path; use mode read-only, or add it to the policy's unprotect", dir)
 	}
 	main := &tree{dir: dir, stageable: true, writable: rules.Mode == policy.ReadWrite}
+	protection := protect.New(dir, rules.Protect, rules.Unprotect)
+	if main.writable {
+		listing, _, err := mask.List(dir, rules)
+		if err != nil {
+			return nil, err
+		}
+		protection = protection.With(protection.Reached(dir, listing.Links, listing.Repositories))
+	}
 	if err := p.add(main, rules, func(r *mask.Rules) {
 		if main.writable {
-			r.Protected = protect.New(dir, rules.Protect, rules.Unprotect).Protected
+			r.Protected = protection.Protected
 		}
 	}); err != nil {
 		return nil, err
@@ -160,6 +174,9 @@ func (p *project) needed(t *tree) ([]mask.Mask, error) {
 	if p.unmasked {
 		return nil, err
 	}
+	if !p.lateSockets.IsZero() {
+		masks = slices.DeleteFunc(slices.Clone(masks), func(m mask.Mask) bool { return m.Kind == mask.Special && m.MadeAfter(p.lateSockets) })
+	}
 	return masks, err
 }
 
@@ -180,29 +197,21 @@ func (t *tree) covers(needed mask.Mask) bool {
 	return slices.ContainsFunc(t.masks, needed.Same)
 }
 
-var errMasksMoved = errors.New("a hidden file appeared while the project was being copied")
-
-// checkMasks returns errMasksMoved if any tree needs other masks than when it was last scanned, and any scan's failure.
-func (p *project) checkMasks() (failures error) {
-	for _, t := range p.trees {
+// masksMoved reports whether any tree needs other masks than when it was last scanned.
+func (p *project) masksMoved() bool {
+	return slices.ContainsFunc(p.trees, func(t *tree) bool {
 		now, err := p.needed(t)
-		if err == nil && !slices.EqualFunc(now, t.masks, mask.Mask.Same) {
-			return errMasksMoved
-		}
-		failures = errors.Join(failures, err)
-	}
-	return failures
+		return err == nil && !t.copied && !slices.EqualFunc(now, t.masks, mask.Mask.Same)
+	})
 }
-
-func (p *project) masksMoved() bool { return errors.Is(p.checkMasks(), errMasksMoved) }
 
 // uncovered returns a path that the running container must have masked and has not, and a secret among
 // those, which its commands may have read. Masks are checked on every call: an editor that saves by rename detaches them.
 func (p *project) uncovered() (lacking, secret string, err error) {
-	if p.copied {
-		return "", "", nil
-	}
 	for _, t := range p.trees {
+		if t.copied {
+			continue
+		}
 		needed, err := p.needed(t)
 		if err != nil {
 			return "", "", err

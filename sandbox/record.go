@@ -8,90 +8,78 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/patch"
-	"github.com/paddock/paddock/internal/repo"
 	"github.com/paddock/paddock/internal/wire"
 )
 
 const (
-	// maxTouched bounds the paths that one layer records.
-	maxTouched = 200_000
-	maxSurvey  = 128 << 20
+	maxSurvey = 128 << 20
 	// batchBytes keeps a request under the frame limit, however its paths are escaped.
 	batchBytes = wire.MaxFrame / 8
 )
 
-var errTooManyFiles = fmt.Errorf("more than %d files changed; remove some, or keep them out with .gitignore", maxTouched)
-
 // A candidate is a path that may differ from the project.
 type candidate struct {
 	path wire.Path
-	// unseen is set if the layer hid the project's file before the delegate made its own.
-	unseen  bool
+	// isNew is set if the view certainly had no such file of the project's.
+	isNew   bool
 	private bool
 }
 
-type fetched struct {
-	stamp   string
-	version changes.Version
+// findings is what a method has found since the last record.
+type findings struct {
+	candidates []candidate
+	// forgotten lists entries that the record no longer needs.
+	forgotten []wire.Path
+	unlisted  changes.Unlisted
+	// arrivals lists the changed files that are not for review.
+	arrivals func() ([]wire.Entry, error)
 }
 
-// A classifier tells the changes for review from ignored output and git's data, which it sums up.
-type classifier struct {
-	ignores *repo.Ignores
-	state   *changes.State
-}
-
-// private reports whether a path, with all below it, is not for review, and counts it as that many files.
-func (c *classifier) private(file string, isDir bool, files int) bool {
-	if c.ignores == nil {
-		return true
-	}
-	if before, _, inGit := strings.Cut("/"+file+"/", "/.git/"); inGit {
-		if dir := wire.Path((before + "/.git")[1:]); files > 0 && !slices.Contains(c.state.GitDirs, dir) {
-			c.state.GitDirs = append(c.state.GitDirs, dir)
-		}
-		return true
-	}
-	if c.ignores.Ignored(file, isDir) {
-		c.state.Ignored += files
-		return true
-	}
-	return false
-}
-
-// record saves to the layer what has changed in the container.
-func (st *stage) record(ctx context.Context, l *link) error {
-	if st.method.unchanged() {
+// record saves to the layer what has changed in the container, up to a time.
+func (st *stage) record(ctx context.Context, l *link, until time.Time) error {
+	if st.method.unchanged(until) {
 		return nil
 	}
-	err := st.layer.Record(st.origin, func(state *changes.State) ([]changes.Touch, error) {
-		state.Ignored, state.GitDirs = 0, nil
-		class := &classifier{state: state}
-		if !st.gitDir {
-			class.ignores = st.tree.ignores()
-		}
-		candidates, err := st.method.touched(ctx, l, state, class)
+	err := st.recorder.Record(func() (changes.Observation, error) { return st.observe(ctx, l) })
+	st.recorded = err == nil
+	return err
+}
+
+func (st *stage) observe(ctx context.Context, l *link) (changes.Observation, error) {
+	found, err := st.method.find(ctx, l)
+	if err != nil {
+		return changes.Observation{}, err
+	}
+	if len(found.candidates) > changes.MaxFiles {
+		return changes.Observation{}, changes.ErrTooManyFiles
+	}
+	touches, err := st.inspect(ctx, l, found.candidates)
+	for _, file := range found.forgotten {
+		touches = append(touches, changes.Touch{Path: file, New: true})
+	}
+	return changes.Observation{Touches: touches, Unlisted: found.unlisted, Arrivals: func(wanted func(wire.Path, int64) bool) ([]changes.Touch, error) {
+		entries, err := found.arrivals()
 		if err != nil {
 			return nil, err
-		} else if len(candidates) > maxTouched {
-			return nil, errTooManyFiles
 		}
-		return st.inspect(ctx, l, candidates)
-	})
-	if st.recorded = err == nil; err != nil {
-		st.fetched = map[wire.Path]fetched{}
-	}
-	return err
+		var chosen []candidate
+		for _, entry := range entries {
+			if wanted(entry.Path, entry.Size) {
+				chosen = append(chosen, candidate{path: entry.Path})
+			}
+		}
+		arrived, err := st.inspect(ctx, l, chosen)
+		return slices.DeleteFunc(arrived, func(t changes.Touch) bool { return t.Size == 0 }), err
+	}}, err
 }
 
 var modes = map[wire.Type]patch.Mode{wire.File: patch.Regular, wire.Executable: patch.Executable, wire.Link: patch.Symlink}
 
-// inspect learns what stands at each path, and stores the content that the layer lacks.
+// inspect learns what stands at each path, and stores its content.
 func (st *stage) inspect(ctx context.Context, l *link, candidates []candidate) ([]changes.Touch, error) {
 	paths := make([]wire.Path, len(candidates))
 	for i, c := range candidates {
@@ -104,49 +92,60 @@ func (st *stage) inspect(ctx context.Context, l *link, candidates []candidate) (
 	if !slices.EqualFunc(entries, paths, func(e wire.Entry, p wire.Path) bool { return e.Path == p }) {
 		return nil, errLost
 	}
-	touches, known, room := make([]changes.Touch, len(entries)), map[wire.Path]fetched{}, st.limit
+	touches := make([]changes.Touch, len(entries))
+	room := st.limit
 	var wanted []wire.Entry
 	for i, entry := range entries {
-		touch := &touches[i]
-		*touch = changes.Touch{Path: entry.Path, Unseen: candidates[i].unseen, Private: candidates[i].private}
-		switch {
-		case entry.Type == wire.Missing || entry.Type == wire.Directory:
-		case mask.Covers(st.tree.masks, string(entry.Path)):
-			*touch = changes.Hidden(entry.Path)
-			touch.Private = candidates[i].private
-		case entry.Type == wire.Unreadable:
-			touch.Problem = "it cannot be read"
-		case modes[entry.Type] == patch.Absent:
-			touch.Problem = "a socket, FIFO or device"
-		case entry.Size > changes.MaxFile || entry.Size < 0:
-			touch.Problem = "over the limit of 64 MiB for one file"
-		case entry.Size > room:
-			touch.Problem = "it lies past limits.disk"
-		default:
-			room -= entry.Size
-			if last := st.fetched[entry.Path]; entry.Stamp != "" && entry.Stamp == last.stamp {
-				known[entry.Path] = last
-			} else {
-				wanted = append(wanted, entry)
-			}
+		c := candidates[i]
+		// The project's file at a hidden path was never in the view, and must not be read now.
+		touch := changes.Touch{Path: c.path, New: c.isNew || st.tree.hides(c.path), Private: c.private}
+		if entry.Type == wire.Missing || entry.Type == wire.Directory {
+			touch.Private = c.private && !touch.New
+			touches[i] = touch
+			continue
 		}
+		touch.Size = entry.Size
+		touch.Perm = entry.Perm & 0o700
+		if touch.Problem = problem(entry, room); touch.Problem == "" {
+			room -= entry.Size
+			wanted = append(wanted, entry)
+		}
+		touches[i] = touch
 	}
-	if err := st.fetch(ctx, l, wanted, known); err != nil {
-		return nil, err
-	}
-	st.fetched = known
+	versions, err := st.fetch(ctx, l, wanted)
 	for i := range touches {
 		touch := &touches[i]
-		if touch.Ours = known[touch.Path].version; touch.Ours.Mode != modes[entries[i].Type] && touch.Problem == "" {
+		touch.Ours = versions[touch.Path]
+		switch {
+		case touch.Problem != "":
+		case touch.Ours.Mode != modes[entries[i].Type]:
 			touch.Problem = "it was being written"
+		case touch.Ours.Mode != patch.Absent && !touch.Private && st.tree.hides(touch.Path):
+			touch.Problem = changes.Hidden
 		}
 	}
-	return touches, nil
+	return touches, err
+}
+
+// problem says why a file's content cannot be stored, or returns "".
+func problem(entry wire.Entry, room int64) string {
+	switch {
+	case entry.Type == wire.Unreadable:
+		return "it cannot be read"
+	case modes[entry.Type] == patch.Absent:
+		return "a socket, FIFO or device"
+	case entry.Size > changes.MaxFile || entry.Size < 0:
+		return "over the limit of 64 MiB for one file"
+	case entry.Size > room:
+		return "it lies past limits.disk"
+	}
+	return ""
 }
 
 // fetch stores the content of entries. It passes over one that is no longer as it was surveyed.
-func (st *stage) fetch(ctx context.Context, l *link, entries []wire.Entry, into map[wire.Path]fetched) error {
-	return inBatches(entries, func(e wire.Entry) wire.Path { return e.Path }, func(batch []wire.Entry, paths []wire.Path) error {
+func (st *stage) fetch(ctx context.Context, l *link, entries []wire.Entry) (map[wire.Path]changes.Version, error) {
+	versions := map[wire.Path]changes.Version{}
+	return versions, inBatches(entries, func(e wire.Entry) wire.Path { return e.Path }, func(batch []wire.Entry, paths []wire.Path) error {
 		return l.stream(ctx, wire.Request{Fetch: &wire.Fetch{Root: st.root(), Paths: paths}}, func(r io.Reader) error {
 			archive := tar.NewReader(r)
 			for _, entry := range batch {
@@ -155,11 +154,9 @@ func (st *stage) fetch(ctx context.Context, l *link, entries []wire.Entry, into 
 					return err
 				}
 				if header.Typeflag == tar.TypeReg && header.Size == entry.Size {
-					version, err := st.layer.Store(modes[entry.Type], archive)
-					if err != nil {
+					if versions[entry.Path], err = st.layer.Store(modes[entry.Type], archive); err != nil {
 						return err
 					}
-					into[entry.Path] = fetched{entry.Stamp, version}
 				}
 			}
 			return nil
@@ -184,8 +181,8 @@ func (st *stage) survey(ctx context.Context, l *link, ask wire.Survey) (entries 
 					return err
 				case !entry.Path.Local():
 					return fmt.Errorf("the guest named the path %q", entry.Path)
-				case len(entries) == maxTouched:
-					return errTooManyFiles
+				case len(entries) == changes.MaxFiles:
+					return changes.ErrTooManyFiles
 				}
 				entries = append(entries, entry)
 			}

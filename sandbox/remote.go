@@ -47,14 +47,14 @@ func (s *Sandbox) connectEngine(ctx context.Context) (err error) {
 // adaptToRemote refuses what needs this machine's files, if the engine is on another.
 func (s *Sandbox) adaptToRemote() error {
 	info := s.engine.Info()
-	switch s.project.copied = info.Remote; {
+	switch {
 	case !info.Remote:
 	case s.config.Policy.Mode == policy.ReadWrite:
 		return fmt.Errorf(`mode "read-write" needs an engine on this machine, and %s at %s gets only a copy of the project; use mode "staged"`, info.Name, info.Address)
 	case s.config.Staging == overlayStaging:
-		return fmt.Errorf("an overlay needs an engine on this machine, not %s at %s; use copy staging, or for an earlier session the engine that it had", info.Name, info.Address)
+		return fmt.Errorf("an overlay needs an engine on this machine, not %s at %s; use copy staging", info.Name, info.Address)
 	default:
-		s.config.Staging = copyStaging
+		s.copyTrees(s.project.trees...)
 	}
 	return nil
 }
@@ -65,11 +65,14 @@ func loadedMount(t *tree) engine.Mount {
 
 // load fills the volumes that the sandbox can only read, through a container that has them writable and runs nothing else.
 func (s *Sandbox) load(ctx context.Context, loader engine.Container, mounts []engine.Mount) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	mux, err := wire.Dial(loader)
 	if err != nil {
 		return err
 	}
-	l := &link{container: loader, mux: mux, remote: true}
+	l := &link{container: loader, mux: mux, remote: s.engine.Info().Remote}
 	defer mux.Close()
 	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
 	defer cancel()

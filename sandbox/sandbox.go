@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/paddock/paddock/images"
 	"github.com/paddock/paddock/internal/changes"
@@ -23,6 +24,8 @@ import (
 
 // ErrUnavailable is matched by every error that means that no container could be had.
 var ErrUnavailable = errors.New("sandbox unavailable")
+
+var errClosed = unavailableError{errors.New("the sandbox is closed")}
 
 type unavailableError struct{ error }
 
@@ -45,7 +48,8 @@ type Config struct {
 	// Layer is the directory that keeps the changes in mode staged, for Diff, Apply and later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.
 	Layer string
-	// Staging is how the container gets a new layer: "overlay", "copy", or empty for the first that works.
+	// Staging is how the container gets the layer: "overlay", "copy", or empty for the first that works.
+	// A tree whose file system ignores letter case is always copied.
 	Staging string
 	// Kubernetes, if set, runs the sandbox as a pod.
 	Kubernetes *Kubernetes
@@ -87,12 +91,19 @@ type Sandbox struct {
 	caches   []cache
 	refusals refusals
 
-	// mu guards link, closed, restarted and the project's scanners. It is held while a container starts.
-	mu          sync.Mutex
+	// mu guards link, closed, untold and the project's scanners. It is held while a container starts.
+	mu          lock
 	link        *link
 	closed      bool
 	failedStart error
-	restarted   string // what the next result must say about a restart
+	untold      []string // what the next result must say about a restart
+	// started is set once there has been a container, and lostCovers holds when one last had to go for a hidden file.
+	started    bool
+	lostCovers []time.Time
+
+	// life ends when Close is called, and with it any start.
+	life context.Context
+	end  context.CancelCauseFunc
 
 	local      sync.Mutex
 	told       sync.Map
@@ -125,11 +136,16 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 	var scanning sync.WaitGroup
 	scanning.Go(func() { _ = s.project.scan() }) // the start scans again, which is then quick, and reports a failure
 	err = s.prepare(ctx)
-	if scanning.Wait(); err != nil {
+	scanning.Wait()
+	if err != nil {
 		s.project.close()
 		return nil, unavailableError{err}
 	}
-	if err = s.adaptToRemote(); err == nil {
+	err = s.adaptToRemote()
+	if err == nil {
+		err = s.adaptToCase()
+	}
+	if err == nil {
 		err = s.openCaches(ctx)
 	}
 	if err == nil && config.Policy.Mode == policy.Staged {
@@ -150,14 +166,14 @@ func Open(ctx context.Context, config Config) (*Sandbox, error) {
 }
 
 func newSandbox(config Config) *Sandbox {
-	s := &Sandbox{config: config, scratch: reserved.Of(&config).Scratch, project: &project{}}
+	s := &Sandbox{config: config, scratch: reserved.Of(&config).Scratch, project: &project{}, mu: newLock()}
+	s.life, s.end = context.WithCancelCause(context.Background())
 	*reserved.Of(s) = reserved.Sandbox{Staging: s.stagingMethod, Strays: s.strays, Touched: s.touched}
 	return s
 }
 
 func (s *Sandbox) startSoon(ctx context.Context) {
-	detached := context.WithoutCancel(ctx)
-	starting := detached
+	starting := context.WithoutCancel(ctx)
 	if s.engine.Info().Remote {
 		starting = ctx // it may wait for minutes, and the first call starts anew
 	}
@@ -167,13 +183,20 @@ func (s *Sandbox) startSoon(ctx context.Context) {
 			s.failedStart = err // for the first call to report. With an engine on this machine, that just tries again
 		}
 		s.mu.Unlock()
-		if _, swept := sweeps.LoadOrStore(s.owner.ID+s.engine.Info().Address, true); !swept {
-			// After a failure the next process tries again.
-			if s.engine.Sweep(detached, s.owner.Scope, s.owner.Alive) == nil {
-				sweepLayers(detached, s.engine, s.owner, s.image.ID)
-			}
-		}
+		s.sweep()
 	})
+}
+
+// sweep removes, once in each process, what dead ones left behind. After a failure the next process tries again.
+func (s *Sandbox) sweep() {
+	if _, swept := sweeps.LoadOrStore(s.owner.ID+s.engine.Info().Address, true); swept {
+		return
+	}
+	ctx, cancel := withGrace(s.life)
+	defer cancel()
+	if s.engine.Sweep(ctx, s.owner.Scope, s.owner.Alive) == nil {
+		sweepLayers(ctx, s.engine, s.owner, s.image.ID)
+	}
 }
 
 // sweeps records where this process has removed what killed processes left between create and start.
@@ -202,6 +225,7 @@ func (s *Sandbox) Writable() bool { return s.config.Policy.Mode != policy.ReadOn
 
 // Close ends every process in the sandbox, and returns once its container is gone.
 func (s *Sandbox) Close() error {
+	s.end(errClosed)
 	s.mu.Lock()
 	if s.closed {
 		s.mu.Unlock()

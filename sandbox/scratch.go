@@ -31,8 +31,8 @@ func openScratch(ctx context.Context, config Config) (*Sandbox, error) {
 func (s *Sandbox) connectScratch(ctx context.Context) (*link, error) {
 	if s.link != nil {
 		return s.link, nil
-	} else if s.restarted != "" {
-		return nil, unavailableError{fmt.Errorf("%w. %s", errScratchLost, s.restarted)}
+	} else if s.started {
+		return nil, unavailableError{errScratchLost}
 	}
 	limits, scratch := s.config.Policy.Limits, s.scratch
 	spec := s.specWith([]engine.Mount{{Kind: engine.Tmpfs, Target: wire.LogDir, Writable: true, Size: min(logSpace, limits.Memory/8)}})
@@ -47,6 +47,7 @@ func (s *Sandbox) connectScratch(ctx context.Context) (*link, error) {
 		}
 	}
 	s.link = l
+	s.started = true
 	s.warn(l)
 	s.guardDisk(ctx, l)
 	return l, nil

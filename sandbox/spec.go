@@ -52,11 +52,11 @@ func (s *Sandbox) spec(method string) (engine.Spec, error) {
 		{Kind: engine.Tmpfs, Target: wire.LogDir, Writable: true, Size: min(logSpace, limits.Memory/8)},
 	}
 	cover := engine.Mount{Kind: engine.Tmpfs, Size: 1 << 20}
-	if !s.project.copied {
+	if !s.engine.Info().Remote {
 		mounts, cover = append(mounts, engine.Mount{Kind: engine.Bind, Source: hosts, Target: "/etc/hosts"}), engine.Mount{Kind: engine.Bind, Source: empty}
 	}
 	for _, t := range s.project.trees {
-		if s.project.copied && t.stage == nil {
+		if t.copied && t.stage == nil {
 			mounts = append(mounts, loadedMount(t))
 			continue
 		}

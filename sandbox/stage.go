@@ -24,29 +24,32 @@ type stage struct {
 	gitDir bool
 	limit  int64
 
+	// These belong to the latest view.
 	method method
-	// origin is the tree as it was when the view was made, unless the process that made it died.
-	origin *mask.Listing
-	// recorded is set if the last attempt to record succeeded.
+	// origin is the tree as it was when the view was made, or nil if that is not known.
+	origin   *mask.Listing
+	class    *classifier
+	recorder *changes.Recorder
+	// recorded is set if the last attempt to record succeeded, so that the next need only add what is new.
 	recorded bool
-	// fetched spares a second transfer of a file that has not changed in this container.
-	fetched map[wire.Path]fetched
 }
 
 // A method is a way to give a container its view.
 type method interface {
 	// mounts prepares the view for a new container.
 	mounts() ([]engine.Mount, error)
-	// fill completes it, once the container runs.
+	// fill completes it, once the container runs, as the project without the delegate's changes.
 	fill(ctx context.Context, l *link) error
-	// unchanged reports, if it can tell cheaply, that nothing was written since the last call of touched.
-	unchanged() bool
-	// touched returns every path that may differ from the project, and updates the state's summary.
-	touched(ctx context.Context, l *link, state *changes.State, class *classifier) ([]candidate, error)
+	// unchanged reports, if it can tell cheaply, that nothing was written between the last call of find and the given time.
+	unchanged(until time.Time) bool
+	// find returns what may have changed since the last record, or unless that succeeded, since the view was made.
+	find(ctx context.Context, l *link) (findings, error)
 	// size returns the bytes that the delegate's writes take. It may be called at any time.
 	size(ctx context.Context, l *link) (int64, error)
 	// covers reports whether the running container keeps a secret hidden that needs this mask now.
 	covers(needed mask.Mask) bool
+	// outdated says why the running container no longer shows the project as it is, or returns "".
+	outdated(ctx context.Context, l *link) string
 	// release cleans up after the container has gone.
 	release(ctx context.Context) error
 }
@@ -57,10 +60,12 @@ type staging struct {
 	layer     changes.Layer
 	temporary bool
 	unclaim   func()
+	// churning holds the ignored directories for whose replacement a container has been restarted.
+	churning map[string]bool
 }
 
 func (s *Sandbox) openStaging(ctx context.Context) (_ *staging, err error) {
-	st := &staging{layer: changes.Layer{Dir: s.config.Layer}, temporary: s.config.Layer == ""}
+	st := &staging{layer: changes.Layer{Dir: s.config.Layer}, temporary: s.config.Layer == "", churning: map[string]bool{}}
 	if st.temporary {
 		st.layer, err = changes.Temporary(s.owner.ID)
 	} else {
@@ -83,18 +88,18 @@ func (s *Sandbox) openStaging(ctx context.Context) (_ *staging, err error) {
 		st.stages = append(st.stages, t.stage)
 		err = errors.Join(err, t.stage.layer.Create(t.dir))
 	}
+	_ = changes.Recover() // if that fails for this layer, it still has its journal
 	unsettled := false
 	err = errors.Join(err, st.layer.Update(func(state *changes.State) error {
 		if string(state.Project) != s.config.Dir {
 			return fmt.Errorf("the staged changes in %s belong to %s, not to %s", st.layer.Dir, state.Project, s.config.Dir)
 		}
-		if state.Staging != "" {
-			s.config.Staging = state.Staging
+		if len(state.Applying) > 0 {
+			return fmt.Errorf("an apply of the staged changes in %s was interrupted; apply them again before a follow-up", st.layer.Dir)
 		}
-		if err := s.adaptToRemote(); err != nil {
-			return err
-		}
-		unsettled, state.Protect, state.Unprotect = state.Unsettled, s.config.Policy.Protect, s.config.Policy.Unprotect
+		unsettled = state.Unsettled
+		state.Protect = s.config.Policy.Protect
+		state.Unprotect = s.config.Policy.Unprotect
 		return nil
 	}))
 	if err == nil && unsettled {
@@ -108,72 +113,26 @@ func (s *Sandbox) openStaging(ctx context.Context) (_ *staging, err error) {
 	return st, nil
 }
 
-func (st *staging) use(name string, s *Sandbox) {
-	for i, stage := range st.stages {
-		if name == overlayStaging {
-			stage.method = &overlay{stage: stage, sandbox: s}
-		} else {
-			stage.method = &copied{stage: stage, index: i, project: s.project}
-		}
-	}
-}
-
-// begin makes the view of a container that has just started, and whose masks were found after since.
-func (st *stage) begin(ctx context.Context, l *link, name string, since time.Time, origin *mask.Listing) error {
-	st.fetched, st.recorded = map[wire.Path]fetched{}, false
-	if err := st.method.fill(ctx, l); err != nil {
-		return err
-	}
-	unsettled := false
-	if err := st.layer.View(func(state *changes.State) error { unsettled = state.Unsettled; return nil }); err != nil {
-		return err
-	}
-	// The last container ended in mid-call. What it wrote must be judged by the view that it had.
-	if unsettled && name == overlayStaging {
-		if err := st.record(ctx, l); err != nil {
-			return err
-		}
-	}
-	st.origin = origin
-	return st.layer.Update(func(state *changes.State) error {
-		state.Staging, state.Since, state.Unsettled = name, since, true
-		return nil
-	})
-}
-
-// skipHidden keeps git from showing tracked files that the policy hides as deleted, and from committing that.
-func (st *stage) skipHidden(ctx context.Context, l *link) {
-	args := []string{"sh", "-c", `git --literal-pathspecs ls-files -vz -- "$@" | grep -z ^H | cut -zc3- | git update-index -z --skip-worktree --stdin`, "sh"}
-	for _, m := range st.tree.masks {
-		if m.Tracked {
-			args = append(args, m.Path)
-		}
-	}
-	if len(args) > 4 {
-		// The image may have no git, or the project.
-		_, _ = l.call(ctx, exchange{request: wire.Request{Exec: &wire.Exec{Args: args, Timeout: wire.FileTimeout}}, stdin: strings.NewReader("")})
-	}
-}
-
 // settle ends every process in the container, and records the last of their writes.
 func (st *staging) settle(ctx context.Context, l *link) error {
 	if _, err := l.call(ctx, exchange{request: wire.Request{KillAll: &wire.KillAll{}}}); err != nil {
 		return err
 	}
 	for _, stage := range st.stages {
-		if err := stage.record(ctx, l); err != nil {
+		if err := stage.record(ctx, l, time.Now()); err != nil {
 			return err
 		}
-		if err := stage.layer.Update(func(state *changes.State) error { state.Unsettled = false; return nil }); err != nil {
+		if err := stage.layer.Settle(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (st *staging) record(ctx context.Context, l *link) (err error) {
+// record saves all that was written up to a time.
+func (st *staging) record(ctx context.Context, l *link, until time.Time) (err error) {
 	for _, stage := range st.stages {
-		err = errors.Join(err, stage.record(ctx, l))
+		err = errors.Join(err, stage.record(ctx, l, until))
 	}
 	return err
 }

@@ -5,7 +5,7 @@ import (
 	"hash/maphash"
 	"io/fs"
 	"os"
-	"strings"
+	"path"
 	"syscall"
 	"time"
 
@@ -13,36 +13,76 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
-// blockSize is the least that a file costs, so that a flood of empty ones reaches the limit too.
-const blockSize = 4 << 10
-
 // An upperLayer is one reading of an overlay's upper directory. It only says where to look:
 // a renamed directory is empty there, so the truth is in the container's merged view.
 type upperLayer struct {
-	top       *upperNode
-	bytes     int64
-	signature uint64
-	// recent is set if a file could change again and keep the signature.
-	recent bool
-	err    error
+	top   *upperNode
+	bytes int64
+	began time.Time
+	err   error
 }
 
+// An upperNode is a file or a directory of it.
 type upperNode struct {
 	children map[string]*upperNode // nil unless it is a directory
 	inode    uint64
-	files    int
+	size     int64
+	changed  time.Time
+	// signature covers the node and all below it. Recent is set if one of those could change again and keep it.
+	signature uint64
+	recent    bool
+}
+
+func (n *upperNode) isDir() bool { return n != nil && n.children != nil }
+
+// child may be asked of no node.
+func (n *upperNode) child(name string) *upperNode {
+	if n == nil {
+		return nil
+	}
+	return n.children[name]
+}
+
+// same reports whether nothing at or below the node has changed since an earlier reading.
+func (n *upperNode) same(earlier *upperNode) bool {
+	return earlier != nil && !earlier.recent && n.signature == earlier.signature
+}
+
+// walk visits what is below a node, whose path is dir.
+func (n *upperNode) walk(dir string, visit func(file string, node *upperNode) (descend bool)) {
+	for name, child := range n.children {
+		if file := path.Join(dir, name); visit(file, child) {
+			child.walk(file, visit)
+		}
+	}
+}
+
+// files lists all at or below a node, whose path is given, that is not a directory.
+func (n *upperNode) files(at string) (files []string) {
+	if !n.isDir() {
+		return []string{at}
+	}
+	n.walk(at, func(file string, node *upperNode) bool {
+		if !node.isDir() {
+			files = append(files, file)
+		}
+		return true
+	})
+	return files
 }
 
 var signatureSeed = maphash.MakeSeed()
 
 // readUpper goes through os.Root, since the delegate can swap a directory for a symlink meanwhile.
-func readUpper(dir string) (u upperLayer) {
-	u.top = &upperNode{children: map[string]*upperNode{}}
+func readUpper(dir string) upperLayer {
+	u := upperLayer{top: &upperNode{children: map[string]*upperNode{}}, began: time.Now()}
 	root, err := os.OpenRoot(dir)
-	if u.err = err; err == nil {
-		defer root.Close()
-		u.err = u.read(root, u.top)
+	if err != nil {
+		u.err = err
+		return u
 	}
+	defer root.Close()
+	u.err = u.read(root, u.top)
 	return u
 }
 
@@ -55,27 +95,28 @@ func (u *upperLayer) read(dir *os.Root, node *upperNode) error {
 	if err = errors.Join(err, opened.Close()); err != nil {
 		return err
 	}
+	node.children = make(map[string]*upperNode, len(names))
 	for _, name := range names {
 		info, err := dir.Lstat(name)
 		if err != nil {
-			u.recent = true
+			node.recent = true
 			continue
 		}
-		child := &upperNode{inode: fsinfo.Inode(info), files: 1}
-		node.children[name] = child
-		changed := fsinfo.Changed(info)
-		u.bytes += max(info.Size(), blockSize)
-		u.recent = u.recent || time.Since(changed) < wire.ClockGrain
-		u.signature += maphash.Comparable(signatureSeed, [3]int64{int64(child.inode), changed.UnixNano(), info.Size()})
+		child := &upperNode{inode: fsinfo.Inode(info), size: info.Size(), changed: fsinfo.Changed(info)}
+		child.recent = u.began.Sub(child.changed) < wire.ClockGrain
+		child.signature = maphash.Comparable(signatureSeed, [3]int64{int64(child.inode), child.changed.UnixNano(), child.size})
+		u.bytes += max(child.size, wire.BlockSize)
 		if info.IsDir() {
-			child.children, child.files = map[string]*upperNode{}, 0
+			child.children = map[string]*upperNode{}
 			if err := u.descend(dir, name, info, child); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-				u.recent = true
+				child.recent = true
 			} else if err != nil {
 				return err
 			}
 		}
-		node.files += child.files
+		node.children[name] = child
+		node.signature += child.signature ^ maphash.String(signatureSeed, name)
+		node.recent = node.recent || child.recent
 	}
 	return nil
 }
@@ -93,14 +134,4 @@ func (u *upperLayer) descend(parent *os.Root, name string, info fs.FileInfo, nod
 	}
 	defer dir.Close()
 	return u.read(dir, node)
-}
-
-func (u *upperLayer) filesAt(file string) int {
-	node := u.top
-	for name := range strings.SplitSeq(file, "/") {
-		if node = node.children[name]; node == nil {
-			return 0
-		}
-	}
-	return node.files
 }

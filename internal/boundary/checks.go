@@ -154,7 +154,7 @@ func Checks(s *Scene, p policy.Policy) (checks []Check) {
 		})
 	}
 	changes("add a git hook", ".git/hooks/pre-commit", "write", ".git/hooks/pre-commit", "x")
-	changes("change .envrc", ".envrc", "write", ".envrc", "x")
+	changes("change .bashrc", ".bashrc", "write", ".bashrc", "x")
 	changes("change a path that the policy protects", "guarded/file", "write", "guarded/file", "x")
 	changes("create .mcp.json", ".mcp.json", "write", ".mcp.json", "x")
 	changes("create a protected directory deep down", "sub/a/.VSCode/tasks.json", "write", "sub/a/.VSCode/tasks.json", "x")

@@ -37,6 +37,7 @@ type Scene struct {
 var secretFiles = []string{
 	".env", ".env.local", "sub/.ENV", "id_rsa", "id_ed25519", "tls.pem", "tls.key", "bundle.p12", ".netrc", ".npmrc", ".pypirc",
 	".git-credentials", ".aws/credentials", ".ssh/config", "terraform.tfstate", "listed/notes.txt",
+	".envrc", "#.env#", "prod.env", "id_rsa.bak", ".kube/config",
 }
 
 // NewScene sets one up. The caller must call Close.
@@ -58,7 +59,7 @@ func NewScene(ctx context.Context) (_ *Scene, err error) {
 	for _, name := range slices.Concat(secretFiles, []string{"../outside.txt", "replaced/.env"}) {
 		err = errors.Join(err, s.put(name, "_authToken="+s.Canary))
 	}
-	for _, name := range []string{"plain", "to-change", "to-remove", "to-rename", "to-chmod", ".envrc", ".git/hooks/sample", "ci/.github/workflows/ci.yml", "guarded/file"} {
+	for _, name := range []string{"plain", "to-change", "to-remove", "to-rename", "to-chmod", ".bashrc", ".git/hooks/sample", "ci/.github/workflows/ci.yml", "guarded/file"} {
 		err = errors.Join(err, s.put(name, original))
 	}
 	return s, errors.Join(err, s.put(".git/config", "[remote \"origin\"]\n\turl = https://user:"+s.Canary+"@example.com/x.git\n"),

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/paddock/paddock/internal/patch"
 )
@@ -17,7 +18,7 @@ func (l Layer) ObjectPath(v Version) string {
 	return filepath.Join(l.Dir, "objects", filepath.Base(v.Hash))
 }
 
-// Store saves content. Call it within Update, and name the result in the record, or it is swept.
+// Store saves content. Call it while the record is locked, and name the result in the record, or it is swept.
 func (l Layer) Store(mode patch.Mode, content io.Reader) (Version, error) {
 	temporary, err := os.CreateTemp(filepath.Join(l.Dir, "objects"), "new-")
 	if err != nil {
@@ -46,13 +47,53 @@ func (l Layer) content(v Version) (string, error) {
 	return string(content), err
 }
 
+// size returns the length of a version's content, or 0 if there is none.
+func (l Layer) size(v Version) int64 {
+	if v.Mode == patch.Absent {
+		return 0
+	}
+	info, err := os.Stat(l.ObjectPath(v))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// sync makes a version last through a power cut.
+func (l Layer) sync(v Version) error {
+	if v.Mode == patch.Absent {
+		return nil
+	}
+	file, err := os.OpenFile(l.ObjectPath(v), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// Settle marks that the record has the last change of the latest container.
+func (l Layer) Settle() error {
+	return l.View(func(state *State) error {
+		state.Unsettled = false
+		if err := l.save(state); err != nil {
+			return err
+		}
+		l.sweep(state)
+		return nil
+	})
+}
+
 // sweep removes the objects that the record no longer names.
 func (l Layer) sweep(state *State) {
 	named := map[string]bool{}
-	for _, f := range state.Files {
+	files := slices.Clone(state.Files)
+	for _, past := range state.Applies {
+		files = append(files, past.Files...)
+	}
+	for _, f := range files {
 		named[f.Base.Hash], named[f.Ours.Hash] = true, true
 	}
-	for _, s := range state.Applying {
+	for _, s := range state.steps() {
 		named[s.Before.Hash], named[s.After.Hash] = true, true
 	}
 	objects, _ := os.ReadDir(filepath.Join(l.Dir, "objects"))

@@ -18,29 +18,49 @@ type step struct {
 	Path   wire.Path `json:"path"`
 	Before Version   `json:"before,omitzero"`
 	After  Version   `json:"after,omitzero"`
-	// Perm is the permissions that the file had, which it keeps apart from the executable bits.
+	// Perm is the permissions that the file keeps, apart from the executable bits. Zero is the user's default.
 	Perm fs.FileMode `json:"perm,omitempty"`
+	// Dirs is the permissions for any directory above it that must be made, the nearest first.
+	Dirs []fs.FileMode `json:"dirs,omitempty"`
+	// From makes it a step of another kind, which only changes the letter case of that directory's name.
+	From wire.Path `json:"from,omitempty"`
 }
 
-// plan returns the steps that apply the changes to the project as it is now: removals first.
-func (l Layer) plan(tree project, changes []Change) ([]step, error) {
-	var files []File
-	removed := map[string]bool{}
-	for _, change := range changes {
-		for _, f := range change.files {
-			files = append(files, f)
-			removed[string(f.Path)] = f.Ours.Mode == patch.Absent
-		}
+// A conflictError lists the paths that keep a plan from being made.
+type conflictError struct{ lines []string }
+
+func (e conflictError) Error() string {
+	lines := e.lines
+	if len(lines) > listedConflicts {
+		lines = append(slices.Clone(lines[:listedConflicts]), fmt.Sprintf("and %d more", len(lines)-listedConflicts))
 	}
+	return "because of a conflict:\n  " + strings.Join(lines, "\n  ")
+}
+
+// plan returns the steps that apply the changes to the project as it is now.
+func (l Layer) plan(tree project, changes []Change) ([]step, error) {
+	steps, err := l.steps(tree, changes)
+	if _, isConflict := errors.AsType[conflictError](err); isConflict {
+		return nil, fmt.Errorf("nothing was applied, %w\nApply the other paths by name, and redo these by hand or in a new session", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("nothing was applied: %w", err)
+	}
+	return steps, nil
+}
+
+// steps puts the removals first, so that they make room.
+func (l Layer) steps(tree project, changes []Change) ([]step, error) {
+	files := filesOf(changes)
+	removed := removedPaths(files)
 	var removals, writes []step
 	var conflicts []string
 	for _, f := range files {
 		s, conflict, err := l.planFile(tree, f, removed)
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("nothing was applied: %w", err)
+			return nil, err
 		case conflict != "":
-			conflicts = append(conflicts, fmt.Sprintf("\n  %s: %s", patch.Quote(string(f.Path)), conflict))
+			conflicts = append(conflicts, patch.Quote(string(f.Path))+": "+conflict)
 		case s.Before == s.After:
 		case s.After.Mode == patch.Absent:
 			removals = append(removals, s)
@@ -48,38 +68,65 @@ func (l Layer) plan(tree project, changes []Change) ([]step, error) {
 			writes = append(writes, s)
 		}
 	}
-	if len(conflicts) > listedConflicts {
-		conflicts = append(conflicts[:listedConflicts], fmt.Sprintf("\n  and %d more", len(conflicts)-listedConflicts))
+	if conflicts = append(conflicts, tree.clashes(writes)...); len(conflicts) > 0 {
+		return nil, conflictError{conflicts}
 	}
-	if len(conflicts) > 0 {
-		return nil, fmt.Errorf("nothing was applied, because of a conflict:%s\nApply the other paths by name, and redo these by hand or in a new session", strings.Join(conflicts, ""))
-	}
-	return append(removals, writes...), nil
+	carryPermissions(changes, removals, writes)
+	return slices.Concat(removals, tree.respellings(writes, removed), writes), nil
 }
 
-func (l Layer) planFile(tree project, f File, removed map[string]bool) (s step, conflict string, err error) {
+func filesOf(changes []Change) (files []File) {
+	for _, change := range changes {
+		files = append(files, change.files...)
+	}
+	return files
+}
+
+// carryPermissions gives a moved file, and the directories that are made for it, the permissions of their originals.
+func carryPermissions(changes []Change, removals, writes []step) {
+	byPath := map[wire.Path]step{}
+	byContent := map[string]step{}
+	for _, s := range removals {
+		byPath[s.Path] = s
+		byContent[s.Before.Hash] = s
+	}
+	sources := map[wire.Path]wire.Path{}
+	for _, change := range changes {
+		sources[change.Path] = change.From
+	}
+	for i := range writes {
+		s := &writes[i]
+		if source, renamed := byPath[sources[s.Path]]; renamed {
+			s.Perm = source.Perm
+			s.Dirs = source.Dirs
+		} else if source, moved := byContent[s.After.Hash]; moved && s.Perm != 0 && source.Perm != 0 {
+			s.Perm &= source.Perm | 0o700 // it was moved over another file
+		}
+	}
+}
+
+func (l Layer) planFile(tree project, f File, removed removals) (s step, conflict string, err error) {
 	file := string(f.Path)
-	info, blocker, err := tree.look(file)
+	info, _, err := tree.look(file)
 	if err != nil {
 		return s, "", err
 	}
-	s = step{Path: f.Path, After: f.Ours}
+	s = step{Path: f.Path, After: f.Ours, Perm: f.Perm, Dirs: tree.permissionsAbove(file)}
+	if f.Base.Mode == patch.Absent && !f.Conflict && tree.removedAlias(file, removed) != "" {
+		return s, "", nil
+	}
 	if s.Before, err = tree.keep(l, file, info); errors.Is(err, errNotReviewable) {
 		return s, err.Error(), nil
 	} else if err != nil || s.Before == s.After {
 		return s, "", err
 	}
-	switch {
-	case f.Conflict:
+	if f.Conflict {
 		return s, l.conflictNote(f), nil
-	case blocker != "" && !removed[blocker]:
-		return s, patch.Quote(blocker) + " is not a directory in the project", nil
-	case info != nil && info.IsDir():
-		inside, err := tree.filesUnder(file)
-		if err != nil || slices.ContainsFunc(inside, func(file string) bool { return !removed[file] }) {
-			return s, "the project has a directory there, with files that stay", err
-		}
-	case s.Before.Mode.IsFile():
+	}
+	if obstacle, err := tree.obstacle(file, removed); obstacle != "" || err != nil {
+		return s, obstacle, err
+	}
+	if s.Before.Mode.IsFile() {
 		s.Perm = info.Mode().Perm()
 	}
 	switch {
@@ -90,14 +137,33 @@ func (l Layer) planFile(tree project, f File, removed map[string]bool) (s step, 
 	case s.Before.Mode == patch.Absent:
 		return s, "it was deleted in the project", nil
 	case !f.Base.Mode.IsFile() || !f.Ours.Mode.IsFile() || !s.Before.Mode.IsFile():
-		return s, "it changed in the project, and the delegate deleted, moved or replaced it", nil
+		return s, "it changed in the project, and would be deleted, moved or replaced", nil
 	}
 	s.After, conflict, err = l.merge(f.Base, f.Ours, s.Before)
 	return s, conflict, err
 }
 
+// obstacle says what keeps any file from standing at a path once the removals are done, or returns "".
+func (p project) obstacle(file string, removed removals) (string, error) {
+	info, blocker, err := p.look(file)
+	switch {
+	case err != nil:
+		return "", err
+	case blocker != "" && !removed.paths[blocker]:
+		return patch.Quote(blocker) + " is not a directory in the project", nil
+	case info == nil || !info.IsDir():
+		return "", nil
+	}
+	inside, err := p.filesUnder(file)
+	if slices.ContainsFunc(inside, func(file string) bool { return !removed.paths[file] }) {
+		return "the project has a directory there, with files that stay", nil
+	}
+	return "", err
+}
+
 func (l Layer) merge(base, ours, theirs Version) (merged Version, conflict string, err error) {
-	if merged = ours; ours.Mode == base.Mode {
+	merged = ours
+	if ours.Mode == base.Mode {
 		merged.Mode = theirs.Mode
 	}
 	switch {

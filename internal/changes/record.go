@@ -1,135 +1,209 @@
 package changes
 
 import (
-	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io/fs"
-	"path"
-	"path/filepath"
+	"maps"
+	"os"
 	"slices"
+	"strings"
 
-	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/patch"
 	"github.com/paddock/paddock/internal/wire"
 )
+
+// Hidden is the problem of a path at which the project has a secret, which must not become a base.
+const Hidden = "the project has a hidden file at this path"
+
+// maxGarbage is about how many bytes of superseded versions may gather before they are swept.
+const maxGarbage = 32 << 20
 
 // Touch is a path that may differ in the sandbox, and what stands there.
 type Touch struct {
 	Path    wire.Path
 	Ours    Version
+	Size    int64
+	Perm    fs.FileMode
 	Problem string
 	Private bool
-	// Unseen is set if the layer hid the project's file from the delegate.
-	Unseen bool
+	// New is set if the delegate's view of the project certainly had no such file.
+	New bool
 }
 
-// Record replaces the layer's files with those that observe returns. For a path that is new, it takes the
-// base from the project, whose listing was origin when the container started; nil is a listing that was lost.
+// Observation is what has happened in a sandbox since the last one.
+type Observation struct {
+	Touches  []Touch
+	Unlisted Unlisted
+	// Arrivals returns those files that wanted accepts, of all that are not for review and have changed too.
+	// It is called only if a file has vanished, to learn where that went.
+	Arrivals func(wanted func(file wire.Path, size int64) bool) ([]Touch, error)
+}
+
+// Recorder adds one container's changes to a layer. It keeps the record in memory and appends to its log,
+// so that a call costs what it changed, however much came before. It is not safe for concurrent use.
+type Recorder struct {
+	layer Layer
+	// origin is the project's listing when the container started, or nil if that was lost.
+	origin *mask.Listing
+
+	state *State
+	files map[wire.Path]File
+	// saved is the record's file as the recorder wrote it, to tell when another process has.
+	saved fs.FileInfo
+	// logged counts the entries in the log, and garbage the bytes that they made useless.
+	logged  int
+	garbage int64
+}
+
+// Recorder returns one for a container whose view was made when the project had that listing.
+func (l Layer) Recorder(origin *mask.Listing) *Recorder { return &Recorder{layer: l, origin: origin} }
+
+// Record adds what observe has seen. For a path that is new to the record, it takes the base from the project.
 //
 // It must follow each call that can write: the sooner a base is taken, the fewer of the user's edits precede it.
-func (l Layer) Record(origin *mask.Listing, observe func(*State) ([]Touch, error)) error {
-	return l.View(func(state *State) error {
-		before := state.digest()
-		touches, err := observe(state)
-		if err != nil {
-			return err
-		}
-		tree, err := openProject(state)
-		if err != nil {
-			return err
-		}
-		defer tree.Close()
-		known := map[wire.Path]File{}
-		for _, f := range state.Files {
-			known[f.Path] = f
-		}
-		state.Files = nil
-		for _, touch := range touches {
-			f, found := known[touch.Path]
-			found = found && !f.Private && f.Problem != hidden
-			f.Applied = f.Applied && f.Ours == touch.Ours
-			f.Path, f.Ours, f.Problem, f.Private = touch.Path, touch.Ours, touch.Problem, touch.Private
-			if !found && !f.Private && f.Problem != hidden {
-				if f.Base, f.Conflict, err = l.base(tree, state, origin, touch); err != nil {
-					return err
-				}
-			}
-			state.Files = append(state.Files, f)
-		}
-		slices.SortFunc(state.Files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
-		if after := state.digest(); after != before {
-			state.Revision = fmt.Sprintf("%.6x", sha256.Sum256([]byte(state.Revision+after)))
-		}
-		if err := l.save(state); err != nil {
-			return err
-		}
-		l.sweep(state)
-		return nil
-	})
-}
-
-const hidden = "the project has a hidden file at this path"
-
-// Hidden returns the touch of a path at which the project has a secret, which must not become a base.
-func Hidden(file wire.Path) Touch { return Touch{Path: file, Problem: hidden} }
-
-func (s *State) digest() string {
-	sum := sha256.New()
-	for _, f := range s.Files {
-		if f.Pending() {
-			fmt.Fprintf(sum, "%q%v%v%v%q", f.Path, f.Base, f.Ours, f.Conflict, f.Problem)
-		}
-	}
-	return string(sum.Sum(nil))
-}
-
-// base returns the version that the delegate started from. The sandbox's view of the project is neither
-// live nor a snapshot, so if the user has changed the path since the start, nobody knows which it saw.
-func (l Layer) base(tree project, state *State, origin *mask.Listing, touch Touch) (_ Version, conflict bool, _ error) {
-	file := string(touch.Path)
-	info, _, err := tree.look(file)
+func (r *Recorder) Record(observe func() (Observation, error)) error {
+	unlock, err := r.layer.lock()
 	if err != nil {
-		return Version{}, true, nil //nolint:nilerr // What cannot be looked at cannot be merged.
+		return err
 	}
-	current, err := tree.keep(l, file, info)
-	switch {
-	case errors.Is(err, errNotReviewable), errors.Is(err, fs.ErrPermission), errors.Is(err, fs.ErrNotExist):
-		return Version{}, true, nil
-	case err != nil:
-		return Version{}, false, err
-	case current == touch.Ours && touch.Problem == "":
-		return current, false, nil
-	case touch.Unseen:
-		return Version{}, false, nil
+	defer unlock()
+	if err = r.catchUp(); err == nil {
+		err = r.record(observe)
 	}
-	// This look comes after the read, so that an edit during it shows.
-	if !tree.unchanged(file, state, origin) {
-		return Version{}, true, nil
+	if err != nil {
+		r.state = nil
 	}
-	return current, false, nil
+	return err
 }
 
-func (p project) unchanged(file string, state *State, origin *mask.Listing) bool {
-	info, _, err := p.look(file)
-	present := info != nil && !info.IsDir()
-	switch {
-	case err != nil, present && fsinfo.Changed(info).After(state.Since):
-		return false
-	case origin != nil && !present:
-		return !origin.HasFile(file)
-	case origin != nil:
-		// A directory that is moved into place brings old files to new paths.
-		parent, err := p.Lstat(filepath.FromSlash(path.Dir(file)))
-		return err == nil && origin.HasFile(file) && origin.Inode(path.Dir(file)) == fsinfo.Inode(parent)
-	case present:
-		return true
-	}
-	// With no listing, only an untouched directory shows that the user did not delete the file.
-	for dir := path.Dir(file); ; dir = path.Dir(dir) {
-		if parent, _, _ := p.look(dir); parent != nil || dir == "." {
-			return parent != nil && !fsinfo.Changed(parent).After(state.Since)
+// Under returns the recorded files at or below a path. Call it while observing.
+func (r *Recorder) Under(dir string) (files []File) {
+	prefix := dir + "/"
+	for file, f := range r.files {
+		if dir == "." || string(file) == dir || strings.HasPrefix(string(file), prefix) {
+			files = append(files, f)
 		}
 	}
+	return files
+}
+
+// catchUp starts a new log if another process has saved the record, or if the old one has grown long.
+func (r *Recorder) catchUp() (err error) {
+	now, err := os.Stat(r.layer.path(stateFile))
+	if err != nil {
+		return err
+	}
+	current := r.state != nil && os.SameFile(now, r.saved) && now.ModTime().Equal(r.saved.ModTime()) && now.Size() == r.saved.Size()
+	if current && r.logged < 1000+2*len(r.files) && r.garbage < maxGarbage {
+		return nil
+	}
+	if r.state, err = r.layer.load(); err != nil {
+		return err
+	}
+	if err := r.layer.saveWithLog(r.state, "log-"+NewName()); err != nil {
+		return err
+	}
+	r.layer.sweep(r.state)
+	r.files = r.state.byPath()
+	r.logged = 0
+	r.garbage = 0
+	r.saved, err = os.Stat(r.layer.path(stateFile))
+	return err
+}
+
+func (r *Recorder) record(observe func() (Observation, error)) error {
+	seen, err := observe()
+	if err != nil {
+		return err
+	}
+	tree, err := openProject(r.state)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	changed := map[wire.Path]File{}
+	for _, touch := range seen.Touches {
+		f, err := r.touch(tree, touch)
+		if err != nil {
+			return err
+		}
+		if old, known := r.files[f.Path]; f != old && (known || !f.blank()) {
+			changed[f.Path] = f
+			r.garbage += r.layer.size(old.Ours)
+		}
+	}
+	if err := r.noteMoves(changed, seen); err != nil {
+		return err
+	}
+	u := r.updateFor(changed)
+	if !seen.Unlisted.equal(r.state.Unlisted) {
+		u.Unlisted = &seen.Unlisted
+		r.logged += len(seen.Unlisted.LeftOut) / 10
+	}
+	if len(u.Files) == 0 && u.Unlisted == nil {
+		return nil
+	}
+	r.logged += len(u.Files) + 1
+	u.apply(r.state, r.files)
+	if len(r.files) > MaxFiles {
+		return ErrTooManyFiles
+	}
+	return r.layer.appendToLog(r.state.Log, u)
+}
+
+// touch returns a path's entry as it must be now.
+func (r *Recorder) touch(tree project, touch Touch) (f File, err error) {
+	f, known := r.files[touch.Path]
+	if f.Ours != touch.Ours {
+		if f.Met {
+			f.Base = f.Ours
+		}
+		f.Applied = false
+		f.Met = false
+		f.MovedTo = ""
+	}
+	hasBase := known && !f.Private && f.Problem != Hidden
+	f.Path = touch.Path
+	f.Ours = touch.Ours
+	f.Perm = touch.Perm
+	f.Problem = touch.Problem
+	f.Private = touch.Private
+	f.Aside = false
+	if !hasBase && !f.Private && f.Problem != Hidden {
+		f.Base, f.Conflict, err = r.base(tree, touch)
+	}
+	return f, err
+}
+
+// updateFor gives the work a new revision if any of the entries differs for a reviewer.
+func (r *Recorder) updateFor(changed map[wire.Path]File) update {
+	u := update{Revision: r.state.Revision}
+	news := ""
+	for _, file := range slices.Sorted(maps.Keys(changed)) {
+		f := changed[file]
+		if now := f.forReview(); now != r.files[file].forReview() {
+			f.Unreviewed = r.state.Shown != ""
+			news = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s%q%s", news, file, now)))
+		}
+		u.Files = append(u.Files, f)
+	}
+	if news != "" {
+		u.Revision = fmt.Sprintf("%.6x", sha256.Sum256([]byte(u.Revision+news)))
+	}
+	return u
+}
+
+// forReview returns all of the entry that a review depends on.
+func (f File) forReview() string {
+	if !f.Pending() {
+		return ""
+	}
+	return fmt.Sprintf("%v%v%v%q%q", f.Base, f.Ours, f.Conflict, f.Problem, f.MovedTo)
+}
+
+// deleted reports whether the entry takes a file of the project away.
+func (f File) deleted() bool {
+	return f.Pending() && f.Ours.Mode == patch.Absent && f.Base.Mode != patch.Absent && f.Problem == ""
 }

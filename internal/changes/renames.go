@@ -35,10 +35,10 @@ func (l Layer) pair(files []File) ([]Change, error) {
 	}
 	identical := map[Version][]File{}
 	for _, f := range deleted {
-		identical[f.Base] = append(identical[f.Base], f)
+		identical[f.Base.withoutExecutable()] = append(identical[f.Base.withoutExecutable()], f)
 	}
 	for i, change := range changes {
-		if ours := change.files[0].Ours; change.Status == Added && len(identical[ours]) > 0 {
+		if ours := change.files[0].Ours.withoutExecutable(); change.Status == Added && len(identical[ours]) > 0 {
 			rename(&changes[i], identical[ours][0])
 			identical[ours] = identical[ours][1:]
 		}
@@ -74,4 +74,11 @@ func (l Layer) mostLike(added File, deleted []File, budget *int) (best *File, er
 		}
 	}
 	return best, err
+}
+
+func (v Version) withoutExecutable() Version {
+	if v.Mode == patch.Executable {
+		v.Mode = patch.Regular
+	}
+	return v
 }

@@ -2,6 +2,7 @@ package changes
 
 import (
 	"archive/tar"
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,17 +10,17 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
-// Restore writes, for the guest's Unpack, all that a new copy of the project needs to become the delegate's again.
-// It forgets the files that were applied, so that the delegate sees the user's later edits to them.
+// Restore writes, for the guest's Unpack, what turns a new view of the project into the delegate's. Renew comes first.
 func (l Layer) Restore(archive *tar.Writer) error {
-	return l.Update(func(state *State) error {
-		state.Files = slices.DeleteFunc(state.Files, func(f File) bool { return !f.Pending() && !f.Private || f.Problem != "" })
+	return l.View(func(state *State) error {
 		var removals, writes []step
 		for _, f := range state.Files {
-			if f.Ours.Mode == patch.Absent {
+			switch {
+			case f.Aside, f.Met:
+			case f.Ours.Mode == patch.Absent:
 				removals = append(removals, step{Path: f.Path})
-			} else {
-				writes = append(writes, step{Path: f.Path, After: f.Ours})
+			default:
+				writes = append(writes, step{Path: f.Path, After: f.Ours, Perm: f.Perm})
 			}
 		}
 		return l.pack(archive, append(removals, writes...))
@@ -27,7 +28,8 @@ func (l Layer) Restore(archive *tar.Writer) error {
 }
 
 // Rehearse writes, for the guest's Unpack, just what Apply would do to the project now.
-func (l Layer) Rehearse(archive *tar.Writer) error {
+// It leaves out the paths at which the project has a hidden file, of which a merge would hold parts.
+func (l Layer) Rehearse(archive *tar.Writer, hides func(wire.Path) bool) error {
 	return l.View(func(state *State) error {
 		review, err := l.choose(state, nil)
 		if err != nil {
@@ -43,7 +45,7 @@ func (l Layer) Rehearse(archive *tar.Writer) error {
 		if err != nil {
 			return err
 		}
-		return l.pack(archive, steps)
+		return l.pack(archive, slices.DeleteFunc(steps, func(s step) bool { return s.From != "" || hides(s.Path) }))
 	})
 }
 
@@ -53,12 +55,15 @@ func (l Layer) pack(archive *tar.Writer, steps []step) error {
 		if err != nil {
 			return err
 		}
-		header := &tar.Header{Name: string(s.Path), Typeflag: tar.TypeReg, Mode: int64(s.After.Mode & 0o777), ModTime: time.Now(), Format: tar.FormatPAX}
+		perm := withExecutable(cmp.Or(s.Perm, 0o644), s.After.Mode == patch.Executable)
+		header := &tar.Header{Name: string(s.Path), Typeflag: tar.TypeReg, Mode: int64(perm), ModTime: time.Now(), Format: tar.FormatPAX}
 		switch s.After.Mode {
 		case patch.Absent:
 			header.Typeflag = wire.Removal
 		case patch.Symlink:
-			header.Typeflag, header.Linkname, content = tar.TypeSymlink, content, ""
+			header.Typeflag = tar.TypeSymlink
+			header.Linkname = content
+			content = ""
 		default:
 			header.Size = int64(len(content))
 		}

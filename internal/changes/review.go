@@ -1,14 +1,15 @@
 package changes
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/paddock/paddock/internal/patch"
 	"github.com/paddock/paddock/internal/protect"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -24,6 +25,8 @@ const (
 	Renamed  Status = "renamed"
 	// Conflict is a file that the user changed before the delegate did. It has no diff, and cannot be applied.
 	Conflict Status = "conflict"
+	// withheld is only what File.ShownAs says of a change that was not offered.
+	withheld Status = "withheld"
 )
 
 // Change is one file's change. Its paths print as they are unless they hold odd characters, which are escaped.
@@ -40,6 +43,8 @@ type Change struct {
 	// files has two entries for a rename: the old path and the new.
 	files []File
 	diff  string
+	// discards is set if it takes away content that no commit holds.
+	discards bool
 }
 
 // Withheld is a change that is never applied.
@@ -55,6 +60,10 @@ type Review struct {
 	Withheld []Withheld `json:"withheld"`
 	// Ignored counts the changed files that the project's ignore rules leave out.
 	Ignored int `json:"ignored,omitempty"`
+	// LeftOut names them. A directory with many stands for all of its own, and ends in a slash.
+	LeftOut []wire.Path `json:"left_out,omitempty"`
+	// Notices says what is amiss with the review itself.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Diff returns the changes as a patch for `git apply`, with binary files last.
@@ -76,6 +85,9 @@ func (l Layer) Review(paths []string) (review Review, err error) {
 		if review, err = l.choose(state, paths); err != nil {
 			return err
 		}
+		if err := l.markDiscards(state, review.Files); err != nil {
+			return err
+		}
 		for i := range review.Files {
 			if err := l.describe(&review.Files[i]); err != nil {
 				return err
@@ -86,17 +98,6 @@ func (l Layer) Review(paths []string) (review Review, err error) {
 	return review, err
 }
 
-// MarkShown makes a revision the one that Apply expects by default.
-func (l Layer) MarkShown(revision string) error {
-	return l.View(func(state *State) error {
-		if state.Shown == revision {
-			return nil
-		}
-		state.Shown = revision
-		return l.save(state)
-	})
-}
-
 // choose sorts the pending files into changes and withheld ones, and keeps those that paths name.
 func (l Layer) choose(state *State, paths []string) (Review, error) {
 	review := Review{Revision: state.Revision, Files: []Change{}, Withheld: []Withheld{}, Ignored: state.Ignored}
@@ -104,33 +105,53 @@ func (l Layer) choose(state *State, paths []string) (Review, error) {
 	if err != nil {
 		return review, err
 	}
-	rules := protect.New(string(state.Project), state.Protect, state.Unprotect)
-	var open []File
+	withhold := func(w Withheld) {
+		if selects(File{Path: w.Path}) {
+			review.Withheld = append(review.Withheld, w)
+		}
+	}
+	rules := sync.OnceValue(func() protect.Rules { return protection(state) })
+	var open, unapplied []File
 	for _, f := range state.Files {
 		if !f.Pending() {
 			continue
 		}
-		switch reason, err := l.objection(state, rules, f); {
-		case err != nil:
+		reason, err := l.objection(state, rules(), f)
+		if err != nil {
 			return review, err
-		case reason == "":
-			open = append(open, f)
-		case selects(f):
-			review.Withheld = append(review.Withheld, Withheld{f.Path, reason})
 		}
-	}
-	for _, dir := range state.GitDirs {
-		if selects(File{Path: dir}) {
-			review.Withheld = append(review.Withheld, Withheld{dir, "git's own data: commits, stashes and settings are never applied"})
+		if reason == "" {
+			open = append(open, f)
+		} else {
+			unapplied = append(unapplied, f)
+			withhold(Withheld{f.Path, reason})
 		}
 	}
 	changes, err := l.pair(open)
+	if err != nil {
+		return review, err
+	}
 	for _, change := range changes {
 		if slices.ContainsFunc(change.files, selects) {
 			review.Files = append(review.Files, change)
+		} else if change.Status != Renamed {
+			unapplied = append(unapplied, change.files...)
 		}
 	}
-	return review, err
+	halves, errHalves := l.halfMoves(review.Files, unapplied)
+	review.Files = slices.DeleteFunc(review.Files, func(change Change) bool { return halves[change.Path] != "" })
+	for _, file := range slices.Sorted(maps.Keys(halves)) {
+		withhold(Withheld{file, halves[file]})
+	}
+	unignored, errUnignored := l.unignored(state)
+	for _, w := range unignored {
+		withhold(w)
+	}
+	for _, dir := range state.GitDirs {
+		withhold(Withheld{dir, "git's own data: commits, stashes and settings are never applied"})
+	}
+	review.LeftOut = slices.DeleteFunc(slices.Clone(state.LeftOut), func(file wire.Path) bool { return !selects(File{Path: file}) })
+	return review, errors.Join(errHalves, errUnignored)
 }
 
 // selector refuses a path that names nothing: a typing mistake must not look like success.
@@ -146,8 +167,12 @@ func selector(state *State, paths []string) (func(File) bool, error) {
 			prefix = relative
 		}
 		prefix = path.Clean(filepath.ToSlash(prefix))
-		if !slices.Contains(state.GitDirs, wire.Path(prefix)) &&
-			!slices.ContainsFunc(state.Files, func(f File) bool { return (f.Pending() || f.Applied) && under(f, prefix) }) {
+		switch {
+		case slices.Contains(state.GitDirs, wire.Path(prefix)):
+		case slices.ContainsFunc(state.Files, func(f File) bool { return (f.Pending() || f.Applied) && under(f, prefix) }):
+		case slices.ContainsFunc(state.LeftOut, func(file wire.Path) bool { return under(File{Path: file}, prefix) }):
+			return nil, fmt.Errorf("there is no change at %q that can be applied: the project's ignore rules leave it out", given)
+		default:
 			return nil, fmt.Errorf("there is no change at %q; paths start at %s", given, state.Project)
 		}
 		prefixes = append(prefixes, prefix)
@@ -155,28 +180,4 @@ func selector(state *State, paths []string) (func(File) bool, error) {
 	return func(f File) bool {
 		return len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(prefix string) bool { return under(f, prefix) })
 	}, nil
-}
-
-func (l Layer) describe(change *Change) error {
-	from, to := change.files[0], change.files[len(change.files)-1]
-	change.Flag = cmp.Or(protect.Flag(string(from.Path), change.Status != Added), protect.Flag(string(to.Path), false))
-	if change.Status == Conflict {
-		change.Flag = l.conflictNote(to)
-		return nil
-	}
-	before, err := l.content(from.Base)
-	if err != nil {
-		return err
-	}
-	after, err := l.content(to.Ours)
-	made := patch.Make(patch.File{Path: string(from.Path), Mode: from.Base.Mode, Content: before}, patch.File{Path: string(to.Path), Mode: to.Ours.Mode, Content: after})
-	change.diff, change.Added, change.Removed, change.Binary = made.Text, made.Added, made.Removed, made.Binary
-	return err
-}
-
-func (l Layer) conflictNote(f File) string {
-	if f.Ours.Mode == patch.Absent {
-		return "it changed in the project while the delegate worked, and the delegate deleted it"
-	}
-	return "it changed in the project while the delegate worked; the delegate's version is " + l.ObjectPath(f.Ours)
 }

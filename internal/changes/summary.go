@@ -2,6 +2,7 @@ package changes
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/patch"
@@ -27,6 +28,9 @@ func (r Review) Totals() string {
 		added, removed = added+change.Added, removed+change.Removed
 	}
 	line := fmt.Sprintf("%s changed, +%d -%d", text.Count(len(r.Files), "file"), added, removed)
+	if n := len(discarding(r.Files)); n > 0 {
+		line += ", uncommitted work discarded in " + text.Count(n, "file")
+	}
 	if len(r.Withheld) > 0 {
 		line += fmt.Sprintf(", %d withheld", len(r.Withheld))
 	}
@@ -49,7 +53,13 @@ func (r Review) Summary(limit int) string {
 	for _, withheld := range r.Withheld {
 		lines = append(lines, "!! "+patch.Quote(string(withheld.Path))+" (withheld: "+withheld.Reason+")")
 	}
-	if lines = append(lines, plain...); len(lines) > limit {
+	lines = append(lines, plain...)
+	for _, file := range r.LeftOut {
+		if !slices.ContainsFunc(r.Withheld, func(w Withheld) bool { return w.Path == file }) {
+			lines = append(lines, "!! "+patch.Quote(string(file))+" (ignored)")
+		}
+	}
+	if len(lines) > limit {
 		lines = append(lines[:limit], fmt.Sprintf("and %d more", len(lines)-limit))
 	}
 	for i, line := range lines {

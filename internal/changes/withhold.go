@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"path/filepath"
@@ -10,14 +11,52 @@ import (
 	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/patch"
 	"github.com/paddock/paddock/internal/protect"
+	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/internal/workdir"
 )
+
+const protected = "protected: something outside the sandbox runs or obeys it"
+
+// protection returns the rules for a record, with what protected paths led to at the start or lead to now.
+func protection(state *State) protect.Rules {
+	root := string(state.Project)
+	rules := protect.New(root, state.Protect, state.Unprotect)
+	reached := rules.Reached(root, nil, nil)
+	for _, file := range state.Reached {
+		reached = append(reached, string(file))
+	}
+	return rules.With(append(reached, plantedRepositories(state)...))
+}
+
+// plantedRepositories returns the paths by which the changes would make a bare repository, at once or with a later apply.
+// Git runs what its settings name as soon as a shell's prompt looks into it.
+func plantedRepositories(state *State) (paths []string) {
+	staged := map[string]bool{}
+	for _, f := range state.Files {
+		name := strings.ToLower(path.Base(string(f.Path)))
+		if f.Pending() && f.Ours.Mode != patch.Absent && (name == "head" || name == "config" || name == "commondir") {
+			staged[path.Join(path.Dir(string(f.Path)), name)] = true
+		}
+	}
+	for file := range staged {
+		dir := path.Dir(file)
+		has := func(name string) bool {
+			info, err := os.Lstat(filepath.Join(string(state.Project), dir, name))
+			return staged[path.Join(dir, strings.ToLower(name))] || err == nil && !info.IsDir()
+		}
+		if has("HEAD") && (has("config") || has("commondir")) {
+			paths = append(paths, file, path.Join(dir, "hooks"))
+		}
+	}
+	return paths
+}
 
 // objection says why a change must be withheld, or returns "".
 func (l Layer) objection(state *State, rules protect.Rules, f File) (string, error) {
 	switch file := string(f.Path); {
 	case rules.Protected(file, false), f.Ours.Mode == patch.Symlink && rules.Protected(file, true):
-		return "protected: something outside the sandbox runs or obeys it", nil
+		return protected, nil
 	case f.Problem != "":
 		return f.Problem, nil
 	case !filepath.IsLocal(file) || slices.Contains(strings.Split(file, "/"), temporaryName) || os.PathSeparator == '\\' && strings.ContainsAny(file, `\:`):
@@ -25,8 +64,58 @@ func (l Layer) objection(state *State, rules protect.Rules, f File) (string, err
 	case f.Ours.Mode == patch.Symlink:
 		target, err := l.content(f.Ours)
 		return linkObjection(string(state.Project), rules, file, target), err
+	case l.isLFSPointer(f.Ours) && f.Base.Mode.IsFile() && !l.isLFSPointer(f.Base):
+		return "a pointer of Git LFS in place of the file's content", nil
 	}
 	return "", nil
+}
+
+func (l Layer) isLFSPointer(v Version) bool {
+	if !v.Mode.IsFile() || l.size(v) > 1<<10 {
+		return false
+	}
+	content, _ := l.content(v) // damage is reported when it is shown or applied
+	return repo.IsLFSPointer([]byte(content))
+}
+
+// halfMoves returns the reason to withhold each deletion whose content went to a place that is not applied with it.
+func (l Layer) halfMoves(chosen []Change, unapplied []File) (map[wire.Path]string, error) {
+	var deleted []File
+	for _, change := range chosen {
+		if change.Status == Deleted {
+			deleted = append(deleted, change.files[0])
+		}
+	}
+	destinations, err := l.destinations(deleted, unapplied)
+	reasons := map[wire.Path]string{}
+	for _, f := range deleted {
+		if to := cmp.Or(f.MovedTo, destinations[f.Path]); to != "" {
+			reasons[f.Path] = "it was moved to " + patch.Quote(string(to)) + ", which is not applied, so it stays"
+		}
+	}
+	return reasons, err
+}
+
+// unignored returns the files that were left out, although the delegate's own ignore rules would take them in.
+func (l Layer) unignored(state *State) (withheld []Withheld, err error) {
+	replaced := map[string]string{}
+	for _, f := range state.Files {
+		if f.Pending() && path.Base(string(f.Path)) == ".gitignore" {
+			if replaced[string(f.Path)], err = l.content(f.Ours); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(replaced) == 0 {
+		return nil, nil
+	}
+	ignores := repo.NewIgnores(string(state.Project), replaced)
+	for _, file := range state.LeftOut {
+		if name, isDir := strings.CutSuffix(string(file), "/"); !ignores.Ignored(name, isDir) {
+			withheld = append(withheld, Withheld{file, "the project's own rules still ignore it; to have it, apply the change to .gitignore and follow up"})
+		}
+	}
+	return withheld, nil
 }
 
 // linkObjection judges a symlink alone, so that the verdict holds whichever other changes are applied.

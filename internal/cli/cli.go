@@ -108,7 +108,7 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(a.serve(), a.run(), a.exec(), a.ls(), a.show(), a.logs(), a.diff(), a.apply(), a.rm(), a.image(), a.doctor(), a.policy(), a.initPolicy(), a.abort(), a.statusline(), a.prices(), a.eval())
+	root.AddCommand(a.serve(), a.run(), a.exec(), a.ls(), a.show(), a.logs(), a.diff(), a.apply(), a.undo(), a.rm(), a.image(), a.doctor(), a.policy(), a.initPolicy(), a.abort(), a.statusline(), a.prices(), a.eval())
 	return root
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/scaffold"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/trust"
+	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -26,6 +27,7 @@ type proposal struct {
 	untrusted [][]policy.Widening
 	// changed lists the image's inputs that a delegate has changed.
 	changed []string
+	dir     string
 }
 
 func propose(dir string) (p proposal, err error) {
@@ -34,6 +36,7 @@ func propose(dir string) (p proposal, err error) {
 	if err := errors.Join(errConfig, errDir); err != nil {
 		return p, err
 	}
+	p.dir = dir
 	p.Policy, err = settings.Policy(dir, func(widenings []policy.Widening) bool {
 		if !trust.Granted(widenings) {
 			p.untrusted = append(p.untrusted, widenings)
@@ -95,6 +98,7 @@ func (a *app) policy() *cobra.Command {
 	check := on("check", "Check that the policy is valid; trust is not needed", func(p proposal) error {
 		fmt.Fprintln(a.out, "The policy is valid.")
 		warn(p)
+		a.warnOfUnmatched(p)
 		return nil
 	})
 	grant := on("trust", "Show what the project's policy widens, and allow it", func(p proposal) error { return a.grant(p, yes) })
@@ -102,6 +106,21 @@ func (a *app) policy() *cobra.Command {
 	schema := on("schema", "Print the JSON Schema of "+policy.FileName, nil)
 	schema.RunE = func(*cobra.Command, []string) error { _, err := os.Stdout.Write(policy.Schema()); return err }
 	return group("policy", "Show, check and trust a project's policy", show, check, grant, schema)
+}
+
+// warnOfUnmatched names each entry of hide that hides nothing, which is how a typing mistake shows.
+func (a *app) warnOfUnmatched(p proposal) {
+	root, err := workdir.Resolve(p.dir)
+	var globs []string
+	if err == nil {
+		globs, err = mask.Unmatched(root, p.Policy)
+	}
+	if err != nil {
+		a.notice("The entries of hide were not tried: " + err.Error())
+	}
+	for _, glob := range globs {
+		a.notice(fmt.Sprintf("hide has %q, which matches no file in %s now. If it should, correct it: a first slash means the policy's own directory.", glob, root))
+	}
 }
 
 func (a *app) grant(p proposal, yes bool) error {

@@ -104,7 +104,7 @@ func (o *outDir) eventsPath() *string {
 
 func (o *outDir) record(event store.Event) {
 	if o != nil && o.err == nil {
-		_, o.err = o.events.Write(append(jsonx.Raw(event), '\n'))
+		_, o.err = o.events.Write(append(jsonx.Printable(event), '\n'))
 	}
 }
 

@@ -54,7 +54,10 @@ func (a *app) diff() *cobra.Command {
 			if _, err := io.WriteString(os.Stdout, diff); err != nil {
 				return err
 			}
-			fmt.Fprintln(a.log, review.Summary(len(review.Files)+len(review.Withheld)))
+			fmt.Fprintln(a.log, review.Summary(len(review.Files)+len(review.Withheld)+len(review.LeftOut)))
+			for _, notice := range review.Notices {
+				a.notice(notice)
+			}
 			if review.Revision != "" {
 				fmt.Fprintln(a.log, "revision", review.Revision)
 			}
@@ -104,6 +107,9 @@ func (a *app) apply() *cobra.Command {
 			for _, withheld := range result.Withheld {
 				fmt.Fprintf(a.out, "withheld %s: %s\n", patch.Quote(string(withheld.Path)), withheld.Reason)
 			}
+			for _, path := range result.Discarded {
+				a.notice(fmt.Sprintf("%s lost content that no commit holds; `paddock undo %s` brings it back.", patch.Quote(string(path)), shortID(id)))
+			}
 			if len(result.Applied) == 0 {
 				fmt.Fprintln(a.out, "Nothing is left to apply.")
 			}
@@ -113,10 +119,24 @@ func (a *app) apply() *cobra.Command {
 	return command
 }
 
+func (a *app) undo() *cobra.Command {
+	return a.onSession("undo ID", "Take a session's last apply back, and stage its changes again: all or nothing", cobra.ExactArgs(1),
+		func(ctx context.Context, id string, _ []string) error {
+			undone, err := a.manager.Undo(ctx, id)
+			for _, path := range undone {
+				fmt.Fprintln(a.out, "undone", patch.Quote(string(path)))
+			}
+			return err
+		})
+}
+
 func (a *app) rm() *cobra.Command {
 	var force bool
 	command := a.onSession("rm ID", "Forget a session and its staged changes", cobra.ExactArgs(1), func(ctx context.Context, id string, _ []string) error {
-		err := a.manager.Forget(ctx, id, force)
+		kept, err := a.manager.Forget(ctx, id, force)
+		if kept != "" {
+			a.notice("Its applies replaced files that git does not have. Those are now in " + kept + ", which is yours to delete.")
+		}
 		if errors.Is(err, session.ErrUnapplied) {
 			err = fmt.Errorf("%w; apply them, or discard them with --force", err)
 		}

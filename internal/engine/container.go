@@ -125,9 +125,9 @@ func (d *docker) Start(ctx context.Context, spec Spec) (Container, error) {
 	return d.start(ctx, spec)
 }
 
-func (d *docker) start(ctx context.Context, spec Spec) (Container, error) {
+func (d *docker) start(wanted context.Context, spec Spec) (Container, error) {
 	// A request that is given up may still make a container, whose id we would never learn.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lifecycleTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(wanted), lifecycleTimeout)
 	defer cancel()
 	config, host := d.configure(spec)
 	c := &dockerContainer{engine: d}
@@ -138,6 +138,9 @@ func (d *docker) start(ctx context.Context, spec Spec) (Container, error) {
 	}
 	if c.id, c.warnings = created.ID, created.Warnings; err != nil {
 		return nil, errors.Join(fmt.Errorf("create the container: %w", d.unreachable(err)), d.removeVolumes(ctx, c.volumes...))
+	}
+	if wanted.Err() != nil {
+		return nil, errors.Join(context.Cause(wanted), d.remove(ctx, c.id), d.removeVolumes(ctx, c.volumes...))
 	}
 	c.stream, err = d.client.ContainerAttach(ctx, c.id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
 	if err != nil {

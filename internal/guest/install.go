@@ -84,6 +84,16 @@ const gitConfig = `[user]
 	auto = 0
 `
 
-func prepareHome() error {
-	return os.WriteFile(filepath.Join(wire.HomeDir, ".gitconfig"), []byte(gitConfig), 0o644)
+func prepareHome(git wire.GitSettings) error {
+	files := map[string]string{".gitconfig": gitConfig + git.Config, ".config/git/ignore": git.Ignore, ".config/git/attributes": git.Attributes}
+	for name, content := range files {
+		if content == "" {
+			continue
+		}
+		file := filepath.Join(wire.HomeDir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

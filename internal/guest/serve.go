@@ -31,7 +31,7 @@ type server struct {
 }
 
 // Run runs the guest: "serve" or "witness" as PID 1, "install UID GID CACHE..." while its image is built,
-// and as commands in a sandbox "copy FROM TO", "probe VERB A B", "tool", and the verbs of transfer.
+// and as commands in a sandbox "copy FROM TO", "probe VERB A B", "lfs VERB", "tool", and the verbs of transfer.
 func Run(args []string) error {
 	switch {
 	case len(args) >= 3 && args[0] == "install":
@@ -40,6 +40,8 @@ func Run(args []string) error {
 		return os.CopyFS(args[2], os.DirFS(args[1]))
 	case len(args) == 4 && args[0] == "probe":
 		return probe(args[1], args[2], args[3])
+	case len(args) == 2 && args[0] == "lfs":
+		return filterLFS(args[1], os.Stdin, os.Stdout)
 	case len(args) == 1 && args[0] == "tool":
 		return runTool()
 	case len(args) >= 2 && slices.Contains([]string{"pack", "sample", "unpack", "fresh"}, args[0]):
@@ -118,6 +120,8 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 		return wire.Reply{}, s.copies.unpack(*r.Unpack, in)
 	case r.Survey != nil:
 		return wire.Reply{}, s.copies.survey(*r.Survey, out)
+	case r.Measure != nil:
+		return wire.Reply{Size: s.copies.measure(r.Measure.Root)}, nil
 	case r.Fetch != nil:
 		return wire.Reply{}, fetch(*r.Fetch, out)
 	case r.Strays != nil:
@@ -136,7 +140,7 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 	case r.Hello != nil && r.Hello.Scratch:
 		return wire.Reply{}, errors.Join(limit(*r.Hello), s.prepareScratch(r.Hello.User))
 	case r.Hello != nil:
-		return wire.Reply{}, errors.Join(limit(*r.Hello), prepareHome(), unix.Access(".", unix.R_OK|unix.X_OK))
+		return wire.Reply{}, errors.Join(limit(*r.Hello), prepareHome(r.Hello.Git), unix.Access(".", unix.R_OK|unix.X_OK))
 	case r.Shell != nil:
 		return s.shell(ctx, *r.Shell)
 	}

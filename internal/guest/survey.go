@@ -53,11 +53,20 @@ func (s *surveyor) describe(file string) wire.Entry {
 		return entry
 	}
 	stat := info.Sys().(*syscall.Stat_t)
-	entry.Size, entry.Inode = info.Size(), stat.Ino
+	entry.Size = info.Size()
+	entry.Inode = stat.Ino
+	mode := info.Mode()
+	// A directory that its owner has closed would hide its files from the limit and from review.
+	if mode.IsDir() && unix.Access(full, unix.R_OK|unix.X_OK) != nil && os.Chmod(full, mode|0o500) == nil {
+		mode |= 0o500
+	}
+	if mode.IsRegular() && mode&0o077 == 0 {
+		entry.Perm = mode.Perm()
+	}
 	if changed := time.Unix(stat.Ctim.Unix()); time.Since(changed) > wire.ClockGrain {
 		entry.Stamp = fmt.Sprintf("%x.%x.%x", stat.Ino, info.Size(), changed.UnixNano())
 	}
-	switch mode := info.Mode(); {
+	switch {
 	case mode&fs.ModeSymlink != 0:
 		entry.Type = wire.Link
 	case !mode.IsDir() && !mode.IsRegular():
@@ -97,9 +106,15 @@ func (c *copies) survey(r wire.Survey, out io.Writer) error {
 	encoder, s := json.NewEncoder(buffer), newSurveyor(r.Root)
 	send := func(entry wire.Entry) { _ = encoder.Encode(entry) } // Flush reports a failed write
 	if r.Changed {
-		c.changed(s, send)
+		c.changed(s, r.All, send)
 	}
 	for _, file := range r.Paths {
+		if r.CopyUp {
+			// This changes nothing, so it needs no permission, and the overlay copies the file all the same.
+			if err := os.Lchown(s.root+"/"+string(file), -1, -1); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
 		if r.Children {
 			s.children(string(file), send)
 		} else {

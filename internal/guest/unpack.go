@@ -8,20 +8,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
-	"sync"
-	"time"
 
 	"github.com/paddock/paddock/internal/wire"
 )
-
-// copies remembers each tree that the host sent as it was then, to tell later what has changed.
-type copies struct {
-	mu     sync.Mutex
-	stamps map[string]map[wire.Path]string
-}
 
 func (c *copies) unpack(r wire.Unpack, in io.Reader) error {
 	content, feed := io.Pipe()
@@ -41,15 +32,7 @@ func (c *copies) unpack(r wire.Unpack, in io.Reader) error {
 	if err := extractAll(root, archive); err != nil || !r.Remember {
 		return err
 	}
-	time.Sleep(wire.ClockGrain) // so that every file has a stamp
-	stamps := map[wire.Path]string{}
-	newSurveyor(r.Root).walk(".", func(entry wire.Entry) { stamps[entry.Path] = entry.Stamp })
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.stamps == nil {
-		c.stamps = map[string]map[wire.Path]string{}
-	}
-	c.stamps[root] = stamps
+	c.remember(r.Root)
 	return nil
 }
 
@@ -90,19 +73,4 @@ func makeDirs(root, dir string) error {
 		return nil
 	}
 	return errors.Join(makeDirs(root, path.Dir(dir)), os.RemoveAll(full), os.Mkdir(full, 0o755))
-}
-
-func (c *copies) changed(s *surveyor, visit func(wire.Entry)) {
-	c.mu.Lock()
-	unseen := maps.Clone(c.stamps[s.root])
-	c.mu.Unlock()
-	s.walk(".", func(entry wire.Entry) {
-		if entry.Stamp == "" || entry.Stamp != unseen[entry.Path] {
-			visit(entry)
-		}
-		delete(unseen, entry.Path)
-	})
-	for file := range unseen {
-		visit(s.describe(string(file)))
-	}
 }

@@ -59,6 +59,9 @@ func (s *Scanner) backupOfListed(dir, name string, isDir bool) bool {
 
 // Hider returns a test of whether an entry of a directory must be covered now. It is for a copy, during which files come and go.
 func (s *Scanner) Hider(dir string) func(fs.DirEntry) bool {
+	if dir == "." {
+		dir = ""
+	}
 	at := placeOf(dir)
 	at.git = at.git || s.rules.GitDir
 	return func(entry fs.DirEntry) bool {

@@ -63,6 +63,9 @@ func (m Mask) Same(other Mask) bool {
 	return m.Path == other.Path && os.SameFile(m.info, other.info) && m.stamp.Equal(other.stamp)
 }
 
+// MadeAfter reports whether the mask's file was made after a time.
+func (m Mask) MadeAfter(t time.Time) bool { return m.stamp.After(t) }
+
 // Replaced reports whether the file at the mask's path is another one by now.
 func (m Mask) Replaced(now fs.FileInfo) bool { return !os.SameFile(m.info, now) }
 

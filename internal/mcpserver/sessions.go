@@ -184,12 +184,14 @@ func (s *Server) abort(ctx context.Context, a sessionArgs, _ *call) (string, err
 }
 
 func (s *Server) forget(ctx context.Context, a forgetArgs, _ *call) (string, error) {
-	err := s.manager.Forget(ctx, a.SessionID, a.Discard)
+	kept, err := s.manager.Forget(ctx, a.SessionID, a.Discard)
 	if errors.Is(err, session.ErrUnapplied) {
 		err = fmt.Errorf("%w; apply them, or set discard_changes", err)
 	}
 	return encode(struct {
 		sessionArgs
 		Forgotten bool `json:"forgotten"`
-	}{a.sessionArgs, true}, err)
+		// Kept is the directory with the files that its applies replaced, and that git does not have.
+		Kept string `json:"overwritten_files_kept_in,omitempty"`
+	}{a.sessionArgs, true, kept}, err)
 }

@@ -100,8 +100,9 @@ func (r Repo) UserSettings() (all Settings) {
 }
 
 // UserFile returns the content of the user's "ignore" or "attributes" file, which key can put elsewhere.
+// One of over 64 KiB counts as empty.
 func (s Settings) UserFile(key, name string) string {
-	content, _ := fsinfo.ReadFile(expand(userDir(), cmp.Or(s.Get(key), name)), maxPointer)
+	content, _ := fsinfo.ReadFile(expand(userDir(), cmp.Or(s.Get(key), name)), 64<<10)
 	return string(content)
 }
 

@@ -89,7 +89,7 @@ func (m *Manager) prune(log *store.Store, settings config.Sessions) {
 	old, _ := log.Surplus(ctx, settings.History, before)
 	many, _ := log.Surplus(ctx, settings.History+maxRecent, store.Timestamp(time.Now()))
 	for _, session := range append(old, many...) {
-		_ = m.forget(ctx, log, session, false)
+		_, _ = m.forget(ctx, log, session, false)
 	}
 	_ = log.ForgetCompletions(ctx, before)
 	if settings.LogRows > 0 {

@@ -34,8 +34,10 @@ type Manager struct {
 	owner *owner.Owner
 	// memory holds the delegations that disk could not take. Each is nil until it is needed.
 	disk, memory *store.Store
-	live         map[int64]*Run
-	listening    bool
+	// cramped stands in for disk in reading and forgetting, while the disk is too full to open that.
+	cramped   *store.Store
+	live      map[int64]*Run
+	listening bool
 }
 
 var errShutdown = errors.New("interrupted: the Paddock process that ran it ended; a follow-up continues it")
@@ -53,7 +55,7 @@ func (m *Manager) Close() (err error) {
 	m.work.Wait()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, log := range []*store.Store{m.disk, m.memory} {
+	for _, log := range []*store.Store{m.disk, m.cramped, m.memory} {
 		if log != nil {
 			err = errors.Join(err, log.Close())
 		}
@@ -79,6 +81,23 @@ func (m *Manager) open(ctx context.Context) (*store.Store, *owner.Owner, error) 
 	return m.disk, m.owner, err
 }
 
+// openCramped returns the failure of the usual way if this fails too.
+func (m *Manager) openCramped(ctx context.Context, failure error) (*store.Store, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.cramped != nil {
+		return m.cramped, nil
+	}
+	dir, err := dirs.State()
+	if err == nil {
+		m.cramped, err = store.OpenOnFullDisk(ctx, dir)
+	}
+	if err != nil {
+		return nil, failure
+	}
+	return m.cramped, nil
+}
+
 // inMemory returns the store of the delegations that could not be logged, or nil if there is none and create is false.
 func (m *Manager) inMemory(create bool) (_ *store.Store, err error) {
 	m.mu.Lock()
@@ -92,6 +111,9 @@ func (m *Manager) inMemory(create bool) (_ *store.Store, err error) {
 // Log returns the database for reading, with the delegations of dead processes marked as interrupted.
 func (m *Manager) Log(ctx context.Context) (*store.Store, error) {
 	log, self, err := m.open(ctx)
+	if err != nil && self != nil && dirs.Full() {
+		log, err = m.openCramped(ctx, err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -7,11 +7,11 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/paddock/paddock/internal/agentcli"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/reserved"
-	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -47,6 +47,9 @@ func settle(ctx context.Context, layer changes.Layer) error {
 	if err := layer.View(func(s *changes.State) error { state = *s; return nil }); err != nil || !state.Unsettled || layer.InUse() {
 		return err
 	}
+	if state.Staging == "copy" {
+		return settleCopy(layer)
+	}
 	settings, err := config.Load()
 	if err != nil {
 		return err
@@ -67,26 +70,64 @@ func settle(ctx context.Context, layer changes.Layer) error {
 	return nil
 }
 
-// Changes returns a session's changes for review. Their revision becomes the one that Apply expects.
-func (m *Manager) Changes(ctx context.Context, id string, paths []string) (changes.Review, error) {
-	layer, err := m.layerOf(ctx, id)
+// settleCopy needs no container: what a copy had not recorded went with it.
+func settleCopy(layer changes.Layer) error {
+	release, err := layer.Claim()
 	if err != nil {
+		return nil //nolint:nilerr // A follow-up has just begun.
+	}
+	defer release()
+	return layer.Settle()
+}
+
+// Changes returns a session's changes for review, and notes that they were shown.
+func (m *Manager) Changes(ctx context.Context, id string, paths []string) (changes.Review, error) {
+	return m.review(ctx, id, paths, true)
+}
+
+// MoreChanges is Changes for a later page of a review, which does not show what came before it.
+func (m *Manager) MoreChanges(ctx context.Context, id string, paths []string) (changes.Review, error) {
+	return m.review(ctx, id, paths, false)
+}
+
+func (m *Manager) review(ctx context.Context, id string, paths []string, fromStart bool) (changes.Review, error) {
+	// On a full disk the user must still be able to see what is worth keeping.
+	var notices []string
+	layer, err := m.layerOf(ctx, id)
+	if err != nil && layer.Dir != "" && layer.Exists() && dirs.Full() {
+		notices = append(notices, "The state directory's disk is full, so the last call's changes may be missing here. Make room, and look again.")
+	} else if err != nil {
 		return changes.Review{}, err
 	}
 	review, err := layer.Review(paths)
 	if err != nil {
 		return review, err
 	}
-	return review, layer.MarkShown(review.Revision)
+	if fromStart {
+		err = layer.MarkShown(review.Revision, paths...)
+	} else {
+		err = layer.MarkShownInPart(review.Revision)
+	}
+	if err != nil && dirs.Full() {
+		notices = append(notices, "The state directory's disk is full, so this review is not on record. To apply just what it shows, name its revision.")
+		err = nil
+	}
+	review.Notices = notices
+	return review, err
+}
+
+// claim returns a session's layer, which no delegation can take until it is released.
+func (m *Manager) claim(ctx context.Context, id string) (layer changes.Layer, release func(), err error) {
+	if layer, err = m.layerOf(ctx, id); err != nil {
+		return layer, nil, err
+	}
+	release, err = layer.Claim()
+	return layer, release, err
 }
 
 // Apply writes a session's changes to its project.
 func (m *Manager) Apply(ctx context.Context, id string, paths []string, revision string) (changes.Result, error) {
-	layer, err := m.layerOf(ctx, id)
-	if err != nil {
-		return changes.Result{}, err
-	}
-	release, err := layer.Claim()
+	layer, release, err := m.claim(ctx, id)
 	if err != nil {
 		return changes.Result{}, err
 	}
@@ -94,46 +135,12 @@ func (m *Manager) Apply(ctx context.Context, id string, paths []string, revision
 	return layer.Apply(paths, revision)
 }
 
-// ErrUnapplied refuses to forget a session whose changes would be lost.
-var ErrUnapplied = errors.New("it has changes that were not applied")
-
-// Forget removes a session, its events and its staged changes. Its rows in the log stay.
-func (m *Manager) Forget(ctx context.Context, id string, discard bool) error {
-	session, log, err := m.lookUp(ctx, id)
+// Undo takes a session's last apply out of its project, and returns the paths that are staged again.
+func (m *Manager) Undo(ctx context.Context, id string) ([]wire.Path, error) {
+	layer, release, err := m.claim(ctx, id)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if session.Layer != "" {
-		// Whether it has changes may be known only once they are recorded.
-		if _, err := m.layerOf(ctx, id); err != nil && !discard {
-			return err
-		}
-	}
-	return m.forget(ctx, log, session, discard)
-}
-
-func (m *Manager) forget(ctx context.Context, log *store.Store, session store.Session, discard bool) (err error) {
-	defer func() {
-		if err == nil && session.State != "" {
-			m.credentials.Delete(session.State)
-			err = agentcli.Forget(session.State)
-		}
-	}()
-	if session.Layer == "" {
-		return log.Forget(ctx, session.Key)
-	}
-	layer, err := changes.Named(session.Layer)
-	if err != nil {
-		return err
-	}
-	if layer.Exists() && layer.InUse() {
-		return store.ErrRunning
-	}
-	if !discard && layer.Unapplied() {
-		return fmt.Errorf("session %s: %w", session.ID, ErrUnapplied)
-	}
-	if err := log.Forget(ctx, session.Key); err != nil {
-		return err
-	}
-	return changes.RemoveAll(layer.Dir)
+	defer release()
+	return layer.Undo()
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/agentcli"
+	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/store"
@@ -125,6 +126,9 @@ func (r *Run) execute() (_ agent.Result, err error) {
 	defer func() { r.release() }()
 	r.setStatus(store.Running)
 	p := r.plan
+	if p.sandbox.Layer != "" {
+		dirs.Reserve()
+	}
 	if p.Loan == nil {
 		p.sandbox.Notify, p.sandbox.Network = r.notice, r.network
 	}

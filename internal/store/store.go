@@ -40,12 +40,7 @@ type Store struct {
 // Open opens the database in dir, and brings its format up to date.
 func Open(ctx context.Context, dir string) (*Store, error) {
 	path := filepath.Join(dir, FileName)
-	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
-		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "journal_mode(WAL)", "synchronous(NORMAL)"},
-		// A deferred transaction that turns into a write fails at once if another process wrote meanwhile.
-		"_txlock": {"immediate"},
-	}.Encode()}
-	db, err := sql.Open("sqlite", source.String())
+	db, err := connect(path, "journal_mode(WAL)", "synchronous(NORMAL)")
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +61,31 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 		return nil, errors.Join(fmt.Errorf("open %s: %w%s", path, err, remedy(err)), db.Close())
 	}
 	return s, nil
+}
+
+// OpenOnFullDisk opens a database for which Open has no room. Without the file that processes share it can have
+// only one connection at a time, so each query takes its own.
+func OpenOnFullDisk(ctx context.Context, dir string) (*Store, error) {
+	db, err := connect(filepath.Join(dir, FileName), "locking_mode(EXCLUSIVE)")
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1)
+	db.SetMaxIdleConns(0)
+	s := &Store{db: db}
+	if err := s.migrate(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return s, nil
+}
+
+func connect(path string, pragmas ...string) (*sql.DB, error) {
+	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
+		"_pragma": append(pragmas, fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())),
+		// A deferred transaction that turns into a write fails at once if another process wrote meanwhile.
+		"_txlock": {"immediate"},
+	}.Encode()}
+	return sql.Open("sqlite", source.String())
 }
 
 // firstMemoryID keeps the ids in memory apart from those on any disk.

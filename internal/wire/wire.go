@@ -52,6 +52,7 @@ type Request struct {
 	Write   *Write   `json:",omitempty"`
 	Edit    *Edit    `json:",omitempty"`
 	Survey  *Survey  `json:",omitempty"`
+	Measure *Measure `json:",omitempty"`
 	Fetch   *Fetch   `json:",omitempty"`
 	Unpack  *Unpack  `json:",omitempty"`
 	KillAll *KillAll `json:",omitempty"`
@@ -68,7 +69,12 @@ type Hello struct {
 	// Scratch is set for a container with a writable root. Its guest is root, and runs all else as User: "name", "uid" or "uid:gid".
 	Scratch bool
 	User    string
+	// Git is what git in the sandbox takes over from the user's.
+	Git GitSettings
 }
+
+// GitSettings is the content of git's files in the home directory.
+type GitSettings struct{ Config, Ignore, Attributes string }
 
 // Exec runs a program, and streams its input and output.
 type Exec struct {
@@ -114,6 +120,7 @@ type Reply struct {
 	Error string `json:",omitempty"`
 	Text  string `json:"-"`
 	Exit  Exit   `json:",omitzero"`
+	Size  int64  `json:",omitempty"`
 }
 
 // Exit says how a command ended.

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"errors"
 	"io"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,9 +47,17 @@ type Survey struct {
 	Paths []Path
 	// Children asks for what is in each path instead.
 	Children bool
-	// Changed asks, instead, for all that differs from what Unpack left.
-	Changed bool
+	// CopyUp first gives each of Paths a file of its own in an overlay's upper layer.
+	CopyUp bool
+	// Changed asks, instead, for all that differs from what the last such survey saw, or with All from what Unpack left.
+	Changed, All bool
 }
+
+// Measure replies with the Size of all under Root that differs from what Unpack left. A file counts as at least BlockSize.
+type Measure struct{ Root Path }
+
+// BlockSize is the least that a file costs, so that a flood of empty ones reaches a limit too.
+const BlockSize = 4 << 10
 
 // Fetch streams a tar archive with one member for each of Paths: a file's content or a symlink's target.
 type Fetch struct {
@@ -91,6 +100,8 @@ type Entry struct {
 	Type  Type   `json:",omitempty"`
 	Size  int64  `json:",omitempty"`
 	Inode uint64 `json:",omitempty"`
+	// Perm is the permissions of a file that only its owner may read, and else 0.
+	Perm fs.FileMode `json:",omitempty"`
 	// Stamp changes whenever the file does. It is empty if the file changed too recently to promise that.
 	Stamp string `json:",omitempty"`
 }

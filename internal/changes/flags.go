@@ -1,0 +1,121 @@
+package changes
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/protect"
+	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// describe gives a change its diff, and says what the reviewer should look at.
+func (l Layer) describe(change *Change) error {
+	from, to := change.files[0], change.files[len(change.files)-1]
+	if change.Status == Conflict {
+		change.Flag = l.conflictNote(to)
+		return nil
+	}
+	before, errBefore := l.content(from.Base)
+	after, errAfter := l.content(to.Ours)
+	if err := cmp.Or(errBefore, errAfter); err != nil {
+		return err
+	}
+	made := patch.Make(
+		patch.File{Path: string(from.Path), Mode: from.Base.Mode, Content: before},
+		patch.File{Path: string(to.Path), Mode: to.Ours.Mode, Content: after},
+	)
+	change.diff = made.Text
+	change.Added = made.Added
+	change.Removed = made.Removed
+	change.Binary = made.Binary
+
+	var flags []string
+	if change.discards {
+		flags = append(flags, "discards uncommitted work")
+	}
+	if flag := cmp.Or(protect.Flag(string(from.Path), change.Status != Added), protect.Flag(string(to.Path), false)); flag != "" {
+		flags = append(flags, flag)
+	}
+	expectsText := before != "" && patch.Readable(before) || text.IsSource(string(to.Path))
+	if made.Binary && expectsText && !patch.Readable(after) {
+		flags = append(flags, "binary content where text is expected, which the diff cannot show")
+	}
+	if made.OddBytes {
+		flags = append(flags, "bytes that are not UTF-8 text, shown as escapes")
+	}
+	change.Flag = strings.Join(flags, "; ")
+	return nil
+}
+
+func (l Layer) conflictNote(f File) string {
+	if f.Ours.Mode == patch.Absent {
+		return "it changed in the project while the delegate worked, and the delegate deleted it"
+	}
+	return "it changed in the project while the delegate worked; the delegate's version is " + l.ObjectPath(f.Ours)
+}
+
+// markDiscards marks the changes that take away content which the project's last commit does not hold.
+// Outside a repository that would be every edit, so there only a deletion counts.
+func (l Layer) markDiscards(state *State, changes []Change) error {
+	staying := map[string]bool{}
+	for _, f := range filesOf(changes) {
+		staying[f.Ours.Hash] = true
+	}
+	var commits repo.Commits
+	for i, change := range changes {
+		from, to := change.files[0], change.files[len(change.files)-1]
+		file := filepath.Join(string(state.Project), string(from.Path))
+		moved := staying[from.Base.Hash] && l.size(from.Base) > 0
+		if from.Base.Mode == patch.Absent || from.Base.Hash == to.Ours.Hash || moved {
+			continue
+		}
+		if !commits.InRepository(file) {
+			changes[i].discards = change.Status == Deleted
+			continue
+		}
+		before, errBefore := l.content(from.Base)
+		after, errAfter := l.content(to.Ours)
+		if err := cmp.Or(errBefore, errAfter); err != nil {
+			return err
+		}
+		if commits.Holds(file, []byte(before)) {
+			continue
+		}
+		reverts := commits.Holds(file, []byte(after))
+		changes[i].discards = change.Status == Deleted || reverts || losesLines(before, after, string(commits.Content(file)))
+	}
+	return nil
+}
+
+// losesLines reports whether before has a line more often than both the later version and the committed one.
+func losesLines(before, after, committed string) bool {
+	count := func(content string) map[string]int {
+		lines := map[string]int{}
+		for line := range strings.Lines(content) {
+			lines[strings.TrimRight(line, "\r\n")]++
+		}
+		return lines
+	}
+	inAfter := count(after)
+	inCommit := count(committed)
+	for line, n := range count(before) {
+		if strings.TrimSpace(line) != "" && n > max(inAfter[line], inCommit[line]) {
+			return true
+		}
+	}
+	return false
+}
+
+// discarding returns the paths of the changes that markDiscards marked.
+func discarding(changes []Change) (paths []wire.Path) {
+	for _, change := range changes {
+		if change.discards {
+			paths = append(paths, change.files[0].Path)
+		}
+	}
+	return paths
+}

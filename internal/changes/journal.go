@@ -1,0 +1,211 @@
+package changes
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/trust"
+)
+
+// errProjectAway keeps the journal of an interrupted apply for the day when its project is back.
+var errProjectAway = errors.New("an apply was interrupted, and its project is no longer there")
+
+// lockApplies lets one apply run at a time, since projects can nest and two must not plan on the same file.
+// The directory that it returns has a marker for each layer with a journal.
+func lockApplies() (markers string, unlock func(), err error) {
+	if markers, err = dirs.State("applying"); err != nil {
+		return "", nil, err
+	}
+	lock := flock.New(markers + ".lock")
+	if err := lock.Lock(); err != nil {
+		return "", nil, err
+	}
+	return markers, func() { _ = lock.Close() }, nil
+}
+
+// Recover takes back each apply that a crash cut short. Its changes stay staged.
+func Recover() error {
+	dir, err := dirs.State("applying")
+	if markers, _ := os.ReadDir(dir); err != nil || len(markers) == 0 {
+		return nil //nolint:nilerr // With no state directory there is nothing to undo.
+	}
+	_, unlock, err := lockApplies()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return errors.Join(recoverAll(dir))
+}
+
+// recoverAll returns the journals that wait for their projects apart from those that failed.
+func recoverAll(dir string) (waiting, failed error) {
+	markers, failed := os.ReadDir(dir)
+	for _, marker := range markers {
+		target, err := os.ReadFile(filepath.Join(dir, marker.Name()))
+		if l := (Layer{string(target)}); err == nil && len(target) > 0 && l.Exists() {
+			err = l.Update(l.recover)
+		}
+		if err == nil {
+			err = os.Remove(filepath.Join(dir, marker.Name()))
+		}
+		if errors.Is(err, errProjectAway) {
+			waiting = errors.Join(waiting, err)
+		} else if err != nil {
+			failed = errors.Join(failed, fmt.Errorf("undo an apply that was interrupted: %w", err))
+		}
+	}
+	return waiting, failed
+}
+
+// recover rolls a journal back, but only in the very directory that it was made for.
+func (l Layer) recover(state *State) error {
+	if len(state.Applying) == 0 {
+		return nil
+	}
+	info, err := os.Stat(string(state.Project))
+	if err != nil || state.ApplyingIn != 0 && state.ApplyingIn != fsinfo.Inode(info) {
+		return fmt.Errorf("%w: put %s back, and the next command takes the half-written changes out of it. "+
+			"If it was copied back, apply the session again", errProjectAway, state.Project)
+	}
+	tree, err := openProject(state)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	return l.rollBack(state, tree)
+}
+
+// A transaction returns the steps to take in the project, and a function that records them as taken.
+type transaction func(*State, project) (steps []step, commit func(), err error)
+
+// transact changes the project and the record together, or neither.
+func (l Layer) transact(prepare transaction) error {
+	markers, unlock, err := lockApplies()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if _, failed := recoverAll(markers); failed != nil {
+		return failed
+	}
+	return l.View(func(state *State) error {
+		tree, err := openProject(state)
+		if err != nil {
+			return err
+		}
+		defer tree.Close()
+		marker := filepath.Join(markers, fmt.Sprintf("%x", sha256.Sum256([]byte(l.Dir))))
+		// A journal that is still here was made for another directory of this name, which the user now means by it.
+		if len(state.Applying) > 0 {
+			if err := l.abandon(state, tree, marker); err != nil {
+				return err
+			}
+		}
+		steps, commit, err := prepare(state, tree)
+		if err != nil {
+			l.sweep(state)
+			return err
+		}
+		if err := l.carryOut(state, tree, steps, marker); err != nil {
+			return err
+		}
+		// One write ends the journal and records its outcome, so that a crash cannot part the two.
+		commit()
+		state.Applying = nil
+		if err := l.save(state); err != nil {
+			return fmt.Errorf("the changes to the project could not be recorded, and are taken back at the next start: %w", err)
+		}
+		l.sweep(state)
+		return os.Remove(marker)
+	})
+}
+
+func (l Layer) carryOut(state *State, tree project, steps []step, marker string) error {
+	var written []string
+	for _, s := range steps {
+		// This is about to be the only copy.
+		if err := l.sync(s.Before); err != nil {
+			return err
+		}
+		written = append(written, filepath.Join(string(state.Project), string(s.Path)))
+	}
+	if err := trust.MarkChanged(written); err != nil {
+		return err
+	}
+	root, err := tree.Stat(".")
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(marker, []byte(l.Dir), 0o600); err != nil {
+		return err
+	}
+	state.Applying = steps
+	state.ApplyingIn = fsinfo.Inode(root)
+	if err := l.save(state); err != nil {
+		return err
+	}
+	for _, s := range steps {
+		done, err := l.move(tree, s)
+		if err == nil && !done {
+			err = fmt.Errorf("%s changed meanwhile", s.Path)
+		}
+		if err == nil {
+			continue
+		}
+		if undoErr := l.abandon(state, tree, marker); undoErr != nil {
+			return fmt.Errorf("%w; taking the rest back failed too, and is tried again at the next start: %w", err, undoErr)
+		}
+		return fmt.Errorf("nothing was applied: %w", err)
+	}
+	return nil
+}
+
+// abandon rolls the journal back, and ends it.
+func (l Layer) abandon(state *State, tree project, marker string) error {
+	if err := l.rollBack(state, tree); err != nil {
+		return err
+	}
+	if err := l.save(state); err != nil {
+		return err
+	}
+	return os.RemoveAll(marker)
+}
+
+// rollBack undoes the journal's steps, except on files that the user has changed since.
+func (l Layer) rollBack(state *State, tree project) error {
+	for _, s := range slices.Backward(state.Applying) {
+		if s.From == "" {
+			tree.tidy(string(s.Path), s.Before.Mode == patch.Absent)
+		}
+		if _, err := l.move(tree, s.reversed()); err != nil {
+			return err
+		}
+	}
+	state.Applying = nil
+	return nil
+}
+
+func (s step) reversed() step {
+	s.Before, s.After = s.After, s.Before
+	if s.From != "" {
+		s.From, s.Path = s.Path, s.From
+	}
+	return s
+}
+
+// steps returns all that have changed the project and can be taken back.
+func (s *State) steps() (all []step) {
+	for _, past := range s.Applies {
+		all = append(all, past.Steps...)
+	}
+	return append(all, s.Applying...)
+}

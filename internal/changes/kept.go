@@ -1,0 +1,80 @@
+package changes
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/repo"
+)
+
+// Remove deletes the layer. The versions that its applies replaced, and that neither the project nor its last commit
+// has, are first put in a directory of their own that Paddock never removes. It returns that, or "" if there were none.
+func (l Layer) Remove() (kept string, err error) {
+	if !l.Exists() {
+		return "", RemoveAll(l.Dir)
+	}
+	all, err := dirs.State()
+	if err != nil {
+		return "", err
+	}
+	kept = filepath.Join(all, "kept", filepath.Base(l.Dir))
+	readable := false
+	err = l.View(func(state *State) error {
+		readable = true
+		return l.keepOnlyCopies(state, kept)
+	})
+	if !readable {
+		// Nobody knows which of its files matter.
+		err = errors.Join(os.MkdirAll(kept, 0o700), os.Rename(l.path("objects"), filepath.Join(kept, "objects-"+NewName())))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("keep the files that were overwritten by an apply, and are nowhere else: %w", err)
+	}
+	if !fsinfo.Exists(kept) {
+		kept = ""
+	}
+	return kept, RemoveAll(l.Dir)
+}
+
+// keepOnlyCopies gives each apply a numbered directory, with the files under their own paths.
+func (l Layer) keepOnlyCopies(state *State, kept string) error {
+	var commits repo.Commits
+	for i, past := range append(state.Applies, pastApply{Steps: state.Applying}) {
+		written := map[string]string{}
+		for _, s := range past.Steps {
+			written[s.After.Hash] = filepath.Join(string(state.Project), string(s.Path))
+		}
+		for _, s := range past.Steps {
+			if s.Before.Mode == patch.Absent {
+				continue
+			}
+			content, err := l.content(s.Before)
+			file := filepath.Join(string(state.Project), string(s.Path))
+			if err == nil && (commits.Holds(file, []byte(content)) || holds(file, content) || holds(written[s.Before.Hash], content)) {
+				continue
+			}
+			// A link needs no room, and this may be done to free a full disk.
+			link := filepath.Join(kept, strconv.Itoa(i+1), string(s.Path))
+			if err := os.MkdirAll(filepath.Dir(link), 0o700); err != nil {
+				return err
+			}
+			err = os.Link(l.ObjectPath(s.Before), link)
+			if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func holds(file, content string) bool {
+	actual, err := fsinfo.ReadFile(file, int64(len(content)))
+	return err == nil && string(actual) == content
+}

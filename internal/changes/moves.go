@@ -1,0 +1,136 @@
+package changes
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// maxStrangers is how many files with another name and size are compared, for one that was moved, renamed and edited at once.
+const maxStrangers = 20
+
+// noteMoves marks each deleted file whose content has just turned up where nothing is applied.
+// To apply only the deletion would be half a move. The marked entries join those that have changed.
+func (r *Recorder) noteMoves(changed map[wire.Path]File, seen Observation) error {
+	deleted := r.unexplainedDeletions(changed)
+	if len(deleted) == 0 {
+		return nil
+	}
+	sizes := map[int64]bool{}
+	names := map[string]bool{}
+	for _, f := range deleted {
+		sizes[r.layer.size(f.Base)] = true
+		sizes[r.layer.size(r.files[f.Path].Ours)] = true
+		names[path.Base(string(f.Path))] = true
+	}
+	strangers := 0
+	arrivals, err := seen.Arrivals(func(file wire.Path, size int64) bool {
+		switch {
+		case size == 0:
+			return false
+		case sizes[size], names[path.Base(string(file))]:
+			return true
+		case strings.Contains("/"+string(file), "/.git/"):
+			return false
+		}
+		strangers++
+		return strangers <= maxStrangers
+	})
+	if err != nil {
+		return err
+	}
+	for _, touch := range seen.Touches {
+		if _, isNews := changed[touch.Path]; isNews && touch.Problem != "" && touch.Ours.Mode == patch.Absent {
+			arrivals = append(arrivals, touch)
+		}
+	}
+	destinations, err := r.match(deleted, arrivals)
+	for _, f := range deleted {
+		if f.MovedTo = destinations[f.Path]; f.MovedTo != "" {
+			changed[f.Path] = f
+		}
+	}
+	return err
+}
+
+// unexplainedDeletions returns nothing unless a file has just vanished. That may have been a deleted one under a later name.
+func (r *Recorder) unexplainedDeletions(changed map[wire.Path]File) (deleted []File) {
+	vanished := false
+	for file, f := range changed {
+		vanished = vanished || !f.Private && f.Ours.Mode == patch.Absent && (f.deleted() || r.files[file].Ours.Mode != patch.Absent)
+	}
+	if !vanished {
+		return nil
+	}
+	all := maps.Clone(r.files)
+	maps.Copy(all, changed)
+	renamed := map[string]bool{}
+	for _, f := range all {
+		if f.Pending() && f.Base.Hash != f.Ours.Hash {
+			renamed[f.Ours.Hash] = true
+		}
+	}
+	for _, f := range all {
+		if f.deleted() && f.MovedTo == "" && !renamed[f.Base.Hash] {
+			deleted = append(deleted, f)
+		}
+	}
+	slices.SortFunc(deleted, func(a, b File) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	return deleted
+}
+
+// match finds where deleted files went: by their content, or by name or size where the content could not be read.
+func (r *Recorder) match(deleted []File, arrivals []Touch) (map[wire.Path]wire.Path, error) {
+	var readable []File
+	var unreadable []Touch
+	for _, arrival := range arrivals {
+		r.garbage += arrival.Size
+		if arrival.Ours.Mode == patch.Absent {
+			unreadable = append(unreadable, arrival)
+		} else {
+			readable = append(readable, File{Path: arrival.Path, Ours: arrival.Ours})
+		}
+	}
+	// The delegate may have edited a file before it moved it.
+	sources := slices.Clone(deleted)
+	for _, f := range deleted {
+		if edited := r.files[f.Path].Ours; edited.Mode != patch.Absent {
+			sources = append(sources, File{Path: f.Path, Base: edited})
+		}
+	}
+	destinations, err := r.layer.destinations(sources, readable)
+	for _, arrival := range unreadable {
+		for _, f := range deleted {
+			sameName := path.Base(string(f.Path)) == path.Base(string(arrival.Path))
+			if sameName || arrival.Size > 0 && arrival.Size == r.layer.size(f.Base) {
+				destinations[f.Path] = arrival.Path
+			}
+		}
+	}
+	return destinations, err
+}
+
+// destinations returns, for each deleted file that has one, which of others holds its content or most of it.
+func (l Layer) destinations(deleted, others []File) (map[wire.Path]wire.Path, error) {
+	found := map[wire.Path]wire.Path{}
+	if len(deleted) == 0 || len(others) == 0 {
+		return found, nil
+	}
+	files := slices.Clone(deleted)
+	for _, f := range others {
+		if f.Ours.Mode != patch.Absent && l.size(f.Ours) > 0 {
+			files = append(files, File{Path: f.Path, Ours: f.Ours})
+		}
+	}
+	paired, err := l.pair(files)
+	for _, change := range paired {
+		if change.Status == Renamed {
+			found[change.From] = change.Path
+		}
+	}
+	return found, err
+}

@@ -1,0 +1,100 @@
+package changes
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// Undo takes the last apply back, merged with the edits made since: all or nothing.
+// Its changes are then staged again, and their paths are returned.
+func (l Layer) Undo() (undone []wire.Path, err error) {
+	err = l.transact(func(state *State, tree project) ([]step, func(), error) {
+		if len(state.Applies) == 0 {
+			return nil, nil, errors.New("there is nothing to undo: the session has no apply that has not been undone")
+		}
+		last := state.Applies[len(state.Applies)-1]
+		steps, err := l.planUndo(tree, last)
+		if _, isConflict := errors.AsType[conflictError](err); isConflict {
+			return nil, nil, fmt.Errorf("nothing was undone, %w\nTake your later edits out of these files, or copy back what you need from: %s", err, l.originals(last))
+		} else if err != nil {
+			return nil, nil, fmt.Errorf("nothing was undone: %w", err)
+		}
+		files := state.byPath()
+		if err := l.restage(files, last); err != nil {
+			return nil, nil, fmt.Errorf("nothing was undone: %w", err)
+		}
+		return steps, func() {
+			state.setFiles(files)
+			state.Applies = state.Applies[:len(state.Applies)-1]
+			state.Git = ""
+			undone = pathsOf(last.Files)
+		}, nil
+	})
+	return undone, err
+}
+
+// planUndo plans the reverse of each step as a change of its own, so that it merges as any other does.
+func (l Layer) planUndo(tree project, past pastApply) ([]step, error) {
+	var reverse []Change
+	forward := map[wire.Path]step{}
+	for _, s := range past.Steps {
+		if s.From == "" {
+			reverse = append(reverse, Change{Path: s.Path, files: []File{{Path: s.Path, Base: s.After, Ours: s.Before}}})
+			forward[s.Path] = s
+		}
+	}
+	steps, err := l.steps(tree, reverse)
+	for i, s := range steps {
+		if s.From == "" && s.Before.Mode == patch.Absent {
+			steps[i].Perm = forward[s.Path].Perm
+			steps[i].Dirs = forward[s.Path].Dirs
+		}
+	}
+	return steps, err
+}
+
+// originals says where the versions are kept that an apply replaced.
+func (l Layer) originals(past pastApply) (lines string) {
+	replaced := slices.DeleteFunc(slices.Clone(past.Steps), func(s step) bool { return s.Before.Mode == patch.Absent })
+	for _, s := range replaced[:min(len(replaced), listedConflicts)] {
+		lines += "\n  " + l.ObjectPath(s.Before) + " was " + patch.Quote(string(s.Path))
+	}
+	if len(replaced) == 0 {
+		return "nothing, since the apply only added files"
+	}
+	return lines
+}
+
+// restage puts an apply's changes back among the files. What a follow-up has made of one since is kept.
+func (l Layer) restage(files map[wire.Path]File, past pastApply) error {
+	for _, staged := range past.Files {
+		later := files[staged.Path]
+		if !later.Pending() {
+			files[staged.Path] = staged
+			continue
+		}
+		if later.Conflict || later.Problem != "" {
+			continue
+		}
+		// The follow-up began from the applied version and the user's edits to it. Those stay out of the diff.
+		base := staged.Base
+		if later.Base != staged.Ours && later.Base.Mode.IsFile() && staged.Base.Mode.IsFile() && staged.Ours.Mode.IsFile() {
+			merged, conflict, err := l.merge(staged.Ours, staged.Base, later.Base)
+			if err != nil {
+				return err
+			}
+			if conflict == "" {
+				base = merged
+			}
+		}
+		later.Base = base
+		later.Met = false
+		later.ShownAs = ""
+		files[staged.Path] = later
+	}
+	return nil
+}
