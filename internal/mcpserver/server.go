@@ -3,9 +3,7 @@ package mcpserver
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -66,16 +64,6 @@ func New(manager *session.Manager, version string, names []string) (*Server, err
 	s.mcp = server.NewMCPServer("paddock", version, server.WithToolCapabilities(false), server.WithRecovery(), server.WithInstructions(s.advice))
 	s.mcp.AddTools(tools...)
 	return s, nil
-}
-
-// ServeStdio serves one host until its input closes or ctx ends. Either cancels the calls in progress.
-func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	stdio := server.NewStdioServer(s.mcp)
-	server.WithWorkerPoolSize(workers)(stdio)
-	if err := stdio.Listen(ctx, in, out); !errors.Is(err, context.Canceled) {
-		return err
-	}
-	return nil
 }
 
 // blocks marks a handler that may take long, and refuses it at once when too many do.
