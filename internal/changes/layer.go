@@ -98,6 +98,16 @@ func (l Layer) Unapplied() bool {
 	return unapplied || err != nil
 }
 
+// Unsettled reports whether the latest container may have written more than the record has.
+func (l Layer) Unsettled() bool {
+	unsettled := false
+	_ = l.View(func(state *State) error {
+		unsettled = state.Unsettled
+		return nil
+	})
+	return unsettled
+}
+
 // Size returns the bytes that the layer's files hold.
 func (l Layer) Size() (total int64) {
 	_ = filepath.WalkDir(l.Dir, func(_ string, entry fs.DirEntry, err error) error {

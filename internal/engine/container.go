@@ -137,6 +137,7 @@ func (d *docker) start(wanted context.Context, spec Spec) (Container, error) {
 		created, err = d.client.ContainerCreate(ctx, config, host, nil, nil, "")
 	}
 	if c.id, c.warnings = created.ID, created.Warnings; err != nil {
+		d.noteStrayVolumes(c.volumes, err)
 		return nil, errors.Join(fmt.Errorf("create the container: %w", d.unreachable(err)), d.removeVolumes(ctx, c.volumes...))
 	}
 	if wanted.Err() != nil {
@@ -184,7 +185,7 @@ func (d *docker) Sweep(ctx context.Context, scope string, alive func(string) boo
 			err = errors.Join(err, d.removeVolumes(ctx, v.Name))
 		}
 	}
-	return errors.Join(err, listErr)
+	return errors.Join(err, listErr, d.removeStrayVolumes(ctx))
 }
 
 type dockerContainer struct {

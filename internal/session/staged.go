@@ -30,6 +30,9 @@ func conclude(ctx context.Context, p *plan, r *recorder, touched []string) {
 			r.notice("The staged changes cannot be read: " + err.Error())
 			return
 		}
+		if layer.Unsettled() {
+			r.notice("The container was lost, so the last call's changes may be missing here. A review looks for them again.")
+		}
 		summary = store.Changes{Revision: review.Revision, Files: len(review.Files), Withheld: len(review.Withheld), Summary: review.Summary(summaryLines)}
 		for _, change := range review.Files {
 			touched = append(touched, change.Porcelain())
