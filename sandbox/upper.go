@@ -91,17 +91,13 @@ func (u *upperLayer) read(dir *os.Root, node *upperNode) error {
 	if err != nil {
 		return err
 	}
-	names, err := opened.Readdirnames(-1)
+	infos, err := opened.Readdir(-1)
 	if err = errors.Join(err, opened.Close()); err != nil {
 		return err
 	}
-	node.children = make(map[string]*upperNode, len(names))
-	for _, name := range names {
-		info, err := dir.Lstat(name)
-		if err != nil {
-			node.recent = true
-			continue
-		}
+	node.children = make(map[string]*upperNode, len(infos))
+	for _, info := range infos {
+		name := info.Name()
 		child := &upperNode{inode: fsinfo.Inode(info), size: info.Size(), changed: fsinfo.Changed(info)}
 		child.recent = u.began.Sub(child.changed) < wire.ClockGrain
 		child.signature = maphash.Comparable(signatureSeed, [3]int64{int64(child.inode), child.changed.UnixNano(), child.size})

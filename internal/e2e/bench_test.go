@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
+	"sync/atomic"
 	"testing"
 
+	"github.com/shirou/gopsutil/v4/process"
 	_ "modernc.org/sqlite"
 
+	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -49,4 +53,47 @@ func BenchmarkAbort(b *testing.B) {
 		h.call("spawn", args{"id": "s", "prompt": "sleep 600", "cwd": dir})
 		u.untilSleeping()
 	}, func() { Contains(b, other.call("abort", args{"sessionId": "s"}), `"state":"aborted"`) })
+}
+
+// BenchmarkStagedTurns compares the server's processor time for a delegation with that for one of ten times the turns.
+// Each turn writes a new file, so the layer grows with every one.
+func BenchmarkStagedTurns(b *testing.B) {
+	const rounds = 4
+	for _, staging := range []string{"overlay", "copy"} {
+		for _, turns := range []int{20, 50} {
+			b.Run(fmt.Sprint(staging, "-", turns), func(b *testing.B) {
+				var usual, tenTimes float64
+				for range rounds {
+					usual += stagedTurnsCPU(b, staging, turns)
+					tenTimes += stagedTurnsCPU(b, staging, 10*turns)
+				}
+				b.ReportMetric(usual/rounds, "usual-cpu-ms")
+				b.ReportMetric(tenTimes/rounds, "ten-times-cpu-ms")
+				b.ReportMetric(tenTimes/usual, "x-usual")
+				b.ReportMetric(0, "ns/op")
+			})
+		}
+	}
+}
+
+// stagedTurnsCPU returns the milliseconds of processor time that a running server spends on one delegation.
+func stagedTurnsCPU(b *testing.B, staging string, turns int) float64 {
+	var turn atomic.Int32
+	u := newUser(b, func(ctx context.Context, r Request) Reply {
+		if n := int(turn.Add(1)); n > 1 && n <= turns+1 {
+			return Bash(fmt.Sprintf("echo %d > file%[1]d", n))(ctx, r)
+		}
+		return Say("done")(ctx, r)
+	}).staging(staging)
+	h := u.serve()
+	server := Must(process.NewProcess(int32(h.process.Process.Pid)))(b)
+	delegate := func() (answer string, cpu float64) {
+		answer = h.call("delegate_agentic_task", args{"task": "x", "working_dir": Dir(b, nil), "mode": "staged", "max_iterations": turns + 1})
+		times := Must(server.Times())(b)
+		return answer, (times.User + times.System) * 1000
+	}
+	_, before := delegate() // this one has no turns, and pays for the server's start
+	answer, after := delegate()
+	Contains(b, answer, fmt.Sprint(turns, " files changed"))
+	return after - before
 }

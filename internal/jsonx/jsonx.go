@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -141,6 +143,19 @@ func Raw[T any](value T) json.RawMessage {
 		panic(err)
 	}
 	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+}
+
+// Object joins fields that are JSON already, in the order of their names. Raw would read each of them again.
+func Object(fields map[string]json.RawMessage) []byte {
+	var members [][]byte
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		members = append(members, []byte(","), Raw(name), []byte(":"), fields[name])
+	}
+	if len(members) == 0 {
+		return []byte("{}")
+	}
+	members[0] = []byte("{")
+	return slices.Concat(append(members, []byte("}"))...)
 }
 
 // Printable is Raw for a terminal: every character that could steer one is a JSON escape.

@@ -49,7 +49,7 @@ func (c *Client) chatRequest(messages []Message, tools []Tool) []byte {
 	if c.Effort != "" {
 		body["reasoning_effort"] = jsonx.Raw(c.Effort)
 	}
-	return jsonx.Raw(body)
+	return jsonx.Object(body)
 }
 
 // withCachePoints marks the system prompt and the last message. Only the mark moves from one request to the next.

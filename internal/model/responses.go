@@ -52,7 +52,7 @@ func (c *Client) responsesRequest(messages []Message, tools []Tool) []byte {
 		reasoning["effort"] = jsonx.Raw(c.Effort)
 		body["reasoning"] = jsonx.Raw(reasoning)
 	}
-	return jsonx.Raw(body)
+	return jsonx.Object(body)
 }
 
 func itemsOf(m Message) (items []json.RawMessage) {
