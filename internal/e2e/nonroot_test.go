@@ -54,8 +54,9 @@ func TestStagingAsAnOrdinaryUser(t *testing.T) {
 			u := newUser(t, obedient).staging(staging).demote(dir)
 			id := sessionOf(u.run("run", "--cd", dir, "--mode", "staged", "--verify", "rm edit",
 				"rm -r gone; git mv old new; echo x >> edit; git commit -qam x; mkdir -p shut/in; touch shut/in/f; chmod 0 shut/in shut").stderr)
+			u.ok("run", "--session", id, "test -f new/b -a -f shut/in/f -a ! -e gone")
 			u.ok("exec", "--cd", dir, "--mode", "staged", "--", "sh", "-c", Guard+"rm -r gone")
-			Contains(t, u.ok("apply", id, "gone", "new", "edit"), "applied  gone/a", "applied  new/b", "applied  edit")
+			Contains(t, u.ok("apply", id, "gone", "new", "edit", "shut"), "applied  shut/in/f", "applied  gone/a", "applied  new/b", "applied  edit")
 			Equal(t, Host(t, dir, "find", ".", "!", "-uid", fmt.Sprint(ordinaryID)), "")
 			Equal(t, len(u.leftovers()), 0)
 
