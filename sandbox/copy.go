@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/patch"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -64,7 +65,7 @@ func (c *copied) find(ctx context.Context, l *link) (findings, error) {
 		if root == "" {
 			continue
 		}
-		c.private.set(root, file, entry.Type != wire.Missing || c.origin.HasFile(file))
+		c.private.set(root, file, entry.Type != wire.Missing || c.tree.sent[file].mode != patch.Absent)
 		// At the first record, all that earlier containers made looks new.
 		if !c.restored[entry.Path] {
 			arrivals = append(arrivals, entry)
@@ -73,8 +74,10 @@ func (c *copied) find(ctx context.Context, l *link) (findings, error) {
 	c.restored = nil
 	found := findings{unlisted: c.private.summary(), arrivals: func() ([]wire.Entry, error) { return arrivals, nil }}
 	for _, file := range slices.Sorted(maps.Keys(paths)) {
-		isNew := !c.origin.HasFile(string(file))
-		found.candidates = append(found.candidates, candidate{path: file, isNew: isNew, private: c.class.rootOf(string(file)) != ""})
+		sent := c.tree.sent[string(file)]
+		found.candidates = append(found.candidates, candidate{
+			path: file, isNew: sent.mode == patch.Absent, original: sent.version(), private: c.class.rootOf(string(file)) != "",
+		})
 	}
 	return found, nil
 }

@@ -179,3 +179,16 @@ func TestFollowUpMergesNoSecretIntoTheView(t *testing.T) {
 		Equal(t, snapshot(t, dir), Files{".env": canary + "\n" + tenLines, ".env.local": canary, "f": "delegate\n"})
 	})
 }
+
+func TestCopyKnowsWhatItWasSent(t *testing.T) {
+	t.Parallel()
+	dir := Dir(t, Files{"rewritten": tenLines, "touched": "t\n"})
+	s := openStaged(t, dir, copyStaging)
+	s.ok("true")
+	s.user("sed -i 1iuser rewritten; touch touched")
+	s.ok("sed -i '' rewritten; echo delegate >> touched")
+	Equal(t, s.status(), []string{" M touched"})
+	s.ok("echo delegate >> rewritten")
+	s.mustApply()
+	Equal(t, snapshot(t, dir), Files{"rewritten": "user\n" + tenLines + "delegate\n", "touched": "t\ndelegate\n"})
+}

@@ -3,8 +3,11 @@ package sandbox
 import (
 	"archive/tar"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -12,7 +15,9 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/patch"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -24,7 +29,20 @@ type packer struct {
 	tree    *tree
 	root    *os.Root
 	archive *tar.Writer
-	sent    map[string]bool
+	sent    map[string]sentFile
+}
+
+// A sentFile is what a copy has at a path. For a directory it is the zero value.
+type sentFile struct {
+	mode patch.Mode
+	hash [sha256.Size]byte
+}
+
+func (f sentFile) version() changes.Version {
+	if f.mode == patch.Absent {
+		return changes.Version{}
+	}
+	return changes.Version{Mode: f.mode, Hash: hex.EncodeToString(f.hash[:])}
 }
 
 // send copies a tree, without its secrets, and then whatever more adds.
@@ -34,7 +52,10 @@ func (p *project) send(ctx context.Context, l *link, t *tree, where wire.Unpack,
 		return err
 	}
 	defer root.Close()
-	sent := map[string]bool{}
+	sent := map[string]sentFile{}
+	if where.Remember {
+		t.sent = sent
+	}
 	err = l.unpack(ctx, where, func(archive *tar.Writer) error {
 		if err := (&packer{p, t, root, archive, sent}).pack("."); err != nil {
 			return err
@@ -52,7 +73,10 @@ func (p *project) send(ctx context.Context, l *link, t *tree, where wire.Unpack,
 	}
 	// A file can also become a secret by its content, or by a new link to it.
 	needed, err := p.needed(t)
-	if slices.ContainsFunc(needed, func(m mask.Mask) bool { return m.Kind == mask.Secret && sent[m.Path] }) {
+	if slices.ContainsFunc(needed, func(m mask.Mask) bool {
+		_, wasSent := sent[m.Path]
+		return wasSent && m.Kind == mask.Secret
+	}) {
 		return errMasksMoved
 	}
 	return err
@@ -74,7 +98,7 @@ func (p *packer) pack(dir string) error {
 		if err != nil || mask.Covers(t.masks, file) || !p.project.unmasked && hides(entry) {
 			continue
 		}
-		p.sent[file] = true
+		p.sent[file] = sentFile{}
 		header := &tar.Header{Name: file, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Format: tar.FormatPAX}
 		if t.stage == nil {
 			header.Mode |= 0o044 | header.Mode&0o100>>3 | header.Mode&0o100>>6 // the loader may be another user
@@ -90,11 +114,12 @@ func (p *packer) pack(dir string) error {
 		case info.Mode()&fs.ModeSymlink != 0:
 			if target, linkErr := root.Readlink(filepath.FromSlash(file)); linkErr == nil {
 				header.Typeflag, header.Linkname = tar.TypeSymlink, filepath.ToSlash(target)
+				p.sent[file] = sentFile{patch.Symlink, sha256.Sum256([]byte(header.Linkname))}
 				err = archive.WriteHeader(header)
 			}
 		case info.Mode().IsRegular():
 			header.Typeflag, header.Size = tar.TypeReg, info.Size()
-			err = packFile(archive, header, root)
+			err = p.packFile(header)
 		}
 		if err != nil {
 			return err
@@ -103,14 +128,24 @@ func (p *packer) pack(dir string) error {
 	return nil
 }
 
-func packFile(archive *tar.Writer, header *tar.Header, root *os.Root) error {
-	content, err := root.OpenFile(filepath.FromSlash(header.Name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func (p *packer) packFile(header *tar.Header) error {
+	content, err := p.root.OpenFile(filepath.FromSlash(header.Name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil // the delegate could not read it either
 	}
 	defer content.Close()
-	if err := archive.WriteHeader(header); err != nil {
+	if err := p.archive.WriteHeader(header); err != nil {
 		return err
 	}
-	return wire.CopyExactly(archive, content, header.Size)
+	if p.tree.stage == nil {
+		return wire.CopyExactly(p.archive, content, header.Size)
+	}
+	sum := sha256.New()
+	err = wire.CopyExactly(io.MultiWriter(p.archive, sum), content, header.Size)
+	sent := sentFile{mode: patch.Regular, hash: [sha256.Size]byte(sum.Sum(nil))}
+	if header.Mode&0o100 != 0 {
+		sent.mode = patch.Executable
+	}
+	p.sent[header.Name] = sent
+	return err
 }

@@ -40,6 +40,8 @@ type tree struct {
 	writable bool
 	// copied is set if the container gets a copy, so that nothing on the host can be uncovered.
 	copied bool
+	// sent holds what a staged copy was given.
+	sent map[string]sentFile
 
 	scanner *mask.Scanner
 	masks   []mask.Mask // those of the running container

@@ -27,6 +27,8 @@ type candidate struct {
 	// isNew is set if the view certainly had no such file of the project's.
 	isNew   bool
 	private bool
+	// original is the version that the view had, if that is known.
+	original changes.Version
 }
 
 // findings is what a method has found since the last record.
@@ -98,7 +100,7 @@ func (st *stage) inspect(ctx context.Context, l *link, candidates []candidate) (
 	for i, entry := range entries {
 		c := candidates[i]
 		// The project's file at a hidden path was never in the view, and must not be read now.
-		touch := changes.Touch{Path: c.path, New: c.isNew || st.tree.hides(c.path), Private: c.private}
+		touch := changes.Touch{Path: c.path, New: c.isNew || st.tree.hides(c.path), Private: c.private, Original: c.original}
 		if entry.Type == wire.Missing || entry.Type == wire.Directory {
 			touch.Private = c.private && !touch.New
 			touches[i] = touch

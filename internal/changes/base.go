@@ -11,12 +11,17 @@ import (
 	"github.com/paddock/paddock/internal/mask"
 )
 
-// base returns the version that the delegate started from. The sandbox's view of the project is neither
+// base returns the version that the delegate started from. An overlay's view of the project is neither
 // live nor a snapshot, so if the user has changed the path since the start, nobody knows which it saw.
 func (r *Recorder) base(tree project, touch Touch) (_ Version, conflict bool, _ error) {
 	// The project is not asked: where it ignores letter case, it would answer with another file.
 	if touch.New {
 		return Version{}, false, nil
+	}
+	known := touch.Original != Version{}
+	// Git and formatters write files again as they were.
+	if known && touch.Ours == touch.Original {
+		return touch.Original, false, nil
 	}
 	file := string(touch.Path)
 	info, _, err := tree.look(file)
@@ -29,7 +34,7 @@ func (r *Recorder) base(tree project, touch Touch) (_ Version, conflict bool, _ 
 		return Version{}, true, nil
 	case err != nil:
 		return Version{}, false, err
-	case current == touch.Ours && touch.Problem == "":
+	case current == touch.Ours && touch.Problem == "", known && current == touch.Original:
 		return current, false, nil
 	}
 	// This look comes after the read, so that an edit during it shows.

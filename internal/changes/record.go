@@ -30,6 +30,8 @@ type Touch struct {
 	Private bool
 	// New is set if the delegate's view of the project certainly had no such file.
 	New bool
+	// Original is the version that the view had of the project's file, if that is known. Its content is not stored.
+	Original Version
 }
 
 // Observation is what has happened in a sandbox since the last one.
