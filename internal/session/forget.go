@@ -17,55 +17,56 @@ var ErrUnapplied = errors.New("it has changes that were not applied")
 // Forget removes a session, its events and its staged changes. Its rows in the log stay.
 // If its applies replaced files of which there is no other copy, it returns the directory that has those now.
 func (m *Manager) Forget(ctx context.Context, id string, discard bool) (kept string, err error) {
-	if dirs.Full() {
-		dirs.ReleaseReserve()
-	}
 	session, log, err := m.lookUp(ctx, id)
 	if err != nil {
 		return "", err
 	}
-	if session.Layer != "" && !discard {
-		// Whether it has changes may be known only once they are recorded.
-		if _, err := m.layerOf(ctx, id); err != nil {
+	// Whether it has changes may be known only once they are recorded. That also clears what only the engine can remove.
+	if session.Layer != "" {
+		if _, err := m.layerOf(ctx, id); err != nil && !discard {
 			return "", err
 		}
+	}
+	if dirs.Full() {
+		dirs.ReleaseReserve()
 	}
 	return m.forget(ctx, log, session, discard)
 }
 
 func (m *Manager) forget(ctx context.Context, log *store.Store, session store.Session, discard bool) (kept string, err error) {
-	// The layer goes first: on a full disk, the database needs its room.
-	if session.Layer != "" {
-		if kept, err = removeLayer(ctx, log, session, discard); err != nil {
-			return kept, err
-		}
+	if session.Layer == "" {
+		err = log.Forget(ctx, session.Key)
+	} else {
+		kept, err = forgetStaged(ctx, log, session, discard)
 	}
-	if err := log.Forget(ctx, session.Key); err != nil || session.State == "" {
+	if err != nil || session.State == "" {
 		return kept, err
 	}
 	m.credentials.Delete(session.State)
 	return kept, agentcli.Forget(session.State)
 }
 
-func removeLayer(ctx context.Context, log *store.Store, session store.Session, discard bool) (kept string, err error) {
+func forgetStaged(ctx context.Context, log *store.Store, session store.Session, discard bool) (kept string, err error) {
 	layer, err := changes.Named(session.Layer)
 	if err != nil {
 		return "", err
 	}
-	if layer.Exists() {
-		release, err := layer.Claim()
-		if errors.Is(err, changes.ErrInUse) {
-			return "", store.ErrRunning
-		} else if err != nil {
-			return "", err
-		}
-		defer release()
-	}
-	if err := log.CheckIdle(ctx, session.Key); err != nil {
-		return "", err
+	if layer.Exists() && layer.InUse() {
+		return "", store.ErrRunning
 	}
 	if !discard && layer.Unapplied() {
 		return "", fmt.Errorf("session %s: %w", session.ID, ErrUnapplied)
 	}
-	return layer.Remove()
+	// The session goes first, so that no follow-up can take the layer, unless the database needs the layer's room.
+	err = log.Forget(ctx, session.Key)
+	if err == nil {
+		return layer.Remove()
+	}
+	if errors.Is(err, store.ErrRunning) || !dirs.Full() {
+		return "", err
+	}
+	if kept, err = layer.Remove(); err != nil {
+		return "", err
+	}
+	return kept, log.Forget(ctx, session.Key)
 }

@@ -74,7 +74,7 @@ func settle(ctx context.Context, layer changes.Layer) error {
 func settleCopy(layer changes.Layer) error {
 	release, err := layer.Claim()
 	if err != nil {
-		return nil //nolint:nilerr // A follow-up has just begun.
+		return nil // a follow-up has just begun
 	}
 	defer release()
 	return layer.Settle()

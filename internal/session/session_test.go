@@ -76,6 +76,21 @@ func TestOldSessionsArePrunedButNoUnappliedChanges(t *testing.T) {
 	Equal(t, [2]int{len(Must(log.Transcript(t.Context(), 2))(t)), len(Must(log.Transcript(t.Context(), 3))(t))}, [2]int{5, 0})
 }
 
+func TestPruningKeepsTheOnlyCopy(t *testing.T) {
+	m := newManager(t, scripted.Steps(scripted.Bash("rm -f notes"), scripted.Say("done")))
+	t.Setenv("PI_DELEGATE_HISTORY", "1")
+	Must(m.Run(t.Context(), Request{Prompt: "x", SessionID: "old", Dir: Dir(t, Files{"notes": "only copy\n"}), Mode: "staged"}))(t)
+	Must(m.Apply(t.Context(), "old", nil, ""))(t)
+	Must(database(t).ExecContext(t.Context(), "UPDATE delegations SET ended_at = '2020-01-01T00:00:00.000Z'"))(t)
+	state := os.Getenv("PADDOCK_STATE_DIR")
+	// A pruning that finds another under way is left to the next delegation.
+	Eventually(t, time.Minute, "it is pruned", func() bool {
+		Must(m.Run(t.Context(), Request{Prompt: "x", Dir: Dir(t, nil)}))(t)
+		return len(Must(os.ReadDir(state+"/layers"))(t)) == 0
+	})
+	Equal(t, Host(t, state, "grep", "-rh", "", "kept"), "only copy\n")
+}
+
 func TestLockedDatabaseDelaysTheLogAndLosesNothing(t *testing.T) {
 	var lock *sql.Conn
 	m := newManager(t, func(ctx context.Context, _ scripted.Request) scripted.Reply {

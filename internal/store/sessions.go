@@ -119,15 +119,7 @@ func (s *Store) Delegations(ctx context.Context, sessionKey int64) ([]Delegation
 // ErrRunning refuses what cannot be done to a session while a delegation of it runs.
 var ErrRunning = errors.New("the session is running; wait for it, or abort it")
 
-// CheckIdle returns ErrRunning if a delegation of the session runs or waits to.
-func (s *Store) CheckIdle(ctx context.Context, key int64) error { return checkIdle(ctx, s.db, key) }
-
-// A querier is the database or a transaction.
-type querier interface {
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-}
-
-func checkIdle(ctx context.Context, tx querier, key int64) error {
+func checkIdle(ctx context.Context, tx *sql.Tx, key int64) error {
 	var running bool
 	err := tx.QueryRowContext(ctx, "SELECT count(*) > 0 FROM delegations WHERE session_key = ? AND owner IS NOT NULL", key).Scan(&running)
 	if running {
