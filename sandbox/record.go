@@ -75,7 +75,7 @@ func (st *stage) observe(ctx context.Context, l *link) (changes.Observation, err
 			}
 		}
 		arrived, err := st.inspect(ctx, l, chosen)
-		return slices.DeleteFunc(arrived, func(t changes.Touch) bool { return t.Size == 0 }), err
+		return slices.DeleteFunc(arrived, func(t changes.Touch) bool { return t.Ours.Mode == patch.Absent && t.Problem == "" }), err
 	}}, err
 }
 

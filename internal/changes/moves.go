@@ -30,11 +30,9 @@ func (r *Recorder) noteMoves(changed map[wire.Path]File, seen Observation) error
 	strangers := 0
 	arrivals, err := seen.Arrivals(func(file wire.Path, size int64) bool {
 		switch {
-		case size == 0:
-			return false
-		case sizes[size], names[path.Base(string(file))]:
+		case names[path.Base(string(file))], size > 0 && sizes[size]:
 			return true
-		case strings.Contains("/"+string(file), "/.git/"):
+		case size == 0, strings.Contains("/"+string(file), "/.git/"):
 			return false
 		}
 		strangers++
@@ -121,9 +119,20 @@ func (l Layer) destinations(deleted, others []File) (map[wire.Path]wire.Path, er
 		return found, nil
 	}
 	files := slices.Clone(deleted)
+	empty := map[string]wire.Path{}
 	for _, f := range others {
-		if f.Ours.Mode != patch.Absent && l.size(f.Ours) > 0 {
+		switch {
+		case f.Ours.Mode == patch.Absent:
+		case l.size(f.Ours) == 0:
+			empty[path.Base(string(f.Path))] = f.Path
+		default:
 			files = append(files, File{Path: f.Path, Ours: f.Ours})
+		}
+	}
+	// An empty file, such as __init__.py, has only its name to go by.
+	for _, f := range deleted {
+		if to := empty[path.Base(string(f.Path))]; to != "" && l.size(f.Base) == 0 {
+			found[f.Path] = to
 		}
 	}
 	paired, err := l.pair(files)
