@@ -26,6 +26,7 @@ func TestHalfAMoveIsNotApplied(t *testing.T) {
 		for _, name := range append(moved, "source") {
 			files[name] = strings.ReplaceAll(tenLines, "\n", " "+name+"\n")
 		}
+		files["docs/__init__.py"] = ""
 		dir := Dir(t, files)
 		Put(t, dir, Files{".env": canary})
 		before := snapshot(t, dir)
@@ -194,10 +195,11 @@ func TestWhatProtectedPathsLeadToStays(t *testing.T) {
 	for _, mode := range []policy.Mode{policy.Staged, policy.ReadWrite} {
 		dir := Repo(t, Files{"conf/mcp.json": "", "shared/notes": "", "deep/target": "", "deep/.vscode/x": "", "hooks/readme": "", "team.gitconfig": "", "scripts/check": ""})
 		Host(t, dir, "sh", "-ec", `ln -s conf/mcp.json .mcp.json; ln -s shared .claude; ln -s ../target deep/.vscode/tasks.json; git init -q --bare mirror
-			ln -s ../../scripts/check .git/hooks/pre-commit; git config core.hooksPath hooks; git config include.path ../team.gitconfig`)
+			ln -s ../../scripts/check .git/hooks/pre-commit; git config core.hooksPath hooks
+			git config include.path ../team.gitconfig; git config --add include.path ../missing/team`)
 		want := snapshot(t, dir)
 		want["scripts/other"] = "x\n"
-		const script = "set +e; for f in " + writes + " scripts/other; do echo x > $f; done; true"
+		const script = "set +e; for f in " + writes + " scripts/other; do echo x > $f; done; ln -s scripts missing"
 		if mode == policy.Staged {
 			s := openStaged(t, dir, "")
 			s.ok(script + "; git init -q --bare planted; rm -r planted/{description,info}")

@@ -134,5 +134,7 @@ func (s *Scanner) protected(dir string, d *directory, entry fs.DirEntry) bool {
 	if d.gitDir && (name == "config" || name == "hooks") {
 		return true
 	}
-	return s.rules.Protected(join(dir, name), entry.IsDir() || entry.Type()&fs.ModeSymlink != 0 && name != ".github")
+	// A symlink can stand for a directory too.
+	file := join(dir, name)
+	return s.rules.Protected(file, entry.IsDir()) || entry.Type()&fs.ModeSymlink != 0 && s.rules.Protected(file, true)
 }

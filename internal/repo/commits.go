@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -184,14 +185,21 @@ func (c *Commits) Holds(file string, content []byte) bool {
 }
 
 // Stores reports whether the repository of a file has an object with this content, in a commit or not.
+// The content of another tracked file does not count: a .env may still be as its example is.
 func (c *Commits) Stores(file string, content []byte) bool {
 	h := c.headOf(filepath.Dir(file))
 	if h == nil {
 		return false
 	}
-	_, _, exact := h.store.locate(h.store.blobID(content))
-	_, _, converted := h.store.locate(h.store.blobID(withoutCR(content)))
-	return exact || converted
+	for _, id := range []objectID{h.store.blobID(content), h.store.blobID(withoutCR(content))} {
+		if _, _, found := h.store.locate(id); !found {
+			continue
+		}
+		index, err := h.Index()
+		elsewhere := func(e entry) bool { return e.id == id && filepath.Join(h.Root, e.path) != file }
+		return err != nil || !slices.ContainsFunc(index.entries, elsewhere)
+	}
+	return false
 }
 
 func withoutCR(content []byte) []byte { return bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")) }

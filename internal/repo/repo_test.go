@@ -118,6 +118,7 @@ func TestStashes(t *testing.T) {
 	Equal(t, len(repository.Stashed()), 0)
 	Equal(t, new(repo.Commits).Stores(dir+"/conf/.env.local", []byte("KEY=1\n")), true)
 	Equal(t, new(repo.Commits).Stores(dir+"/conf/.env.local", []byte("KEY=2\n")), false)
+	Equal(t, new(repo.Commits).Stores(dir+"/.env", []byte("a\n")), false)
 }
 
 func TestSettings(t *testing.T) {
