@@ -5,7 +5,7 @@ INTEROP := internal/e2e/testdata/interop
 # Runs its arguments with an engine and the test images at hand.
 WITH_IMAGES := scripts/with-engine scripts/test-images
 
-.PHONY: build demo eval test-eval test-agents test-kubernetes test-install soak release vulncheck test lint bench test-interop test-model test-engines test-projects modules
+.PHONY: build demo eval test-staging test-eval test-agents test-kubernetes test-install soak release vulncheck test lint bench test-interop test-model test-engines test-projects modules
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -17,9 +17,11 @@ demo: build
 eval: build
 	scripts/with-engine bin/paddock eval evals --out-dir eval-results/$$(date +%Y%m%d-%H%M%S) $(or $(ARGS),--agent oracle)
 
-# One package at a time: some tests exhaust a sandbox's processors on purpose.
 test: modules
-	$(WITH_IMAGES) go test -count=1 -p=1 -timeout=15m ./...
+	$(WITH_IMAGES) scripts/all-tests
+
+test-staging: modules
+	PADDOCK_TEST_SEEDS=$(or $(SEEDS),1-1000) $(WITH_IMAGES) go test -count=1 -run=StagingAgainstAModel -parallel=4 -timeout=3h ./sandbox
 
 lint: $(LINT)
 	go vet -tags=interop,model,engines,projects,harbor,agents,kubernetes,soak,install ./...

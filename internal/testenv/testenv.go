@@ -58,7 +58,7 @@ func isolate() (home string, err error) {
 	})
 	os.Clearenv()
 	for _, entry := range append(environment, "HOME="+home, "XDG_CACHE_HOME="+home+"/.cache", "PADDOCK_IMAGE="+Debian,
-		"GOMODCACHE="+modules, "GOCACHE="+builds, "GOPROXY=off", "GOFLAGS=-buildvcs=false", "GOTOOLCHAIN=local", "GIT_CONFIG_NOSYSTEM=1",
+		"GORACE=halt_on_error=1", "GOMODCACHE="+modules, "GOCACHE="+builds, "GOPROXY=off", "GOFLAGS=-buildvcs=false", "GOTOOLCHAIN=local", "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com") {
 		name, value, _ := strings.Cut(entry, "=")
 		if err := os.Setenv(name, value); err != nil {
