@@ -64,7 +64,7 @@ func words(content string) []string { return slices.Sorted(slices.Values(strings
 // isMerge reports whether merged has just the lines that neither side removed, and those that either added.
 func isMerge(base, ours, theirs, merged string) bool {
 	want := slices.DeleteFunc(words(ours+" "+theirs), func(word string) bool {
-		return slices.Contains(words(base), word) && !(slices.Contains(words(ours), word) && slices.Contains(words(theirs), word))
+		return slices.Contains(words(base), word) && (!slices.Contains(words(ours), word) || !slices.Contains(words(theirs), word))
 	})
 	return slices.Equal(slices.Compact(want), slices.Compact(words(merged)))
 }

@@ -210,7 +210,7 @@ func (s *Sandbox) disconnect() (err error) {
 		return nil
 	}
 	// A temporary layer matters only to another container of this sandbox.
-	if s.staging != nil && !(s.staging.temporary && s.closed) && !s.link.mux.IsClosed() {
+	if s.staging != nil && (!s.staging.temporary || !s.closed) && !s.link.mux.IsClosed() {
 		ctx, cancel := context.WithTimeout(context.Background(), recordTimeout)
 		defer cancel()
 		if err = s.staging.settle(ctx, s.link); err != nil {

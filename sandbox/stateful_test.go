@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path"
@@ -192,6 +193,10 @@ func (p *play) act(killed bool) {
 	// A copy takes the writes of its last call with it.
 	if !killed || p.method == overlayStaging {
 		p.model.delegates(before, after)
+	}
+	// In an overlay a command can write a file again as it was, and nobody knows whether that undid an edit of the user's.
+	if p.method == overlayStaging {
+		maps.Copy(p.model.unknown, p.model.contested)
 	}
 	Equal(p.t, p.project(), project)
 }

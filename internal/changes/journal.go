@@ -36,7 +36,7 @@ func lockApplies() (markers string, unlock func(), err error) {
 func Recover() error {
 	dir, err := dirs.State("applying")
 	if markers, _ := os.ReadDir(dir); err != nil || len(markers) == 0 {
-		return nil //nolint:nilerr // With no state directory there is nothing to undo.
+		return nil // With no state directory there is nothing to undo.
 	}
 	_, unlock, err := lockApplies()
 	if err != nil {

@@ -19,7 +19,7 @@ func (l Layer) Undo() (undone []wire.Path, err error) {
 		last := state.Applies[len(state.Applies)-1]
 		steps, err := l.planUndo(tree, last)
 		if _, isConflict := errors.AsType[conflictError](err); isConflict {
-			return nil, nil, fmt.Errorf("nothing was undone, %w\nTake your later edits out of these files, or copy back what you need from: %s", err, l.originals(last))
+			return nil, nil, fmt.Errorf("nothing was undone, %w\nTake your later edits out of these files, or copy back what you need.%s", err, l.originals(last))
 		} else if err != nil {
 			return nil, nil, fmt.Errorf("nothing was undone: %w", err)
 		}
@@ -62,9 +62,6 @@ func (l Layer) originals(past pastApply) (lines string) {
 	replaced := slices.DeleteFunc(slices.Clone(past.Steps), func(s step) bool { return s.Before.Mode == patch.Absent })
 	for _, s := range replaced[:min(len(replaced), listedConflicts)] {
 		lines += "\n  " + l.ObjectPath(s.Before) + " was " + patch.Quote(string(s.Path))
-	}
-	if len(replaced) == 0 {
-		return "nothing, since the apply only added files"
 	}
 	return lines
 }

@@ -91,7 +91,7 @@ func TestMissingEngineOrImage(t *testing.T) {
 }
 
 // engineProxy serves the real engine on a new socket, and lets rewrite change its responses.
-func engineProxy(t *testing.T, mode os.FileMode, rewrite func(*http.Response) error) string {
+func engineProxy(t *testing.T, rewrite func(*http.Response) error) string {
 	dir := Must(os.MkdirTemp("", "engine"))(t) //nolint:usetesting // A socket's path must be short.
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	server := httptest.NewUnstartedServer(&httputil.ReverseProxy{
@@ -103,7 +103,7 @@ func engineProxy(t *testing.T, mode os.FileMode, rewrite func(*http.Response) er
 	})
 	Check(t, server.Listener.Close())
 	server.Listener = Must(new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/sock"))(t)
-	Check(t, os.Chmod(dir+"/sock", mode))
+	Check(t, os.Chmod(dir+"/sock", 0o600))
 	Check(t, os.Chmod(dir, 0o755))
 	server.Start()
 	t.Cleanup(server.Close)
@@ -113,7 +113,7 @@ func engineProxy(t *testing.T, mode os.FileMode, rewrite func(*http.Response) er
 func TestDroppedLimitIsReported(t *testing.T) {
 	t.Parallel()
 	const warning = "Your kernel does not support pids limit capabilities"
-	engine := engineProxy(t, 0o600, func(r *http.Response) error {
+	engine := engineProxy(t, func(r *http.Response) error {
 		if !strings.HasSuffix(r.Request.URL.Path, "/containers/create") {
 			return nil
 		}

@@ -31,7 +31,7 @@ func freshImage(t testing.TB) string {
 func TestImageIsBuiltOnceHoweverManyAsk(t *testing.T) {
 	t.Parallel()
 	var builds atomic.Int32
-	engine := engineProxy(t, 0o600, func(r *http.Response) error {
+	engine := engineProxy(t, func(r *http.Response) error {
 		if strings.HasSuffix(r.Request.URL.Path, "/build") {
 			builds.Add(1)
 		}

@@ -40,7 +40,7 @@ func TestOrdinaryUser(t *testing.T) {
 	Equal(t, u.ok("exec", "--cd", dir, "--", "sh", "-c", "id -u; whoami; git log --format=%s; cat a; touch ~/x /tmp/x; test ! -e locked/.env"),
 		"41234\npaddock\nfirst commit\nprivate")
 
-	h := u.with(engineProxy(t, 0o600, nil)).serve()
+	h := u.with(engineProxy(t, nil)).serve()
 	h.fail("delegate_agentic_task", args{"task": "x", "working_dir": dir}, "permission denied on the container engine's socket", "join the group")
 	Contains(t, h.call("delegate_task", args{"prompt": "alive"}), "alive")
 }

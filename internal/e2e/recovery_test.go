@@ -102,7 +102,7 @@ func TestAbortDoesNotWaitForTheEngine(t *testing.T) {
 	var asked atomic.Bool
 	stuck, release := context.WithCancel(t.Context())
 	defer release()
-	engine := engineProxy(t, 0o600, func(r *http.Response) error {
+	engine := engineProxy(t, func(r *http.Response) error {
 		if strings.HasSuffix(r.Request.URL.Path, "/start") {
 			asked.Store(true)
 			<-stuck.Done()
@@ -122,7 +122,7 @@ func TestVolumeOfAFailedCreateIsSwept(t *testing.T) {
 	t.Parallel()
 	volume := strings.TrimSpace(Host(t, "", "docker", "volume", "create"))
 	var stopping atomic.Bool
-	engine := engineProxy(t, 0o600, func(r *http.Response) error {
+	engine := engineProxy(t, func(r *http.Response) error {
 		if stopping.Load() && strings.HasSuffix(r.Request.URL.Path, "/containers/create") {
 			r.StatusCode = http.StatusInternalServerError
 			r.Body = io.NopCloser(strings.NewReader(`{"message":"create ` + volume + `: database not open"}`))
