@@ -58,7 +58,8 @@ func (p *project) checkSpellings() error {
 			continue
 		}
 		if file := t.misspelled(); file != "" {
-			return fmt.Errorf("%s cannot be covered, since its directory ignores letter case; a follow-up gets a copy of the project instead", t.inside(file))
+			return fmt.Errorf("%s cannot be covered, since its directory ignores letter case; "+
+				"a follow-up gets a copy of the project instead", t.inside(file))
 		}
 	}
 	return nil

@@ -53,6 +53,17 @@ func TestHalfAMoveIsNotApplied(t *testing.T) {
 	})
 }
 
+func TestEarlierCopyMakesAMoveOnlyOfUncommittedWork(t *testing.T) {
+	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+		dir := Repo(t, Files{".gitignore": "build/\n", "asset": "an asset\n"})
+		Put(t, dir, Files{"draft": "the only draft\n"})
+		s := stage(dir)
+		s.ok("mkdir build; cp asset draft build/; sleep 0.1")
+		s.ok("rm asset draft")
+		Contains(t, s.summary(), " D asset\n", "!! draft (withheld: it was moved to build/draft")
+	})
+}
+
 func TestDiscardedWorkIsFlagged(t *testing.T) {
 	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{"edited": tenLines, "indexed": tenLines, "shortened": tenLines, "kept": tenLines, "clean": "c\n", "gone": "g\n"})

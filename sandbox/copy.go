@@ -65,14 +65,18 @@ func (c *copied) find(ctx context.Context, l *link) (findings, error) {
 		if root == "" {
 			continue
 		}
-		c.private.set(root, file, entry.Type != wire.Missing || c.tree.sent[file].mode != patch.Absent)
+		if entry.Type == wire.Missing && c.tree.sent[file].mode == patch.Absent {
+			c.private.remove(root, file)
+			continue
+		}
+		c.private.add(root, file, entry.Size)
 		// At the first record, all that earlier containers made looks new.
 		if !c.restored[entry.Path] {
 			arrivals = append(arrivals, entry)
 		}
 	}
 	c.restored = nil
-	found := findings{unlisted: c.private.summary(), arrivals: func() ([]wire.Entry, error) { return arrivals, nil }}
+	found := findings{private: c.private, arrivals: func() ([]wire.Entry, error) { return arrivals, nil }}
 	for _, file := range slices.Sorted(maps.Keys(paths)) {
 		sent := c.tree.sent[string(file)]
 		found.candidates = append(found.candidates, candidate{

@@ -64,7 +64,7 @@ func (o *overlay) find(ctx context.Context, l *link) (findings, error) {
 		return findings{}, err
 	}
 	s.seen = o.upper.top
-	result := findings{unlisted: s.private.summary(), arrivals: func() ([]wire.Entry, error) { return s.arrivals(ctx) }}
+	result := findings{private: &s.private, arrivals: func() ([]wire.Entry, error) { return s.arrivals(ctx) }}
 	result.forgotten = slices.DeleteFunc(forgotten, func(file wire.Path) bool { return s.found[file] })
 	for _, file := range slices.Sorted(maps.Keys(s.found)) {
 		result.candidates = append(result.candidates, candidate{path: file})
@@ -106,7 +106,7 @@ func (s *search) changed(file, root string, node, old *upperNode) {
 		s.found[wire.Path(file)] = true
 		s.cover(file)
 	default:
-		s.private.set(root, file, true)
+		s.private.add(root, file, node.size)
 		if fresh {
 			s.arrived = append(s.arrived, wire.Entry{Path: wire.Path(file), Size: node.size})
 		}
@@ -117,7 +117,7 @@ func (s *search) changed(file, root string, node, old *upperNode) {
 func (s *search) replaced(file string, node, old *upperNode) {
 	for _, below := range old.files(file) {
 		if root := s.class.rootOf(below); root != "" {
-			s.private.set(root, below, false)
+			s.private.remove(root, below)
 		}
 	}
 	switch {

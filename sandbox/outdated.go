@@ -75,7 +75,8 @@ func (o *overlay) matters(dir string) bool {
 		return true
 	}
 	if o.sandbox.staging.churning[root] {
-		o.sandbox.notify("The ignored directory " + text.Line(root, 200) + " keeps being replaced in the project, so parts of it may look empty to the delegate.")
+		o.sandbox.notify("The ignored directory " + text.Line(root, 200) +
+			" keeps being replaced in the project, so parts of it may look empty to the delegate.")
 		return false
 	}
 	o.sandbox.staging.churning[root] = true

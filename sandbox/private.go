@@ -60,28 +60,29 @@ func addWithParents(set map[string]bool, file string) {
 
 // privateFiles keeps count of the private files that have changed, by the highest private path above each.
 type privateFiles struct {
-	roots map[string]map[string]bool
+	// roots holds each file's size.
+	roots map[string]map[string]int64
 	// summed is nil after a change.
 	summed *changes.Unlisted
 }
 
-// set says whether a file differs from the project.
-func (p *privateFiles) set(root, file string, differs bool) {
-	if p.roots[root][file] == differs {
-		return
-	}
-	p.summed = nil
-	if !differs {
-		delete(p.roots[root], file)
-		return
+// add notes a file that differs from the project.
+func (p *privateFiles) add(root, file string, size int64) {
+	if _, known := p.roots[root][file]; !known {
+		p.summed = nil
 	}
 	if p.roots == nil {
-		p.roots = map[string]map[string]bool{}
+		p.roots = map[string]map[string]int64{}
 	}
 	if p.roots[root] == nil {
-		p.roots[root] = map[string]bool{}
+		p.roots[root] = map[string]int64{}
 	}
-	p.roots[root][file] = true
+	p.roots[root][file] = size
+}
+
+func (p *privateFiles) remove(root, file string) {
+	delete(p.roots[root], file)
+	p.summed = nil
 }
 
 func (p *privateFiles) summary() changes.Unlisted {

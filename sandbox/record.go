@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -36,8 +37,8 @@ type findings struct {
 	candidates []candidate
 	// forgotten lists entries that the record no longer needs.
 	forgotten []wire.Path
-	unlisted  changes.Unlisted
-	// arrivals lists the changed files that are not for review.
+	private   *privateFiles
+	// arrivals lists the private files that have just changed.
 	arrivals func() ([]wire.Entry, error)
 }
 
@@ -63,20 +64,35 @@ func (st *stage) observe(ctx context.Context, l *link) (changes.Observation, err
 	for _, file := range found.forgotten {
 		touches = append(touches, changes.Touch{Path: file, New: true})
 	}
-	return changes.Observation{Touches: touches, Unlisted: found.unlisted, Arrivals: func(wanted func(wire.Path, int64) bool) ([]changes.Touch, error) {
-		entries, err := found.arrivals()
-		if err != nil {
-			return nil, err
+	arrivals := func(wanted changes.Wanted) ([]changes.Touch, error) { return st.arrivals(ctx, l, found, wanted) }
+	return changes.Observation{Touches: touches, Unlisted: found.private.summary(), Arrivals: arrivals}, err
+}
+
+// arrivals stores the private files that are wanted.
+func (st *stage) arrivals(ctx context.Context, l *link, found findings, wanted changes.Wanted) ([]changes.Touch, error) {
+	fresh, err := found.arrivals()
+	if err != nil {
+		return nil, err
+	}
+	paths := map[wire.Path]bool{}
+	for _, entry := range fresh {
+		if wanted(entry.Path, entry.Size, true) {
+			paths[entry.Path] = true
 		}
-		var chosen []candidate
-		for _, entry := range entries {
-			if wanted(entry.Path, entry.Size) {
-				chosen = append(chosen, candidate{path: entry.Path})
+	}
+	for _, files := range found.private.roots {
+		for file, size := range files {
+			if wanted(wire.Path(file), size, false) {
+				paths[wire.Path(file)] = true
 			}
 		}
-		arrived, err := st.inspect(ctx, l, chosen)
-		return slices.DeleteFunc(arrived, func(t changes.Touch) bool { return t.Ours.Mode == patch.Absent && t.Problem == "" }), err
-	}}, err
+	}
+	var chosen []candidate
+	for _, file := range slices.Sorted(maps.Keys(paths)) {
+		chosen = append(chosen, candidate{path: file})
+	}
+	arrived, err := st.inspect(ctx, l, chosen)
+	return slices.DeleteFunc(arrived, func(t changes.Touch) bool { return t.Ours.Mode == patch.Absent && t.Problem == "" }), err
 }
 
 var modes = map[wire.Type]patch.Mode{wire.File: patch.Regular, wire.Executable: patch.Executable, wire.Link: patch.Symlink}

@@ -78,10 +78,12 @@ func (s *Sandbox) reportRenewal(conflicts []wire.Path, droppedCommits bool) {
 		names = append(names, patch.Quote(string(file)))
 	}
 	if len(names) > 0 {
-		s.tell("These staged changes conflict with edits made in the project since, and cannot be applied: " + text.Line(strings.Join(names, ", "), 500) + ".")
+		s.tell("These staged changes conflict with edits made in the project since, and cannot be applied: " +
+			text.Line(strings.Join(names, ", "), 500) + ".")
 	}
 	if droppedCommits {
-		s.notify("Git in the sandbox starts again from the project's own commit and index, without the delegate's commits and stashes. Its staged files are kept.")
+		s.notify("Git in the sandbox starts again from the project's own commit and index, " +
+			"without the delegate's commits and stashes. Its staged files are kept.")
 	}
 }
 

@@ -3,41 +3,26 @@ package changes
 import (
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/repo"
 	"github.com/paddock/paddock/internal/wire"
 )
 
 // maxStrangers is how many files with another name and size are compared, for one that was moved, renamed and edited at once.
 const maxStrangers = 20
 
-// noteMoves marks each deleted file whose content has just turned up where nothing is applied.
+// noteMoves marks each deleted file whose content has turned up where nothing is applied.
 // To apply only the deletion would be half a move. The marked entries join those that have changed.
 func (r *Recorder) noteMoves(changed map[wire.Path]File, seen Observation) error {
 	deleted := r.unexplainedDeletions(changed)
 	if len(deleted) == 0 {
 		return nil
 	}
-	sizes := map[int64]bool{}
-	names := map[string]bool{}
-	for _, f := range deleted {
-		sizes[r.layer.size(f.Base)] = true
-		sizes[r.layer.size(r.files[f.Path].Ours)] = true
-		names[path.Base(string(f.Path))] = true
-	}
-	strangers := 0
-	arrivals, err := seen.Arrivals(func(file wire.Path, size int64) bool {
-		switch {
-		case names[path.Base(string(file))], size > 0 && sizes[size]:
-			return true
-		case size == 0, strings.Contains("/"+string(file), "/.git/"):
-			return false
-		}
-		strangers++
-		return strangers <= maxStrangers
-	})
+	arrivals, err := seen.Arrivals(r.likeAnyOf(deleted))
 	if err != nil {
 		return err
 	}
@@ -53,6 +38,37 @@ func (r *Recorder) noteMoves(changed map[wire.Path]File, seen Observation) error
 		}
 	}
 	return err
+}
+
+// likeAnyOf picks the files that might hold the content of deleted ones. A copy from an earlier call counts only
+// for content that no commit holds: builds copy many a file that is then deleted on purpose.
+func (r *Recorder) likeAnyOf(deleted []File) Wanted {
+	sizes := map[int64]bool{}
+	uncommittedSizes := map[int64]bool{}
+	names := map[string]bool{}
+	var commits repo.Commits
+	for _, f := range deleted {
+		sizes[r.layer.size(f.Base)] = true
+		sizes[r.layer.size(r.files[f.Path].Ours)] = true
+		names[path.Base(string(f.Path))] = true
+		content, err := r.layer.content(f.Base)
+		if err == nil && !commits.Holds(filepath.Join(string(r.state.Project), string(f.Path)), []byte(content)) {
+			uncommittedSizes[int64(len(content))] = true
+		}
+	}
+	strangers := 0
+	return func(file wire.Path, size int64, fresh bool) bool {
+		switch {
+		case !fresh:
+			return size > 0 && uncommittedSizes[size]
+		case names[path.Base(string(file))], size > 0 && sizes[size]:
+			return true
+		case size == 0, strings.Contains("/"+string(file), "/.git/"):
+			return false
+		}
+		strangers++
+		return strangers <= maxStrangers
+	}
 }
 
 // unexplainedDeletions returns nothing unless a file has just vanished. That may have been a deleted one under a later name.

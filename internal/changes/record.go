@@ -38,10 +38,13 @@ type Touch struct {
 type Observation struct {
 	Touches  []Touch
 	Unlisted Unlisted
-	// Arrivals returns those files that wanted accepts, of all that are not for review and have changed too.
-	// It is called only if a file has vanished, to learn where that went.
-	Arrivals func(wanted func(file wire.Path, size int64) bool) ([]Touch, error)
+	// Arrivals returns those of the delegate's files that are not for review and that wanted accepts. Fresh ones have changed
+	// since the last observation. It is called only if a file has vanished, to learn where that went.
+	Arrivals func(wanted Wanted) ([]Touch, error)
 }
+
+// Wanted picks files by their paths and sizes, before their content is read.
+type Wanted func(file wire.Path, size int64, fresh bool) bool
 
 // Recorder adds one container's changes to a layer. It keeps the record in memory and appends to its log,
 // so that a call costs what it changed, however much came before. It is not safe for concurrent use.

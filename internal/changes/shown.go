@@ -86,5 +86,5 @@ func checkShown(state *State, changes []Change, revision string) error {
 	case state.Shown != state.Revision:
 		return fmt.Errorf(stale+": %s", state.Shown, state.Revision, names)
 	}
-	return fmt.Errorf("nothing was applied: the last review left out changes, and what was shown of them before is stale; review them again: %s", names)
+	return fmt.Errorf("nothing was applied: the last review left out changes whose earlier review is stale; review them again: %s", names)
 }

@@ -19,7 +19,8 @@ func (l Layer) Undo() (undone []wire.Path, err error) {
 		last := state.Applies[len(state.Applies)-1]
 		steps, err := l.planUndo(tree, last)
 		if _, isConflict := errors.AsType[conflictError](err); isConflict {
-			return nil, nil, fmt.Errorf("nothing was undone, %w\nTake your later edits out of these files, or copy back what you need.%s", err, l.originals(last))
+			const remedy = "Take your later edits out of these files, or copy back what you need."
+			return nil, nil, fmt.Errorf("nothing was undone, %w\n%s%s", err, remedy, l.originals(last))
 		} else if err != nil {
 			return nil, nil, fmt.Errorf("nothing was undone: %w", err)
 		}

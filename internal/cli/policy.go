@@ -119,7 +119,8 @@ func (a *app) warnOfUnmatched(p proposal) {
 		a.notice("The entries of hide were not tried: " + err.Error())
 	}
 	for _, glob := range globs {
-		a.notice(fmt.Sprintf("hide has %q, which matches no file in %s now. If it should, correct it: a first slash means the policy's own directory.", glob, root))
+		a.notice(fmt.Sprintf("hide has %q, which matches no file in %s now. "+
+			"If it should, correct it: a first slash means the policy's own directory.", glob, root))
 	}
 }
 

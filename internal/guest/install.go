@@ -85,7 +85,11 @@ const gitConfig = `[user]
 `
 
 func prepareHome(git wire.GitSettings) error {
-	files := map[string]string{".gitconfig": gitConfig + git.Config, ".config/git/ignore": git.Ignore, ".config/git/attributes": git.Attributes}
+	files := map[string]string{
+		".gitconfig":             gitConfig + git.Config,
+		".config/git/ignore":     git.Ignore,
+		".config/git/attributes": git.Attributes,
+	}
 	for name, content := range files {
 		if content == "" {
 			continue
