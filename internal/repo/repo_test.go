@@ -137,3 +137,12 @@ func TestSettings(t *testing.T) {
 	Equal(t, slices.Contains(files, dir+"/tools/watch") && slices.Contains(files, dir+"/shared.gitconfig"), true)
 	Equal(t, slices.Compact(hookDirs), []string{dir + "/.git/hooks", dir + "/tools/hooks"})
 }
+
+func TestOddSettingsHideNoOthers(t *testing.T) {
+	dir := Repo(t, Files{})
+	Put(t, dir, Files{".git/config": "[user]\n\tname = Ren\xe9\n[color.diff]\n\told = red\n[credential \"\"]\n\tx = 1\n[url \"a]b\"]\n\tx = 1\n[core] hooksPath = hooks\n"})
+	Equal(t, Host(t, dir, "git", "config", "core.hooksPath"), "hooks\n")
+	repository, _ := repo.Find(dir)
+	_, hookDirs := repository.Obeyed()
+	Equal(t, hookDirs, []string{dir + "/.git/hooks", dir + "/hooks"})
+}

@@ -1,7 +1,6 @@
 package repo
 
 import (
-	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"github.com/go-git/gcfg"
 
 	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // maxSettingsFiles ends a circle of includes.
@@ -44,22 +44,32 @@ func readSettings(file string, holds func(condition, dir string) bool) (settings
 		files = append(files, file)
 		dir := filepath.Dir(file)
 		content, _ := fsinfo.ReadFile(file, maxPointer)
-		content = bytes.TrimPrefix(content, []byte("\uFEFF"))
-		// After a mistake, what came before it still counts.
-		_ = gcfg.ReadWithCallback(bytes.NewReader(content), func(section, subsection, name, value string, blank bool) error {
-			s := Setting{strings.ToLower(section), subsection, strings.ToLower(name), value}
-			if blank {
-				s.Value = "true"
-			}
+		for _, s := range parseSettings(string(content)) {
 			settings = append(settings, s)
-			if holds != nil && s.Name == "path" && (s.Section == "include" || s.Section == "includeif" && holds(subsection, dir)) {
-				read(expand(dir, value))
+			if holds != nil && s.Name == "path" && (s.Section == "include" || s.Section == "includeif" && holds(s.Subsection, dir)) {
+				read(expand(dir, s.Value))
 			}
-			return nil
-		})
+		}
 	}
 	read(file)
 	return settings, files
+}
+
+var sectionHeader = text.Pattern(`(?m)^[ \t]*\[(?:[^"\]\n]|"(?:\\.|[^"\\\n])*")*\]`)
+
+// parseSettings takes one section at a time. The library refuses some of what git accepts, and that must not hide the rest.
+func parseSettings(content string) (settings Settings) {
+	content = strings.ToValidUTF8(strings.TrimPrefix(content, "\uFEFF"), "?")
+	for section := range strings.SplitSeq(sectionHeader().ReplaceAllString(content, "\x00$0\n"), "\x00") {
+		_ = gcfg.ReadWithCallback(strings.NewReader(section), func(section, subsection, name, value string, blank bool) error {
+			if blank {
+				value = "true"
+			}
+			settings = append(settings, Setting{strings.ToLower(section), subsection, strings.ToLower(name), value})
+			return nil
+		})
+	}
+	return settings
 }
 
 // expand makes a path of a configuration absolute.
