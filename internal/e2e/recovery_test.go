@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"io"
 	"net/http"
@@ -67,6 +68,12 @@ func TestDelegateThatFillsTheStateDisk(t *testing.T) {
 	id := u.stage(Dir(t, nil), "x")
 	u.ok("ls")
 	Contains(t, u.ok("diff", id), "+work\n")
+	// Mostly the end of the delegation finds room in the log. Here it did not.
+	Host(t, "", "mount", "-o", "remount,size=9m", u.state)
+	db := Must(sql.Open("sqlite", u.state+"/delegations.db"))(t)
+	Must(db.ExecContext(t.Context(), "UPDATE delegations SET owner = 'dead', status = 'running'"))(t)
+	Check(t, db.Close())
+	Host(t, u.state, "sh", "-c", "cat /dev/zero >filler; true")
 	u.ok("rm", "--force", id)
 	Equal(t, len(Must(os.ReadDir(u.state+"/layers"))(t)), 0)
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"github.com/paddock/paddock/internal/agentcli"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/owner"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -17,6 +19,9 @@ var ErrUnapplied = errors.New("it has changes that were not applied")
 // Forget removes a session, its events and its staged changes. Its rows in the log stay.
 // If its applies replaced files of which there is no other copy, it returns the directory that has those now.
 func (m *Manager) Forget(ctx context.Context, id string, discard bool) (kept string, err error) {
+	if dirs.Full() {
+		kept = m.makeRoom(ctx, id, discard)
+	}
 	session, log, err := m.lookUp(ctx, id)
 	if err != nil {
 		return "", err
@@ -27,10 +32,26 @@ func (m *Manager) Forget(ctx context.Context, id string, discard bool) (kept str
 			return "", err
 		}
 	}
-	if dirs.Full() {
-		dirs.ReleaseReserve()
+	keptNow, err := m.forget(ctx, log, session, discard)
+	return cmp.Or(keptNow, kept), err
+}
+
+// makeRoom frees what it can of a full disk, since forgetting takes room in the database before it frees any.
+// What fails here is tried again in the usual order, which reports it.
+func (m *Manager) makeRoom(ctx context.Context, id string, discard bool) (kept string) {
+	defer dirs.ReleaseReserve() // last, so that nothing before takes the room
+	view, err := m.View(ctx, id)
+	if err != nil || !discard || view.Layer == "" {
+		return ""
 	}
-	return m.forget(ctx, log, session, discard)
+	// The end of a delegation that filled the disk is not in the log, so its process is asked.
+	self, errSelf := owner.Self()
+	layer, errLayer := changes.Named(view.Layer)
+	if errSelf != nil || errLayer != nil || self.Alive(view.Last().Owner) || layer.InUse() {
+		return ""
+	}
+	kept, _ = layer.Remove()
+	return kept
 }
 
 func (m *Manager) forget(ctx context.Context, log *store.Store, session store.Session, discard bool) (kept string, err error) {
@@ -57,16 +78,9 @@ func forgetStaged(ctx context.Context, log *store.Store, session store.Session, 
 	if !discard && layer.Unapplied() {
 		return "", fmt.Errorf("session %s: %w", session.ID, ErrUnapplied)
 	}
-	// The session goes first, so that no follow-up can take the layer, unless the database needs the layer's room.
-	err = log.Forget(ctx, session.Key)
-	if err == nil {
-		return layer.Remove()
-	}
-	if errors.Is(err, store.ErrRunning) || !dirs.Full() {
+	// The session goes first, so that no follow-up can take the layer.
+	if err := log.Forget(ctx, session.Key); err != nil {
 		return "", err
 	}
-	if kept, err = layer.Remove(); err != nil {
-		return "", err
-	}
-	return kept, log.Forget(ctx, session.Key)
+	return layer.Remove()
 }
