@@ -59,7 +59,7 @@ func TestPassingErrorOfTheEnginePinsNothing(t *testing.T) {
 			c.Layer = layer
 			c.adjust = func(spec *engine.Spec) {
 				if int(starts.Add(1)) <= failures {
-					spec.Runtime = "missing"
+					spec.Command = []string{"/missing"}
 				}
 			}
 		})

@@ -85,7 +85,7 @@ func TestInteropEveryTool(t *testing.T) {
 				}
 				steps := everyTool(dir)
 				offered := u.drive(sdk, target, steps...)
-				Equal(t, len(offered), 26)
+				Equal(t, len(offered), 27)
 				Equal(t, slices.DeleteFunc(offered, func(tool string) bool { return slices.ContainsFunc(steps, func(s step) bool { return s.Name == tool }) }), []string{})
 			})
 		}
