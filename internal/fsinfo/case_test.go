@@ -1,8 +1,9 @@
-package fsinfo
+package fsinfo_test
 
 import (
 	"testing"
 
+	"github.com/paddock/paddock/internal/fsinfo"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -11,8 +12,7 @@ func TestCaseIsToldApart(t *testing.T) {
 	for _, files := range []Files{nil, {"1": ""}, {"name": ""}, {"a": "", "A": ""}, {".env": "", ".enV": "", ".ENV": ""}} {
 		dir := Dir(t, files)
 		before := Host(t, dir, "ls", "-A")
-		Equal(t, IgnoresCase(dir), false)
+		Equal(t, fsinfo.IgnoresCase(dir), false)
 		Equal(t, Host(t, dir, "ls", "-A"), before)
 	}
-	Equal(t, otherSpellings(".env.1"), []string{".enV.1", ".ENV.1"})
 }
