@@ -9,7 +9,7 @@ linters:
     staticcheck:
       dot-import-whitelist: &dot
         - github.com/paddock/paddock/internal/testenv
-        - github.com/paddock/paddock/internal/scripted
+        - github.com/paddock/paddock/internal/testenv/scripted
     revive:
       enable-default-rules: true
       rules:

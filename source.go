@@ -10,7 +10,7 @@ import (
 )
 
 //go:embed Dockerfile.sandbox go.mod go.sum cmd/paddock-guest/*.go
-//go:embed internal/guest/*.go internal/ignore/*.go internal/text/*.go internal/wire/*.go
+//go:embed internal/guest/*.go internal/project/ignore/*.go internal/text/*.go internal/wire/*.go
 var source embed.FS
 
 func init() { reserved.Source = source }

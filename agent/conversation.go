@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 const rolePrompt = `You are a coding agent with access to a project's files through your tools. Begin with a tool call: never guess or ask for a file, but read it. Paths are relative to the working directory.

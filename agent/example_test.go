@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/scripted"
+	"github.com/paddock/paddock/internal/testenv/scripted"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )

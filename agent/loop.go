@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/paddock/paddock/internal/delegate/schema"
 	"github.com/paddock/paddock/internal/model"
-	"github.com/paddock/paddock/internal/schema"
 )
 
 type loop struct {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 type (

@@ -18,8 +18,8 @@ import (
 	_ "github.com/paddock/paddock" // for reserved.Source
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/imagecache"
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/reserved"
+	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )

@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/fsinfo"
 	"github.com/paddock/paddock/internal/imagecache"
-	"github.com/paddock/paddock/internal/jsonx"
-	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/trust"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/trust"
+	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/policy"
 )
 

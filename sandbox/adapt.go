@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/policy"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 
-	"github.com/paddock/paddock/internal/boundary"
+	"github.com/paddock/paddock/internal/box/boundary"
 	"github.com/paddock/paddock/internal/engine"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"

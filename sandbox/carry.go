@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 )
 
 // A lastView decides which of the delegate's private files the next view gets. They are never merged, so a

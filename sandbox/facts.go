@@ -6,11 +6,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/patch"
-	"github.com/paddock/paddock/internal/protect"
-	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/protect"
+	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/wire"
 )
 

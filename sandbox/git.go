@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/wire"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"github.com/paddock/paddock/internal/egress"
+	"github.com/paddock/paddock/internal/box/egress"
 	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/wire"
 )

@@ -16,8 +16,8 @@ import (
 	"syscall"
 
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/wire"
 )
 

@@ -10,12 +10,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/protect"
-	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/protect"
+	"github.com/paddock/paddock/internal/project/repo"
+	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/wire"
-	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
 )
 

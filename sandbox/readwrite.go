@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/wire"
 )
 

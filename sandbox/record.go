@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/wire"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/kube"
+	"github.com/paddock/paddock/internal/engine/kube"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )

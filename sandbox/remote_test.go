@@ -9,7 +9,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 
-	"github.com/paddock/paddock/internal/boundary"
+	"github.com/paddock/paddock/internal/box/boundary"
 	"github.com/paddock/paddock/internal/engine"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"

@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/images"
+	"github.com/paddock/paddock/internal/box/egress"
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/egress"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/owner"
+	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/reserved"
-	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
 )
 

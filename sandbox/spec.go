@@ -15,7 +15,7 @@ import (
 
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/wire"
 )
 

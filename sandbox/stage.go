@@ -11,8 +11,8 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/owner"
+	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/wire"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock/paddock/internal/scaffold"
+	"github.com/paddock/paddock/internal/project/scaffold"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
 )

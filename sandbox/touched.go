@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/patch"
-	"github.com/paddock/paddock/internal/trust"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/trust"
 	"github.com/paddock/paddock/internal/wire"
 )
 

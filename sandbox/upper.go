@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/wire"
 )
 

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
 )
 
 // base returns the version that the delegate started from. An overlay's view of the project is neither

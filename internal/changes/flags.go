@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/paddock/paddock/internal/patch"
-	"github.com/paddock/paddock/internal/protect"
-	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/protect"
+	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 )

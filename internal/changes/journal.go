@@ -10,10 +10,10 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/dirs"
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/patch"
-	"github.com/paddock/paddock/internal/trust"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/trust"
 )
 
 // errProjectAway keeps the journal of an interrupted apply for the day when its project is back.

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/dirs"
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/patch"
-	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/repo"
 )
 
 // Remove deletes the layer. The versions that its applies replaced, and that neither the project nor its last commit

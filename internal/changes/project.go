@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/changes/patch"
 )
 
 // A project is the user's real tree. It is reached only through os.Root, and never through a symlink.

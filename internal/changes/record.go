@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/wire"
 )
 

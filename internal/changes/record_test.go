@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/changes/patch"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/wire"
 )

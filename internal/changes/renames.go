@@ -3,7 +3,7 @@ package changes
 import (
 	"slices"
 
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/changes/patch"
 )
 
 const (

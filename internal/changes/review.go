@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/paddock/paddock/internal/protect"
+	"github.com/paddock/paddock/internal/project/protect"
 	"github.com/paddock/paddock/internal/wire"
 )
 

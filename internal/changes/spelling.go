@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/patch"
-	"github.com/paddock/paddock/internal/pattern"
-	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/pattern"
+	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/wire"
 )
 

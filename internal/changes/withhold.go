@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/patch"
-	"github.com/paddock/paddock/internal/protect"
-	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/protect"
+	"github.com/paddock/paddock/internal/project/repo"
+	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/wire"
-	"github.com/paddock/paddock/internal/workdir"
 )
 
 const protected = "protected: something outside the sandbox runs or obeys it"

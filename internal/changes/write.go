@@ -8,7 +8,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/changes/patch"
 )
 
 // move takes a path to a version, if it still has the one that the plan found.

@@ -8,9 +8,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/paddock/paddock/internal/boundary"
-	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/box/boundary"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/kube"
+	"github.com/paddock/paddock/internal/engine/kube"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/sandbox"

@@ -14,7 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/kube"
+	"github.com/paddock/paddock/internal/engine/kube"
 	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"

@@ -18,8 +18,8 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/trust"
-	"github.com/paddock/paddock/internal/workdir"
+	"github.com/paddock/paddock/internal/project/trust"
+	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/sandbox"
 )
 

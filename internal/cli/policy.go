@@ -12,11 +12,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/mask"
-	"github.com/paddock/paddock/internal/scaffold"
+	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/scaffold"
+	"github.com/paddock/paddock/internal/project/trust"
+	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/internal/trust"
-	"github.com/paddock/paddock/internal/workdir"
 	"github.com/paddock/paddock/policy"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // runResult is what `run --json` prints, and result.json.

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // DefaultBackend names the backend that the DELEGATE_ variables describe.

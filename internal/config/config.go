@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/dirs"
-	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
 )
 

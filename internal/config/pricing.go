@@ -18,8 +18,8 @@ import (
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 //go:embed pricing.json

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/trust"
+	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/internal/tomlx"
-	"github.com/paddock/paddock/internal/trust"
-	"github.com/paddock/paddock/internal/workdir"
+	"github.com/paddock/paddock/internal/text/tomlx"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )

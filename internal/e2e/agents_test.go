@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock/paddock/internal/jsonx"
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 var vendorModels = map[string]string{"claude": "claude-sonnet-4-6", "codex": "gpt-6.3-astra"}
@@ -168,7 +168,7 @@ func TestAgentAsHost(t *testing.T) {
 		Contains(t, host(Steps(Call("mcp__paddock__delegate_agentic_task", string(jsonx.Raw(args{"task": "x", "working_dir": dir}))), Echo), true), "the answer is 8417", "[session: ")
 		Contains(t, host(Steps(Call("mcp__paddock__sessions", "{}"), Echo), true), "done")
 		if events := host(Steps(Bash("echo hi; exit 3"), Say("done")), false); *Update {
-			Put(t, "../agentcli/testdata", Files{name + ".jsonl": strings.NewReplacer(dir, "/project", strings.ReplaceAll(dir, "/", "-"), "-project", home, "/home").Replace(events)})
+			Put(t, "../delegate/agentcli/testdata", Files{name + ".jsonl": strings.NewReplacer(dir, "/project", strings.ReplaceAll(dir, "/", "-"), "-project", home, "/home").Replace(events)})
 		}
 	})
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 	_ "modernc.org/sqlite"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // BenchmarkSpawn compares spawn's answer with the time from then until the model has its first tool result.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/model"
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // The server has the race detector, and exits with an error if that finds anything.

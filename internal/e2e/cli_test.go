@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 func TestRunAndItsHistory(t *testing.T) {

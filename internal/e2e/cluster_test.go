@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // onCluster gives the user the shipped rights in one of the two namespaces.

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/internal/eval"
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // node is the node's address within the cluster's network namespace.

@@ -14,11 +14,11 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/model"
-	. "github.com/paddock/paddock/internal/scripted"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 func TestDelegation(t *testing.T) {

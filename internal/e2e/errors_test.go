@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 func TestBadCallsNameTheCauseAndTheServerLives(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/internal/eval"
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 var bundled, _ = filepath.Abs("../../evals")

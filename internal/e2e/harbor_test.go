@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // harbor runs the real Harbor, with Compose as a plug-in and nothing sent home.

@@ -19,9 +19,9 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/paddock/paddock/internal/jsonx"
-	"github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/testenv/scripted"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // freshImage returns an image that Paddock has never seen. It goes, with all that is built on it, after the test.

@@ -15,9 +15,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock/paddock/internal/jsonx"
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 var sdks = map[string][]string{"TypeScript": {"node", "testdata/interop/client.mjs"}, "Python": {"testdata/interop/venv/bin/python", "testdata/interop/client.py"}}

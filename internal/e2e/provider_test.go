@@ -7,8 +7,8 @@ import (
 	"os"
 	"testing"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 func TestPricesUpdate(t *testing.T) {

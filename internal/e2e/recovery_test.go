@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 func TestKilledApplyWaitsForItsProject(t *testing.T) {

@@ -15,9 +15,9 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
-	"github.com/paddock/paddock/internal/jsonx"
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 const remoteToken = "invented-token-5d2f81"

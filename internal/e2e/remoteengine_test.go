@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // sshEngine serves `docker system dial-stdio` over SSH on loopback. It returns the variables with which OpenSSH's client reaches that.

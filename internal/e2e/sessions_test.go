@@ -11,10 +11,10 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/paddock/paddock/internal/jsonx"
-	. "github.com/paddock/paddock/internal/scripted"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // puppet does what its last prompt says: "ask", "hang", "recall", "say ...", or else runs it as a script.

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // goroutines ends the server, and counts what it was running.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/agent"
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // calling makes as many calls as its prompt says, and takes its time over each turn.

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // obedient runs each prompt as a script, and answers with its output.

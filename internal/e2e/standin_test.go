@@ -5,8 +5,8 @@ import (
 	"os"
 	"testing"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 // standIn takes Claude Code's place: it runs its prompt as a script, and answers with the output.

@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"testing"
 
-	. "github.com/paddock/paddock/internal/scripted"
 	. "github.com/paddock/paddock/internal/testenv"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 func (u *user) stage(dir, script string) string {

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/model"
-	. "github.com/paddock/paddock/internal/scripted"
+	. "github.com/paddock/paddock/internal/testenv/scripted"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 const vendorKey = "sk-invented-vendor-77b1e0"

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/sandbox"
 )

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"

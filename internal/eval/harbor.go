@@ -13,10 +13,10 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/internal/tomlx"
+	"github.com/paddock/paddock/internal/text/tomlx"
 	"github.com/paddock/paddock/policy"
 )
 

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/patch"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/sandbox"

@@ -13,8 +13,8 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // Report writes results.json, junit.xml, summary.md and report.html.

@@ -18,8 +18,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/policy"
 )
 

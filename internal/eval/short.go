@@ -16,7 +16,7 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/owner"
-	"github.com/paddock/paddock/internal/repo"
+	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"

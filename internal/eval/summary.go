@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // Results is results.json.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/paddock/paddock/images"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/fsinfo"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/paddock/paddock/internal/ignore"
+	"github.com/paddock/paddock/internal/project/ignore"
 	"github.com/paddock/paddock/internal/wire"
 )
 

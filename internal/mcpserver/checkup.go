@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/delegate/builtin/extension"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/extension"
-	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 type (

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // fitting returns the items that fit a result, or all if the caller chose a limit, and says how to get the rest.

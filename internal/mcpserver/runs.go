@@ -17,11 +17,11 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/jsonx"
-	"github.com/paddock/paddock/internal/remote"
+	"github.com/paddock/paddock/internal/delegate/a2a"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 var runStatuses = []string{"queued", "running", "input_required", "auth_required", "completed", "failed", "cancelled", "rejected"}
@@ -39,13 +39,13 @@ type (
 		Message     *message                   `json:"input_message"`
 		Profile     string                     `json:"profile"`
 		Metadata    map[string]json.RawMessage `json:"metadata"`
-		Target      remote.Target              `json:"backend_config"`
+		Target      a2a.Target                 `json:"backend_config"`
 		loopArgs
 	}
 	continueArgs struct {
 		runArgs
-		Message message       `json:"input_message"`
-		Target  remote.Target `json:"backend_config"`
+		Message message    `json:"input_message"`
+		Target  a2a.Target `json:"backend_config"`
 		loopArgs
 	}
 	listRunsArgs struct {
@@ -131,7 +131,7 @@ func (s *Server) viewRun(ctx context.Context, a runArgs) (session.View, store.De
 func (s *Server) spawnRun(ctx context.Context, a spawnRunArgs, _ *call) (string, error) {
 	parts, said, errMessage := a.Message.read(config.AgentBackends[a.Backend] == config.A2A || a.Agent == config.A2A)
 	if parts != nil && a.Prompt != "" {
-		parts = slices.Insert(parts, 0, remote.TextPart(a.Prompt))
+		parts = slices.Insert(parts, 0, a2a.TextPart(a.Prompt))
 	}
 	request, err := a.request(sessionIterations, sessionSeconds)
 	request.Tool, request.Prompt, request.Dir, request.Role, request.Profile = "spawn_run", strings.TrimSpace(a.Prompt+"\n\n"+said), a.Dir, a.Role, a.Profile
@@ -205,7 +205,7 @@ func (s *Server) continueRun(ctx context.Context, a continueArgs, _ *call) (stri
 	case row.Question != nil && a.loopArgs != loopArgs{}:
 		err = errors.New("this run waits for an answer, and its settings cannot change; give only run_id and input_message")
 	case row.Question != nil:
-		err, row.Status = s.manager.Respond(ctx, v, row.Question.ID, said, remote.Reply{Parts: parts, Target: a.Target}), store.Running
+		err, row.Status = s.manager.Respond(ctx, v, row.Question.ID, said, a2a.Reply{Parts: parts, Target: a.Target}), store.Running
 	case row.Owner != "":
 		err = fmt.Errorf("run %s is %s and asks nothing; wait for it, or cancel it", a.RunID, row.Status)
 	case v.ID != row.SessionID:

@@ -14,8 +14,8 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 const (

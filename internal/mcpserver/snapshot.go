@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 var states = []string{"starting", "running", "done", "aborted", "error"}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 type object = map[string]json.RawMessage

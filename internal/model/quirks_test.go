@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 func TestMain(m *testing.M) { Main(m) }

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // An item is an element of the Responses API's input or output.

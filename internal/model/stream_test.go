@@ -10,8 +10,8 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/paddock/paddock/internal/jsonx"
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // The files in testdata are replies of real servers, each under its status; `make test-model ARGS=-update` records them.

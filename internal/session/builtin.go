@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/extension"
-	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/delegate/builtin/extension"
+	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/sandbox"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/remote"
+	"github.com/paddock/paddock/internal/delegate/a2a"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -43,7 +43,7 @@ func (m *Manager) Steer(ctx context.Context, v View, message string) (int, error
 
 // Answer answers the question that a session has open.
 func (m *Manager) Answer(ctx context.Context, v View, question, value string) error {
-	return m.Respond(ctx, v, question, value, remote.Reply{})
+	return m.Respond(ctx, v, question, value, a2a.Reply{})
 }
 
 func (m *Manager) answer(ctx context.Context, v View, question, value string) error {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/delegate/schema"
 	"github.com/paddock/paddock/internal/model"
-	"github.com/paddock/paddock/internal/schema"
+	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/sandbox"
 )
 

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/paddock/paddock/internal/agentcli"
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/delegate/agentcli"
 	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/owner"
 	"github.com/paddock/paddock/internal/store"

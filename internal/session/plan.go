@@ -13,9 +13,9 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/extension"
-	"github.com/paddock/paddock/internal/fsinfo"
-	"github.com/paddock/paddock/internal/schema"
+	"github.com/paddock/paddock/internal/delegate/builtin/extension"
+	"github.com/paddock/paddock/internal/delegate/schema"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"

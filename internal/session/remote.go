@@ -11,14 +11,14 @@ import (
 
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/remote"
+	"github.com/paddock/paddock/internal/delegate/a2a"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
 
 // remoteAgent is an agent that speaks A2A.
-type remoteAgent struct{ job remote.Job }
+type remoteAgent struct{ job a2a.Job }
 
 func (a *remoteAgent) plan(p *plan) error {
 	if p.session == nil {
@@ -26,14 +26,14 @@ func (a *remoteAgent) plan(p *plan) error {
 	}
 	table := p.config.Agent(config.A2A)
 	key, err := p.config.AgentKey(config.A2A)
-	target := p.Target.Over(remote.Target{URL: p.session.AgentURL})
+	target := p.Target.Over(a2a.Target{URL: p.session.AgentURL})
 	if p.Resume && target.URL != p.session.AgentURL {
 		return fmt.Errorf("session %s is with the agent at %s; start a new one for another", p.session.ID, p.session.AgentURL)
 	}
 	if kept, found := p.manager.credentials.Load(p.session.State); found {
-		target = target.Over(kept.(remote.Target))
+		target = target.Over(kept.(a2a.Target))
 	}
-	a.job = remote.Job{Table: table, Target: target.Over(remote.Target{URL: table.BaseURL, Token: key}), Dir: p.sandbox.Dir}
+	a.job = a2a.Job{Table: table, Target: target.Over(a2a.Target{URL: table.BaseURL, Token: key}), Dir: p.sandbox.Dir}
 	p.backend.Name, p.session.AgentURL, p.session.ActiveTools, p.session.Layer = backendOf(config.A2A), a.job.Target.URL, []string{}, ""
 	if p.session.Mode = string(policy.ReadOnly); p.session.State == "" {
 		p.session.State = uuid.NewString()
@@ -60,7 +60,7 @@ func (a *remoteAgent) work(ctx context.Context, r *Run, _ *sandbox.Sandbox) (_ a
 	defer func() { r.manager.credentials.Store(r.Session.State, job.Target) }()
 	first := p.Parts
 	if p.Instructions != "" && job.Thread.ContextID == "" {
-		first = slices.Insert(first, 0, remote.TextPart(p.Instructions))
+		first = slices.Insert(first, 0, a2a.TextPart(p.Instructions))
 	}
 	result, err := r.converse(p.Prompt, func(prompt string) (string, error) {
 		if p.Parts != nil && first != nil {
@@ -68,7 +68,7 @@ func (a *remoteAgent) work(ctx context.Context, r *Run, _ *sandbox.Sandbox) (_ a
 		}
 		parts := first
 		if first = nil; prompt != "" {
-			parts = append(parts, remote.TextPart(prompt))
+			parts = append(parts, a2a.TextPart(prompt))
 		}
 		return job.Turn(ctx, parts)
 	})
@@ -96,18 +96,18 @@ func (r *Run) thread(ctx context.Context) (thread store.Thread, _ error) {
 	return thread, err
 }
 
-func (r *Run) askForRemote(ctx context.Context, question string, auth bool) (remote.Reply, error) {
+func (r *Run) askForRemote(ctx context.Context, question string, auth bool) (a2a.Reply, error) {
 	answer, err := r.askAs(ctx, map[bool]string{false: "input", true: store.AuthQuestion}[auth], question, nil)
 	if reply := r.reply.Swap(nil); reply != nil {
 		return *reply, err
 	} else if auth && err == nil {
 		err = errors.New("nobody gave the authorization that it asked for")
 	}
-	return remote.Reply{Parts: []remote.Part{remote.TextPart(answer)}}, err
+	return a2a.Reply{Parts: []a2a.Part{a2a.TextPart(answer)}}, err
 }
 
 // Respond is Answer with the parts of a message and credentials, for a remote agent. Those go to it directly, and never through the log.
-func (m *Manager) Respond(ctx context.Context, v View, question, value string, reply remote.Reply) error {
+func (m *Manager) Respond(ctx context.Context, v View, question, value string, reply a2a.Reply) error {
 	open := v.Last().Question
 	secret := reply.Target.Token != "" || reply.Target.Headers != nil || open != nil && open.Kind == store.AuthQuestion
 	m.mu.Lock()
@@ -121,13 +121,13 @@ func (m *Manager) Respond(ctx context.Context, v View, question, value string, r
 	case r == nil:
 		return errors.New("a credential is never stored, so give it to the Paddock process that runs this session")
 	}
-	if reply.Target = reply.Target.Over(remote.Target{URL: v.AgentURL}); reply.Target.URL != v.AgentURL {
+	if reply.Target = reply.Target.Over(a2a.Target{URL: v.AgentURL}); reply.Target.URL != v.AgentURL {
 		return errors.New("agent_url cannot change during a run; leave it out")
 	} else if err := reply.Target.Check(r.plan.config.Agent(config.A2A)); err != nil {
 		return err
 	}
 	if reply.Parts == nil {
-		reply.Parts = []remote.Part{remote.TextPart(value)}
+		reply.Parts = []a2a.Part{a2a.TextPart(value)}
 	}
 	r.reply.Store(&reply)
 	return m.answer(ctx, v, question, "")

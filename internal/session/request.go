@@ -9,7 +9,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/paddock/paddock/internal/remote"
+	"github.com/paddock/paddock/internal/delegate/a2a"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -26,8 +26,8 @@ type Request struct {
 	// Profile is a file to add to the system prompt.
 	Profile string
 	// Parts is the prompt as a remote agent gets it, if it has several. Target says where that agent is.
-	Parts  []remote.Part
-	Target remote.Target
+	Parts  []a2a.Part
+	Target a2a.Target
 	// OneShot asks for one completion, with no session, tools or container.
 	OneShot bool
 	// SessionID names a new session, or with Resume the one to continue.

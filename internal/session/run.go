@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/agentcli"
+	"github.com/paddock/paddock/internal/delegate/a2a"
+	"github.com/paddock/paddock/internal/delegate/agentcli"
 	"github.com/paddock/paddock/internal/dirs"
-	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/sandbox"
@@ -74,7 +74,7 @@ type Run struct {
 	cancel  context.CancelCauseFunc
 	answers chan store.Letter
 	// reply is the answer to a remote agent, which may hold a credential.
-	reply   atomic.Pointer[remote.Reply]
+	reply   atomic.Pointer[a2a.Reply]
 	done    chan struct{}
 	outcome Outcome
 
@@ -182,7 +182,7 @@ func ending(err error) Ending {
 	}{
 		{errAborted, Aborted}, {errShutdown, Interrupted}, {errTimedOut, TimedOut}, {agent.ErrMaxIterations, MaxIterations}, {agent.ErrMaxCost, MaxCost},
 		{agentcli.ErrUnavailable, NoAgent}, {agent.ErrEndpoint, NoModel}, {agent.ErrRepetition, Repetition}, {agent.ErrOutputSchema, Misfit},
-		{remote.ErrRejected, Rejected}, {sandbox.ErrUnavailable, NoSandbox},
+		{a2a.ErrRejected, Rejected}, {sandbox.ErrUnavailable, NoSandbox},
 	} {
 		if errors.Is(err, e.cause) {
 			return e.how

@@ -11,9 +11,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/paddock/paddock/internal/scripted"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 func TestMain(m *testing.M) { Main(m) }

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/jsonx"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // observe logs one step of a delegate.

@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/agentcli"
+	"github.com/paddock/paddock/internal/delegate/agentcli"
 	"github.com/paddock/paddock/sandbox"
 )
 

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/paddock/paddock/internal/jsonx"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // Session is one delegate and its conversation. It outlives its containers and its process.

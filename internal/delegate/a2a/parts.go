@@ -1,0 +1,76 @@
+package a2a
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	protocol "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/paddock/paddock/internal/text/jsonx"
+)
+
+// Part is a part of a message or an artifact: text, data, or a file by URI or by its bytes.
+type Part struct {
+	Type      string          `json:"type"`
+	Text      string          `json:"text,omitempty"`
+	Data      json.RawMessage `json:"data,omitempty"`
+	Name      string          `json:"name,omitempty"`
+	MediaType string          `json:"mimeType,omitempty"`
+	URI       string          `json:"uri,omitempty"`
+	Bytes     []byte          `json:"bytes,omitempty"`
+}
+
+// TextPart returns a part that is text.
+func TextPart(text string) Part { return Part{Type: "text", Text: text} }
+
+func outgoing(parts []Part) (sent []*protocol.Part) {
+	for _, p := range parts {
+		part := protocol.NewTextPart(p.Text)
+		switch {
+		case p.Type == "data":
+			data, _ := jsonx.Lenient[any](p.Data) // the library takes it decoded
+			part = protocol.NewDataPart(data)
+		case p.Type == "file" && len(p.Bytes) > 0:
+			part = protocol.NewRawPart(p.Bytes)
+		case p.Type == "file":
+			part = protocol.NewFileURLPart(protocol.URL(p.URI), p.MediaType)
+		}
+		part.Filename, part.MediaType = p.Name, p.MediaType
+		sent = append(sent, part)
+	}
+	return sent
+}
+
+// incoming fetches no URI: the agent could name any.
+func incoming(received protocol.ContentParts) (parts []Part) {
+	for _, part := range received {
+		switch {
+		case part == nil:
+		case part.Data() != nil:
+			parts = append(parts, Part{Type: "data", Data: jsonx.Raw(part.Data())})
+		case part.URL() != "" || part.Raw() != nil:
+			parts = append(parts, Part{Type: "file", Name: part.Filename, MediaType: part.MediaType, URI: string(part.URL()), Bytes: part.Raw()})
+		default:
+			parts = append(parts, TextPart(part.Text()))
+		}
+	}
+	return parts
+}
+
+// wordsOf joins parts for a reader. Text that was streamed in pieces is one text.
+func wordsOf(received protocol.ContentParts) string {
+	var words strings.Builder
+	for _, p := range incoming(received) {
+		switch p.Type {
+		case "text":
+			words.WriteString(p.Text)
+		case "data":
+			fmt.Fprintf(&words, "\n%s\n", p.Data)
+		default:
+			fmt.Fprintf(&words, "\n[file %s]\n", cmp.Or(p.URI, fmt.Sprintf("%s, %d bytes", p.Name, len(p.Bytes))))
+		}
+	}
+	return strings.TrimSpace(words.String())
+}

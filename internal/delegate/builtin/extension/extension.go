@@ -1,0 +1,148 @@
+// Package extension offers a delegate the listed tools of the user's own MCP servers. They run outside the sandbox.
+package extension
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const (
+	startTimeout = time.Minute
+	callTimeout  = 5 * time.Minute
+)
+
+// inherited is all that a server gets of Paddock's environment, which holds the models' keys.
+var inherited = []string{"PATH", "HOME", "USER", "LANG", "TMPDIR", "SYSTEMROOT", "APPDATA", "LOCALAPPDATA", "USERPROFILE", "TEMP"}
+
+// Names returns the names that the servers' tools have for a delegate.
+func Names(servers map[string]config.MCPServer) (names []string) {
+	for _, server := range slices.Sorted(maps.Keys(servers)) {
+		for _, tool := range servers[server].Tools {
+			names = append(names, server+"__"+tool)
+		}
+	}
+	return names
+}
+
+// Connect starts the servers in dir, and returns their listed tools. The caller must call stop, after an error too.
+func Connect(ctx context.Context, dir string, servers map[string]config.MCPServer) (tools []agent.Tool, stop func(), _ error) {
+	var clients []*client.Client
+	stop = func() {
+		for _, c := range clients {
+			_ = c.Close() // a server's exit code is of no interest
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		c, err := newClient(dir, servers[name])
+		var offered []agent.Tool
+		if err == nil {
+			clients = append(clients, c)
+			offered, err = listed(ctx, c, name, servers[name].Tools)
+		}
+		if err != nil {
+			return nil, stop, fmt.Errorf("the MCP server %q: %w; correct [mcp_servers.%[1]s] in config.toml", name, err)
+		}
+		tools = append(tools, offered...)
+	}
+	return tools, stop, nil
+}
+
+// direct keeps a server's headers from going wherever it points.
+var direct = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error {
+	return errors.New("its URL redirects, which is not followed")
+}}
+
+func newClient(dir string, server config.MCPServer) (*client.Client, error) {
+	if server.URL != "" {
+		return client.NewStreamableHttpClient(server.URL, transport.WithHTTPHeaders(server.Headers), transport.WithHTTPBasicClient(direct))
+	}
+	return client.NewStdioMCPClientWithOptions(server.Command, nil, server.Args, transport.WithCommandStderrWriter(io.Discard),
+		transport.WithCommandFunc(func(ctx context.Context, program string, _, args []string) (*exec.Cmd, error) {
+			command := exec.CommandContext(ctx, program, args...)
+			command.Dir, command.Env = dir, []string{}
+			for _, name := range inherited {
+				if value, set := os.LookupEnv(name); set {
+					command.Env = append(command.Env, name+"="+value)
+				}
+			}
+			for name, value := range server.Env {
+				command.Env = append(command.Env, name+"="+value)
+			}
+			return command, nil
+		}))
+}
+
+func listed(ctx context.Context, c *client.Client, server string, names []string) (tools []agent.Tool, _ error) {
+	if err := c.Start(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	if _, err := c.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "paddock", Version: "1"}}}); err != nil {
+		return nil, err
+	}
+	all, err := c.ListTools(ctx, mcp.ListToolsRequest{})
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(all.Tools, func(tool mcp.Tool) bool { return tool.Name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("it has no tool %q", name)
+		}
+		definition, err := jsonx.Lenient[struct{ InputSchema json.RawMessage }](jsonx.Raw(all.Tools[i]))
+		if err != nil {
+			return nil, err
+		}
+		tools = append(tools, agent.Tool{Name: server + "__" + name, Description: all.Tools[i].Description, Parameters: definition.InputSchema,
+			Run: func(ctx context.Context, arguments json.RawMessage) (string, error) {
+				return call(ctx, c, name, arguments)
+			}})
+	}
+	return tools, nil
+}
+
+func call(ctx context.Context, c *client.Client, name string, arguments json.RawMessage) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	result, err := c.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: name, Arguments: arguments}})
+	if err != nil {
+		return "", errors.New(text.Clip(err.Error(), wire.MaxText))
+	}
+	var parts []string
+	for _, content := range result.Content {
+		if words, ok := mcp.AsTextContent(content); ok {
+			parts = append(parts, words.Text)
+		} else {
+			parts = append(parts, "[content that is not text]")
+		}
+	}
+	if len(parts) == 0 && result.StructuredContent != nil {
+		parts = append(parts, string(jsonx.Raw(result.StructuredContent)))
+	}
+	output := text.Clip(text.Clean(strings.Join(parts, "\n")), wire.MaxText)
+	if result.IsError {
+		return "", errors.New(output)
+	}
+	return output, nil
+}

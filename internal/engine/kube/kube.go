@@ -1,0 +1,164 @@
+// Package kube is an engine whose containers are pods. Their images are built by a Docker engine, and pushed to a registry.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	core "k8s.io/api/core/v1"
+	networking "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/go-logr/logr"
+
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/text/jsonx"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	roleLabel      = "paddock.role"
+)
+
+// Settings is sandbox.Kubernetes, which describes the fields.
+type Settings struct {
+	Context, Namespace, Registry, RuntimeClass string
+	NodeSelector                               map[string]string
+	Tolerations                                []Toleration
+	PullSecrets                                []string
+	RequestShare                               float64
+	StartTimeout, Deadline                     time.Duration
+	AcceptUnenforcedNetwork                    bool
+}
+
+// Toleration lets a pod onto a node with a taint.
+type Toleration = struct{ Key, Operator, Value, Effect string }
+
+// Cluster is one namespace of a cluster.
+type Cluster struct {
+	engine.Images
+	Settings
+	info   engine.Info
+	config *rest.Config
+	api    *rest.RESTClient
+
+	// pushed maps an image's id to the function that pushes it, once.
+	pushed  sync.Map
+	mu      sync.Mutex
+	witness *pod
+}
+
+var clusters sync.Map
+
+// Connect reads the kubeconfig, or the pod's own credentials. The process shares one Cluster for the same settings.
+func Connect(ctx context.Context, s Settings) (*Cluster, error) {
+	builder, err := engine.Connect(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("a Docker engine builds the images for Kubernetes: %w", err)
+	}
+	key := builder.Info().Address + string(jsonx.Raw(s))
+	if known, found := clusters.Load(key); found {
+		return known.(*Cluster), nil
+	}
+	if s.Registry == "" {
+		return nil, errors.New("set registry under [kubernetes] in config.toml to a repository that you can push to, and the cluster can pull from")
+	}
+	klog.SetLogger(logr.Discard()) // every failure comes back as an error too
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{CurrentContext: s.Context})
+	c := &Cluster{Images: builder, Settings: s, info: builder.Info()}
+	if c.config, err = loader.ClientConfig(); err != nil {
+		return nil, fmt.Errorf("find the cluster: %w; set KUBECONFIG, or correct context under [kubernetes]", err)
+	}
+	own, _, _ := loader.Namespace() // it has just been read
+	c.Namespace, c.RequestShare = cmp.Or(s.Namespace, own), cmp.Or(s.RequestShare, 0.25)
+	c.StartTimeout, c.Deadline = cmp.Or(s.StartTimeout, 5*time.Minute), cmp.Or(s.Deadline, 24*time.Hour)
+	c.info.Name, c.info.Version, c.info.Address, c.info.Remote, c.info.SELinux = "Kubernetes", "", c.config.Host+" in namespace "+c.Namespace, true, false
+
+	// The generated clients would register every kind of object, which slows each start of the program.
+	scheme := runtime.NewScheme()
+	if err := errors.Join(core.AddToScheme(scheme), networking.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	c.config.APIPath, c.config.GroupVersion, c.config.NegotiatedSerializer = "/api", &core.SchemeGroupVersion, serializer.NewCodecFactory(scheme).WithoutConversion()
+	c.config.QPS, c.config.Burst, c.config.UserAgent, c.config.WarningHandler = 100, 200, "paddock", rest.NoWarnings{}
+	if c.api, err = rest.RESTClientFor(c.config); err != nil {
+		return nil, err
+	}
+	known, _ := clusters.LoadOrStore(key, c)
+	return known.(*Cluster), nil
+}
+
+// Info implements engine.Engine.
+func (c *Cluster) Info() engine.Info { return c.info }
+
+// MountOnce has nothing to do: a pod has no overlay.
+func (*Cluster) MountOnce(context.Context, engine.Spec) error { return nil }
+
+func (c *Cluster) pods(verb string) *rest.Request {
+	return c.api.Verb(verb).Namespace(c.Namespace).Resource("pods")
+}
+
+func (c *Cluster) do(ctx context.Context, request *rest.Request, into runtime.Object) error {
+	result := request.Timeout(requestTimeout).Do(ctx)
+	if into == nil {
+		return result.Error()
+	}
+	return result.Into(into)
+}
+
+// explain adds the remedy to an error of the API.
+func (c *Cluster) explain(what string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case !errors.As(err, new(*apierrors.StatusError)):
+		return fmt.Errorf("%s: the cluster at %s does not answer: %w", what, c.config.Host, err)
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("%s: %w; log in to the cluster again", what, err)
+	case apierrors.IsForbidden(err), apierrors.IsNotFound(err):
+		return fmt.Errorf("%s: %w; compare namespace %s with Paddock's deploy/kubernetes", what, err, c.Namespace)
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}
+
+func (c *Cluster) remove(ctx context.Context, name string) error {
+	if err := c.do(ctx, c.pods("DELETE").Name(name).Param("gracePeriodSeconds", "0"), nil); !apierrors.IsNotFound(err) {
+		return c.explain("delete pod "+name, err)
+	}
+	return nil
+}
+
+// Sweep removes the pods of the scope's dead owners, and anyone's that have ended or have long been waiting to start.
+func (c *Cluster) Sweep(ctx context.Context, scope string, alive func(string) bool) error {
+	const abandoned = time.Hour
+	var list core.PodList
+	err := c.explain("list pods", c.do(ctx, c.pods("GET").Param("labelSelector", roleLabel), &list))
+	for _, p := range list.Items {
+		ours := p.Labels[engine.ScopeLabel] == scope
+		stuck := p.Status.Phase == core.PodPending && time.Since(p.CreationTimestamp.Time) > abandoned
+		if ours && !alive(p.Labels[engine.OwnerLabel]) || !ours && (ended(&p) || stuck) {
+			err = errors.Join(err, c.remove(ctx, p.Name))
+		}
+	}
+	return err
+}
+
+// publish returns the name under which the cluster can pull an image. The tag comes from its content.
+func (c *Cluster) publish(ctx context.Context, id string) (string, error) {
+	name := fmt.Sprintf("%s:%.32s", c.Registry, id[len("sha256:"):])
+	push, _ := c.pushed.LoadOrStore(id, sync.OnceValue(func() error { return c.Push(context.WithoutCancel(ctx), id, name) }))
+	if err := push.(func() error)(); err != nil {
+		c.pushed.Delete(id)
+		return "", fmt.Errorf("push %s: %w; run `docker login`, or correct registry under [kubernetes]", name, err)
+	}
+	return name, nil
+}

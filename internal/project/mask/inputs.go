@@ -1,0 +1,98 @@
+package mask
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/pattern"
+	"github.com/paddock/paddock/internal/project/workdir"
+	"github.com/paddock/paddock/policy"
+)
+
+// RulesFor returns the rules of a policy for the tree at root.
+func RulesFor(root string, p policy.Policy) (Rules, error) {
+	private, err := workdir.Private()
+	rules := Rules{Private: private, Hide: pattern.For(root, p.Hide), Unhide: pattern.For(root, p.Unhide)}
+	if rules.Hide.Covers(".", true) {
+		return rules, fmt.Errorf("the policy hides all of %s; name another directory, or change its hide", root)
+	}
+	return rules, err
+}
+
+// List scans a tree once, and returns its names and its masks.
+func List(root string, p policy.Policy) (*Listing, []Mask, error) {
+	rules, err := RulesFor(root, p)
+	if err != nil {
+		return nil, nil, err
+	}
+	rules.KeepNames = true
+	rules.Once = true
+	scanner, err := NewScanner(root, rules)
+	if err != nil {
+		return nil, nil, err
+	}
+	masks, err := scanner.Masks()
+	return scanner.Listing(), masks, err
+}
+
+// Unmatched returns the entries of the policy's hide that match nothing in the tree at root now.
+// It judges only those that start in that tree.
+func Unmatched(root string, p policy.Policy) (globs []string, err error) {
+	if len(p.Hide) == 0 {
+		return nil, nil
+	}
+	_, masks, err := List(root, p)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range p.Hide {
+		// The user's own list is for all projects, and most of it is expected to match nothing here.
+		if entry.Dir == "" || !fsinfo.Contains(root, entry.Dir) || strings.HasPrefix(entry.Glob, "!") {
+			continue
+		}
+		alone := pattern.For(root, []policy.Pattern{entry})
+		if !slices.ContainsFunc(masks, func(m Mask) bool { return alone.Covers(m.Path, true) }) {
+			globs = append(globs, entry.Glob)
+		}
+	}
+	return globs, nil
+}
+
+// Inputs returns the paths, sorted, of the files that an image's build may have: those that image.inputs
+// names, or that lie in a directory that it names. Hidden files and git's data are never among them.
+func Inputs(p policy.Policy) ([]string, error) {
+	if len(p.Image.Inputs) == 0 {
+		return nil, nil
+	}
+	root, err := workdir.Resolve(p.Image.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("image.inputs: %w", err)
+	}
+	listing, masks, err := List(root, p)
+	if err != nil {
+		return nil, err
+	}
+	var inputs []string
+	for file := range listing.Files {
+		named := slices.ContainsFunc(p.Image.Inputs, func(glob string) bool {
+			glob = path.Clean(glob)
+			return glob == "." || doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**/*", file)
+		})
+		if named && !Covers(masks, file) && !strings.Contains("/"+file+"/", "/.git/") {
+			inputs = append(inputs, filepath.Join(root, file))
+		}
+	}
+	for _, glob := range p.Image.Inputs {
+		if !strings.ContainsAny(glob, `*?[{\`) && !fsinfo.Exists(filepath.Join(root, glob)) {
+			return nil, fmt.Errorf("image.inputs names %s, which is not in %s; correct or remove it", glob, root)
+		}
+	}
+	slices.Sort(inputs)
+	return inputs, nil
+}

@@ -1,0 +1,192 @@
+// Package mask finds the paths in a directory tree that a sandbox must not reach:
+// secrets, sockets and FIFOs, other mounts, and Paddock's own files.
+package mask
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock/paddock/internal/project/pattern"
+	"github.com/paddock/paddock/internal/project/repo"
+)
+
+const (
+	// MaxMasks bounds the mounts of one container.
+	MaxMasks     = 1000
+	maxInspected = 1 << 20
+	// maxCompared bounds a file that is compared with its committed version. A larger one stays hidden.
+	maxCompared = 64 << 20
+)
+
+// Kind says why a path is masked.
+type Kind int
+
+// The kinds of mask.
+const (
+	Secret     Kind = iota
+	Special         // a socket, FIFO or device, which a read-only mount does not shut
+	Mounted         // another file system, which covers files that no scan can see
+	Protected       // stays readable, and is only sought with Rules.Protected
+	Unlistable      // a directory whose files may still open by name
+)
+
+// Mask is one path to cover.
+type Mask struct {
+	Path string // slash-separated, from the tree's root
+	Dir  bool
+	Kind Kind
+	// Content, if not empty, is what the file shows instead.
+	Content string
+	// Protected is set for a protected path, which has another Kind if it is to be covered as well.
+	Protected bool
+	// Tracked is set if git may track the path, and so would miss it.
+	Tracked bool
+
+	info  fs.FileInfo
+	stamp time.Time
+}
+
+// Same reports whether two masks cover the very same file. A mount is lost when its file is replaced,
+// but not when it is rewritten in place.
+func (m Mask) Same(other Mask) bool {
+	return m.Path == other.Path && os.SameFile(m.info, other.info) && m.stamp.Equal(other.stamp)
+}
+
+// MadeAfter reports whether the mask's file was made after a time.
+func (m Mask) MadeAfter(t time.Time) bool { return m.stamp.After(t) }
+
+// Replaced reports whether the file at the mask's path is another one by now.
+func (m Mask) Replaced(now fs.FileInfo) bool { return !os.SameFile(m.info, now) }
+
+// Scanner keeps the masks of one tree current. It is not safe for concurrent use.
+type Scanner struct {
+	root     string
+	rules    Rules
+	excluded map[string]Kind
+	top      *directory
+	watcher  *watcher
+	commits  *repo.Commits
+	// unchangedFixtures holds when each file last changed that was found to be as it is committed.
+	unchangedFixtures map[string]time.Time
+	masks             []Mask
+	// listed is set if top held the whole tree when the watcher was last quiet, and current if masks did too.
+	listed, current bool
+	scanned         time.Time
+	expiry          *time.Timer // while it is idle
+}
+
+// Rules adjusts a scanner.
+type Rules struct {
+	// Private lists directories of the host that are masked if they lie in the tree.
+	Private []string
+	// Hide adds to the built-in list, and Unhide makes exceptions to it.
+	Hide, Unhide pattern.List
+	// Protected, if set, picks the paths that get a mask of that kind.
+	Protected func(path string, isDir bool) bool
+	// Skip is a directory that another scanner has.
+	Skip string
+	// GitDir is set if the tree is itself a git directory.
+	GitDir bool
+	// Once spares the watches of a scanner that is asked only once, and need not be closed.
+	Once bool
+	// KeepNames makes Listing work, at the cost of holding every file's name.
+	KeepNames bool
+}
+
+// NewScanner prepares to scan root, a real path.
+func NewScanner(root string, rules Rules) (*Scanner, error) {
+	s := &Scanner{root: root, rules: rules, excluded: map[string]Kind{}, top: &directory{}, unchangedFixtures: map[string]time.Time{}}
+	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(root))
+	if err != nil {
+		return nil, fmt.Errorf("list the mounts in %s: %w", root, err)
+	}
+	for _, mount := range mounts {
+		if path, inside := s.relative(mount.Mountpoint); inside {
+			s.excluded[path] = Mounted
+		}
+	}
+	for _, dir := range rules.Private {
+		if path, inside := s.relative(dir); inside {
+			s.excluded[path] = Secret
+		}
+	}
+	if !s.inherit() {
+		s.watcher = newWatcher(root, !rules.Once)
+	}
+	return s, nil
+}
+
+// Masks returns the masks that the tree needs now, sorted by path.
+func (s *Scanner) Masks() ([]Mask, error) {
+	masks, err := s.All()
+	if len(masks) > MaxMasks {
+		return nil, fmt.Errorf("%s holds %d files to hide or protect, such as %s, and the limit is %d; name a narrower directory, or hide whole directories in the policy", s.root, len(masks), masks[len(masks)/2].Path, MaxMasks)
+	}
+	return masks, err
+}
+
+// ChangedSince reports whether the tree may have changed between a time and the last call of Masks.
+func (s *Scanner) ChangedSince(t time.Time) bool { return s.scanned.After(t) }
+
+// All is Masks with no limit on their number.
+func (s *Scanner) All() ([]Mask, error) {
+	if s.listed = s.watcher.quiet() && s.listed; s.listed && s.current {
+		return s.masks, nil
+	}
+	if s.current, s.scanned = false, time.Now(); !s.listed {
+		var workers errgroup.Group
+		workers.SetLimit(2 * min(runtime.GOMAXPROCS(0), 4))
+		s.update(&workers, s.top, "", place{git: s.rules.GitDir})
+		_ = workers.Wait() // each directory keeps its own failure
+	}
+	s.commits = &repo.Commits{}
+	var masks []Mask
+	err := s.visit(s.top, "", func(path string, why suspicion) {
+		if mask, ok := s.judge(path, why); ok {
+			masks = append(masks, mask)
+		}
+	})
+	if s.listed = err == nil; err != nil {
+		return nil, fmt.Errorf("look for secrets in %s: %w", s.root, err)
+	}
+	slices.SortFunc(masks, func(a, b Mask) int { return cmp.Or(strings.Compare(a.Path, b.Path), int(a.Kind-b.Kind)) })
+	for i := len(masks) - 1; i > 0; i-- {
+		masks[i-1].Protected = masks[i-1].Protected || masks[i].Protected && masks[i].Path == masks[i-1].Path
+	}
+	masks = slices.CompactFunc(masks, func(a, b Mask) bool { return a.Path == b.Path })
+	// A link's target may lie in a directory that is covered already.
+	opaque := slices.DeleteFunc(slices.Clone(masks), func(m Mask) bool { return !m.Dir || m.Kind == Protected })
+	masks = slices.DeleteFunc(masks, func(m Mask) bool { return Covers(opaque, path.Dir(m.Path)) })
+	s.masks, s.current = masks, true
+	return masks, nil
+}
+
+func (s *Scanner) absolute(path string) string {
+	return filepath.Join(s.root, filepath.FromSlash(path))
+}
+
+func (s *Scanner) relative(file string) (path string, inside bool) {
+	path, inside = strings.CutPrefix(file, s.root+string(filepath.Separator))
+	return filepath.ToSlash(path), inside
+}
+
+// Covers reports whether a path is one of masks, which are sorted, or lies in one.
+func Covers(masks []Mask, file string) bool {
+	for ; file != "." && file != "/"; file = path.Dir(file) {
+		if _, found := slices.BinarySearchFunc(masks, file, func(m Mask, file string) int { return strings.Compare(m.Path, file) }); found {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,109 @@
+// Package protect names the paths that a delegate must not change, because something outside the sandbox
+// runs or obeys them, and those whose change deserves a reviewer's attention.
+package protect
+
+import (
+	"path"
+	"strings"
+	"unicode"
+
+	"github.com/paddock/paddock/internal/project/ignore"
+	"github.com/paddock/paddock/internal/project/pattern"
+	"github.com/paddock/paddock/policy"
+)
+
+var builtin = ignore.Of(
+	".git", "git~1", ".gitmodules", ".paddock.toml", ".mcp.json", ".claude", ".codex", ".agents", ".cursor", ".gemini",
+	".vscode", ".idea", ".devcontainer", ".devcontainer.json", ".envrc", ".husky", "**/.github/workflows",
+	".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile",
+	".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".kshrc", ".cshrc", ".tcshrc", "config.fish",
+	"lefthook*.y*ml", "lefthook*.toml", "lefthook*.json*", ".lefthook*", "**/.config/lefthook*", ".huskyrc*", "husky.config.*",
+	".overcommit.yml", ".git-hooks", ".simple-git-hooks*", "simple-git-hooks.*", ".lintstagedrc*", "captainhook.json", "grumphp.y*ml",
+)
+
+// Rules is the built-in list, with a policy's additions and exceptions.
+type Rules struct {
+	added, excepted pattern.List
+	// reached holds what protected paths lead to, and onTheWay the directories above those.
+	reached, onTheWay map[string]bool
+}
+
+// New returns the rules for the tree at root.
+func New(root string, protect, unprotect []policy.Pattern) Rules {
+	return Rules{added: pattern.For(root, protect), excepted: pattern.For(root, unprotect)}
+}
+
+// With returns the rules with further paths to protect, such as those that Reached returns.
+func (r Rules) With(paths []string) Rules {
+	r.reached = map[string]bool{}
+	r.onTheWay = map[string]bool{}
+	for _, file := range paths {
+		file = canonical(file)
+		r.reached[file] = true
+		for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+			r.onTheWay[dir] = true
+		}
+	}
+	return r
+}
+
+func (r Rules) reaches(file string, isDir bool) bool {
+	// A symlink in place of a directory on the way would lead elsewhere.
+	if !isDir && r.onTheWay[file] {
+		return true
+	}
+	for ; file != "." && file != "/"; file = path.Dir(file) {
+		if r.reached[file] {
+			return true
+		}
+	}
+	return false
+}
+
+// Protected reports whether a slash-separated path, which need not exist, is protected or lies in what is.
+func (r Rules) Protected(file string, isDir bool) bool {
+	added := r.added.Covers(file, isDir)
+	file = canonical(file)
+	// A .github that is a symlink could lead to workflows under any name.
+	listed := builtin.Covers(file, isDir) || !isDir && path.Base(file) == ".github" || r.reaches(file, isDir)
+	return added || r.added.Covers(file, isDir) || listed && !r.excepted.Covers(file, isDir)
+}
+
+// canonical removes what macOS and Windows disregard in a name.
+func canonical(file string) string {
+	names := strings.Split(strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return r
+	}, pattern.Fold(file)), "/")
+	for i, name := range names {
+		name, _, _ = strings.Cut(name, ":")
+		if name = strings.TrimRight(name, ". "); name != "" {
+			names[i] = name
+		}
+	}
+	return strings.Join(names, "/")
+}
+
+var (
+	instructions = ignore.Folded("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md")
+	buildScripts = ignore.Folded("Makefile", "GNUmakefile", "*.mk", "Justfile", "Taskfile.y*ml", "Rakefile", "CMakeLists.txt", "meson.build", "configure",
+		"Dockerfile*", "*compose.y*ml", "package.json", ".npmrc", "*.config.*js", "*.config.*ts", "setup.py", "setup.cfg", "pyproject.toml", "tox.ini", "noxfile.py",
+		"conftest.py", "pytest.ini", "Cargo.toml", "build.rs", ".cargo", "go.mod", "go.work", "pom.xml", "*.gradle", "*.gradle.kts", "gradlew", "*.sh",
+		".gitlab-ci.yml", ".ci", ".circleci", "Jenkinsfile", "**/.github/actions", ".githooks", ".pre-commit-config.y*ml", "prek.toml", "hk.pkl", ".gitattributes")
+	tests = ignore.Folded("*_test.*", "test_*", "*.test.*", "*.spec.*", "*_spec.*", "test/", "tests/", "__tests__/", "spec/", "testdata/")
+)
+
+// Flag says why a reviewer should look closely at a change to a file, or returns "".
+func Flag(file string, existed bool) string {
+	switch file = canonical(file); {
+	case instructions.Covers(file, false):
+		return "instructions for agents"
+	case buildScripts.Covers(file, false):
+		return "build script"
+	case existed && tests.Covers(file, false):
+		return "existing test"
+	}
+	return ""
+}

@@ -1,0 +1,245 @@
+package repo
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/paddock/paddock/internal/project/fsinfo"
+)
+
+const (
+	maxRefs = 256 << 20
+	// maxLFSPointer is the size from which Git LFS takes a file for content.
+	maxLFSPointer = 1024
+	treeMode      = 0o40000
+)
+
+// Commits says what the last commit holds, in whichever repository or submodule a file lies.
+// It reads each repository's HEAD once. The zero value is ready, and is not safe for concurrent use.
+type Commits struct {
+	// heads holds the repository of each directory that was asked about, or nil if it has none.
+	heads map[string]*head
+}
+
+// A head is the commit that one repository has checked out.
+type head struct {
+	Repo
+	store *objectStore
+	// trees holds the entries of the directories that were read, by name.
+	trees map[string]map[string]entry
+	// index stands in for the commit where the refs are in a reftable, which is not read.
+	index func() (*Index, error)
+}
+
+func (c *Commits) headOf(dir string) *head {
+	if h, known := c.heads[dir]; known {
+		return h
+	}
+	var h *head
+	repository, found := At(dir)
+	switch {
+	case found && repository.GitDir != "":
+		h = newHead(repository)
+	case !found && dir != filepath.Dir(dir):
+		h = c.headOf(filepath.Dir(dir))
+	}
+	if c.heads == nil {
+		c.heads = map[string]*head{}
+	}
+	c.heads[dir] = h
+	return h
+}
+
+func newHead(r Repo) *head {
+	h := &head{Repo: r, store: r.objects(), trees: map[string]map[string]entry{}}
+	if fsinfo.Exists(filepath.Join(r.CommonDir, "reftable")) {
+		h.index = sync.OnceValues(r.Index)
+		return h
+	}
+	top, _ := h.store.readCommit(h.store.parseID(r.Head()))
+	h.trees["."] = h.store.readTree(top)
+	return h
+}
+
+// Head returns the id of the commit that is checked out, in hexadecimal, or "" if there is none.
+func (r Repo) Head() string {
+	content, _ := fsinfo.ReadFile(filepath.Join(r.GitDir, "HEAD"), maxPointer)
+	ref, symbolic := strings.CutPrefix(strings.TrimSpace(string(content)), "ref: ")
+	if !symbolic {
+		return ref
+	}
+	if !filepath.IsLocal(ref) {
+		return ""
+	}
+	if loose, err := fsinfo.ReadFile(filepath.Join(r.CommonDir, ref), maxPointer); err == nil {
+		return strings.TrimSpace(string(loose))
+	}
+	packed, _ := fsinfo.ReadFile(filepath.Join(r.CommonDir, "packed-refs"), maxRefs)
+	before, _, found := bytes.Cut(packed, []byte(" "+ref+"\n"))
+	if !found {
+		return ""
+	}
+	return string(before[bytes.LastIndexByte(before, '\n')+1:])
+}
+
+// readCommit returns nothing for a commit that cannot be read.
+func (s *objectStore) readCommit(id objectID) (tree objectID, parents []objectID) {
+	content, _ := s.read(id)
+	for line := range strings.Lines(string(content)) {
+		key, value, _ := strings.Cut(line, " ")
+		switch key {
+		case "tree":
+			tree = s.parseID(value)
+		case "parent":
+			parents = append(parents, s.parseID(value))
+		default:
+			return tree, parents
+		}
+	}
+	return tree, parents
+}
+
+// readTree returns nothing for a tree that cannot be read.
+func (s *objectStore) readTree(id objectID) map[string]entry {
+	content, _ := s.read(id)
+	entries := map[string]entry{}
+	for c := (&cursor{rest: content}); len(c.rest) > 0; {
+		mode, _ := strconv.ParseUint(string(c.until(' ')), 8, 32)
+		name := string(c.until(0))
+		entries[name] = entry{path: name, mode: uint32(mode), id: objectID(c.take(s.idBytes))}
+	}
+	return entries
+}
+
+func (h *head) tree(dir string) map[string]entry {
+	entries, known := h.trees[dir]
+	if known {
+		return entries
+	}
+	if e := h.tree(path.Dir(dir))[path.Base(dir)]; e.mode == treeMode {
+		entries = h.store.readTree(e.id)
+	}
+	h.trees[dir] = entries
+	return entries
+}
+
+// find returns a file's repository, or nil, and the id that the commit has at its path, or "".
+func (c *Commits) find(file string) (*head, objectID) {
+	h := c.headOf(filepath.Dir(file))
+	if h == nil {
+		return nil, ""
+	}
+	relative, _ := filepath.Rel(h.Root, file) // both are absolute
+	relative = filepath.ToSlash(relative)
+	if h.index == nil {
+		if e := h.tree(path.Dir(relative))[path.Base(relative)]; e.mode != treeMode {
+			return h, e.id
+		}
+		return h, ""
+	}
+	if index, err := h.index(); err == nil {
+		if at, found := index.search(relative); found {
+			return h, index.entries[at].id
+		}
+	}
+	return h, ""
+}
+
+// InRepository reports whether an absolute path lies in a repository.
+func (c *Commits) InRepository(file string) bool { return c.headOf(filepath.Dir(file)) != nil }
+
+// Has reports whether the commit has a file at an absolute path.
+func (c *Commits) Has(file string) bool {
+	_, id := c.find(file)
+	return id != ""
+}
+
+// Content returns the committed version of a file, which is empty if there is none or it cannot be read.
+func (c *Commits) Content(file string) []byte {
+	h, id := c.find(file)
+	if id == "" {
+		return nil
+	}
+	content, _ := h.store.read(id)
+	return content
+}
+
+// Holds reports whether the commit has this content at a path: as it is, with other line endings, or in Git LFS.
+func (c *Commits) Holds(file string, content []byte) bool {
+	h, id := c.find(file)
+	if id == "" {
+		return false
+	}
+	if id == h.store.blobID(content) || id == h.store.blobID(withoutCR(content)) {
+		return true
+	}
+	committed := c.Content(file)
+	return IsLFSPointer(committed) && bytes.Contains(committed, fmt.Appendf(nil, "oid sha256:%x\n", sha256.Sum256(content)))
+}
+
+// Stores reports whether the repository of a file has an object with this content, in a commit or not.
+// The content of another tracked file does not count: a .env may still be as its example is.
+func (c *Commits) Stores(file string, content []byte) bool {
+	h := c.headOf(filepath.Dir(file))
+	if h == nil {
+		return false
+	}
+	for _, id := range []objectID{h.store.blobID(content), h.store.blobID(withoutCR(content))} {
+		if _, _, found := h.store.locate(id); !found {
+			continue
+		}
+		index, err := h.Index()
+		elsewhere := func(e entry) bool { return e.id == id && filepath.Join(h.Root, e.path) != file }
+		return err != nil || !slices.ContainsFunc(index.entries, elsewhere)
+	}
+	return false
+}
+
+func withoutCR(content []byte) []byte { return bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")) }
+
+// IsLFSPointer reports whether content is what Git LFS commits in place of a file.
+func IsLFSPointer(content []byte) bool {
+	return len(content) < maxLFSPointer && bytes.HasPrefix(content, []byte("version https://git-lfs.github.com/spec/"))
+}
+
+// Stashed returns the untracked files in the repository's stashes, as slash-separated paths from Root.
+func (r Repo) Stashed() (files []string) {
+	const limit = 10_000
+	log, _ := fsinfo.ReadFile(filepath.Join(r.CommonDir, "logs", "refs", "stash"), maxPointer)
+	if r.CommonDir == "" || len(log) == 0 {
+		return nil
+	}
+	store := r.objects()
+	seen := 0
+	var list func(dir string, tree objectID)
+	list = func(dir string, tree objectID) {
+		for name, e := range store.readTree(tree) {
+			seen++
+			switch {
+			case seen > limit:
+				return
+			case e.mode == treeMode:
+				list(path.Join(dir, name), e.id)
+			default:
+				files = append(files, path.Join(dir, name))
+			}
+		}
+	}
+	for line := range strings.Lines(string(log)) {
+		_, rest, _ := strings.Cut(line, " ")
+		stash, _, _ := strings.Cut(rest, " ")
+		// A stash's third parent holds its untracked files.
+		if _, parents := store.readCommit(store.parseID(stash)); len(parents) == 3 {
+			tree, _ := store.readCommit(parents[2])
+			list(".", tree)
+		}
+	}
+	return files
+}

@@ -1,0 +1,179 @@
+package repo
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/go-git/gcfg"
+
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// maxSettingsFiles ends a circle of includes.
+const maxSettingsFiles = 100
+
+// A Setting is one line of a git configuration. Its section and name are in lower case.
+type Setting struct{ Section, Subsection, Name, Value string }
+
+// Settings is a git configuration, in the order in which git reads it.
+type Settings []Setting
+
+// Get returns the last value of a key that has no subsection, such as "core.autocrlf".
+func (s Settings) Get(key string) string {
+	for _, setting := range slices.Backward(s) {
+		if setting.Subsection == "" && setting.Section+"."+setting.Name == key {
+			return setting.Value
+		}
+	}
+	return ""
+}
+
+// readSettings reads a configuration and the files that it includes, and lists them all, whether or not they exist.
+// It follows an includeIf if holds accepts its condition, and with a nil holds follows no include.
+func readSettings(file string, holds func(condition, dir string) bool) (settings Settings, files []string) {
+	var read func(file string)
+	read = func(file string) {
+		if len(files) == maxSettingsFiles {
+			return
+		}
+		files = append(files, file)
+		dir := filepath.Dir(file)
+		content, _ := fsinfo.ReadFile(file, maxPointer)
+		for _, s := range parseSettings(string(content)) {
+			settings = append(settings, s)
+			if holds != nil && s.Name == "path" && (s.Section == "include" || s.Section == "includeif" && holds(s.Subsection, dir)) {
+				read(expand(dir, s.Value))
+			}
+		}
+	}
+	read(file)
+	return settings, files
+}
+
+var sectionHeader = text.Pattern(`(?m)^[ \t]*\[(?:[^"\]\n]|"(?:\\.|[^"\\\n])*")*\]`)
+
+// parseSettings takes one section at a time. The library refuses some of what git accepts, and that must not hide the rest.
+func parseSettings(content string) (settings Settings) {
+	content = strings.ToValidUTF8(strings.TrimPrefix(content, "\uFEFF"), "?")
+	for section := range strings.SplitSeq(sectionHeader().ReplaceAllString(content, "\x00$0\n"), "\x00") {
+		_ = gcfg.ReadWithCallback(strings.NewReader(section), func(section, subsection, name, value string, blank bool) error {
+			if blank {
+				value = "true"
+			}
+			settings = append(settings, Setting{strings.ToLower(section), subsection, strings.ToLower(name), value})
+			return nil
+		})
+	}
+	return settings
+}
+
+// expand makes a path of a configuration absolute.
+func expand(dir, file string) string {
+	if rest, found := strings.CutPrefix(file, "~/"); found {
+		home, _ := os.UserHomeDir()
+		return filepath.Join(home, rest)
+	}
+	if filepath.IsAbs(file) {
+		return filepath.Clean(file)
+	}
+	return filepath.Join(dir, file)
+}
+
+// userDir is where git looks for the user's files besides the home directory. Unlike most programs, it does so on a Mac too.
+func userDir() string {
+	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), expand("", "~/.config")), "git")
+}
+
+// userFiles lists the configurations that hold for all of the user's repositories.
+func userFiles() (files []string) {
+	if os.Getenv("GIT_CONFIG_NOSYSTEM") == "" {
+		files = append(files, cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
+	}
+	if chosen := os.Getenv("GIT_CONFIG_GLOBAL"); chosen != "" {
+		return append(files, chosen)
+	}
+	return append(files, filepath.Join(userDir(), "config"), expand("", "~/.gitconfig"))
+}
+
+// UserSettings returns what the user's own configuration says for this repository.
+func (r Repo) UserSettings() (all Settings) {
+	for _, file := range userFiles() {
+		settings, _ := readSettings(file, r.inGitDir)
+		all = append(all, settings...)
+	}
+	return all
+}
+
+// UserFile returns the content of the user's "ignore" or "attributes" file, which key can put elsewhere.
+// One of over 64 KiB counts as empty.
+func (s Settings) UserFile(key, name string) string {
+	content, _ := fsinfo.ReadFile(expand(userDir(), cmp.Or(s.Get(key), name)), 64<<10)
+	return string(content)
+}
+
+// inGitDir judges an includeIf's condition. Those that are not about the repository's place never hold.
+func (r Repo) inGitDir(condition, dir string) bool {
+	kind, glob, _ := strings.Cut(condition, ":")
+	whole := strings.HasSuffix(glob, "/")
+	if strings.HasPrefix(glob, "~/") || strings.HasPrefix(glob, "./") || filepath.IsAbs(glob) {
+		glob = filepath.ToSlash(expand(dir, glob))
+	} else {
+		glob = "**/" + strings.TrimSuffix(glob, "/")
+	}
+	if whole {
+		glob += "/**"
+	}
+	gitDir := filepath.ToSlash(r.GitDir)
+	switch kind {
+	case "gitdir":
+		return doublestar.MatchUnvalidated(glob, gitDir)
+	case "gitdir/i":
+		return doublestar.MatchUnvalidated(strings.ToLower(glob), strings.ToLower(gitDir))
+	}
+	return false
+}
+
+// commandKeys name the settings, in any section, whose value git runs.
+var commandKeys = []string{
+	"fsmonitor", "sshcommand", "editor", "pager", "askpass", "gitproxy", "helper", "program",
+	"clean", "smudge", "process", "textconv", "command", "external", "driver", "cmd",
+}
+
+// Obeyed lists, as absolute paths, what git reads or runs in this repository. Files are its configurations and
+// the programs that they name, and hookDirs the directories in which it looks for hooks.
+func (r Repo) Obeyed() (files, hookDirs []string) {
+	if r.GitDir == "" {
+		return nil, nil
+	}
+	hookDirs = []string{filepath.Join(r.CommonDir, "hooks")}
+	always := func(string, string) bool { return true }
+	for _, file := range append(userFiles(), filepath.Join(r.CommonDir, "config"), filepath.Join(r.GitDir, "config.worktree")) {
+		settings, read := readSettings(file, always)
+		files = append(files, read...)
+		for _, s := range settings {
+			switch {
+			case s.Section == "core" && s.Name == "hookspath":
+				hookDirs = append(hookDirs, expand(r.Root, s.Value))
+			case slices.Contains(commandKeys, s.Name):
+				files = append(files, r.filesIn(s.Value)...)
+			}
+		}
+	}
+	return files, hookDirs
+}
+
+// filesIn returns the words of a command that name files.
+func (r Repo) filesIn(command string) (files []string) {
+	for _, word := range strings.Fields(command) {
+		file := expand(r.Root, strings.Trim(word, `!"';`))
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+			files = append(files, file)
+		}
+	}
+	return files
+}

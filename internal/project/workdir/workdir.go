@@ -1,0 +1,113 @@
+// Package workdir decides which directories of the host a sandbox may be given.
+package workdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+)
+
+var (
+	// credentialNames are refused wherever they stand in a path.
+	credentialNames = []string{".ssh", ".aws", ".azure", ".gnupg", ".kube", ".password-store"}
+	// credentialDirs, below the home directory, are refused with all that is above or below them.
+	credentialDirs = []string{".docker", ".config/gcloud", ".config/gh", ".config/containers", ".local/share/keyrings", "Library/Keychains"}
+	// mixedDirs hold credentials at their top, and projects further down.
+	mixedDirs = []string{".config", ".cache", ".claude", ".codex", ".gemini", ".cargo", ".m2", ".gradle"}
+
+	systemTrees = []string{"/proc", "/sys", "/dev", "/.paddock"}
+	systemDirs  = []string{"/bin", "/boot", "/etc", "/home", "/lib", "/run", "/sbin", "/tmp", "/usr", "/var", "/var/lib", "/var/tmp"}
+)
+
+// Resolve returns the real path of dir, or says why no sandbox may have it.
+func Resolve(dir string) (string, error) {
+	if !filepath.IsAbs(dir) {
+		return "", fmt.Errorf("the working directory %q is relative; give an absolute path", dir)
+	}
+	resolved, err := filepath.EvalSymlinks(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("the working directory %s does not exist; check the path", dir)
+	} else if err != nil {
+		return "", fmt.Errorf("the working directory: %w", err)
+	}
+	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("the working directory %s is not a directory; name the one that holds it", dir)
+	}
+	reason, err := refusal(resolved)
+	if reason != "" {
+		return "", fmt.Errorf("refusing to mount %s: it %s; name a project's directory", resolved, reason)
+	}
+	return resolved, err
+}
+
+func refusal(dir string) (string, error) {
+	if dir == filepath.Dir(dir) {
+		return "is the root directory", nil
+	}
+	for _, home := range homes() {
+		if fsinfo.Contains(dir, home) {
+			return "is or contains the home directory", nil
+		}
+		for _, name := range slices.Concat(credentialNames, credentialDirs, mixedDirs) {
+			secrets, err := filepath.EvalSymlinks(filepath.Join(home, name))
+			if err == nil && (fsinfo.Contains(dir, secrets) || !slices.Contains(mixedDirs, name) && fsinfo.Contains(secrets, dir)) {
+				return "holds credentials (" + secrets + ")", nil
+			}
+		}
+	}
+	for name := range strings.SplitSeq(filepath.ToSlash(dir), "/") {
+		if slices.Contains(credentialNames, strings.ToLower(name)) {
+			return "holds credentials (" + name + ")", nil
+		}
+	}
+	private, err := Private()
+	switch {
+	case slices.ContainsFunc(private, func(own string) bool { return fsinfo.Contains(own, dir) }):
+		return "holds Paddock's own configuration or state", nil
+	case slices.ContainsFunc(systemTrees, func(tree string) bool { return fsinfo.Contains(tree, dir) }),
+		slices.ContainsFunc(systemDirs, func(system string) bool { return realPath(system) == dir }):
+		return "is a system directory", nil
+	}
+	return "", err
+}
+
+func homes() (found []string) {
+	if home, err := os.UserHomeDir(); err == nil {
+		found = append(found, realPath(home))
+	}
+	// An MCP host may have stripped or changed HOME.
+	if account, err := user.Current(); err == nil && account.HomeDir != "" {
+		found = append(found, realPath(account.HomeDir))
+	}
+	return found
+}
+
+// Private returns Paddock's own directories, which no sandbox may see.
+func Private() ([]string, error) {
+	config, errConfig := dirs.Config()
+	state, errState := dirs.State()
+	return []string{realPath(config), realPath(state), realPath(dirs.Cache())}, errors.Join(errConfig, errState)
+}
+
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+// Inside returns the path that a directory of the host has in a sandbox: the same, or /c/... for C:\...
+func Inside(path string) string {
+	if len(path) >= 2 && path[1] == ':' && path[0] != '/' {
+		return "/" + strings.ToLower(path[:1]) + strings.ReplaceAll(path[2:], `\`, "/")
+	}
+	return filepath.ToSlash(path)
+}
