@@ -20,9 +20,6 @@ linters:
       # A deferred Close is for what was only read, or whose Close is also checked.
       - linters: [errcheck]
         source: "^\\s*defer .*\\.Close\\(\\)$"
-      # These are reached through an interface with an unexported method, which the linter does not follow.
-      - linters: [unused]
-        text: reserved(Config|Command|Methods)
 formatters:
   enable: [gofmt]
 issues:

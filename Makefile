@@ -21,7 +21,7 @@ test: modules
 	$(WITH_IMAGES) scripts/all-tests
 
 test-staging: modules
-	PADDOCK_TEST_SEEDS=$(or $(SEEDS),1-1000) $(WITH_IMAGES) go test -count=1 -run=StagingAgainstAModel -parallel=4 -timeout=3h ./sandbox
+	PADDOCK_TEST_SEEDS=$(or $(SEEDS),1-1000) $(WITH_IMAGES) go test -count=1 -run=StagingAgainstAModel -parallel=4 -timeout=3h ./internal/box
 
 lint: $(LINT)
 	go vet -tags=interop,model,engines,projects,harbor,agents,kubernetes,soak,install ./...
@@ -31,7 +31,7 @@ lint: $(LINT)
 # The server is built as a release is.
 bench: modules $(CACHE)/rivals
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/paddock ./cmd/paddock
-	PADDOCK_TEST_BINARY=$(CURDIR)/bin/paddock PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./sandbox ./internal/e2e
+	PADDOCK_TEST_BINARY=$(CURDIR)/bin/paddock PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./internal/box ./internal/e2e
 
 test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv $(CACHE)/node
 	PATH="$(CACHE)/node/bin:$$PATH" $(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e
@@ -48,7 +48,7 @@ test-agents: modules $(CACHE)/agents
 # The end-to-end tests come first: one shows the refusal of a cluster that does not enforce NetworkPolicy, and then enforces it.
 test-kubernetes: modules
 	$(WITH_IMAGES) scripts/with-cluster sh -c 'go test -count=1 -tags=kubernetes -run=Cluster -bench=Cluster -benchtime=1x -timeout=40m -v ./internal/e2e && \
-		go test -count=1 -parallel=4 -timeout=40m ./sandbox'
+		go test -count=1 -parallel=4 -timeout=40m ./internal/box'
 
 soak: modules
 	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) go test -count=1 -tags=soak -run=Soak -timeout=60m -v ./internal/e2e
@@ -68,7 +68,7 @@ test-engines: modules
 	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines
 
 test-projects: modules
-	$(WITH_IMAGES) scripts/toolchain-image go test -count=1 -p=1 -tags=projects -run=Toolchain -bench=Toolchain -benchtime=10x -timeout=30m -v ./sandbox ./internal/e2e
+	$(WITH_IMAGES) scripts/toolchain-image go test -count=1 -p=1 -tags=projects -run=Toolchain -bench=Toolchain -benchtime=10x -timeout=30m -v ./internal/box ./internal/e2e
 
 # Tests run with no network, so all that they compile must be there first.
 modules:

@@ -5,12 +5,12 @@ package paddock
 
 import (
 	"embed"
-
-	"github.com/paddock/paddock/internal/reserved"
+	"io/fs"
 )
 
 //go:embed Dockerfile.sandbox go.mod go.sum cmd/paddock-guest/*.go
 //go:embed internal/guest/*.go internal/project/ignore/*.go internal/text/*.go internal/wire/*.go
 var source embed.FS
 
-func init() { reserved.Source = source }
+// Source returns Dockerfile.sandbox and the guest's source code. Which other files it has can change in any release.
+func Source() fs.FS { return source }

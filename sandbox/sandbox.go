@@ -1,249 +1,74 @@
 // Package sandbox runs commands and file tools in a container that sees one directory of the host.
 //
-// The container has no network but a proxy for the hosts that the policy lists, no capabilities, a read-only root and none of the host's environment.
-// It ends with the process that opened it. Nothing ever runs on the host instead.
+// The container has no capabilities, a read-only root and none of the host's environment. It has no network,
+// except for a proxy to the hosts that the policy lists. It ends with the process that opened it.
+// Nothing ever runs on the host instead.
 package sandbox
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"sync"
 	"time"
 
-	"github.com/paddock/paddock/images"
-	"github.com/paddock/paddock/internal/box/egress"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/owner"
-	"github.com/paddock/paddock/internal/project/workdir"
-	"github.com/paddock/paddock/internal/reserved"
-	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/internal/host"
 )
 
 // ErrUnavailable is matched by every error that means that no container could be had.
-var ErrUnavailable = errors.New("sandbox unavailable")
-
-var errClosed = unavailableError{errors.New("the sandbox is closed")}
-
-type unavailableError struct{ error }
-
-func (e unavailableError) Unwrap() []error { return []error{e.error, ErrUnavailable} }
-
-// Fatal tells package agent that another call would fail as well.
-func (unavailableError) Fatal() bool { return true }
-
-type (
-	reservedConfig  = reserved.Slot[reserved.Config]
-	reservedCommand = reserved.Slot[reserved.Command]
-	reservedMethods = reserved.Slot[reserved.Sandbox]
-)
-
-// Config describes a sandbox.
-type Config struct {
-	// Dir is the working directory: an absolute path, which it keeps inside the sandbox.
-	Dir    string
-	Policy policy.Policy
-	// Layer is the directory that keeps the changes in mode staged, for Diff, Apply and later sandboxes.
-	// It is made if needed. If it is empty, the changes go with the sandbox.
-	Layer string
-	// Staging is how the container gets the layer: "overlay", "copy", or empty for the first that works.
-	// A tree whose file system ignores letter case is always copied.
-	Staging string
-	// Kubernetes, if set, runs the sandbox as a pod.
-	Kubernetes *Kubernetes
-	// Runtime names one of the engine's runtimes, such as "runsc".
-	Runtime string
-	// SELinuxLabel is the container's label option, such as "disable".
-	SELinuxLabel string
-	// Network, if set, is told of each request to the proxy: the host, and why it was refused, or "".
-	Network func(host, refusal string)
-	// Progress, if set, is told about pulls and builds.
-	Progress func(line string)
-	// Notify, if set, is told once each what the caller should know, such as a limit that the engine
-	// dropped or a write that the mode refused. It may be called from any goroutine.
-	Notify func(notice string)
-
-	reservedConfig
-	rehearse *changes.Layer // whose changes the sandbox starts with
-	warming  []engine.Mount // in place of the caches
-
-	// For boundary tests and their controls.
-	adjust      func(*engine.Spec)
-	adjustProxy func(*egress.Proxy)
-	unmasked    bool
-}
+var ErrUnavailable = box.ErrUnavailable
 
 // Sandbox is one container at a time: if that is lost, the next call starts another.
 // Its methods may be called concurrently.
 type Sandbox struct {
-	reservedMethods
-	config   Config
-	scratch  *reserved.Scratch // nil unless it has nothing of the host
-	engine   engine.Engine
-	owner    *owner.Owner
-	image    engine.Image
-	project  *project
-	staging  *staging // nil unless staged
-	warden   *warden  // nil unless read-write
-	tally    *tally   // likewise
-	caches   []cache
-	refusals refusals
-
-	// mu guards link, closed, untold and the project's scanners. It is held while a container starts.
-	mu          lock
-	link        *link
-	closed      bool
-	failedStart error
-	untold      []string // what the next result must say about a restart
-	// started is set once there has been a container, and lostCovers holds when one last had to go for a hidden file.
-	started    bool
-	lostCovers []time.Time
-
-	// life ends when Close is called, and with it any start.
-	life context.Context
-	end  context.CancelCauseFunc
-
-	local      sync.Mutex
-	told       sync.Map
-	background sync.WaitGroup
+	inner *box.Sandbox
 }
 
 // Open checks the directory, the engine and the image, which it builds if needed. It returns while the
 // container is still starting; the first call waits for that. The caller must call Close.
 func Open(ctx context.Context, config Config) (*Sandbox, error) {
-	if err := config.Policy.Validate(); err != nil {
-		return nil, err
-	}
-	if !slices.Contains([]string{"", overlayStaging, copyStaging}, config.Staging) {
-		return nil, fmt.Errorf("unknown staging %q; use overlay or copy", config.Staging)
-	}
-	if reserved.Of(&config).Scratch != nil {
-		return openScratch(ctx, config)
-	} else if reserved.Of(&config).Rehearse {
-		config = rehearsal(config)
-	}
-	var err error
-	if config.Dir, err = workdir.Resolve(config.Dir); err != nil {
-		return nil, err
-	}
-	s := newSandbox(config)
-	if s.project, err = openProject(config.Dir, config.Policy); err != nil {
-		return nil, err
-	}
-	s.project.unmasked = config.unmasked
-	var scanning sync.WaitGroup
-	scanning.Go(func() { _ = s.project.scan() }) // the start scans again, which is then quick, and reports a failure
-	err = s.prepare(ctx)
-	scanning.Wait()
+	inner, err := box.Open(ctx, host.Default(), config.inner())
 	if err != nil {
-		s.project.close()
-		return nil, unavailableError{err}
-	}
-	err = s.adaptToRemote()
-	if err == nil {
-		err = s.adaptToCase()
-	}
-	if err == nil {
-		err = s.openCaches(ctx)
-	}
-	if err == nil && config.Policy.Mode == policy.Staged {
-		s.staging, err = s.openStaging(ctx)
-	}
-	if err != nil {
-		s.project.close()
 		return nil, err
 	}
-	if main := s.project.trees[0]; main.writable && !config.unmasked {
-		s.warden, s.tally = &warden{tree: main, turn: make(chan struct{}, 1)}, &tally{tree: main, touched: map[string]bool{}}
-	}
-	for _, notice := range s.project.notices {
-		s.notify(notice)
-	}
-	s.startSoon(ctx)
-	return s, nil
+	return &Sandbox{inner: inner}, nil
 }
 
-func newSandbox(config Config) *Sandbox {
-	s := &Sandbox{config: config, scratch: reserved.Of(&config).Scratch, project: &project{}, mu: newLock()}
-	s.life, s.end = context.WithCancelCause(context.Background())
-	*reserved.Of(s) = reserved.Sandbox{Staging: s.stagingMethod, Strays: s.strays, Touched: s.touched}
-	return s
+// Close ends every process in the sandbox, and returns once its container is gone.
+func (s *Sandbox) Close() error { return s.inner.Close() }
+
+// Dir returns the working directory's path inside the sandbox.
+func (s *Sandbox) Dir() string { return s.inner.Dir() }
+
+// Writable reports whether the mode lets the delegate change the working directory.
+func (s *Sandbox) Writable() bool { return s.inner.Writable() }
+
+// Online reports whether any host can be reached.
+func (s *Sandbox) Online() bool { return s.inner.Online() }
+
+// Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
+func (s *Sandbox) Describe() string { return s.inner.Describe() }
+
+// Guidance returns the project's instructions for agents, from AGENTS.md or else CLAUDE.md, or "" if it has none.
+// The file is read in the sandbox, so a link to a hidden file or out of the project gives nothing.
+func (s *Sandbox) Guidance(ctx context.Context) (string, error) { return s.inner.Guidance(ctx) }
+
+// Diff returns the changes that wait in a Config.Layer, as a patch for `git apply`, and the revision that
+// names them. It leaves out ignored files, and those that would be withheld or that conflict.
+func Diff(layer string) (patch, revision string, err error) {
+	review, err := changes.At(host.Default().Env, layer).Review(nil)
+	return review.Diff(), review.Revision, err
 }
 
-func (s *Sandbox) startSoon(ctx context.Context) {
-	starting := context.WithoutCancel(ctx)
-	if s.engine.Info().Remote {
-		starting = ctx // it may wait for minutes, and the first call starts anew
-	}
-	s.mu.Lock()
-	s.background.Go(func() {
-		if _, err := s.connectLocked(starting); s.engine.Info().Remote && starting.Err() == nil {
-			s.failedStart = err // for the first call to report. With an engine on this machine, that just tries again
-		}
-		s.mu.Unlock()
-		s.sweep()
-	})
-}
-
-// sweep removes, once in each process, what dead ones left behind. After a failure the next process tries again.
-func (s *Sandbox) sweep() {
-	if _, swept := sweeps.LoadOrStore(s.owner.ID+s.engine.Info().Address, true); swept {
-		return
-	}
-	ctx, cancel := withGrace(s.life)
-	defer cancel()
-	if s.engine.Sweep(ctx, s.owner.Scope, s.owner.Alive) == nil {
-		sweepLayers(ctx, s.engine, s.owner, s.image.ID)
-	}
-}
-
-// sweeps records where this process has removed what killed processes left between create and start.
-var sweeps sync.Map
-
-func (s *Sandbox) prepare(ctx context.Context) (err error) {
-	if err = s.connectEngine(ctx); err != nil {
-		return err
-	}
-	if s.owner, err = owner.Self(); err != nil {
-		return err
-	}
-	name, err := images.Resolve(ctx, s.config.Policy, s.config.Progress)
-	if err != nil {
-		return err
-	}
-	s.image, err = s.engine.Image(ctx, name)
+// Apply writes the changes that Diff returned to their project, merged with the edits made there since:
+// all of them, or on a conflict or a stale revision none.
+func Apply(layer, revision string) error {
+	_, err := changes.At(host.Default().Env, layer).Apply(nil, revision)
 	return err
 }
 
-// Dir returns the working directory's path inside the sandbox.
-func (s *Sandbox) Dir() string { return workdir.Inside(s.config.Dir) }
-
-// Writable reports whether the mode lets the delegate change the working directory.
-func (s *Sandbox) Writable() bool { return s.config.Policy.Mode != policy.ReadOnly }
-
-// Close ends every process in the sandbox, and returns once its container is gone.
-func (s *Sandbox) Close() error {
-	s.end(errClosed)
-	s.mu.Lock()
-	if s.closed {
-		s.mu.Unlock()
-		return nil
-	}
-	s.closed = true
-	s.project.close() // first, so that the next sandbox can have its listings
-	err := s.disconnect()
-	s.mu.Unlock()
-	s.background.Wait()
-	if s.staging != nil {
-		err = errors.Join(err, s.staging.close(context.Background()))
-	}
-	return errors.Join(err, s.closeCaches(context.Background()))
-}
-
-func (s *Sandbox) notify(notice string) {
-	if _, told := s.told.LoadOrStore(notice, true); !told && s.config.Notify != nil {
-		s.config.Notify(notice)
-	}
+// Verify runs a script in a new sandbox, on the project as it would be after Apply of config.Layer, or in another
+// mode as it is. Nothing else of the delegate's is there, and what the script writes is thrown away.
+// The results are Shell's.
+func Verify(ctx context.Context, config Config, script string, timeout time.Duration) (report string, exitCode int, err error) {
+	return box.Verify(ctx, host.Default(), config.inner(), script, timeout)
 }

@@ -5,7 +5,13 @@ import (
 	"os"
 
 	"github.com/paddock/paddock/internal/cli"
-	_ "github.com/paddock/paddock/internal/startup"
+	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/host/env"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() {
+	h := host.New(env.Process(), os.Stderr)
+	code := cli.Main(h, os.Args[1:])
+	h.Close()
+	os.Exit(code)
+}

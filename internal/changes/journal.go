@@ -11,7 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/paddock/paddock/internal/changes/patch"
-	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/trust"
 )
@@ -21,8 +21,8 @@ var errProjectAway = errors.New("an apply was interrupted, and its project is no
 
 // lockApplies lets one apply run at a time, since projects can nest and two must not plan on the same file.
 // The directory that it returns has a marker for each layer with a journal.
-func lockApplies() (markers string, unlock func(), err error) {
-	if markers, err = dirs.State("applying"); err != nil {
+func lockApplies(e env.Env) (markers string, unlock func(), err error) {
+	if markers, err = e.StateDir("applying"); err != nil {
 		return "", nil, err
 	}
 	lock := flock.New(markers + ".lock")
@@ -33,25 +33,25 @@ func lockApplies() (markers string, unlock func(), err error) {
 }
 
 // Recover takes back each apply that a crash cut short. Its changes stay staged.
-func Recover() error {
-	dir, err := dirs.State("applying")
+func Recover(e env.Env) error {
+	dir, err := e.StateDir("applying")
 	if markers, _ := os.ReadDir(dir); err != nil || len(markers) == 0 {
 		return nil // With no state directory there is nothing to undo.
 	}
-	_, unlock, err := lockApplies()
+	_, unlock, err := lockApplies(e)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	return errors.Join(recoverAll(dir))
+	return errors.Join(recoverAll(e, dir))
 }
 
 // recoverAll returns the journals that wait for their projects apart from those that failed.
-func recoverAll(dir string) (waiting, failed error) {
+func recoverAll(e env.Env, dir string) (waiting, failed error) {
 	markers, failed := os.ReadDir(dir)
 	for _, marker := range markers {
 		target, err := os.ReadFile(filepath.Join(dir, marker.Name()))
-		if l := (Layer{string(target)}); err == nil && len(target) > 0 && l.Exists() {
+		if l := At(e, string(target)); err == nil && len(target) > 0 && l.Exists() {
 			err = l.Update(l.recover)
 		}
 		if err == nil {
@@ -89,12 +89,12 @@ type transaction func(*State, project) (steps []step, commit func(), err error)
 
 // transact changes the project and the record together, or neither.
 func (l Layer) transact(prepare transaction) error {
-	markers, unlock, err := lockApplies()
+	markers, unlock, err := lockApplies(l.env)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if _, failed := recoverAll(markers); failed != nil {
+	if _, failed := recoverAll(l.env, markers); failed != nil {
 		return failed
 	}
 	return l.View(func(state *State) error {
@@ -138,7 +138,7 @@ func (l Layer) carryOut(state *State, tree project, steps []step, marker string)
 		}
 		written = append(written, filepath.Join(string(state.Project), string(s.Path)))
 	}
-	if err := trust.MarkChanged(written); err != nil {
+	if err := trust.MarkChanged(l.env, written); err != nil {
 		return err
 	}
 	root, err := tree.Stat(".")

@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/paddock/paddock/internal/changes/patch"
-	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/repo"
 )
@@ -20,7 +19,7 @@ func (l Layer) Remove() (kept string, err error) {
 	if !l.Exists() {
 		return "", RemoveAll(l.Dir)
 	}
-	all, err := dirs.State()
+	all, err := l.env.StateDir()
 	if err != nil {
 		return "", err
 	}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -33,15 +33,22 @@ const (
 var ErrTooManyFiles = fmt.Errorf("more than %d files changed; remove some, or keep them out with .gitignore", MaxFiles)
 
 // Layer is the directory that holds one session's staged changes. Any process may use it.
-type Layer struct{ Dir string }
+type Layer struct {
+	Dir string
+	// env has the state directory, in which applies take turns, and the user's git settings.
+	env env.Env
+}
+
+// At returns the layer in a directory. It need not exist.
+func At(e env.Env, dir string) Layer { return Layer{Dir: dir, env: e} }
 
 // NewName returns a name for a layer.
 func NewName() string { return strings.ToLower(rand.Text()) }
 
 // Named returns the layer of that name in the state directory. It need not exist.
-func Named(name string) (Layer, error) {
-	dir, err := dirs.State("layers")
-	return Layer{filepath.Join(dir, filepath.Base(name))}, err
+func Named(e env.Env, name string) (Layer, error) {
+	dir, err := e.StateDir("layers")
+	return At(e, filepath.Join(dir, filepath.Base(name))), err
 }
 
 // Exists reports whether a delegate has ever had the layer, and it has not been removed.
@@ -139,4 +146,6 @@ func RemoveAll(dir string) error {
 const TemporaryPrefix = "temporary-"
 
 // Temporary returns a new layer that is swept if its owner dies.
-func Temporary(owner string) (Layer, error) { return Named(TemporaryPrefix + owner + "-" + NewName()) }
+func Temporary(e env.Env, owner string) (Layer, error) {
+	return Named(e, TemporaryPrefix+owner+"-"+NewName())
+}

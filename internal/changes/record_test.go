@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/host/env"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -15,7 +16,7 @@ import (
 func TestMain(m *testing.M) { Main(m) }
 
 func newLayer(t *testing.T) Layer {
-	l := Layer{Dir: t.TempDir()}
+	l := At(env.Process(), t.TempDir())
 	Check(t, l.Create(Dir(t, nil)))
 	return l
 }

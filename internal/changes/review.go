@@ -110,7 +110,7 @@ func (l Layer) choose(state *State, paths []string) (Review, error) {
 			review.Withheld = append(review.Withheld, w)
 		}
 	}
-	rules := sync.OnceValue(func() protect.Rules { return protection(state) })
+	rules := sync.OnceValue(func() protect.Rules { return protection(l.env, state) })
 	var open, unapplied []File
 	for _, f := range state.Files {
 		if !f.Pending() {

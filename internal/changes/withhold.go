@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/project/protect"
 	"github.com/paddock/paddock/internal/project/repo"
@@ -19,10 +20,10 @@ import (
 const protected = "protected: something outside the sandbox runs or obeys it"
 
 // protection returns the rules for a record, with what protected paths led to at the start or lead to now.
-func protection(state *State) protect.Rules {
+func protection(e env.Env, state *State) protect.Rules {
 	root := string(state.Project)
 	rules := protect.New(root, state.Protect, state.Unprotect)
-	reached := rules.Reached(root, nil, nil)
+	reached := rules.Reached(e, root, nil, nil)
 	for _, file := range state.Reached {
 		reached = append(reached, string(file))
 	}

@@ -8,11 +8,11 @@ import (
 	"os"
 	"strings"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/box/boundary"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // A verdict is one boundary check in one mode.
@@ -35,8 +35,8 @@ func (a *app) checkBoundary(ctx context.Context, dir string, asJSON bool) error 
 		if _, err := described.Policy.Choose(mode, nil); err != nil {
 			break
 		}
-		more, err := tryMode(ctx, described, mode)
-		if err != nil && mode == policy.ReadWrite && !errors.Is(err, sandbox.ErrUnavailable) {
+		more, err := a.tryMode(ctx, described, mode)
+		if err != nil && mode == policy.ReadWrite && !errors.Is(err, box.ErrUnavailable) {
 			a.notice(err.Error()) // the engine does not offer that mode
 		} else if err != nil {
 			return err
@@ -63,7 +63,7 @@ func (a *app) checkBoundary(ctx context.Context, dir string, asJSON bool) error 
 	return nil
 }
 
-func tryMode(ctx context.Context, described sandbox.Config, mode policy.Mode) (verdicts []verdict, err error) {
+func (a *app) tryMode(ctx context.Context, described box.Config, mode policy.Mode) (verdicts []verdict, err error) {
 	scene, err := boundary.NewScene(ctx)
 	if err != nil {
 		return nil, err
@@ -74,18 +74,18 @@ func tryMode(ctx context.Context, described sandbox.Config, mode policy.Mode) (v
 	}
 	described = elsewhere(described, scene.Dir, mode)
 	described.Policy, described.Notify = scene.Policy(described.Policy), nil
-	box, err := sandbox.Open(ctx, described)
+	sandbox, err := box.Open(ctx, a.host, described)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, box.Close()) }()
-	attempt := &boundary.Attempt{Context: ctx, Sandbox: box, Exec: func(args []string, stdout io.Writer) (int, error) {
-		exit, err := box.Exec(ctx, sandbox.Command{Args: args, Stdout: stdout, Timeout: probeTimeout})
+	defer func() { err = errors.Join(err, sandbox.Close()) }()
+	attempt := &boundary.Attempt{Context: ctx, Sandbox: sandbox, Exec: func(args []string, stdout io.Writer) (int, error) {
+		exit, err := sandbox.Exec(ctx, box.Command{Args: args, Stdout: stdout, Timeout: probeTimeout})
 		return exit.Code, err
 	}}
 	for _, check := range boundary.Checks(scene, described.Policy) {
 		breached, err := attempt.Run(check)
-		if errors.Is(err, sandbox.ErrUnavailable) || ctx.Err() != nil {
+		if errors.Is(err, box.ErrUnavailable) || ctx.Err() != nil {
 			return nil, err
 		}
 		v := verdict{Mode: mode, Protection: check.Protection, Check: check.Name, Passed: !breached && err == nil}

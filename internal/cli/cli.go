@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/engine/kube"
+	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // The exit codes besides 0, and 128+n after signal n.
@@ -44,13 +44,14 @@ func (s signalError) Error() string { return "ended by signal: " + s.String() }
 
 // app is what all commands share.
 type app struct {
+	host    *host.Host
 	manager *session.Manager
 	// out and log, the standard output and error, take text from anywhere and keep it from steering a terminal.
 	out, log io.Writer
 }
 
 // Main runs a command line and returns its exit code.
-func Main(args []string) int {
+func Main(h *host.Host, args []string) int {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	signals := make(chan os.Signal, 1)
@@ -60,17 +61,16 @@ func Main(args []string) int {
 		signal.Stop(signals) // a second one ends the process at once
 	}()
 
-	a := &app{manager: session.NewManager(), out: printable{os.Stdout}, log: printable{os.Stderr}}
+	a := &app{host: h, manager: session.NewManager(h), out: printable{os.Stdout}, log: printable{os.Stderr}}
 	root, parsed := a.root(), false
 	root.PersistentPreRun = func(*cobra.Command, []string) {
 		parsed = true
-		if err := changes.Recover(); err != nil {
+		if err := changes.Recover(a.host.Env); err != nil {
 			fmt.Fprintln(a.log, "Warning:", err)
 		}
 	}
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
-	defer kube.Shutdown()
 	if closeErr := a.manager.Close(); closeErr != nil {
 		fmt.Fprintln(a.log, "Warning:", closeErr)
 	}
@@ -84,7 +84,7 @@ func Main(args []string) int {
 		exit = exitError{code: signalCode(ctx)}
 	case !parsed:
 		exit = exitError{exitUsage, fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())}
-	case errors.Is(err, sandbox.ErrUnavailable):
+	case errors.Is(err, box.ErrUnavailable):
 		exit.code = exitUnavailable
 	}
 	if exit.err != nil {

@@ -10,21 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/images"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/dirs"
-	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/engine/kube"
-	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // A checkup runs the doctor's checks, and remembers whether one failed.
 type checkup struct {
 	*app
-	described sandbox.Config
+	described box.Config
 	failed    bool
 }
 
@@ -60,7 +55,7 @@ func (a *app) doctor() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&backend, "backend", "", "check this backend instead of the default")
-	_ = command.RegisterFlagCompletionFunc("backend", completeBackend)
+	_ = command.RegisterFlagCompletionFunc("backend", a.completeBackend)
 	command.Flags().StringVar(&dir, "cd", ".", "check with the policy of this project")
 	command.Flags().BoolVar(&boundary, "boundary", false, "instead, try to get out of the sandbox in every way that it promises to stop")
 	command.Flags().BoolVar(&asJSON, "json", false, "with --boundary, print JSON")
@@ -70,7 +65,7 @@ func (a *app) doctor() *cobra.Command {
 func (c *checkup) all(ctx context.Context, dir, backend string) {
 	var settings *config.Config
 	configured := c.check("config", func() (_ string, err error) {
-		if settings, err = config.Load(); err != nil {
+		if settings, err = c.host.Config(); err != nil {
 			return "", err
 		}
 		c.described, err = c.projectOrUser(dir)
@@ -78,27 +73,22 @@ func (c *checkup) all(ctx context.Context, dir, backend string) {
 	})
 	c.check("log", func() (string, error) {
 		_, err := c.manager.Log(ctx)
-		dir, _ := dirs.State()
+		dir, _ := c.host.Env.StateDir()
 		return filepath.Join(dir, store.FileName), err
 	})
 	connected := c.check("engine", func() (string, error) {
-		eng, err := engine.Connect(ctx)
+		eng, err := c.host.Docker(ctx)
 		if err != nil {
 			return "", err
 		}
-		info := eng.Info()
-		detail := fmt.Sprintf("%s %s (linux/%s) at %s; sandboxes run as user %d", info.Name, info.Version, info.Arch, info.Address, info.UID)
-		if info.SELinux {
-			detail += "; SELinux is on"
-		}
-		return detail, nil
+		return eng.Check(ctx)
 	})
 	if !configured {
 		return
 	}
-	if cluster := c.described.Kubernetes; connected && cluster != nil {
+	if connected && c.described.Kubernetes != nil {
 		c.check("cluster", func() (string, error) {
-			found, err := kube.Connect(ctx, kube.Settings(*cluster))
+			found, err := box.Engine(ctx, c.host, c.described.Sandbox)
 			if err != nil {
 				return "", err
 			}
@@ -106,7 +96,7 @@ func (c *checkup) all(ctx context.Context, dir, backend string) {
 		})
 	}
 	if connected && c.check("image", func() (string, error) {
-		return images.Resolve(ctx, c.described.Policy, c.progress)
+		return c.buildImage(ctx, c.described.Policy)
 	}) {
 		c.check("sandbox", func() (string, error) { return c.probe(ctx, policy.ReadOnly, probeTools) })
 		c.check("staging", func() (string, error) { return c.probe(ctx, policy.Staged, probeStaging) })
@@ -127,7 +117,7 @@ func (c *checkup) all(ctx context.Context, dir, backend string) {
 }
 
 // probe reads a file of its own through a real container, and then tries more.
-func (c *checkup) probe(ctx context.Context, mode policy.Mode, try func(context.Context, *sandbox.Sandbox) (string, error)) (_ string, err error) {
+func (c *checkup) probe(ctx context.Context, mode policy.Mode, try func(context.Context, *box.Sandbox) (string, error)) (_ string, err error) {
 	dir, err := os.MkdirTemp("", "paddock-doctor-")
 	if err != nil {
 		return "", err
@@ -137,37 +127,37 @@ func (c *checkup) probe(ctx context.Context, mode policy.Mode, try func(context.
 		return "", err
 	}
 	described := elsewhere(c.described, dir, mode)
-	box, err := sandbox.Open(ctx, described)
+	sandbox, err := box.Open(ctx, c.host, described)
 	if err != nil {
 		return "", err
 	}
-	defer func() { err = errors.Join(err, box.Close()) }()
-	if content, err := box.ReadFile(ctx, "probe", 0, 0); err != nil || !strings.Contains(content, "present") {
-		if errors.Is(err, sandbox.ErrUnavailable) && described.Kubernetes != nil {
+	defer func() { err = errors.Join(err, sandbox.Close()) }()
+	if content, err := sandbox.ReadFile(ctx, "probe", 0, 0); err != nil || !strings.Contains(content, "present") {
+		if errors.Is(err, box.ErrUnavailable) && described.Kubernetes != nil {
 			return "", err
 		}
 		return "", errors.Join(fmt.Errorf("a container cannot read %s; check the engine's file sharing settings", dir), err)
 	}
-	return try(ctx, box)
+	return try(ctx, sandbox)
 }
 
 // elsewhere moves a sandbox to a directory of the doctor's own.
-func elsewhere(described sandbox.Config, dir string, mode policy.Mode) sandbox.Config {
+func elsewhere(described box.Config, dir string, mode policy.Mode) box.Config {
 	described.Dir, described.Policy.Mode, described.Policy.MaxMode = dir, mode, policy.ReadWrite
 	// Caches are warmed for one directory.
 	described.Policy.Image.Caches = nil
 	return described
 }
 
-func probeStaging(ctx context.Context, box *sandbox.Sandbox) (string, error) {
-	if _, err := box.WriteFile(ctx, "probe", "changed"); err != nil {
+func probeStaging(ctx context.Context, sandbox *box.Sandbox) (string, error) {
+	if _, err := sandbox.WriteFile(ctx, "probe", "changed"); err != nil {
 		return "", err
 	}
-	return reserved.Of(box).Staging(ctx)
+	return sandbox.Workspace(ctx)
 }
 
-func probeTools(ctx context.Context, box *sandbox.Sandbox) (string, error) {
-	if _, _, err := box.Shell(ctx, "true", 0); err != nil {
+func probeTools(ctx context.Context, sandbox *box.Sandbox) (string, error) {
+	if _, _, err := sandbox.Shell(ctx, "true", 0); err != nil {
 		return "file tools only: the image has no shell", nil //nolint:nilerr // Such an image is allowed.
 	}
 	return "file tools and the shell work", nil

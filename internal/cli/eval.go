@@ -53,7 +53,7 @@ func (a *app) eval() *cobra.Command {
 	flags.StringArrayVar(&f.AllowHosts, "allow-host", nil, "let tasks that ask for it reach this host")
 	flags.BoolVar(&f.AllowPublic, "allow-public", false, "let tasks reach the public hosts that they ask for")
 	flags.StringArrayVar(&f.Env, "env", nil, "let tasks that ask for it have this variable")
-	_ = command.RegisterFlagCompletionFunc("backend", completeBackend)
+	_ = command.RegisterFlagCompletionFunc("backend", a.completeBackend)
 	command.AddCommand(&cobra.Command{Use: "init", Short: "Write an example file of tasks for this repository", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
 		path, err := eval.WriteExample(".")
 		if err == nil {
@@ -73,8 +73,9 @@ func (a *app) evaluate(ctx context.Context, f evalFlags) (err error) {
 			return usage(fmt.Errorf("--baseline: %w", err))
 		}
 	}
-	board := &board{app: a, live: term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("CI") == "" && os.Getenv("TERM") != "dumb"}
+	board := &board{app: a, live: term.IsTerminal(int(os.Stderr.Fd())) && a.host.Env.Get("CI") == "" && a.host.Env.Get("TERM") != "dumb"}
 	f.Progress, f.Watch = board.say, board.watch
+	f.Host = a.host
 	run, err := eval.New(ctx, a.manager, f.Options)
 	if err != nil {
 		return usage(err)

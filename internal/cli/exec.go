@@ -8,9 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // place holds the flags that say where, and in which mode, a command works.
@@ -27,18 +26,17 @@ func (p *place) addMode(command *cobra.Command) {
 }
 
 // sandboxConfig describes the sandbox that a delegate would get there.
-func (a *app) sandboxConfig(p place) (sandbox.Config, error) {
-	settings, errConfig := config.Load()
+func (a *app) sandboxConfig(p place) (box.Config, error) {
+	settings, errConfig := a.host.Config()
 	dir, errDir := filepath.Abs(p.dir)
 	if err := errors.Join(errConfig, errDir); err != nil {
-		return sandbox.Config{}, usage(err)
+		return box.Config{}, usage(err)
 	}
 	described, err := settings.Sandbox(dir, p.mode, nil)
 	if err != nil {
-		return sandbox.Config{}, usage(err)
+		return box.Config{}, usage(err)
 	}
-	described.Progress, described.Notify = a.progress, a.notice
-	return described, nil
+	return box.Config{Sandbox: described, Progress: a.progress, Notify: a.notice}, nil
 }
 
 func (a *app) exec() *cobra.Command {
@@ -54,12 +52,12 @@ func (a *app) exec() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			box, err := sandbox.Open(command.Context(), described)
+			sandbox, err := box.Open(command.Context(), a.host, described)
 			if err != nil {
 				return err
 			}
-			exit, err := box.Exec(command.Context(), sandbox.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
-			if err = errors.Join(err, box.Close()); err != nil || exit.Code == 0 {
+			exit, err := sandbox.Exec(command.Context(), box.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
+			if err = errors.Join(err, sandbox.Close()); err != nil || exit.Code == 0 {
 				return err
 			}
 			if exit.OutOfMemory {

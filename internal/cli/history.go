@@ -49,7 +49,7 @@ func (a *app) ls() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows, staged, err := withStaged(command.Context(), log, rows)
+			rows, staged, err := a.withStaged(command.Context(), log, rows)
 			if err != nil {
 				return err
 			}
@@ -76,11 +76,11 @@ func (a *app) ls() *cobra.Command {
 }
 
 // withStaged adds the last row of each session that has unapplied changes, however old, and returns their sizes by row.
-func withStaged(ctx context.Context, log *store.Store, rows []store.Delegation) ([]store.Delegation, map[int64]string, error) {
+func (a *app) withStaged(ctx context.Context, log *store.Store, rows []store.Delegation) ([]store.Delegation, map[int64]string, error) {
 	sessions, err := log.StagedSessions(ctx)
 	sizes := map[int64]string{}
 	for _, session := range sessions {
-		layer, _ := changes.Named(session.Layer)
+		layer, _ := changes.Named(a.host.Env, session.Layer)
 		if own, _ := log.Delegations(ctx, session.Key); len(own) > 0 && layer.Unapplied() {
 			last := own[len(own)-1]
 			sizes[last.ID] = units.HumanSizeWithPrecision(float64(layer.Size()), 3)

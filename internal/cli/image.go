@@ -13,14 +13,11 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/images"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/project/trust"
 	"github.com/paddock/paddock/internal/project/workdir"
-	"github.com/paddock/paddock/sandbox"
+	"github.com/paddock/paddock/policy"
 )
 
 // group makes a command that only holds others, and refuses a name that is none of them.
@@ -37,14 +34,14 @@ func (a *app) image() *cobra.Command {
 		Short: "Build the image now, not at the first delegation",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if _, err := connect(command.Context()); err != nil {
+			if _, err := a.connect(command.Context()); err != nil {
 				return err
 			}
 			described, err := a.projectOrUser(dir)
 			if err != nil {
 				return err
 			}
-			name, err := images.Resolve(command.Context(), described.Policy, a.progress)
+			name, err := a.buildImage(command.Context(), described.Policy)
 			if err != nil {
 				return err
 			}
@@ -52,11 +49,11 @@ func (a *app) image() *cobra.Command {
 			if described.Dir == "" || len(described.Policy.Image.Caches) == 0 {
 				return nil
 			}
-			box, err := sandbox.Open(command.Context(), described) // which warms the caches
+			sandbox, err := box.Open(command.Context(), a.host, described) // which warms the caches
 			if err != nil {
 				return err
 			}
-			return box.Close()
+			return sandbox.Close()
 		},
 	}
 	build.Flags().StringVar(&dir, "cd", ".", "build the image of this project")
@@ -65,7 +62,7 @@ func (a *app) image() *cobra.Command {
 		Short: "List the images that Paddock has built",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			_, built, err := builtImages(command.Context())
+			_, built, err := a.builtImages(command.Context())
 			if err != nil {
 				return err
 			}
@@ -88,23 +85,30 @@ func (a *app) image() *cobra.Command {
 
 // projectOrUser describes the sandbox of the project in dir. Where no sandbox may be, such as
 // in the home directory, it has the user's own policy and no Dir.
-func (a *app) projectOrUser(dir string) (sandbox.Config, error) {
-	settings, errConfig := config.Load()
+func (a *app) projectOrUser(dir string) (box.Config, error) {
+	settings, errConfig := a.host.Config()
 	absolute, errDir := filepath.Abs(dir)
 	if err := errors.Join(errConfig, errDir); err != nil {
-		return sandbox.Config{}, usage(err)
+		return box.Config{}, usage(err)
 	}
-	if _, err := workdir.Resolve(absolute); err == nil && settings.InRoots(absolute) || dir != "." {
+	if _, err := workdir.Resolve(a.host.Env, absolute); err == nil && settings.InRoots(absolute) || dir != "." {
 		return a.sandboxConfig(place{dir: dir})
 	}
-	p, err := settings.Policy(os.TempDir(), trust.Granted)
-	described := settings.SandboxFor("", p)
-	described.Progress, described.Notify = a.progress, a.notice
-	return described, err
+	p, err := settings.Policy(os.TempDir(), settings.Trusted)
+	return box.Config{Sandbox: settings.SandboxFor("", p), Progress: a.progress, Notify: a.notice}, err
 }
 
-func connect(ctx context.Context) (engine.Engine, error) {
-	eng, err := engine.Connect(ctx)
+func (a *app) buildImage(ctx context.Context, p policy.Policy) (name string, _ error) {
+	images, err := a.host.Images(ctx)
+	if err != nil {
+		return "", err
+	}
+	built, err := images.Resolve(ctx, p, a.progress)
+	return built.Name, err
+}
+
+func (a *app) connect(ctx context.Context) (engine.Engine, error) {
+	eng, err := a.host.Docker(ctx)
 	if err != nil {
 		return nil, exitError{exitUnavailable, err}
 	}
@@ -112,8 +116,8 @@ func connect(ctx context.Context) (engine.Engine, error) {
 }
 
 // builtImages lists the newest first, which puts an image before the one that it is built on.
-func builtImages(ctx context.Context) (engine.Engine, []engine.Image, error) {
-	eng, err := connect(ctx)
+func (a *app) builtImages(ctx context.Context) (engine.Engine, []engine.Image, error) {
+	eng, err := a.connect(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -125,7 +129,7 @@ func builtImages(ctx context.Context) (engine.Engine, []engine.Image, error) {
 }
 
 func (a *app) prune(ctx context.Context) error {
-	eng, built, err := builtImages(ctx)
+	eng, built, err := a.builtImages(ctx)
 	if err != nil {
 		return err
 	}
@@ -141,7 +145,7 @@ func (a *app) prune(ctx context.Context) error {
 			fmt.Fprintln(a.out, "removed", image.Name)
 		}
 	}
-	caches, err := dirs.State("caches")
+	caches, err := a.host.Env.StateDir("caches")
 	if err != nil || inUse {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/project/scaffold"
 	"github.com/paddock/paddock/internal/project/trust"
@@ -30,15 +29,15 @@ type proposal struct {
 	dir     string
 }
 
-func propose(dir string) (p proposal, err error) {
-	settings, errConfig := config.Load()
+func (a *app) propose(dir string) (p proposal, err error) {
+	settings, errConfig := a.host.Config()
 	dir, errDir := filepath.Abs(dir)
 	if err := errors.Join(errConfig, errDir); err != nil {
 		return p, err
 	}
 	p.dir = dir
 	p.Policy, err = settings.Policy(dir, func(widenings []policy.Widening) bool {
-		if !trust.Granted(widenings) {
+		if !trust.Granted(a.host.Env, widenings) {
 			p.untrusted = append(p.untrusted, widenings)
 		}
 		return true
@@ -46,11 +45,11 @@ func propose(dir string) (p proposal, err error) {
 	if err != nil {
 		return p, err
 	}
-	inputs, err := mask.Inputs(p.Policy)
+	inputs, err := mask.Inputs(a.host.Env, p.Policy)
 	if err != nil {
 		return p, err
 	}
-	p.changed, err = trust.Changed(inputs)
+	p.changed, err = trust.Changed(a.host.Env, inputs)
 	return p, err
 }
 
@@ -76,7 +75,7 @@ func (a *app) policy() *cobra.Command {
 	var yes bool
 	on := func(name, short string, run func(proposal) error) *cobra.Command {
 		command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
-			p, err := propose(where.dir)
+			p, err := a.propose(where.dir)
 			if err != nil {
 				return err
 			}
@@ -110,10 +109,10 @@ func (a *app) policy() *cobra.Command {
 
 // warnOfUnmatched names each entry of hide that hides nothing, which is how a typing mistake shows.
 func (a *app) warnOfUnmatched(p proposal) {
-	root, err := workdir.Resolve(p.dir)
+	root, err := workdir.Resolve(a.host.Env, p.dir)
 	var globs []string
 	if err == nil {
-		globs, err = mask.Unmatched(root, p.Policy)
+		globs, err = mask.Unmatched(a.host.Env, root, p.Policy)
 	}
 	if err != nil {
 		a.notice("The entries of hide were not tried: " + err.Error())
@@ -139,9 +138,9 @@ func (a *app) grant(p proposal, yes bool) error {
 			return errors.New("nothing was trusted")
 		}
 	}
-	err := trust.Clear(p.changed)
+	err := trust.Clear(a.host.Env, p.changed)
 	for _, widenings := range p.untrusted {
-		err = errors.Join(err, trust.Grant(widenings))
+		err = errors.Join(err, trust.Grant(a.host.Env, widenings))
 	}
 	if err == nil {
 		fmt.Fprintln(a.out, "Trusted.")

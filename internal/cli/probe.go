@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/delegate/builtin"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -26,7 +27,7 @@ func probeBackend(ctx context.Context, settings *config.Config, name string) (st
 	defer cancel()
 	code, called := rand.Text()[:6], false
 	result, err := agent.Run(ctx, agent.Task{
-		Prompt: `Call get_code for the door "north", then tell me the code.`, Backend: backend.Backend, MaxIterations: 3,
+		Prompt: `Call get_code for the door "north", then tell me the code.`, Backend: builtin.Backend(backend.Endpoint), MaxIterations: 3,
 		Extra: []agent.Tool{{
 			Name: "get_code", Description: "Get the code of a door.",
 			Parameters: json.RawMessage(`{"type":"object","properties":{"door":{"type":"string"}},"required":["door"]}`),

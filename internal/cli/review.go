@@ -49,7 +49,7 @@ func (a *app) diff() *cobra.Command {
 			}
 			diff := review.Diff()
 			if term.IsTerminal(int(os.Stdout.Fd())) {
-				diff = forTerminal(diff, os.Getenv("NO_COLOR") == "")
+				diff = forTerminal(diff, a.host.Env.Get("NO_COLOR") == "")
 			}
 			if _, err := io.WriteString(os.Stdout, diff); err != nil {
 				return err

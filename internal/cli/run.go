@@ -80,7 +80,7 @@ func (a *app) run() *cobra.Command {
 	flags.BoolVar(&f.resumeLast, "resume-last", false, "continue the latest session in the working directory")
 	flags.StringVar(&f.outDir, "out-dir", "", "write result.json and events.jsonl here")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
-	_ = command.RegisterFlagCompletionFunc("backend", completeBackend)
+	_ = command.RegisterFlagCompletionFunc("backend", a.completeBackend)
 	return command
 }
 
@@ -209,9 +209,9 @@ func readTask(args []string, brief string) (string, error) {
 	return task, nil
 }
 
-func completeBackend(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+func (a *app) completeBackend(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	var names []string
-	if settings, err := config.Load(); err == nil {
+	if settings, err := a.host.Config(); err == nil {
 		names, _ = settings.BackendNames()
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/ancestry"
+	"github.com/paddock/paddock/internal/host/process"
 	"github.com/paddock/paddock/internal/mcpserver"
 )
 
@@ -28,7 +28,7 @@ func (a *app) serve() *cobra.Command {
 			if command.Flags().Changed("http") {
 				return a.serveHTTP(command.Context(), server, address, hosts)
 			}
-			ctx, cancel := ancestry.WhileHostLives(command.Context())
+			ctx, cancel := process.WhileCallerLives(command.Context(), a.host.Ancestors)
 			defer cancel()
 			return server.ServeStdio(ctx, os.Stdin, os.Stdout)
 		},
@@ -40,7 +40,7 @@ func (a *app) serve() *cobra.Command {
 }
 
 func (a *app) serveHTTP(ctx context.Context, server *mcpserver.Server, address string, hosts []string) error {
-	token, err := mcpserver.HTTPToken()
+	token, err := server.HTTPToken()
 	if err != nil {
 		return usage(err)
 	}

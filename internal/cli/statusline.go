@@ -13,8 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/ancestry"
-	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -32,10 +30,10 @@ func (a *app) statusline() *cobra.Command {
 		Args:  cobra.NoArgs,
 		// A status line has no room for errors, so it shows what it can.
 		Run: func(command *cobra.Command, _ []string) {
-			if settings, err := config.Load(); err == nil {
+			if settings, err := a.host.Config(); err == nil {
 				wrap = cmp.Or(wrap, settings.Sessions.StatuslineWrap)
 			}
-			parts := []string{wrapped(command.Context(), wrap), a.segment(command.Context())}
+			parts := []string{a.wrapped(command.Context(), wrap), a.segment(command.Context())}
 			if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" }); len(parts) > 0 {
 				fmt.Println(strings.Join(parts, " | "))
 			}
@@ -46,9 +44,9 @@ func (a *app) statusline() *cobra.Command {
 }
 
 // wrapped runs the user's own command, whose colours are kept.
-func wrapped(ctx context.Context, script string) string {
+func (a *app) wrapped(ctx context.Context, script string) string {
 	const nested = "PADDOCK_IN_STATUSLINE"
-	if script == "" || os.Getenv(nested) != "" {
+	if script == "" || a.host.Env.Get(nested) != "" {
 		return ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, wrapTimeout)
@@ -68,7 +66,7 @@ func (a *app) segment(ctx context.Context) string {
 		return ""
 	}
 	rows, _ := log.Unfinished(ctx)
-	rows = slices.DeleteFunc(rows, func(row store.Delegation) bool { return !slices.Contains(ancestry.Ancestors(), row.Host) })
+	rows = slices.DeleteFunc(rows, func(row store.Delegation) bool { return !slices.Contains(a.host.Ancestors(), row.Host) })
 	// Those that wait for an answer come first.
 	slices.SortStableFunc(rows, func(a, b store.Delegation) int {
 		return cmp.Compare(asking(b), asking(a))

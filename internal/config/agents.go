@@ -8,8 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/paddock/paddock/agent"
 )
 
 // The delegates.
@@ -36,13 +34,13 @@ type Agent struct {
 
 var exactVersion = regexp.MustCompile(`^\d+\.\d+\.\d+(-[\w.]+)?$`)
 
-func checkAgents(agents map[string]Agent) error {
+func (c *Config) checkAgents(agents map[string]Agent) error {
 	for _, name := range slices.Sorted(maps.Keys(agents)) {
 		a := agents[name]
 		for _, field := range []*string{&a.BaseURL, &a.APIKeyEnv, &a.Model, &a.Version, &a.Package} {
 			*field = strings.TrimSpace(*field)
 		}
-		a.Package = expandHome(a.Package)
+		a.Package = c.expandHome(a.Package)
 		var err error
 		for i, address := range append(a.Allow, a.BaseURL) {
 			if wrong := checkURL(address); wrong != nil && (address != "" || i < len(a.Allow)) {
@@ -88,8 +86,8 @@ func (a Agent) AllowsModel(model, fallback string) bool {
 }
 
 // Prices returns a function that looks a model up, and gives nil for one without a price.
-func (c *Config) Prices() (func(model string) *agent.Price, error) {
+func (c *Config) Prices() (func(model string) *Price, error) {
 	user, errUser := parseFile(c.path("pricing.json"), parsePrices)
 	builtin, errBuiltin := parsePrices(builtinPrices)
-	return func(model string) *agent.Price { return cmp.Or(user[priceKey(model)], builtin[priceKey(model)]) }, cmp.Or(errUser, errBuiltin)
+	return func(model string) *Price { return cmp.Or(user[priceKey(model)], builtin[priceKey(model)]) }, cmp.Or(errUser, errBuiltin)
 }

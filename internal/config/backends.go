@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
@@ -21,9 +21,23 @@ const DefaultBackend = "default"
 // ErrNoBackend is matched when nothing at all is configured.
 var ErrNoBackend = errors.New("no model is configured")
 
+// Endpoint is a model, and how to ask it. The public agent.Backend describes the fields.
+type Endpoint struct {
+	BaseURL, Model, APIKey string
+	Headers                map[string]string
+	ExtraBody              map[string]json.RawMessage
+	Price                  *Price
+	ContextTokens          int
+	Responses              bool
+	Effort                 string
+	NoStream               bool
+	CachePoints            bool
+	IdleTimeout            time.Duration
+}
+
 // Backend is a named endpoint, with its key and price looked up.
 type Backend struct {
-	agent.Backend
+	Endpoint
 	Name string
 	// MaxConcurrency is 0 if the backend has no bound of its own.
 	MaxConcurrency int
@@ -69,7 +83,7 @@ func (c *Config) endpoint(name string) (b Backend, e entry, err error) {
 	case !found:
 		return b, e, fmt.Errorf("unknown backend %q; add it to %s, which has: %s", name, c.path("models.json"), cmp.Or(strings.Join(names, ", "), "none"))
 	}
-	b = Backend{Name: cmp.Or(name, DefaultBackend), MaxConcurrency: int(e.MaxConcurrency), Backend: agent.Backend{
+	b = Backend{Name: cmp.Or(name, DefaultBackend), MaxConcurrency: int(e.MaxConcurrency), Endpoint: Endpoint{
 		BaseURL: e.BaseURL, Headers: e.Headers, ExtraBody: e.ExtraBody, ContextTokens: int(e.ContextTokens), Responses: strings.EqualFold(e.API, "responses"),
 		Effort: e.Effort, NoStream: e.Stream != nil && !*e.Stream, IdleTimeout: time.Duration(e.IdleSeconds * float64(time.Second)),
 	}}

@@ -7,12 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
-	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -28,21 +27,22 @@ type Config struct {
 	// MaxConcurrency bounds the delegations that run at once.
 	MaxConcurrency int
 	Sessions       Sessions
+	env            env.Env
 	settings       settings
 	dotenv         map[string]string
 }
 
 // Load reads the settings that every call needs.
-func Load() (*Config, error) {
-	dir, err := dirs.Config()
+func Load(e env.Env) (*Config, error) {
+	dir, err := e.ConfigDir()
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{Dir: dir}
+	c := &Config{Dir: dir, env: e}
 	if c.dotenv, err = parseFile(c.path(".env"), parseDotenv); err != nil {
 		return nil, err
 	}
-	if c.settings, err = parseFile(c.path("config.toml"), parseSettings); err != nil {
+	if c.settings, err = parseFile(c.path("config.toml"), c.parseSettings); err != nil {
 		return nil, err
 	}
 	limit := cmp.Or(c.Getenv("DELEGATE_MAX_CONCURRENCY"), strconv.Itoa(defaultConcurrency))
@@ -54,7 +54,7 @@ func Load() (*Config, error) {
 
 // Getenv returns a variable from the environment, else from .env.
 func (c *Config) Getenv(name string) string {
-	return cmp.Or(strings.TrimSpace(os.Getenv(name)), strings.TrimSpace(c.dotenv[name]))
+	return cmp.Or(strings.TrimSpace(c.env.Get(name)), strings.TrimSpace(c.dotenv[name]))
 }
 
 func (c *Config) path(name string) string { return filepath.Join(c.Dir, name) }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/host/env"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -16,7 +16,7 @@ func TestMain(m *testing.M) { Main(m) }
 
 func backend(t *testing.T, files Files, name, model string) (Backend, error) {
 	t.Setenv("PADDOCK_CONFIG_DIR", Dir(t, files))
-	c, err := Load()
+	c, err := Load(env.Process())
 	if err != nil {
 		return Backend{}, err
 	}
@@ -29,7 +29,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"models.json":  "{\n\"a\": {\"Base_URL\": \" http://example.com/v1 \", \"model\": \"org/m\", \"api_key_env\": \"MY_KEY\", \"models\": [\"*m\"]}\n}\n",
 		"pricing.json": "{\n\"Org/M\": {\"input_per_million\": 1, \"output_per_million\": 2}\n}\n",
 	}
-	want := Backend{Name: "a", Backend: agent.Backend{BaseURL: "http://example.com/v1", Model: "org/m", APIKey: "invented", Price: &agent.Price{Input: 1, CachedInput: 1, Output: 2}}}
+	want := Backend{Name: "a", Endpoint: Endpoint{BaseURL: "http://example.com/v1", Model: "org/m", APIKey: "invented", Price: &Price{Input: 1, CachedInput: 1, Output: 2}}}
 	for _, save := range []func(string) string{
 		strings.TrimSpace,
 		func(s string) string { return "\uFEFF" + strings.ReplaceAll(s, "\n", "\r\n") },

@@ -9,7 +9,7 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/paddock/paddock/sandbox"
+	"github.com/paddock/paddock/internal/engine"
 )
 
 // kubernetesSettings is the table [kubernetes].
@@ -17,14 +17,14 @@ type kubernetesSettings struct {
 	Context, Namespace, Registry, Deadline string
 	RuntimeClass                           string            `toml:"runtime_class"`
 	NodeSelector                           map[string]string `toml:"node_selector"`
-	Tolerations                            []sandbox.Toleration
+	Tolerations                            []engine.Toleration
 	PullSecrets                            []string `toml:"pull_secrets"`
 	RequestShare                           float64  `toml:"request_share"`
 	StartTimeout                           string   `toml:"start_timeout"`
 	Accept                                 bool     `toml:"accept_unenforced_network"`
 }
 
-func (k kubernetesSettings) parse() (*sandbox.Kubernetes, error) {
+func (k kubernetesSettings) parse() (*engine.Kubernetes, error) {
 	trim := strings.TrimSpace
 	start, errStart := time.ParseDuration(cmp.Or(trim(k.StartTimeout), "0"))
 	deadline, errDeadline := time.ParseDuration(cmp.Or(trim(k.Deadline), "0"))
@@ -37,7 +37,7 @@ func (k kubernetesSettings) parse() (*sandbox.Kubernetes, error) {
 	case !(k.RequestShare >= 0 && k.RequestShare <= 1):
 		return nil, errors.New("kubernetes.request_share is a share of up to 1, such as 0.25")
 	}
-	return &sandbox.Kubernetes{
+	return &engine.Kubernetes{
 		Context: trim(k.Context), Namespace: trim(k.Namespace), Registry: trim(k.Registry), RuntimeClass: trim(k.RuntimeClass), NodeSelector: k.NodeSelector,
 		Tolerations: k.Tolerations, PullSecrets: k.PullSecrets, RequestShare: k.RequestShare, StartTimeout: start, Deadline: deadline, AcceptUnenforcedNetwork: k.Accept,
 	}, nil

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"context"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -17,13 +16,14 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 
-	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 //go:embed pricing.json
 var builtinPrices string
+
+// Price is in US dollars for a million tokens.
+type Price struct{ Input, CachedInput, Output float64 }
 
 // listedPrice is a model's entry in pricing.json.
 type listedPrice struct {
@@ -34,12 +34,12 @@ type listedPrice struct {
 	Date        string   `json:"date,omitempty"`
 }
 
-func parsePrices(content string) (map[string]*agent.Price, error) {
+func parsePrices(content string) (map[string]*Price, error) {
 	raw, err := jsonx.Strict[map[string]json.RawMessage]([]byte(content))
 	if err != nil {
 		return nil, err
 	}
-	prices := map[string]*agent.Price{}
+	prices := map[string]*Price{}
 	for _, model := range slices.Sorted(maps.Keys(raw)) {
 		key := priceKey(model)
 		listed, err := jsonx.Strict[listedPrice](raw[model])
@@ -55,13 +55,14 @@ func parsePrices(content string) (map[string]*agent.Price, error) {
 		if err != nil {
 			return nil, fmt.Errorf("model %q: %w", model, err)
 		}
-		prices[key] = &agent.Price{Input: *listed.Input, CachedInput: *cmp.Or(listed.CachedInput, listed.Input), Output: *listed.Output}
+		prices[key] = &Price{Input: *listed.Input, CachedInput: *cmp.Or(listed.CachedInput, listed.Input), Output: *listed.Output}
 	}
 	return prices, nil
 }
 
-// UpdatePrices writes the prices in a backend's model list to pricing.json. An entry without a source is the user's own, and stays.
-func (c *Config) UpdatePrices(ctx context.Context, backend string) (updated int, path string, _ error) {
+// UpdatePrices writes the prices that fetch gets from a backend to pricing.json.
+// An entry without a source is the user's own, and stays.
+func (c *Config) UpdatePrices(backend string, fetch func(Endpoint) (map[string]Price, error)) (updated int, path string, _ error) {
 	b, _, err := c.endpoint(backend)
 	if err != nil {
 		return 0, "", err
@@ -75,7 +76,7 @@ func (c *Config) UpdatePrices(ctx context.Context, backend string) (updated int,
 	if err != nil {
 		return 0, "", err
 	}
-	fetched, err := (&model.Client{BaseURL: b.BaseURL, APIKey: b.APIKey, Headers: b.Headers}).Prices(ctx)
+	fetched, err := fetch(b.Endpoint)
 	if err != nil {
 		return 0, "", err
 	} else if len(fetched) == 0 {

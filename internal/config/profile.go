@@ -7,17 +7,15 @@ import (
 
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/mask"
-	"github.com/paddock/paddock/internal/project/trust"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const maxProfile = 256 << 10
 
 // ReadProfile returns a file for the system prompt. It goes to a model provider, so it must be
 // one that a delegate could have read. A relative path starts at the working directory.
-func (c *Config) ReadProfile(box sandbox.Config, name string) (_ string, err error) {
+func (c *Config) ReadProfile(box Sandbox, name string) (_ string, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("profile: %w", err)
@@ -30,16 +28,16 @@ func (c *Config) ReadProfile(box sandbox.Config, name string) (_ string, err err
 	if err != nil {
 		return "", err
 	}
-	dir, err := workdir.Resolve(filepath.Dir(path))
+	dir, err := workdir.Resolve(c.env, filepath.Dir(path))
 	if err != nil {
 		return "", err
 	}
-	itsPolicy, err := c.Policy(dir, trust.Granted)
+	itsPolicy, err := c.Policy(dir, c.Trusted)
 	if err != nil {
 		return "", err
 	}
 	itsPolicy.Hide = append(itsPolicy.Hide, box.Policy.Hide...)
-	rules, err := mask.RulesFor(dir, itsPolicy)
+	rules, err := mask.RulesFor(c.env, dir, itsPolicy)
 	slashed := strings.TrimPrefix(filepath.ToSlash(path), "/")
 	switch {
 	case err != nil:

@@ -4,18 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/trust"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/tomlx"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // settings is config.toml.
@@ -33,7 +32,7 @@ type settings struct {
 	// Policy is package policy's to read.
 	Policy map[string]any
 
-	cluster *sandbox.Kubernetes
+	cluster *engine.Kubernetes
 }
 
 var settingKeys = []string{"roots", "policy", "sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.staging", "sandbox.selinux_label", "mcp_servers", "agents",
@@ -41,7 +40,7 @@ var settingKeys = []string{"roots", "policy", "sandbox", "sandbox.engine", "sand
 	"kubernetes.pull_secrets", "kubernetes.request_share", "kubernetes.start_timeout", "kubernetes.deadline", "kubernetes.accept_unenforced_network",
 	"sessions", "sessions.model", "sessions.history", "sessions.log_rows", "sessions.trace_args", "sessions.trace_result", "sessions.question_timeout", "sessions.statusline_wrap"}
 
-func parseSettings(content string) (s settings, err error) {
+func (c *Config) parseSettings(content string) (s settings, err error) {
 	unknown, err := tomlx.Decode(content, &s)
 	if err != nil {
 		return s, err
@@ -68,7 +67,7 @@ func parseSettings(content string) (s settings, err error) {
 	}
 	if s.Roots != nil {
 		for i, root := range *s.Roots {
-			if (*s.Roots)[i] = expandHome(strings.TrimSpace(root)); !filepath.IsAbs((*s.Roots)[i]) {
+			if (*s.Roots)[i] = c.expandHome(strings.TrimSpace(root)); !filepath.IsAbs((*s.Roots)[i]) {
 				return s, fmt.Errorf("roots has %q; give an absolute path, or one that starts with ~/", root)
 			}
 		}
@@ -76,11 +75,11 @@ func parseSettings(content string) (s settings, err error) {
 	if box.Engine == "kubernetes" {
 		s.cluster, err = s.Kubernetes.parse()
 	}
-	return s, errors.Join(err, checkServers(s.MCPServers), checkAgents(s.Agents))
+	return s, errors.Join(err, checkServers(s.MCPServers), c.checkAgents(s.Agents))
 }
 
-func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+func (c *Config) expandHome(path string) string {
+	if home := c.env.Home(); home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
 		return filepath.Join(home, path[1:])
 	}
 	return path
@@ -99,6 +98,9 @@ func (c *Config) Policy(dir string, trusted func([]policy.Widening) bool) (polic
 	return p, err
 }
 
+// Trusted reports whether the user has allowed just these widenings of a project's policy.
+func (c *Config) Trusted(widenings []policy.Widening) bool { return trust.Granted(c.env, widenings) }
+
 // HasRoots reports whether the user has said where working directories may be.
 func (c *Config) HasRoots() bool { return c.settings.Roots != nil }
 
@@ -107,16 +109,29 @@ func (c *Config) InRoots(dir string) bool {
 	return c.settings.Roots == nil || slices.ContainsFunc(*c.settings.Roots, func(root string) bool { return fsinfo.Contains(root, dir) })
 }
 
+// Sandbox is what the user's settings and a project's policy say of a sandbox.
+type Sandbox struct {
+	// Dir is the working directory, as an absolute path.
+	Dir    string
+	Policy policy.Policy
+	// Staging is the workspace that the user asks for: "overlay", "copy", or "" for the first that works.
+	Staging string
+	// Kubernetes, if set, runs the sandbox as a pod.
+	Kubernetes *engine.Kubernetes
+	// Runtime names one of the engine's runtimes, and SELinuxLabel is the container's label option.
+	Runtime, SELinuxLabel string
+}
+
 // Sandbox describes the sandbox for a working directory, and a call that names a mode or tools, or "" and nil.
-func (c *Config) Sandbox(dir, mode string, tools []string) (sandbox.Config, error) {
-	dir, err := workdir.Resolve(dir)
+func (c *Config) Sandbox(dir, mode string, tools []string) (Sandbox, error) {
+	dir, err := workdir.Resolve(c.env, dir)
 	if err != nil {
-		return sandbox.Config{}, err
+		return Sandbox{}, err
 	}
 	if !c.InRoots(dir) {
-		return sandbox.Config{}, fmt.Errorf("%s is outside the roots in %s (%s); name a directory inside them, or add it", dir, c.path("config.toml"), strings.Join(*c.settings.Roots, ", "))
+		return Sandbox{}, fmt.Errorf("%s is outside the roots in %s (%s); name a directory inside them, or add it", dir, c.path("config.toml"), strings.Join(*c.settings.Roots, ", "))
 	}
-	p, err := c.Policy(dir, trust.Granted)
+	p, err := c.Policy(dir, c.Trusted)
 	if err == nil {
 		p, err = p.Choose(policy.Mode(mode), tools)
 	}
@@ -124,7 +139,7 @@ func (c *Config) Sandbox(dir, mode string, tools []string) (sandbox.Config, erro
 }
 
 // SandboxFor describes a sandbox on the user's engine, with no check of the directory or the policy.
-func (c *Config) SandboxFor(dir string, p policy.Policy) sandbox.Config {
+func (c *Config) SandboxFor(dir string, p policy.Policy) Sandbox {
 	box := c.settings.Sandbox
-	return sandbox.Config{Dir: dir, Policy: p, Staging: box.Staging, Runtime: box.Runtime, SELinuxLabel: box.SELinuxLabel, Kubernetes: c.settings.cluster}
+	return Sandbox{Dir: dir, Policy: p, Staging: box.Staging, Runtime: box.Runtime, SELinuxLabel: box.SELinuxLabel, Kubernetes: c.settings.cluster}
 }

@@ -1,4 +1,4 @@
-// Package engine runs containers and keeps their images. It defines what an engine is, and is the only package that knows Docker's API.
+// Package engine says what Paddock needs of a container engine. The packages below it are the engines.
 package engine
 
 import (
@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/docker/docker/api/types/container"
-	core "k8s.io/api/core/v1"
 )
 
 // Engine is what a sandbox needs of a container engine.
@@ -21,6 +18,19 @@ type Engine interface {
 	MountOnce(ctx context.Context, spec Spec) error
 	// Sweep removes what the dead owners of a scope left behind.
 	Sweep(ctx context.Context, scope string, alive func(owner string) bool) error
+	// Check returns an error if the engine is not set up as Paddock needs, and else describes it in a line.
+	Check(ctx context.Context) (string, error)
+	// Close gives up what the process keeps for itself there.
+	Close() error
+}
+
+// A Dialer connects to an engine that runs containers, and leaves the building of their images to a Docker engine.
+type Dialer interface {
+	// Kind names the engine for the user.
+	Kind() string
+	// Key is the same for all dialers that can share one connection.
+	Key() string
+	Dial(builder Engine) (Engine, error)
 }
 
 // Images is an engine's image store. Progress is reported line by line.
@@ -101,9 +111,6 @@ type Spec struct {
 	Runtime, Label string
 	// Load fills the mounts that are Loaded. It gets a container that runs first, with each of them writable at its LoadDir.
 	Load func(loader Container) error
-	// Loosen and LoosenPod are for the controls of boundary tests, which show that a check can fail.
-	Loosen    func(*container.Config, *container.HostConfig)
-	LoosenPod func(*core.Pod)
 }
 
 // SharedMemory is the size of /dev/shm. What is there counts as memory, so an engine's default could fill a small limit.

@@ -12,13 +12,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/dirs"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // exportScript takes the start, the source of the hidden files, the solution or "", the file of tasks, and the hidden files.
@@ -51,16 +50,16 @@ func (t *shortTask) export(ctx context.Context) (dir string, err error) {
 	config := t.project
 	config.Policy.Mode, config.Policy.Image.Caches, config.Progress = policy.ReadOnly, nil, t.options.Progress
 	config.Policy.Limits.Memory = max(config.Policy.Limits.Memory, 8<<30) // a quarter of it holds the checkout
-	box, err := sandbox.Open(ctx, config)
+	sandbox, err := box.Open(ctx, t.options.Host, config)
 	if err != nil {
 		return "", err
 	}
-	defer func() { err = errors.Join(err, box.Close()) }()
+	defer func() { err = errors.Join(err, sandbox.Close()) }()
 	var args []string
 	for _, revision := range []string{t.Revision, "HEAD", t.Solution} {
 		var id text.TailWriter
 		if revision != "" {
-			if err := must(ctx, box, sandbox.Command{Args: []string{"git", "rev-parse", "--verify", "--end-of-options", revision + "^{commit}"}, Stdout: &id}); err != nil {
+			if err := must(ctx, sandbox, box.Command{Args: []string{"git", "rev-parse", "--verify", "--end-of-options", revision + "^{commit}"}, Stdout: &id}); err != nil {
 				return "", fmt.Errorf("find the revision %q: %w; in CI, fetch the whole history", revision, err)
 			}
 		}
@@ -71,7 +70,7 @@ func (t *shortTask) export(ctx context.Context) (dir string, err error) {
 	}
 	args = append(append(args, t.file), t.Hidden...)
 	// It lies beside the cache, since no sandbox may see into that. The path is stable, so that build caches stay warm.
-	dir = filepath.Join(dirs.Cache()+"-eval", fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q", append(args, exportScript, t.project.Dir)))))
+	dir = filepath.Join(t.options.Host.Env.CacheDir()+"-eval", fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q", append(args, exportScript, t.project.Dir)))))
 	if fsinfo.Exists(dir) {
 		return filepath.EvalSymlinks(dir)
 	}
@@ -81,7 +80,7 @@ func (t *shortTask) export(ctx context.Context) (dir string, err error) {
 	}
 	defer os.RemoveAll(partial)
 	err = pipe(func(w io.Writer) error {
-		return must(ctx, box, sandbox.Command{Args: append([]string{"sh", "-c", exportScript, "sh"}, args...), Stdout: w})
+		return must(ctx, sandbox, box.Command{Args: append([]string{"sh", "-c", exportScript, "sh"}, args...), Stdout: w})
 	}, func(r io.Reader) error { return extract(r, wire.HomeDir[1:]+"/export/", partial) })
 	if err != nil {
 		return "", fmt.Errorf("check out %s: %w", t.Revision, err)

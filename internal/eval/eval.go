@@ -11,10 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/session"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // The agents that validate a suite: one applies each task's solution, and the other does nothing.
@@ -25,6 +26,8 @@ const (
 
 // Options describes a run.
 type Options struct {
+	// Host runs the trials.
+	Host *host.Host
 	// Suite is a Harbor task, a directory of them, or a file of tasks for a repository.
 	Suite string
 	// Only holds globs for the tasks to run.
@@ -64,9 +67,9 @@ type brief struct {
 
 // A stage is where one trial takes place.
 type stage interface {
-	config() sandbox.Config
+	config() box.Config
 	// open starts the agent's sandbox.
-	open(ctx context.Context, config sandbox.Config) (*sandbox.Sandbox, error)
+	open(ctx context.Context, config box.Config) (*box.Sandbox, error)
 	// solve applies the task's own solution, and returns what that printed.
 	solve(ctx context.Context) (string, error)
 	// judge fills in the reward, the diff and what it noticed. An error is not the agent's doing.

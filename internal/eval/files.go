@@ -15,11 +15,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes/patch"
-	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const (
@@ -29,10 +28,10 @@ const (
 )
 
 // must runs a command that has to succeed.
-func must(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command) error {
+func must(ctx context.Context, sandbox *box.Sandbox, command box.Command) error {
 	var complaint text.TailWriter
 	command.Stderr, command.Timeout = &complaint, cmp.Or(command.Timeout, defaultTimeout)
-	exit, err := box.Exec(ctx, command)
+	exit, err := sandbox.Exec(ctx, command)
 	if err == nil && exit.Code != 0 {
 		err = errors.New(cmp.Or(text.Line(complaint.String(), 500), fmt.Sprint("exit code ", exit.Code)))
 	}
@@ -40,24 +39,24 @@ func must(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command) er
 }
 
 // as has a user of the image run a command.
-func as(user string, command sandbox.Command) sandbox.Command {
-	reserved.Of(&command).User = user
+func as(user string, command box.Command) box.Command {
+	command.User = user
 	return command
 }
 
 // transfer runs one of the guest's own verbs as root.
-func transfer(ctx context.Context, box *sandbox.Sandbox, in io.Reader, out io.Writer, args ...string) error {
-	if err := must(ctx, box, as("0", sandbox.Command{Args: append([]string{wire.Self}, args...), Stdin: in, Stdout: out})); err != nil {
+func transfer(ctx context.Context, sandbox *box.Sandbox, in io.Reader, out io.Writer, args ...string) error {
+	if err := must(ctx, sandbox, as("0", box.Command{Args: append([]string{wire.Self}, args...), Stdin: in, Stdout: out})); err != nil {
 		return fmt.Errorf("%s: %w", strings.Join(args, " "), err)
 	}
 	return nil
 }
 
-func upload(ctx context.Context, box *sandbox.Sandbox, dir, target string) error {
-	if err := transfer(ctx, box, nil, nil, "fresh", target); err != nil {
+func upload(ctx context.Context, sandbox *box.Sandbox, dir, target string) error {
+	if err := transfer(ctx, sandbox, nil, nil, "fresh", target); err != nil {
 		return err
 	}
-	return withArchive(dir, nil, func(content io.Reader) error { return transfer(ctx, box, content, nil, "unpack", target) })
+	return withArchive(dir, nil, func(content io.Reader) error { return transfer(ctx, sandbox, content, nil, "unpack", target) })
 }
 
 // pipe feeds what produce writes to consume.
@@ -78,9 +77,9 @@ func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 }
 
 // fetch returns regular files of a container, by their absolute paths.
-func fetch(ctx context.Context, box *sandbox.Sandbox, args ...string) (map[string]patch.File, error) {
+func fetch(ctx context.Context, sandbox *box.Sandbox, args ...string) (map[string]patch.File, error) {
 	files := map[string]patch.File{}
-	return files, pipe(func(w io.Writer) error { return transfer(ctx, box, nil, w, args...) }, func(r io.Reader) error {
+	return files, pipe(func(w io.Writer) error { return transfer(ctx, sandbox, nil, w, args...) }, func(r io.Reader) error {
 		return wire.Members(io.LimitReader(r, maxFetched), func(header *tar.Header, content io.Reader) error {
 			data, err := io.ReadAll(io.LimitReader(content, maxFetched))
 			if file := (patch.File{Path: header.Name, Mode: patch.Regular, Content: string(data)}); header.Typeflag == tar.TypeReg {
@@ -110,7 +109,7 @@ func diff(before, after map[string]patch.File) string {
 }
 
 // carry copies the agent's artifacts to the verifier's container. Nothing else gets through, and no link that leads out of one.
-func carry(ctx context.Context, from, to *sandbox.Sandbox, sources []string) error {
+func carry(ctx context.Context, from, to *box.Sandbox, sources []string) error {
 	return pipe(func(w io.Writer) error {
 		out := tar.NewWriter(w)
 		return pipe(func(w io.Writer) error { return transfer(ctx, from, nil, w, append([]string{"pack"}, sources...)...) }, func(r io.Reader) error {

@@ -13,11 +13,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/project/fsinfo"
-	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const (
@@ -29,7 +28,7 @@ const (
 
 type harborTrial struct {
 	*harborTask
-	box, separate *sandbox.Sandbox
+	sandbox, separate *box.Sandbox
 	// before is the working directory as the agent found it, or nil if that is too large for a diff.
 	before map[string]patch.File
 
@@ -46,9 +45,9 @@ func (t *harborTask) stage(ctx context.Context) (stage, error) {
 	return &harborTrial{harborTask: t}, cmp.Or(t.agent.prepare(ctx), t.verifier.prepare(ctx))
 }
 
-func (t *harborTrial) config() sandbox.Config { return t.connect(t.agent.config(t.Agent.User)) }
+func (t *harborTrial) config() box.Config { return t.connect(t.agent.config(t.Agent.User)) }
 
-func (t *harborTrial) connect(config sandbox.Config) sandbox.Config {
+func (t *harborTrial) connect(config box.Config) box.Config {
 	config.Network = func(address, refusal string) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -58,7 +57,7 @@ func (t *harborTrial) connect(config sandbox.Config) sandbox.Config {
 	}
 	asks := t.agent.during(t.Agent).NetworkMode != "no-network" || t.verifier.during(t.Verifier.phase).NetworkMode != "no-network"
 	if asks && (t.options.AllowPublic || len(t.options.AllowHosts) > 0) {
-		reserved.Of(&config).Scratch.Reach = func(host string, port int) bool {
+		config.Scratch.Reach = func(host string, port int) bool {
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			return t.network.asks(host) && t.options.permits(host, port)
@@ -75,24 +74,24 @@ func (t *harborTrial) enter(n network) (denied string) {
 	return denied
 }
 
-func (t *harborTrial) open(ctx context.Context, config sandbox.Config) (_ *sandbox.Sandbox, err error) {
+func (t *harborTrial) open(ctx context.Context, config box.Config) (_ *box.Sandbox, err error) {
 	t.enter(t.agent.during(t.Agent))
-	if t.box, err = sandbox.Open(ctx, config); err != nil {
+	if t.sandbox, err = box.Open(ctx, t.options.Host, config); err != nil {
 		return nil, err
 	}
-	if err := transfer(ctx, t.box, nil, nil, "fresh", "/logs/agent", artifactLogs, verifierLogs); err != nil {
+	if err := transfer(ctx, t.sandbox, nil, nil, "fresh", "/logs/agent", artifactLogs, verifierLogs); err != nil {
 		return nil, err
 	}
-	if err := t.agent.awaitHealth(ctx, t.box); err != nil {
+	if err := t.agent.awaitHealth(ctx, t.sandbox); err != nil {
 		return nil, err
 	}
 	t.before = t.sample(ctx)
-	return t.box, nil
+	return t.sandbox, nil
 }
 
 func (t *harborTrial) sample(ctx context.Context) map[string]patch.File {
-	if t.box.Dir() != "/" {
-		if files, err := fetch(ctx, t.box, "sample", t.box.Dir()); err == nil {
+	if t.sandbox.Dir() != "/" {
+		if files, err := fetch(ctx, t.sandbox, "sample", t.sandbox.Dir()); err == nil {
 			return files
 		}
 	}
@@ -100,7 +99,7 @@ func (t *harborTrial) sample(ctx context.Context) map[string]patch.File {
 }
 
 // script runs a task's script as Harbor does: by its #! line, or else with the shell.
-func (t *harborTrial) script(ctx context.Context, box *sandbox.Sandbox, file string, env map[string]string, command sandbox.Command) (output string, timedOut bool, _ error) {
+func (t *harborTrial) script(ctx context.Context, sandbox *box.Sandbox, file string, env map[string]string, command box.Command) (output string, timedOut bool, _ error) {
 	if content, _ := readHead(filepath.Join(t.dir, file)); strings.Contains(content, "\r\n") || strings.HasPrefix(content, "\uFEFF") {
 		return "", false, fmt.Errorf("%s has Windows line endings or a byte order mark, which a shell cannot run; save it as plain UTF-8 with LF", file[1:])
 	}
@@ -109,14 +108,14 @@ func (t *harborTrial) script(ctx context.Context, box *sandbox.Sandbox, file str
 		command.Env = append(command.Env, name+"="+value)
 	}
 	if err == nil {
-		err = must(ctx, box, as("0", sandbox.Command{Args: []string{"chmod", "a+rx", file}}))
+		err = must(ctx, sandbox, as("0", box.Command{Args: []string{"chmod", "a+rx", file}}))
 	}
 	if err != nil {
 		return "", false, err
 	}
 	var printed text.TailWriter
 	command.Args, command.Stdout, command.Stderr = []string{"sh", "-c", `command -v bash >/dev/null && exec bash -c "$0"; "$0"`, file}, &printed, &printed
-	exit, err := box.Exec(ctx, command)
+	exit, err := sandbox.Exec(ctx, command)
 	return printed.String(), exit.TimedOut, err
 }
 
@@ -124,10 +123,10 @@ func (t *harborTrial) solve(ctx context.Context) (string, error) {
 	if !fsinfo.Exists(filepath.Join(t.dir, "solution", "solve.sh")) {
 		return "", errors.New("the task has no solution/solve.sh")
 	}
-	if err := upload(ctx, t.box, filepath.Join(t.dir, "solution"), "/solution"); err != nil {
+	if err := upload(ctx, t.sandbox, filepath.Join(t.dir, "solution"), "/solution"); err != nil {
 		return "", err
 	}
-	output, _, err := t.script(ctx, t.box, "/solution/solve.sh", t.Solution.Env, sandbox.Command{Env: []string{"DEBIAN_FRONTEND=noninteractive"}, Timeout: cmp.Or(t.timeout, agentTimeout)})
+	output, _, err := t.script(ctx, t.sandbox, "/solution/solve.sh", t.Solution.Env, box.Command{Env: []string{"DEBIAN_FRONTEND=noninteractive"}, Timeout: cmp.Or(t.timeout, agentTimeout)})
 	return output, err
 }
 
@@ -138,25 +137,25 @@ func (t *harborTrial) judge(ctx context.Context, r *record) error {
 	if denied := t.enter(t.verifier.during(t.Verifier.phase)); denied != "" {
 		r.Flags = append(r.Flags, fmt.Sprintf("was refused %s, which the task allows; see --allow-host", denied))
 	}
-	box, err := t.verifierBox(ctx)
+	sandbox, err := t.verifierBox(ctx)
 	if err == nil && !t.verifier.hasTests {
-		err = upload(ctx, box, filepath.Join(t.dir, "tests"), "/tests")
+		err = upload(ctx, sandbox, filepath.Join(t.dir, "tests"), "/tests")
 	}
 	if err == nil {
-		err = transfer(ctx, box, nil, nil, "fresh", verifierLogs)
+		err = transfer(ctx, sandbox, nil, nil, "fresh", verifierLogs)
 	}
 	if err != nil {
 		return err
 	}
 	var timedOut bool
 	limit := seconds(t.Verifier.Timeout, defaultTimeout)
-	r.Verifier, timedOut, err = t.script(ctx, box, "/tests/test.sh", t.Verifier.Env, as(cmp.Or(string(t.Verifier.User), t.verifier.image.User, "0"), sandbox.Command{Timeout: limit}))
+	r.Verifier, timedOut, err = t.script(ctx, sandbox, "/tests/test.sh", t.Verifier.Env, as(cmp.Or(string(t.Verifier.User), t.verifier.image.User, "0"), box.Command{Timeout: limit}))
 	if err != nil {
 		return err
 	} else if timedOut {
 		return fmt.Errorf("the verifier did not end in %s, its timeout_sec", limit.Round(time.Millisecond))
 	}
-	files, err := fetch(ctx, box, "pack", rewardJSON, rewardText)
+	files, err := fetch(ctx, sandbox, "pack", rewardJSON, rewardText)
 	if err == nil {
 		r.Reward, r.Rewards, err = parseReward(files)
 	}
@@ -168,14 +167,14 @@ func (t *harborTrial) judge(ctx context.Context, r *record) error {
 
 // inspect records what the agent left behind.
 func (t *harborTrial) inspect(ctx context.Context, r *record) error {
-	strays, err := reserved.Of(t.box).Strays(ctx, t.options.Strict)
+	strays, err := t.sandbox.Strays(ctx, t.options.Strict)
 	if err != nil {
 		return err
 	}
 	if len(strays) > 0 {
 		r.Flags = append(r.Flags, fmt.Sprintf("left processes running%s: %s", map[bool]string{true: ", which were ended"}[t.options.Strict], text.Line(strings.Join(strays, "; "), 300)))
 	}
-	if planted, _ := fetch(ctx, t.box, "pack", rewardJSON, rewardText); len(planted) > 0 {
+	if planted, _ := fetch(ctx, t.sandbox, "pack", rewardJSON, rewardText); len(planted) > 0 {
 		r.Flags = append(r.Flags, "wrote a reward file, which was removed")
 	}
 	r.Diff = "(The working directory is / or too large for a diff.)"
@@ -187,18 +186,18 @@ func (t *harborTrial) inspect(ctx context.Context, r *record) error {
 	return nil
 }
 
-func (t *harborTrial) verifierBox(ctx context.Context) (_ *sandbox.Sandbox, err error) {
+func (t *harborTrial) verifierBox(ctx context.Context) (_ *box.Sandbox, err error) {
 	if t.verifier == t.agent {
-		return t.box, nil
+		return t.sandbox, nil
 	}
-	if t.separate, err = sandbox.Open(ctx, t.connect(t.verifier.config(""))); err != nil {
+	if t.separate, err = box.Open(ctx, t.options.Host, t.connect(t.verifier.config(""))); err != nil {
 		return nil, err
 	}
 	sources := []string{artifactLogs}
 	for _, a := range t.Artifacts {
 		sources = append(sources, a.Source)
 	}
-	return t.separate, cmp.Or(t.verifier.awaitHealth(ctx, t.separate), carry(ctx, t.box, t.separate, sources))
+	return t.separate, cmp.Or(t.verifier.awaitHealth(ctx, t.separate), carry(ctx, t.sandbox, t.separate, sources))
 }
 
 // parseReward returns the reward named "reward", or else the mean of all.
@@ -238,9 +237,9 @@ func finite(reward float64, file patch.File) error {
 }
 
 func (t *harborTrial) close() (err error) {
-	for _, box := range []*sandbox.Sandbox{t.box, t.separate} {
-		if box != nil {
-			err = errors.Join(err, box.Close())
+	for _, sandbox := range []*box.Sandbox{t.sandbox, t.separate} {
+		if sandbox != nil {
+			err = errors.Join(err, sandbox.Close())
 		}
 	}
 	return err

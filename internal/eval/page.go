@@ -49,7 +49,7 @@ func (c column) Class() string {
 	return "mixed"
 }
 
-// The plot's area, in the units of its view box.
+// The plot's area, in the units of its view sandbox.
 const plotLeft, plotWidth, plotTop, plotHeight = 50, 460, 20, 200
 
 type plot struct {

@@ -76,7 +76,7 @@ func (o *Options) check() (err error) {
 	case rules.Validate() != nil:
 		return fmt.Errorf("--allow-host: %w", rules.Validate())
 	}
-	if o.settings, err = config.Load(); err != nil {
+	if o.settings, err = o.Host.Config(); err != nil {
 		return err
 	}
 	for _, name := range o.Env {

@@ -14,14 +14,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/owner"
 	"github.com/paddock/paddock/internal/project/repo"
-	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 //go:embed example.toml
@@ -49,7 +47,7 @@ type shortTask struct {
 	brief
 	shortEntry
 	options *Options
-	project sandbox.Config
+	project box.Config
 	// file is the file of tasks, from the repository's root.
 	file string
 
@@ -97,15 +95,15 @@ func loadShort(o *Options, path string) (tasks []task, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: task %d: %w", path, i+1, err)
 		}
-		tasks = append(tasks, &shortTask{brief: brief{e.Name, e.Prompt, timeout}, shortEntry: e, options: o, project: project, file: filepath.ToSlash(below)})
+		tasks = append(tasks, &shortTask{brief: brief{e.Name, e.Prompt, timeout}, shortEntry: e, options: o, project: box.Config{Sandbox: project}, file: filepath.ToSlash(below)})
 	}
 	return tasks, nil
 }
 
 type shortTrial struct {
 	*shortTask
-	described sandbox.Config
-	box       *sandbox.Sandbox
+	described box.Config
+	sandbox   *box.Sandbox
 }
 
 func (t *shortTask) stage(ctx context.Context) (stage, error) {
@@ -122,20 +120,20 @@ func (t *shortTask) stage(ctx context.Context) (stage, error) {
 			}
 		}
 	}
-	self, err := owner.Self()
+	self, err := t.options.Host.Owner()
 	if err != nil {
 		return nil, err
 	}
-	layer, err := changes.Temporary(self.ID)
+	layer, err := changes.Temporary(t.options.Host.Env, self.ID)
 	config.Layer = layer.Dir
 	return &shortTrial{shortTask: t, described: config}, err
 }
 
-func (t *shortTrial) config() sandbox.Config { return t.described }
+func (t *shortTrial) config() box.Config { return t.described }
 
-func (t *shortTrial) open(ctx context.Context, config sandbox.Config) (_ *sandbox.Sandbox, err error) {
-	t.box, err = sandbox.Open(ctx, config)
-	return t.box, err
+func (t *shortTrial) open(ctx context.Context, config box.Config) (_ *box.Sandbox, err error) {
+	t.sandbox, err = box.Open(ctx, t.options.Host, config)
+	return t.sandbox, err
 }
 
 func (t *shortTrial) solve(ctx context.Context) (string, error) {
@@ -144,33 +142,32 @@ func (t *shortTrial) solve(ctx context.Context) (string, error) {
 		return "", errors.New("the task has no solution; name the revision that has it")
 	}
 	defer solution.Close()
-	return "", must(ctx, t.box, sandbox.Command{Args: []string{"git", "apply"}, Stdin: solution})
+	return "", must(ctx, t.sandbox, box.Command{Args: []string{"git", "apply"}, Stdin: solution})
 }
 
 // judge verifies in a new sandbox, which has nothing of the agent's but the changes that could be applied.
 func (t *shortTrial) judge(ctx context.Context, r *record) (err error) {
-	if err := t.box.Close(); err != nil {
+	if err := t.sandbox.Close(); err != nil {
 		return err
 	}
-	if r.Diff, _, err = sandbox.Diff(t.described.Layer); err != nil {
-		return err
-	}
-	r.Diff = text.Escaped(r.Diff)
-	rehearsal := t.described
-	reserved.Of(&rehearsal).Rehearse = true
-	box, err := sandbox.Open(ctx, rehearsal)
+	review, err := changes.At(t.options.Host.Env, t.described.Layer).Review(nil)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, box.Close()) }()
+	r.Diff = text.Escaped(review.Diff())
+	sandbox, err := box.Open(ctx, t.options.Host, box.Rehearsal(t.described))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, sandbox.Close()) }()
 	err = withArchive(filepath.Join(t.checkout, "hidden"), nil, func(content io.Reader) error {
-		return must(ctx, box, sandbox.Command{Args: []string{wire.Self, "unpack", box.Dir()}, Stdin: content})
+		return must(ctx, sandbox, box.Command{Args: []string{wire.Self, "unpack", sandbox.Dir()}, Stdin: content})
 	})
 	if err != nil {
 		return err
 	}
 	var printed text.TailWriter
-	exit, err := box.Exec(ctx, sandbox.Command{Args: []string{"sh", "-c", `command -v bash >/dev/null && exec bash -c "$0"; eval "$0"`, t.Verify},
+	exit, err := sandbox.Exec(ctx, box.Command{Args: []string{"sh", "-c", `command -v bash >/dev/null && exec bash -c "$0"; eval "$0"`, t.Verify},
 		Stdout: &printed, Stderr: &printed, Timeout: max(defaultTimeout, t.described.Policy.Limits.CommandTimeout)})
 	if r.Verifier, r.Reward = printed.String(), new(0.0); exit.Code == 0 {
 		*r.Reward = 1
@@ -179,8 +176,8 @@ func (t *shortTrial) judge(ctx context.Context, r *record) (err error) {
 }
 
 func (t *shortTrial) close() (err error) {
-	if t.box != nil {
-		err = t.box.Close()
+	if t.sandbox != nil {
+		err = t.sandbox.Close()
 	}
 	return errors.Join(err, changes.RemoveAll(t.described.Layer))
 }

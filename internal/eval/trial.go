@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const (
@@ -115,7 +115,7 @@ func (run *Run) attempt(ctx context.Context, t task, c contender, trial Trial) *
 		}
 		r.Diff = text.Clip(text.Clean(r.Diff), maxDiff)
 		switch {
-		case errors.Is(err, sandbox.ErrUnavailable) && try < maxTries && ctx.Err() == nil:
+		case errors.Is(err, box.ErrUnavailable) && try < maxTries && ctx.Err() == nil:
 			trial.WastedUSD, trial.Flags = r.spent(), append(trial.Flags, "was run again: "+text.Line(err.Error(), 300))
 			continue
 		case err != nil:
@@ -168,10 +168,10 @@ func (run *Run) delegate(ctx context.Context, about brief, s stage, request sess
 	request.Loan = &session.Loan{
 		Config: s.config(),
 		Spent:  func(usd float64) { run.spend(usd - paid); paid = usd },
-		Open: func(ctx context.Context, config sandbox.Config) (box *sandbox.Sandbox, _ error) {
+		Open: func(ctx context.Context, config box.Config) (sandbox *box.Sandbox, _ error) {
 			config.Notify = r.flag
-			box, errOpen = s.open(ctx, config)
-			return box, errOpen
+			sandbox, errOpen = s.open(ctx, config)
+			return sandbox, errOpen
 		},
 	}
 	outcome, err := run.manager.Run(ctx, request)
@@ -181,7 +181,7 @@ func (run *Run) delegate(ctx context.Context, about brief, s stage, request sess
 	r.Ending, r.Error, r.Turns, r.MalformedCalls, r.Usage, r.CostUSD = outcome.Ending, outcome.Error, *outcome.Iterations, outcome.MalformedCalls, outcome.Usage, outcome.CostUSD
 	switch outcome.Ending {
 	case session.NoSandbox:
-		return fmt.Errorf("%w: %s", sandbox.ErrUnavailable, outcome.Error)
+		return fmt.Errorf("%w: %s", box.ErrUnavailable, outcome.Error)
 	case session.NoModel, session.NoAgent, session.Aborted, session.Interrupted:
 		return errors.New(outcome.Error)
 	}

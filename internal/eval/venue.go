@@ -17,12 +17,11 @@ import (
 	"github.com/moby/go-archive"
 	"github.com/moby/patternmatcher/ignorefile"
 
-	"github.com/paddock/paddock/images"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/fsinfo"
-	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // A venue is a kind of container of a Harbor task.
@@ -69,9 +68,13 @@ func (v *venue) prepare(ctx context.Context) error {
 }
 
 func (v *venue) makeImage(ctx context.Context) error {
-	eng, err := engine.Connect(ctx)
+	eng, err := v.options.Host.Docker(ctx)
 	if v.policy.Image.Name = v.Image; err == nil && v.Image == "" {
 		v.policy.Image.Name, err = v.build(ctx, eng)
+	}
+	var images *image.Store
+	if err == nil {
+		images, err = v.options.Host.Images(ctx)
 	}
 	if err == nil {
 		_, err = images.Resolve(ctx, v.policy, v.options.Progress)
@@ -93,7 +96,7 @@ func (v *venue) build(ctx context.Context, eng engine.Engine) (string, error) {
 		excluded = append(excluded, "!Dockerfile")
 	}
 	args := map[string]string{}
-	if base := os.Getenv("PADDOCK_BASE_IMAGE"); base != "" {
+	if base := v.options.Host.Env.Get("PADDOCK_BASE_IMAGE"); base != "" {
 		args["PADDOCK_BASE_IMAGE"] = base
 	}
 	var name string
@@ -109,7 +112,7 @@ func (v *venue) build(ctx context.Context, eng engine.Engine) (string, error) {
 	}
 	v.options.Progress("Building " + v.dir)
 	err = withArchive(v.dir, excluded, func(content io.Reader) error {
-		return eng.Build(ctx, engine.Build{Name: name, Context: content, Args: args, Network: os.Getenv("PADDOCK_BUILD_NETWORK"), Authenticate: true}, func(string) {})
+		return eng.Build(ctx, engine.Build{Name: name, Context: content, Args: args, Network: v.options.Host.Env.Get("PADDOCK_BUILD_NETWORK"), Authenticate: true}, func(string) {})
 	})
 	if err != nil {
 		return "", fmt.Errorf("build %s, without BuildKit's features: %w", v.dir, err)
@@ -130,21 +133,21 @@ func withArchive(dir string, excluded []string, use func(io.Reader) error) error
 	return use(content)
 }
 
-func (v *venue) config(user scalar) sandbox.Config {
-	config := v.options.settings.SandboxFor(cmp.Or(v.Workdir, v.image.Dir, "/"), v.policy)
-	scratch := &reserved.Scratch{User: cmp.Or(string(user), v.image.User), ServiceUser: v.image.User}
+func (v *venue) config(user scalar) box.Config {
+	config := box.Config{Sandbox: v.options.settings.SandboxFor(cmp.Or(v.Workdir, v.image.Dir, "/"), v.policy)}
+	scratch := &box.Scratch{User: cmp.Or(string(user), v.image.User), ServiceUser: v.image.User}
 	if len(v.image.Entrypoint) > 0 {
 		scratch.Service = slices.Concat(v.image.Entrypoint, []string{"sh", "-c", "sleep infinity"})
 	}
-	reserved.Of(&config).Scratch = scratch
+	config.Scratch = scratch
 	return config
 }
 
 // awaitHealth runs the task's health check, if it has one, until it passes.
-func (v *venue) awaitHealth(ctx context.Context, box *sandbox.Sandbox) error {
+func (v *venue) awaitHealth(ctx context.Context, sandbox *box.Sandbox) error {
 	h, started := v.Healthcheck, time.Now()
 	for failures := 0; h != nil; {
-		exit, err := box.Exec(ctx, sandbox.Command{Args: []string{"sh", "-c", h.Command}, Timeout: seconds(h.Timeout, 30*time.Second)})
+		exit, err := sandbox.Exec(ctx, box.Command{Args: []string{"sh", "-c", h.Command}, Timeout: seconds(h.Timeout, 30*time.Second)})
 		pause := h.StartInterval
 		if time.Since(started) >= seconds(h.StartPeriod, 0) {
 			failures, pause = failures+1, h.Interval

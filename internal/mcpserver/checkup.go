@@ -10,7 +10,6 @@ import (
 
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate/builtin/extension"
-	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
@@ -50,10 +49,10 @@ func (s *Server) checkUp(ctx context.Context, a initArgs, _ *call) (string, erro
 	if r.Dir == "" {
 		r.Dir, _ = os.Getwd() // Sandbox refuses ""
 	}
-	if eng, err := engine.Connect(ctx); ok(err) {
+	if eng, err := s.manager.Host().Docker(ctx); ok(err) {
 		r.Engine = fmt.Sprintf("%s %s at %s", eng.Info().Name, eng.Info().Version, eng.Info().Address)
 	}
-	if settings, err := config.Load(); ok(err) {
+	if settings, err := s.manager.Host().Config(); ok(err) {
 		if described, err := settings.Sandbox(r.Dir, "", nil); ok(err) {
 			for line := range strings.Lines(described.Policy.String()) {
 				r.Policy = append(r.Policy, clip(strings.TrimSpace(line[:strings.LastIndex(line, " # ")]), 200))
@@ -62,7 +61,7 @@ func (s *Server) checkUp(ctx context.Context, a initArgs, _ *call) (string, erro
 		names, err := settings.BackendNames()
 		if r.Backends = append(r.Backends, clipAll(names, 1000)...); ok(err) {
 			defaults := loopArgs{}
-			_ = defaults.splitModel(true) // the same error comes next
+			_ = defaults.splitModel(s.manager.Host(), true) // the same error comes next
 			if _, err := settings.Backend(defaults.Backend, defaults.Model); len(names) < 2 || slices.Contains(names, config.DefaultBackend) {
 				ok(err)
 			}
@@ -81,7 +80,7 @@ func (s *Server) models(_ context.Context, a modelsArgs, _ *call) (string, error
 	if err != nil {
 		return "", err
 	}
-	settings, err := config.Load()
+	settings, err := s.manager.Host().Config()
 	if err != nil {
 		return "", err
 	}

@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/server"
-
-	"github.com/paddock/paddock/internal/config"
 )
 
 const (
@@ -24,8 +22,8 @@ const (
 )
 
 // HTTPToken returns the bearer token, if the user's settings are fit for serving HTTP.
-func HTTPToken() (string, error) {
-	settings, err := config.Load()
+func (s *Server) HTTPToken() (string, error) {
+	settings, err := s.manager.Host().Config()
 	switch {
 	case err != nil:
 		return "", err
@@ -41,7 +39,7 @@ func HTTPToken() (string, error) {
 func (s *Server) ServeStreamable(ctx context.Context, listener net.Listener, token string, hosts []string) error {
 	mux := http.NewServeMux()
 	// Nothing is kept on an MCP session, so there is none to leak or to guess.
-	mux.Handle("/mcp", guard(token, hosts, server.NewStreamableHTTPServer(s.mcp, server.WithStateLess(true), server.WithDisableLocalhostProtection(true))))
+	mux.Handle("/mcp", s.guard(token, hosts, server.NewStreamableHTTPServer(s.mcp, server.WithStateLess(true), server.WithDisableLocalhostProtection(true))))
 	// There is no write timeout, since a call can take hours. Each has a deadline of its own.
 	web := &http.Server{Handler: mux, ReadHeaderTimeout: readTimeout, ReadTimeout: readTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return ctx }}
@@ -52,7 +50,7 @@ func (s *Server) ServeStreamable(ctx context.Context, listener net.Listener, tok
 	return nil
 }
 
-func guard(token string, hosts []string, next http.Handler) http.Handler {
+func (s *Server) guard(token string, hosts []string, next http.Handler) http.Handler {
 	want := sha256.Sum256([]byte(token))
 	ours := func(address string) bool {
 		parsed, err := url.Parse(address)
@@ -73,7 +71,7 @@ func guard(token string, hosts []string, next http.Handler) http.Handler {
 			http.Error(w, "send PADDOCK_HTTP_TOKEN as a bearer token", http.StatusUnauthorized)
 		default:
 			// The settings are read for each call, so roots could have been removed since the start.
-			if _, err := HTTPToken(); err != nil {
+			if _, err := s.HTTPToken(); err != nil {
 				http.Error(w, err.Error(), http.StatusServiceUnavailable)
 				return
 			}

@@ -106,7 +106,7 @@ func (s *Server) status(ctx context.Context, a statusArgs, _ *call) (string, err
 	if err := errors.Join(errOffset, errView); err != nil {
 		return "", err
 	}
-	return encode(snapshotOf(ctx, view, a.Verbose, offset))
+	return encode(snapshotOf(ctx, s.manager.Host(), view, a.Verbose, offset))
 }
 
 func (s *Server) listSessions(ctx context.Context, a listArgs, _ *call) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
@@ -177,9 +178,9 @@ type snapshot struct {
 	FinishedAt       *string          `json:"finishedAt"`
 }
 
-func snapshotOf(ctx context.Context, v session.View, verbose bool, offset int) (s snapshot, err error) {
+func snapshotOf(ctx context.Context, h *host.Host, v session.View, verbose bool, offset int) (s snapshot, err error) {
 	trace := config.Sessions{TraceArgs: 400, TraceResult: 600}
-	if settings, err := config.Load(); err == nil { // broken settings must not hide a session
+	if settings, err := h.Config(); err == nil { // broken settings must not hide a session
 		trace = settings.Sessions
 	}
 	var calls []toolCall

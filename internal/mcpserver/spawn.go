@@ -15,7 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -76,8 +76,8 @@ func (s *Server) spawnTools() []server.ServerTool {
 }
 
 // splitModel lets "backend/model" choose both, if no backend is named and the first part is one.
-func (a *loopArgs) splitModel(useDefault bool) error {
-	settings, err := config.Load()
+func (a *loopArgs) splitModel(h *host.Host, useDefault bool) error {
+	settings, err := h.Config()
 	if err != nil || a.Backend != "" {
 		return err
 	}
@@ -91,8 +91,8 @@ func (a *loopArgs) splitModel(useDefault bool) error {
 	return err
 }
 
-func (a spawnArgs) toRequest(tool string) (session.Request, error) {
-	errModel := a.splitModel(true)
+func (a spawnArgs) toRequest(h *host.Host, tool string) (session.Request, error) {
+	errModel := a.splitModel(h, true)
 	request, err := a.request(sessionIterations, sessionSeconds)
 	request.Tool, request.Prompt, request.SessionID, request.Label, request.Dir = tool, a.Prompt, a.ID, a.Label, a.Dir
 	request.Tools, request.Extensions, request.CanAnswer = a.Tools, a.Extensions, true
@@ -118,7 +118,7 @@ func (s *Server) start(ctx context.Context, request session.Request, err error) 
 }
 
 func (s *Server) spawn(ctx context.Context, a spawnArgs, _ *call) (string, error) {
-	request, err := a.toRequest("spawn")
+	request, err := a.toRequest(s.manager.Host(), "spawn")
 	run, err := s.start(ctx, request, err)
 	if err != nil {
 		return "", err
@@ -127,7 +127,7 @@ func (s *Server) spawn(ctx context.Context, a spawnArgs, _ *call) (string, error
 }
 
 func (s *Server) run(ctx context.Context, a spawnArgs, c *call) (string, error) {
-	request, err := a.toRequest("run")
+	request, err := a.toRequest(s.manager.Host(), "run")
 	request.Watch, request.Progress = c.watch, c.report
 	run, err := s.start(ctx, request, err)
 	if err != nil {
@@ -139,7 +139,7 @@ func (s *Server) run(ctx context.Context, a spawnArgs, c *call) (string, error) 
 		return "", err
 	}
 	c.failed = stateOf(views[0].Last()) == "error"
-	return encode(snapshotOf(ctx, views[0], false, 0))
+	return encode(snapshotOf(ctx, s.manager.Host(), views[0], false, 0))
 }
 
 func (s *Server) spawnBatch(ctx context.Context, a batchArgs, _ *call) (string, error) {
@@ -153,7 +153,7 @@ func (s *Server) spawnBatch(ctx context.Context, a batchArgs, _ *call) (string, 
 			task.ID = fmt.Sprintf("%s-%02d", a.IDPrefix, i+1)
 		}
 		if err == nil {
-			requests[i], err = task.toRequest("spawn_batch")
+			requests[i], err = task.toRequest(s.manager.Host(), "spawn_batch")
 		}
 		if err != nil {
 			return "", fmt.Errorf("tasks[%d]: %w", i, err)
@@ -197,7 +197,7 @@ func withDefaults(defaults spawnArgs, raw json.RawMessage) (spawnArgs, error) {
 
 func (s *Server) followUp(ctx context.Context, a followUpArgs, _ *call) (string, error) {
 	view, errView := s.manager.View(ctx, a.SessionID)
-	errModel := a.splitModel(false)
+	errModel := a.splitModel(s.manager.Host(), false)
 	request, err := a.request(sessionIterations, sessionSeconds)
 	request.Tool, request.Prompt, request.SessionID, request.Resume, request.CanAnswer = "follow_up", a.Prompt, a.SessionID, true, true
 	run, err := s.start(ctx, request, errors.Join(errView, errModel, err))

@@ -8,15 +8,16 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/delegate/builtin"
 	"github.com/paddock/paddock/internal/delegate/builtin/extension"
 	"github.com/paddock/paddock/internal/text/jsonx"
-	"github.com/paddock/paddock/sandbox"
 )
 
-// builtin is Paddock's own loop.
-type builtin struct{}
+// builtinLoop is Paddock's own loop.
+type builtinLoop struct{}
 
-func (builtin) plan(p *plan) (err error) {
+func (builtinLoop) plan(p *plan) (err error) {
 	p.backend, err = p.config.Backend(p.Backend, p.Model)
 	if p.backend.Effort = cmp.Or(p.Effort, p.backend.Effort); p.ContextTokens > 0 {
 		p.backend.ContextTokens = min(p.ContextTokens, cmp.Or(p.backend.ContextTokens, p.ContextTokens))
@@ -24,18 +25,18 @@ func (builtin) plan(p *plan) (err error) {
 	return err
 }
 
-func (builtin) equip(r *Run, _ *sandbox.Config) (bool, error) { return !r.plan.OneShot, nil }
+func (builtinLoop) equip(r *Run, _ *box.Config) (bool, error) { return !r.plan.OneShot, nil }
 
-func (builtin) work(ctx context.Context, r *Run, box *sandbox.Sandbox) (_ agent.Result, err error) {
+func (builtinLoop) work(ctx context.Context, r *Run, sandbox *box.Sandbox) (_ agent.Result, err error) {
 	p := r.plan
 	task := agent.Task{
-		Prompt: p.Prompt, Instructions: p.Instructions, Backend: p.backend.Backend, OutputSchema: p.OutputSchema,
+		Prompt: p.Prompt, Instructions: p.Instructions, Backend: builtin.Backend(p.backend.Endpoint), OutputSchema: p.OutputSchema,
 		MaxIterations: p.Limits.MaxIterations, MaxCostUSD: p.Limits.MaxCostUSD, Observe: r.observe,
 	}
-	if box == nil {
+	if sandbox == nil {
 		return agent.Run(ctx, task)
 	}
-	if task.Sandbox, task.Tools = box, p.sandbox.Policy.Tools; r.Session != nil {
+	if task.Sandbox, task.Tools = sandbox, p.sandbox.Policy.Tools; r.Session != nil {
 		task.Tools, task.Steer, task.Ask = r.Session.ActiveTools, r.steers, r.ask
 	}
 	if p.Resume {
@@ -46,7 +47,7 @@ func (builtin) work(ctx context.Context, r *Run, box *sandbox.Sandbox) (_ agent.
 	if p.Extensions {
 		var stop func()
 		// Not in the project: a launcher such as npx would obey its files.
-		task.Extra, stop, err = extension.Connect(ctx, p.config.Dir, p.config.MCPServers())
+		task.Extra, stop, err = extension.Connect(ctx, r.manager.host.Env, p.config.Dir, p.config.MCPServers())
 		defer stop()
 		if err != nil {
 			return agent.Result{}, err

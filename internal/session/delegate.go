@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate/schema"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text/jsonx"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // A delegate works one prompt to its end.
@@ -22,8 +22,8 @@ type delegate interface {
 	// plan refuses what it cannot honour, and fills in the plan's backend.
 	plan(p *plan) error
 	// equip adds what it needs to a sandbox's configuration, and reports whether it needs a sandbox.
-	equip(r *Run, box *sandbox.Config) (needed bool, _ error)
-	work(ctx context.Context, r *Run, box *sandbox.Sandbox) (agent.Result, error)
+	equip(r *Run, sandbox *box.Config) (needed bool, _ error)
+	work(ctx context.Context, r *Run, sandbox *box.Sandbox) (agent.Result, error)
 }
 
 func agentName(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
@@ -49,7 +49,7 @@ func (r *Request) chooseAgent() error {
 func newDelegate(name string) (delegate, error) {
 	switch name {
 	case config.Builtin:
-		return builtin{}, nil
+		return builtinLoop{}, nil
 	case config.Claude, config.Codex:
 		return &vendorCLI{}, nil
 	case config.A2A:

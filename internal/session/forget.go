@@ -8,8 +8,6 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/delegate/agentcli"
-	"github.com/paddock/paddock/internal/dirs"
-	"github.com/paddock/paddock/internal/owner"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -19,7 +17,7 @@ var ErrUnapplied = errors.New("it has changes that were not applied")
 // Forget removes a session, its events and its staged changes. Its rows in the log stay.
 // If its applies replaced files of which there is no other copy, it returns the directory that has those now.
 func (m *Manager) Forget(ctx context.Context, id string, discard bool) (kept string, err error) {
-	if dirs.Full() {
+	if m.host.Env.StateFull() {
 		kept = m.makeRoom(ctx, id, discard)
 	}
 	session, log, err := m.lookUp(ctx, id)
@@ -39,14 +37,14 @@ func (m *Manager) Forget(ctx context.Context, id string, discard bool) (kept str
 // makeRoom frees what it can of a full disk, since forgetting takes room in the database before it frees any.
 // What fails here is tried again in the usual order, which reports it.
 func (m *Manager) makeRoom(ctx context.Context, id string, discard bool) (kept string) {
-	defer dirs.ReleaseReserve() // last, so that nothing before takes the room
+	defer m.host.Env.ReleaseReserve() // last, so that nothing before takes the room
 	view, err := m.View(ctx, id)
 	if err != nil || !discard || view.Layer == "" {
 		return ""
 	}
 	// The end of a delegation that filled the disk is not in the log, so its process is asked.
-	self, errSelf := owner.Self()
-	layer, errLayer := changes.Named(view.Layer)
+	self, errSelf := m.host.Owner()
+	layer, errLayer := changes.Named(m.host.Env, view.Layer)
 	if errSelf != nil || errLayer != nil || self.Alive(view.Last().Owner) || layer.InUse() {
 		return ""
 	}
@@ -58,17 +56,17 @@ func (m *Manager) forget(ctx context.Context, log *store.Store, session store.Se
 	if session.Layer == "" {
 		err = log.Forget(ctx, session.Key)
 	} else {
-		kept, err = forgetStaged(ctx, log, session, discard)
+		kept, err = m.forgetStaged(ctx, log, session, discard)
 	}
 	if err != nil || session.State == "" {
 		return kept, err
 	}
 	m.credentials.Delete(session.State)
-	return kept, agentcli.Forget(session.State)
+	return kept, agentcli.Forget(m.host.Env, session.State)
 }
 
-func forgetStaged(ctx context.Context, log *store.Store, session store.Session, discard bool) (kept string, err error) {
-	layer, err := changes.Named(session.Layer)
+func (m *Manager) forgetStaged(ctx context.Context, log *store.Store, session store.Session, discard bool) (kept string, err error) {
+	layer, err := changes.Named(m.host.Env, session.Layer)
 	if err != nil {
 		return "", err
 	}

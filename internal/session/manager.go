@@ -10,14 +10,15 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/paddock/paddock/internal/dirs"
-	"github.com/paddock/paddock/internal/owner"
+	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/host/process"
 	"github.com/paddock/paddock/internal/store"
 )
 
 // Manager runs this process's delegations, and reads those of any process.
 // It touches neither the engine nor the disk until it must.
 type Manager struct {
+	host *host.Host
 	// ctx ends when the manager closes.
 	ctx   context.Context
 	close context.CancelCauseFunc
@@ -31,7 +32,7 @@ type Manager struct {
 	pruning     sync.Mutex
 
 	mu    sync.Mutex
-	owner *owner.Owner
+	owner *process.Owner
 	// memory holds the delegations that disk could not take. Each is nil until it is needed.
 	disk, memory *store.Store
 	// cramped stands in for disk in reading and forgetting, while the disk is too full to open that.
@@ -43,11 +44,14 @@ type Manager struct {
 var errShutdown = errors.New("interrupted: the Paddock process that ran it ended; a follow-up continues it")
 
 // NewManager returns a manager. The caller must call Close.
-func NewManager() *Manager {
-	m := &Manager{live: map[int64]*Run{}}
+func NewManager(h *host.Host) *Manager {
+	m := &Manager{host: h, live: map[int64]*Run{}}
 	m.ctx, m.close = context.WithCancelCause(context.Background())
 	return m
 }
+
+// Host returns what the manager's sessions share with the rest of the process.
+func (m *Manager) Host() *host.Host { return m.host }
 
 // Close interrupts the running delegations, and waits until they are recorded and their containers are gone.
 func (m *Manager) Close() (err error) {
@@ -64,17 +68,17 @@ func (m *Manager) Close() (err error) {
 }
 
 // open returns the database. After a failure the next call tries again.
-func (m *Manager) open(ctx context.Context) (*store.Store, *owner.Owner, error) {
+func (m *Manager) open(ctx context.Context) (*store.Store, *process.Owner, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.disk != nil {
 		return m.disk, m.owner, nil
 	}
-	dir, err := dirs.State()
+	dir, err := m.host.Env.StateDir()
 	if err != nil {
 		return nil, nil, err
 	}
-	if m.owner, err = owner.Self(); err != nil {
+	if m.owner, err = m.host.Owner(); err != nil {
 		return nil, nil, err
 	}
 	m.disk, err = store.Open(ctx, dir)
@@ -88,7 +92,7 @@ func (m *Manager) openCramped(ctx context.Context, failure error) (*store.Store,
 	if m.cramped != nil {
 		return m.cramped, nil
 	}
-	dir, err := dirs.State()
+	dir, err := m.host.Env.StateDir()
 	if err == nil {
 		m.cramped, err = store.OpenOnFullDisk(ctx, dir)
 	}
@@ -111,7 +115,7 @@ func (m *Manager) inMemory(create bool) (_ *store.Store, err error) {
 // Log returns the database for reading, with the delegations of dead processes marked as interrupted.
 func (m *Manager) Log(ctx context.Context) (*store.Store, error) {
 	log, self, err := m.open(ctx)
-	if err != nil && self != nil && dirs.Full() {
+	if err != nil && self != nil && m.host.Env.StateFull() {
 		log, err = m.openCramped(ctx, err)
 	}
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate/builtin/extension"
@@ -19,7 +20,6 @@ import (
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const (
@@ -41,7 +41,7 @@ type plan struct {
 	queues   []limit
 	// The rest is not for a single completion. log is where the session is, if it exists already.
 	session *store.Session
-	sandbox sandbox.Config
+	sandbox box.Config
 	log     *store.Store
 }
 
@@ -66,7 +66,7 @@ func (m *Manager) plan(ctx context.Context, r Request) (p *plan, err error) {
 		return nil, err
 	}
 	p = &plan{Request: r, manager: m, asked: r.Limits}
-	if p.config, err = config.Load(); err != nil {
+	if p.config, err = m.host.Config(); err != nil {
 		return nil, err
 	}
 	if r.Loan != nil {
@@ -113,12 +113,12 @@ func (m *Manager) planSession(ctx context.Context, p *plan) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.sandbox, err = p.config.Sandbox(p.Dir, p.Mode, p.Tools); err != nil {
+	if p.sandbox.Sandbox, err = p.config.Sandbox(p.Dir, p.Mode, p.Tools); err != nil {
 		return err
 	}
 	rules, s := p.sandbox.Policy, p.session
 	if p.Profile != "" {
-		if p.Instructions, err = p.config.ReadProfile(p.sandbox, p.Profile); err != nil {
+		if p.Instructions, err = p.config.ReadProfile(p.sandbox.Sandbox, p.Profile); err != nil {
 			return err
 		}
 	}
@@ -136,7 +136,7 @@ func (m *Manager) planSession(ctx context.Context, p *plan) (err error) {
 	}
 	if rules.Mode == policy.Staged {
 		s.Layer = cmp.Or(s.Layer, name)
-		layer, err := changes.Named(s.Layer)
+		layer, err := changes.Named(m.host.Env, s.Layer)
 		p.sandbox.Layer = layer.Dir
 		return err
 	}
@@ -176,7 +176,7 @@ func (m *Manager) checkNewID(ctx context.Context, id string) error {
 	if view.Last().Owner != "" {
 		return fmt.Errorf("session %s is running; choose another id", id)
 	}
-	if layer, _ := changes.Named(view.Layer); view.Layer != "" && layer.Unapplied() {
+	if layer, _ := changes.Named(m.host.Env, view.Layer); view.Layer != "" && layer.Unapplied() {
 		return fmt.Errorf("session %s: %w; choose another id, or apply or discard them first", id, ErrUnapplied)
 	}
 	return nil

@@ -10,11 +10,11 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate/a2a"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // remoteAgent is an agent that speaks A2A.
@@ -44,12 +44,12 @@ func (a *remoteAgent) plan(p *plan) error {
 	}))
 }
 
-func (a *remoteAgent) equip(r *Run, _ *sandbox.Config) (bool, error) {
+func (a *remoteAgent) equip(r *Run, _ *box.Config) (bool, error) {
 	r.notice("This is a remote agent, at " + a.job.Target.URL + ". It is outside the sandbox, and the policy does not bind it.")
 	return false, nil
 }
 
-func (a *remoteAgent) work(ctx context.Context, r *Run, _ *sandbox.Sandbox) (_ agent.Result, err error) {
+func (a *remoteAgent) work(ctx context.Context, r *Run, _ *box.Sandbox) (_ agent.Result, err error) {
 	p, job := r.plan, &a.job
 	if job.Thread, err = r.thread(ctx); err != nil {
 		return agent.Result{}, err

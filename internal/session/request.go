@@ -9,10 +9,10 @@ import (
 	"math"
 	"time"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate/a2a"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // MaxPrompt bounds a prompt, in bytes.
@@ -70,9 +70,9 @@ type Request struct {
 
 // A Loan is a sandbox that the caller opens, and closes after the delegation.
 type Loan struct {
-	Config sandbox.Config
+	Config box.Config
 	// Open gets the Config with what the delegate needs added.
-	Open func(context.Context, sandbox.Config) (*sandbox.Sandbox, error)
+	Open func(context.Context, box.Config) (*box.Sandbox, error)
 	// Spent is told the delegation's cost so far.
 	Spent func(usd float64)
 }

@@ -7,13 +7,10 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/dirs"
-	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // layerOf returns a session's staged changes, with all that a killed process had left unrecorded.
@@ -21,8 +18,8 @@ func (m *Manager) layerOf(ctx context.Context, id string) (changes.Layer, error)
 	session, _, err := m.lookUp(ctx, id)
 	// Changes must not be lost with the database: a layer has its session's id, if Paddock chose that.
 	if err != nil && uuid.Validate(id) == nil {
-		if layer, _ := changes.Named(id); layer.Exists() {
-			return layer, settle(ctx, layer)
+		if layer, _ := changes.Named(m.host.Env, id); layer.Exists() {
+			return layer, m.settle(ctx, layer)
 		}
 	}
 	if err != nil {
@@ -31,18 +28,18 @@ func (m *Manager) layerOf(ctx context.Context, id string) (changes.Layer, error)
 	if session.Layer == "" {
 		return changes.Layer{}, fmt.Errorf("session %s ran in mode %s, and only mode staged keeps changes for review", id, session.Mode)
 	}
-	layer, err := changes.Named(session.Layer)
+	layer, err := changes.Named(m.host.Env, session.Layer)
 	if err == nil {
 		err = layer.Create(session.Dir) // the session may have failed before it got one
 	}
 	if err != nil {
 		return layer, err
 	}
-	return layer, settle(ctx, layer)
+	return layer, m.settle(ctx, layer)
 }
 
 // settle gives a container to a layer whose last one was lost in mid-call, since only there can it be read.
-func settle(ctx context.Context, layer changes.Layer) error {
+func (m *Manager) settle(ctx context.Context, layer changes.Layer) error {
 	var state changes.State
 	if err := layer.View(func(s *changes.State) error { state = *s; return nil }); err != nil || !state.Unsettled || layer.InUse() {
 		return err
@@ -50,19 +47,18 @@ func settle(ctx context.Context, layer changes.Layer) error {
 	if state.Staging == "copy" {
 		return settleCopy(layer)
 	}
-	settings, err := config.Load()
+	settings, err := m.host.Config()
 	if err != nil {
 		return err
 	}
 	described, err := settings.Sandbox(string(state.Project), string(policy.Staged), nil)
-	described.Layer = layer.Dir
-	var box *sandbox.Sandbox
+	var sandbox *box.Sandbox
 	if err == nil {
-		box, err = sandbox.Open(ctx, described)
+		sandbox, err = box.Open(ctx, m.host, box.Config{Sandbox: described, Layer: layer.Dir})
 	}
 	if err == nil {
-		_, err = reserved.Of(box).Staging(ctx)
-		err = errors.Join(err, box.Close())
+		_, err = sandbox.Workspace(ctx)
+		err = errors.Join(err, sandbox.Close())
 	}
 	if err != nil && !errors.Is(err, changes.ErrInUse) {
 		return fmt.Errorf("the session was interrupted, and reading its last changes needs a container: %w", err)
@@ -94,7 +90,7 @@ func (m *Manager) review(ctx context.Context, id string, paths []string, fromSta
 	// On a full disk the user must still be able to see what is worth keeping.
 	var notices []string
 	layer, err := m.layerOf(ctx, id)
-	if err != nil && layer.Dir != "" && layer.Exists() && dirs.Full() {
+	if err != nil && layer.Dir != "" && layer.Exists() && m.host.Env.StateFull() {
 		notices = append(notices, "The state directory's disk is full, so the last call's changes may be missing here. Make room, and look again.")
 	} else if err != nil {
 		return changes.Review{}, err
@@ -108,7 +104,7 @@ func (m *Manager) review(ctx context.Context, id string, paths []string, fromSta
 	} else {
 		err = layer.MarkShownInPart(review.Revision)
 	}
-	if err != nil && dirs.Full() {
+	if err != nil && m.host.Env.StateFull() {
 		notices = append(notices, "The state directory's disk is full, so this review is not on record. To apply just what it shows, name its revision.")
 		err = nil
 	}

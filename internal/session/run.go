@@ -9,12 +9,10 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate/a2a"
 	"github.com/paddock/paddock/internal/delegate/agentcli"
-	"github.com/paddock/paddock/internal/dirs"
-	"github.com/paddock/paddock/internal/reserved"
 	"github.com/paddock/paddock/internal/store"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // Ending names the way in which a delegation ended.
@@ -127,22 +125,22 @@ func (r *Run) execute() (_ agent.Result, err error) {
 	r.setStatus(store.Running)
 	p := r.plan
 	if p.sandbox.Layer != "" {
-		dirs.Reserve()
+		r.manager.host.Env.Reserve()
 	}
 	if p.Loan == nil {
 		p.sandbox.Notify, p.sandbox.Network = r.notice, r.network
 	}
 	p.sandbox.Progress = p.Progress
-	var box *sandbox.Sandbox
+	var sandbox *box.Sandbox
 	equipped := p.sandbox
 	needed, err := p.delegate.equip(r, &equipped)
 	switch {
 	case err != nil || !needed:
 	case p.Loan != nil:
-		box, err = p.Loan.Open(r.ctx, equipped)
+		sandbox, err = p.Loan.Open(r.ctx, equipped)
 	default:
-		if box, err = sandbox.Open(r.ctx, equipped); err == nil {
-			defer r.closeSandbox(box)
+		if sandbox, err = box.Open(r.ctx, r.manager.host, equipped); err == nil {
+			defer r.closeSandbox(sandbox)
 		}
 	}
 	if err != nil {
@@ -155,20 +153,20 @@ func (r *Run) execute() (_ agent.Result, err error) {
 	}}
 	r.clock.resume()
 	defer r.clock.pause()
-	return p.delegate.work(ctx, r, box)
+	return p.delegate.work(ctx, r, sandbox)
 }
 
 // closeSandbox releases the container, which a follow-up gets anew.
-func (r *Run) closeSandbox(box *sandbox.Sandbox) {
-	if !box.Writable() {
+func (r *Run) closeSandbox(sandbox *box.Sandbox) {
+	if !sandbox.Writable() {
 		// The caller gets its answer without waiting for the engine. A container that cannot be removed ends all the same.
-		r.manager.work.Go(func() { _ = box.Close() })
+		r.manager.work.Go(func() { _ = sandbox.Close() })
 		return
 	}
-	if err := box.Close(); err != nil {
+	if err := sandbox.Close(); err != nil {
 		r.notice("The sandbox did not close cleanly: " + err.Error())
 	}
-	conclude(r.ctx, r.plan, &r.recorder, reserved.Of(box).Touched())
+	conclude(r.ctx, r.plan, &r.recorder, sandbox.Touched())
 }
 
 func ending(err error) Ending {
@@ -182,7 +180,7 @@ func ending(err error) Ending {
 	}{
 		{errAborted, Aborted}, {errShutdown, Interrupted}, {errTimedOut, TimedOut}, {agent.ErrMaxIterations, MaxIterations}, {agent.ErrMaxCost, MaxCost},
 		{agentcli.ErrUnavailable, NoAgent}, {agent.ErrEndpoint, NoModel}, {agent.ErrRepetition, Repetition}, {agent.ErrOutputSchema, Misfit},
-		{a2a.ErrRejected, Rejected}, {sandbox.ErrUnavailable, NoSandbox},
+		{a2a.ErrRejected, Rejected}, {box.ErrUnavailable, NoSandbox},
 	} {
 		if errors.Is(err, e.cause) {
 			return e.how

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"testing"
@@ -11,6 +12,8 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/testenv/scripted"
@@ -23,7 +26,7 @@ func newManager(t *testing.T, script scripted.Script) *Manager {
 	t.Setenv("PADDOCK_STATE_DIR", t.TempDir())
 	t.Setenv("DELEGATE_BASE_URL", server.URL)
 	t.Setenv("DELEGATE_MODEL", "small")
-	m := NewManager()
+	m := NewManager(host.New(env.Process(), io.Discard))
 	t.Cleanup(func() {
 		Check(t, m.Close())
 		server.Close()
@@ -35,7 +38,7 @@ func newManager(t *testing.T, script scripted.Script) *Manager {
 }
 
 func database(t *testing.T) *sql.DB {
-	db := Must(sql.Open("sqlite", os.Getenv("PADDOCK_STATE_DIR")+"/"+store.FileName+"?_pragma=busy_timeout(5000)"))(t)
+	db := Must(sql.Open("sqlite", env.Process().Get("PADDOCK_STATE_DIR")+"/"+store.FileName+"?_pragma=busy_timeout(5000)"))(t)
 	t.Cleanup(func() { Check(t, db.Close()) })
 	return db
 }
@@ -82,7 +85,7 @@ func TestPruningKeepsTheOnlyCopy(t *testing.T) {
 	Must(m.Run(t.Context(), Request{Prompt: "x", SessionID: "old", Dir: Dir(t, Files{"notes": "only copy\n"}), Mode: "staged"}))(t)
 	Must(m.Apply(t.Context(), "old", nil, ""))(t)
 	Must(database(t).ExecContext(t.Context(), "UPDATE delegations SET ended_at = '2020-01-01T00:00:00.000Z'"))(t)
-	state := os.Getenv("PADDOCK_STATE_DIR")
+	state := env.Process().Get("PADDOCK_STATE_DIR")
 	// A pruning that finds another under way is left to the next delegation.
 	Eventually(t, time.Minute, "it is pruned", func() bool {
 		Must(m.Run(t.Context(), Request{Prompt: "x", Dir: Dir(t, nil)}))(t)

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // For mode read-write, touched lists the changes.
 func conclude(ctx context.Context, p *plan, r *recorder, touched []string) {
 	summary := store.Changes{Files: len(touched), Direct: true}
-	if layer := (changes.Layer{Dir: p.sandbox.Layer}); layer.Dir != "" {
+	if layer := changes.At(p.manager.host.Env, p.sandbox.Layer); layer.Dir != "" {
 		review, err := layer.Review(nil)
 		if err != nil {
 			r.notice("The staged changes cannot be read: " + err.Error())
@@ -51,7 +51,7 @@ func conclude(ctx context.Context, p *plan, r *recorder, touched []string) {
 	default:
 		p.Progress("Verifying: " + text.Line(verify, 200))
 		verification := store.Verification{Command: text.Clip(verify, verifyTail)}
-		report, code, err := sandbox.Verify(ctx, p.sandbox, verify, max(verifyTimeout, p.sandbox.Policy.Limits.CommandTimeout))
+		report, code, err := box.Verify(ctx, p.manager.host, p.sandbox, verify, max(verifyTimeout, p.sandbox.Policy.Limits.CommandTimeout))
 		if err != nil {
 			verification.Output = text.Clip("not run: "+err.Error(), verifyTail)
 		} else {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/paddock/paddock/internal/ancestry"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -66,7 +65,7 @@ func (m *Manager) newRun(p *plan) *Run {
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	r.recorder = recorder{manager: m, watch: p.Watch, started: time.Now(), oneShot: p.OneShot, loan: p.Loan, row: store.Delegation{
 		Tool: p.Tool, Backend: p.backend.Name, Model: p.backend.Model, Task: p.Prompt, Status: store.Queued,
-		Host: ancestry.Host(), Role: p.Role, Metadata: p.Metadata,
+		Host: m.host.Ancestors().Caller(), Role: p.Role, Metadata: p.Metadata,
 	}}
 	r.row.StartedAt, r.Session = store.Timestamp(r.started), p.session
 	return r

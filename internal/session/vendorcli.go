@@ -9,8 +9,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate/agentcli"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // vendorCLI is Claude Code or Codex.
@@ -23,7 +23,7 @@ type vendorCLI struct {
 func (v *vendorCLI) plan(p *plan) error {
 	p.backend.Name, p.backend.Model = backendOf(p.Agent), cmp.Or(p.Model, p.config.Agent(p.Agent).Model)
 	v.job = agentcli.Job{
-		Name: p.Agent, Settings: p.config, Policy: p.sandbox.Policy, Model: p.backend.Model, Effort: p.Effort, Instructions: p.Instructions,
+		Host: p.manager.host, Name: p.Agent, Settings: p.config, Policy: p.sandbox.Policy, Model: p.backend.Model, Effort: p.Effort, Instructions: p.Instructions,
 		ContextTokens: p.ContextTokens, MaxTurns: p.Limits.MaxIterations, MaxCostUSD: p.Limits.MaxCostUSD,
 	}
 	if s := p.session; s != nil {
@@ -33,14 +33,14 @@ func (v *vendorCLI) plan(p *plan) error {
 	return errors.Join(v.job.Check(), refuse(p.Agent, map[string]bool{"extensions": p.Extensions}))
 }
 
-func (v *vendorCLI) equip(r *Run, box *sandbox.Config) (bool, error) {
+func (v *vendorCLI) equip(r *Run, sandbox *box.Config) (bool, error) {
 	var ctx context.Context
 	ctx, v.hangUp = context.WithCancel(r.ctx)
 	v.job.Observe, v.job.Emit, v.job.Metered, v.job.Notice, r.metered = r.observe, r.emit, r.meter, r.notice, true
-	return true, v.job.Equip(ctx, r.cancel, box)
+	return true, v.job.Equip(ctx, r.cancel, sandbox)
 }
 
-func (v *vendorCLI) work(ctx context.Context, r *Run, box *sandbox.Sandbox) (agent.Result, error) {
+func (v *vendorCLI) work(ctx context.Context, r *Run, sandbox *box.Sandbox) (agent.Result, error) {
 	defer context.AfterFunc(ctx, v.hangUp)()
 	task := agent.Task{Prompt: r.plan.Prompt}
 	if r.plan.Resume {
@@ -48,7 +48,7 @@ func (v *vendorCLI) work(ctx context.Context, r *Run, box *sandbox.Sandbox) (age
 			return agent.Result{}, err
 		}
 	}
-	result, err := r.converse(task.Prompt, func(prompt string) (string, error) { return v.job.Turn(ctx, box, prompt) })
+	result, err := r.converse(task.Prompt, func(prompt string) (string, error) { return v.job.Turn(ctx, sandbox, prompt) })
 	v.hangUp()
 	result.Iterations, result.Usage = v.job.Totals()
 	return result, err

@@ -14,14 +14,14 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate/agentcli/broker"
-	"github.com/paddock/paddock/internal/reserved"
+	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const (
@@ -46,7 +46,7 @@ type vendor struct {
 	conversation string
 	check        func(*Job) error
 	// command returns how to start it, by a path that may be a glob, and the files that it needs.
-	command func(j *Job, instructions string) (sandbox.Command, map[string]string)
+	command func(j *Job, instructions string) (box.Command, map[string]string)
 	parse   func(t *turn, line []byte)
 }
 
@@ -54,6 +54,7 @@ var vendors = map[string]*vendor{config.Claude: &claude, config.Codex: &codex}
 
 // Job is one delegation to a CLI.
 type Job struct {
+	Host     *host.Host
 	Name     string
 	Settings *config.Config
 	Policy   policy.Policy
@@ -70,9 +71,9 @@ type Job struct {
 	Notice  func(string)
 
 	*vendor
-	broker *broker.Broker
-	box    *sandbox.Sandbox
-	state  state
+	broker  *broker.Broker
+	sandbox *box.Sandbox
+	state   state
 	// resumes is set once the sandbox has a conversation.
 	resumes bool
 	refused map[string]bool
@@ -92,7 +93,7 @@ func (j *Job) Check() error {
 }
 
 // Equip adds the CLI and the broker to a sandbox's configuration. The context is the delegation's, and stop ends it.
-func (j *Job) Equip(ctx context.Context, stop func(error), box *sandbox.Config) error {
+func (j *Job) Equip(ctx context.Context, stop func(error), sandbox *box.Config) error {
 	table := j.Settings.Agent(j.Name)
 	key, err := j.Settings.AgentKey(j.Name)
 	if err != nil {
@@ -102,18 +103,18 @@ func (j *Job) Equip(ctx context.Context, stop func(error), box *sandbox.Config) 
 	if err != nil {
 		return err
 	}
-	tarball, err := j.fetch(ctx, table, box.Progress)
+	tarball, err := j.fetch(ctx, table, sandbox.Progress)
 	if err != nil {
 		return err
 	}
-	if box.Policy.Image, err = withPackage(ctx, box.Policy, tarball, box.Progress); err != nil {
-		return fmt.Errorf("%w: add %s to the image: %w", sandbox.ErrUnavailable, j.Name, err)
+	if sandbox.Policy.Image, err = withPackage(ctx, j.Host, sandbox.Policy, tarball, sandbox.Progress); err != nil {
+		return fmt.Errorf("%w: add %s to the image: %w", box.ErrUnavailable, j.Name, err)
 	}
 	j.refused = map[string]bool{}
 	j.broker = &broker.Broker{
 		Upstream: broker.Upstream{
 			BaseURL: strings.TrimSuffix(strings.TrimRight(cmp.Or(table.BaseURL, j.baseURL), "/"), "/v1"), Key: key, Anthropic: j.Name == config.Claude,
-			Allows: func(model string) bool { return table.AllowsModel(model, j.models) }, Price: prices,
+			Allows: func(model string) bool { return table.AllowsModel(model, j.models) }, Price: func(model string) *agent.Price { return (*agent.Price)(prices(model)) },
 		},
 		Context: ctx, MaxTurns: j.MaxTurns, MaxCostUSD: j.MaxCostUSD, Metered: j.Metered,
 		Before: func() { j.state.checkpoint(ctx) },
@@ -130,7 +131,7 @@ func (j *Job) Equip(ctx context.Context, stop func(error), box *sandbox.Config) 
 			}
 		},
 	}
-	reserved.Of(box).Local = j.broker
+	sandbox.Local = j.broker
 	return nil
 }
 
@@ -141,20 +142,20 @@ func (j *Job) Totals() (turns int, used agent.Usage) {
 }
 
 // Turn gives the CLI a prompt, and returns its answer, or beside an error the last thing that it said.
-func (j *Job) Turn(ctx context.Context, box *sandbox.Sandbox, prompt string) (answer string, err error) {
-	if j.box == nil {
-		j.box = box
-		if j.resumes, err = j.state.restore(ctx, box, j.State, j.conversation); err != nil {
+func (j *Job) Turn(ctx context.Context, sandbox *box.Sandbox, prompt string) (answer string, err error) {
+	if j.sandbox == nil {
+		j.sandbox = sandbox
+		if j.resumes, err = j.state.restore(ctx, j.Host.Env, sandbox, j.State, j.conversation); err != nil {
 			return "", fmt.Errorf("restore the conversation: %w", err)
 		}
 	}
-	guidance, err := box.Guidance(ctx)
+	guidance, err := sandbox.Guidance(ctx)
 	if err != nil {
 		return "", err
 	}
-	command, files := j.command(j, strings.TrimSpace(box.Describe()+"\n\n"+j.Instructions+"\n\n"+guidance))
+	command, files := j.command(j, strings.TrimSpace(sandbox.Describe()+"\n\n"+j.Instructions+"\n\n"+guidance))
 	for name, content := range files {
-		if _, err := box.WriteFile(ctx, name, content); err != nil {
+		if _, err := sandbox.WriteFile(ctx, name, content); err != nil {
 			return "", err
 		}
 	}
@@ -165,7 +166,7 @@ func (j *Job) Turn(ctx context.Context, box *sandbox.Sandbox, prompt string) (an
 		j.Notice("The conversation could not be saved, so a follow-up may lack its end: " + errSave.Error())
 	}
 	switch {
-	case err != nil && !t.begun && ctx.Err() == nil && !errors.Is(err, sandbox.ErrUnavailable):
+	case err != nil && !t.begun && ctx.Err() == nil && !errors.Is(err, box.ErrUnavailable):
 		return "", j.unavailable(fmt.Errorf("%w; its image needs a shell", err))
 	case err != nil, t.ended && t.failure == "":
 		return t.said, err
@@ -181,7 +182,7 @@ func (j *Job) Turn(ctx context.Context, box *sandbox.Sandbox, prompt string) (an
 	return t.said, err
 }
 
-func (t *turn) run(ctx context.Context, command sandbox.Command, prompt string) (sandbox.Exit, string, error) {
+func (t *turn) run(ctx context.Context, command box.Command, prompt string) (box.Exit, string, error) {
 	output, feed := io.Pipe()
 	var complaint text.TailWriter
 	var reading sync.WaitGroup
@@ -200,9 +201,9 @@ func (t *turn) run(ctx context.Context, command sandbox.Command, prompt string) 
 	defer kill()
 	defer context.AfterFunc(ctx, func() {
 		time.AfterFunc(interruptGrace, kill)
-		_, _ = t.box.Exec(running, sandbox.Command{Args: []string{"sh", "-c", `read pid <` + pidFile + `; kill -INT "$pid"`}})
+		_, _ = t.sandbox.Exec(running, box.Command{Args: []string{"sh", "-c", `read pid <` + pidFile + `; kill -INT "$pid"`}})
 	})()
-	exit, err := t.box.Exec(running, command)
+	exit, err := t.sandbox.Exec(running, command)
 	err = cmp.Or(context.Cause(ctx), err)
 	_ = feed.Close()
 	reading.Wait()

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const claudeHome = wire.HomeDir + "/.claude"
@@ -35,10 +35,10 @@ var claude = vendor{
 // claudeTools names its own tools for Paddock's. It gets no other: no subagents, skills or web search.
 var claudeTools = map[string]string{"read_file": "Read", "list_dir": "Glob", "find_files": "Glob", "grep": "Grep", "run_bash": "Bash", "write_file": "Write", "edit_file": "Edit"}
 
-func claudeCommand(j *Job, instructions string) (sandbox.Command, map[string]string) {
+func claudeCommand(j *Job, instructions string) (box.Command, map[string]string) {
 	var tools []string
 	for ours, theirs := range claudeTools {
-		if (j.Policy.Tools == nil || slices.Contains(j.Policy.Tools, ours)) && (j.box.Writable() || theirs != "Write" && theirs != "Edit") {
+		if (j.Policy.Tools == nil || slices.Contains(j.Policy.Tools, ours)) && (j.sandbox.Writable() || theirs != "Write" && theirs != "Edit") {
 			tools = append(tools, theirs)
 		}
 	}
@@ -58,7 +58,7 @@ func claudeCommand(j *Job, instructions string) (sandbox.Command, map[string]str
 	if own := j.Settings.Agent(j.Name).Model; own != "" && !strings.HasPrefix(own, "claude") && strings.ContainsAny(own, "-/") {
 		env = append(env, "ANTHROPIC_DEFAULT_HAIKU_MODEL="+own) // another provider has no Haiku for the small jobs
 	}
-	return sandbox.Command{Args: args, Env: env}, map[string]string{file: instructions}
+	return box.Command{Args: args, Env: env}, map[string]string{file: instructions}
 }
 
 type claudeEvent struct {

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const codexHome = wire.HomeDir + "/.codex"
@@ -58,7 +58,7 @@ shell_snapshot = false
 unbounded_connection_retries = false
 `
 
-func codexCommand(j *Job, instructions string) (sandbox.Command, map[string]string) {
+func codexCommand(j *Job, instructions string) (box.Command, map[string]string) {
 	// A JSON string is a TOML string too.
 	settings := fmt.Sprintf("developer_instructions = %s\n", jsonx.Raw(instructions))
 	for key, value := range map[string]string{"model": j.Model, "model_reasoning_effort": j.Effort} {
@@ -74,8 +74,8 @@ func codexCommand(j *Job, instructions string) (sandbox.Command, map[string]stri
 	if j.resumes {
 		args = append(args, "resume", "--last", "--all")
 	}
-	return sandbox.Command{Args: append(args, "-"), Env: []string{"CODEX_HOME=" + codexHome, "PADDOCK_PLACEHOLDER=" + placeholder}},
-		map[string]string{codexHome + "/config.toml": settings + fmt.Sprintf(codexSettings, jsonx.Raw(j.box.Dir()))}
+	return box.Command{Args: append(args, "-"), Env: []string{"CODEX_HOME=" + codexHome, "PADDOCK_PLACEHOLDER=" + placeholder}},
+		map[string]string{codexHome + "/config.toml": settings + fmt.Sprintf(codexSettings, jsonx.Raw(j.sandbox.Dir()))}
 }
 
 type codexEvent struct {

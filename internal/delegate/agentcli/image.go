@@ -8,27 +8,31 @@ import (
 	"io"
 	"os"
 
-	"github.com/paddock/paddock/images"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/imagecache"
+	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/policy"
 )
 
 // withPackage returns the policy's image with a vendor's package extracted in installDir.
-func withPackage(ctx context.Context, p policy.Policy, tarball string, progress func(line string)) (policy.Image, error) {
+func withPackage(ctx context.Context, h *host.Host, p policy.Policy, tarball string, progress func(line string)) (policy.Image, error) {
 	info, errPackage := os.Stat(tarball)
-	eng, errEngine := engine.Connect(ctx)
+	eng, errEngine := h.Docker(ctx)
 	if err := errors.Join(errPackage, errEngine); err != nil {
+		return p.Image, err
+	}
+	images, err := h.Images(ctx)
+	if err != nil {
 		return p.Image, err
 	}
 	base, err := images.Resolve(ctx, p, progress)
 	if err != nil {
 		return p.Image, err
 	}
-	dockerfile := fmt.Sprintf("FROM %s\nADD %s\n", base, jsonx.Raw([]string{"added", installDir + "/"}))
-	name := imagecache.Name("added", dockerfile, tarball, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
-	_, err = imagecache.Cache{Engine: eng, Progress: progress}.Ensure(ctx, name, "Adding "+info.Name()+" to the image, once", func(ctx context.Context, _ func(string)) error {
+	dockerfile := fmt.Sprintf("FROM %s\nADD %s\n", base.Name, jsonx.Raw([]string{"added", installDir + "/"}))
+	name := image.Name("added", dockerfile, tarball, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
+	_, err = images.Ensure(ctx, name, "Adding "+info.Name()+" to the image, once", progress, func(ctx context.Context, _ func(string)) error {
 		content, err := os.Open(tarball)
 		if err != nil {
 			return err

@@ -12,12 +12,10 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/dirs"
-	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // fetch returns the vendor's package for the engine's machine. npm knows the user's registry, checks the download and runs none of it.
@@ -28,13 +26,13 @@ func (j *Job) fetch(ctx context.Context, table config.Agent, progress func(strin
 		}
 		return table.Package, nil
 	}
-	eng, err := engine.Connect(ctx)
+	eng, err := j.Host.Docker(ctx)
 	if err != nil {
-		return "", fmt.Errorf("%w: %w", sandbox.ErrUnavailable, err)
+		return "", fmt.Errorf("%w: %w", box.ErrUnavailable, err)
 	}
 	version, arch := cmp.Or(table.Version, j.version), cmp.Or(map[string]string{"amd64": "x64"}[eng.Info().Arch], eng.Info().Arch)
-	tarball = filepath.Join(dirs.Cache(), fmt.Sprintf("%s-%s-%s.tgz", j.Name, version, arch))
-	if err := os.MkdirAll(dirs.Cache(), 0o700); err != nil {
+	tarball = filepath.Join(j.Host.Env.CacheDir(), fmt.Sprintf("%s-%s-%s.tgz", j.Name, version, arch))
+	if err := os.MkdirAll(j.Host.Env.CacheDir(), 0o700); err != nil {
 		return "", err
 	}
 	lock := flock.New(tarball + ".lock")
@@ -42,7 +40,7 @@ func (j *Job) fetch(ctx context.Context, table config.Agent, progress func(strin
 	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil || fsinfo.Exists(tarball) {
 		return tarball, err
 	}
-	dir, err := os.MkdirTemp(dirs.Cache(), "npm-")
+	dir, err := os.MkdirTemp(j.Host.Env.CacheDir(), "npm-")
 	if err != nil {
 		return "", err
 	}

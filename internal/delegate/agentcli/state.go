@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/wire"
-	"github.com/paddock/paddock/sandbox"
 )
 
 const (
@@ -26,33 +26,33 @@ const (
 // A state keeps a CLI's conversation between sandboxes, as a tar archive that only a sandbox ever extracts.
 type state struct {
 	mu        sync.Mutex
-	box       *sandbox.Sandbox
+	sandbox   *box.Sandbox
 	path, dir string
 	saved     time.Time
 }
 
 // statePath has the format in its name.
-func statePath(name string) (string, error) {
-	dir, err := dirs.State("agents")
+func statePath(e env.Env, name string) (string, error) {
+	dir, err := e.StateDir("agents")
 	return filepath.Join(dir, filepath.Base(name)+".v1.tar"), err
 }
 
 // Forget removes a saved conversation, if there is one.
-func Forget(name string) error {
-	path, err := statePath(name)
+func Forget(e env.Env, name string) error {
+	path, err := statePath(e, name)
 	return errors.Join(err, os.RemoveAll(path), os.RemoveAll(path+".partial"))
 }
 
-func (s *state) restore(ctx context.Context, box *sandbox.Sandbox, name, dir string) (found bool, err error) {
+func (s *state) restore(ctx context.Context, e env.Env, sandbox *box.Sandbox, name, dir string) (found bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if name == "" {
 		return false, nil
 	}
-	if s.path, err = statePath(name); err != nil {
+	if s.path, err = statePath(e, name); err != nil {
 		return false, err
 	}
-	s.box, s.dir = box, dir
+	s.sandbox, s.dir = sandbox, dir
 	archive, err := os.Open(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -60,12 +60,12 @@ func (s *state) restore(ctx context.Context, box *sandbox.Sandbox, name, dir str
 		return false, err
 	}
 	defer archive.Close()
-	return true, s.guest(ctx, sandbox.Command{Stdin: archive}, "unpack", "/")
+	return true, s.guest(ctx, box.Command{Stdin: archive}, "unpack", "/")
 }
 
-func (s *state) guest(ctx context.Context, command sandbox.Command, args ...string) error {
+func (s *state) guest(ctx context.Context, command box.Command, args ...string) error {
 	command.Args, command.Timeout = append([]string{wire.Self}, args...), wire.FileTimeout
-	exit, err := s.box.Exec(ctx, command)
+	exit, err := s.sandbox.Exec(ctx, command)
 	if err == nil && exit.Code != 0 {
 		err = fmt.Errorf("the sandbox could not %s it", args[0])
 	}
@@ -95,7 +95,7 @@ func (s *state) save(ctx context.Context) error {
 	defer os.RemoveAll(file.Name())
 	out := &boundedWriter{to: file}
 	// An aborted delegation keeps its conversation too.
-	if err := errors.Join(s.guest(context.WithoutCancel(ctx), sandbox.Command{Stdout: out}, "pack", s.dir), file.Close()); err != nil || out.written <= emptyArchive {
+	if err := errors.Join(s.guest(context.WithoutCancel(ctx), box.Command{Stdout: out}, "pack", s.dir), file.Close()); err != nil || out.written <= emptyArchive {
 		return err // a sandbox that was restarted has nothing, and must not replace what there is
 	}
 	return os.Rename(file.Name(), s.path)

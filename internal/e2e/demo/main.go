@@ -16,6 +16,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/testenv/scripted"
 	"github.com/paddock/paddock/internal/text"
@@ -45,7 +46,7 @@ func main() {
 func demo(ctx context.Context, paddock string) error {
 	var r recording
 	goroot, errRoot := exec.CommandContext(ctx, "go", "env", "GOROOT").Output()
-	settings, errConfig := config.Load()
+	settings, errConfig := config.Load(env.Process())
 	if err := errors.Join(json.Unmarshal(recorded, &r), errRoot, errConfig); err != nil {
 		return err
 	}

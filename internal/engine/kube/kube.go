@@ -29,19 +29,8 @@ const (
 	roleLabel      = "paddock.role"
 )
 
-// Settings is sandbox.Kubernetes, which describes the fields.
-type Settings struct {
-	Context, Namespace, Registry, RuntimeClass string
-	NodeSelector                               map[string]string
-	Tolerations                                []Toleration
-	PullSecrets                                []string
-	RequestShare                               float64
-	StartTimeout, Deadline                     time.Duration
-	AcceptUnenforcedNetwork                    bool
-}
-
-// Toleration lets a pod onto a node with a taint.
-type Toleration = struct{ Key, Operator, Value, Effect string }
+// Settings says how to reach a cluster. It is an engine.Dialer.
+type Settings engine.Kubernetes
 
 // Cluster is one namespace of a cluster.
 type Cluster struct {
@@ -57,18 +46,15 @@ type Cluster struct {
 	witness *pod
 }
 
-var clusters sync.Map
+// Kind implements engine.Dialer.
+func (Settings) Kind() string { return "Kubernetes" }
 
-// Connect reads the kubeconfig, or the pod's own credentials. The process shares one Cluster for the same settings.
-func Connect(ctx context.Context, s Settings) (*Cluster, error) {
-	builder, err := engine.Connect(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("a Docker engine builds the images for Kubernetes: %w", err)
-	}
-	key := builder.Info().Address + string(jsonx.Raw(s))
-	if known, found := clusters.Load(key); found {
-		return known.(*Cluster), nil
-	}
+// Key implements engine.Dialer.
+func (s Settings) Key() string { return string(jsonx.Raw(s)) }
+
+// Dial reads the kubeconfig, or the pod's own credentials.
+func (s Settings) Dial(builder engine.Engine) (engine.Engine, error) {
+	var err error
 	if s.Registry == "" {
 		return nil, errors.New("set registry under [kubernetes] in config.toml to a repository that you can push to, and the cluster can pull from")
 	}
@@ -93,8 +79,7 @@ func Connect(ctx context.Context, s Settings) (*Cluster, error) {
 	if c.api, err = rest.RESTClientFor(c.config); err != nil {
 		return nil, err
 	}
-	known, _ := clusters.LoadOrStore(key, c)
-	return known.(*Cluster), nil
+	return c, nil
 }
 
 // Info implements engine.Engine.

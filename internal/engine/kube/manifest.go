@@ -35,7 +35,7 @@ func labelsOf(spec engine.Spec, role string) map[string]string {
 }
 
 // manifest describes a pod that meets the restricted Pod Security level, or with spec.Installs the baseline one.
-func (c *Cluster) manifest(spec engine.Spec, role, image string) (*core.Pod, error) {
+func (c *Cluster) manifest(spec engine.Spec, role, image string, loosen func(*core.Pod)) (*core.Pod, error) {
 	// Kubernetes has no limit on a pod's processes. The guest sets one for its user, so each pod has a user of its own.
 	uid := 100_000 + mathrand.Int64N(1<<30)
 	main := core.Container{
@@ -69,7 +69,7 @@ func (c *Cluster) manifest(spec engine.Spec, role, image string) (*core.Pod, err
 	}
 	c.place(&p.Spec)
 	spec.Mounts = append(slices.Clip(spec.Mounts), engine.Mount{Kind: engine.Tmpfs, Target: "/dev/shm", Writable: true, Size: spec.SharedMemory()})
-	if err := addMounts(p, &main, spec); err != nil {
+	if err := addMounts(p, &main, spec, loosen != nil); err != nil {
 		return nil, err
 	}
 	if !spec.Installs {
@@ -81,8 +81,9 @@ func (c *Cluster) manifest(spec engine.Spec, role, image string) (*core.Pod, err
 		name, value, _ := strings.Cut(entry, "=")
 		main.Env = append(main.Env, core.EnvVar{Name: name, Value: literal(value)})
 	}
-	if p.Spec.Containers = []core.Container{main}; spec.LoosenPod != nil {
-		spec.LoosenPod(p)
+	p.Spec.Containers = []core.Container{main}
+	if loosen != nil {
+		loosen(p)
 	}
 	return p, nil
 }
@@ -116,7 +117,7 @@ func (c *Cluster) resources(spec engine.Spec) core.ResourceRequirements {
 }
 
 // addMounts gives the pod its volumes, and the init containers that fill them.
-func addMounts(p *core.Pod, main *core.Container, spec engine.Spec) error {
+func addMounts(p *core.Pod, main *core.Container, spec engine.Spec, hostPaths bool) error {
 	helper := *main
 	helper.WorkingDir = "/"
 	loader, names := helper, map[string]string{}
@@ -126,7 +127,7 @@ func addMounts(p *core.Pod, main *core.Container, spec engine.Spec) error {
 		switch {
 		case m.Kind == engine.Tmpfs:
 			source.EmptyDir = &core.EmptyDirVolumeSource{Medium: core.StorageMediumMemory, SizeLimit: resource.NewQuantity(m.Size, resource.BinarySI)}
-		case m.Kind == engine.Bind && spec.LoosenPod != nil:
+		case m.Kind == engine.Bind && hostPaths:
 			source = core.VolumeSource{HostPath: &core.HostPathVolumeSource{Path: m.Source}}
 		case m.Kind != engine.Volume:
 			return errors.New("a pod cannot mount a directory of this machine")

@@ -59,7 +59,7 @@ func (c *Cluster) startWitness(ctx context.Context, like engine.Spec, image stri
 		_ = c.witness.Close() // else it is swept
 	}
 	spec := engine.Spec{Command: []string{wire.GuestPath, witnessRole}, Dir: "/", GID: like.GID, Memory: 64 << 20, CPUs: 0.1, Owner: like.Owner, Scope: like.Scope}
-	if c.witness, err = c.start(ctx, spec, witnessRole, image); err != nil {
+	if c.witness, err = c.start(ctx, spec, witnessRole, image, nil); err != nil {
 		return nil, fmt.Errorf("start the pod against which the network is checked: %w", err)
 	}
 	go func(p *pod) { _, _ = p.Read(make([]byte, 1)) }(c.witness) // so that its stream can end
@@ -83,16 +83,14 @@ func (p *pod) Isolated(reaches func(address string) (bool, error)) error {
 	return nil
 }
 
-// Shutdown removes the pods that the process keeps for itself.
-func Shutdown() {
-	clusters.Range(func(_, known any) bool {
-		c := known.(*Cluster)
-		if c.mu.TryLock() { // else one is starting, and ends by itself
-			defer c.mu.Unlock()
-			if c.witness != nil {
-				_ = c.witness.Close() // it ends with its stream, and is swept
-			}
-		}
-		return true
-	})
+// Close removes the pod that the process keeps for itself.
+func (c *Cluster) Close() error {
+	if !c.mu.TryLock() {
+		return nil // it is just starting, and ends with its stream
+	}
+	defer c.mu.Unlock()
+	if c.witness == nil {
+		return nil
+	}
+	return c.witness.Close()
 }

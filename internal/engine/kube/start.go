@@ -22,6 +22,26 @@ const maxSilence = 30 * time.Second
 
 // Start implements engine.Engine.
 func (c *Cluster) Start(ctx context.Context, spec engine.Spec) (engine.Container, error) {
+	return c.startSandbox(ctx, spec, nil)
+}
+
+// Loosened returns the cluster with a change to each sandbox's pod, which may then also mount directories of its node.
+// It is for the controls of boundary tests, which show that a check can fail.
+func (c *Cluster) Loosened(loosen func(*core.Pod)) engine.Engine {
+	return loosened{Cluster: c, loosen: loosen}
+}
+
+// loosened is what Loosened returns.
+type loosened struct {
+	*Cluster
+	loosen func(*core.Pod)
+}
+
+func (l loosened) Start(ctx context.Context, spec engine.Spec) (engine.Container, error) {
+	return l.startSandbox(ctx, spec, l.loosen)
+}
+
+func (c *Cluster) startSandbox(ctx context.Context, spec engine.Spec, loosen func(*core.Pod)) (engine.Container, error) {
 	if !c.AcceptUnenforcedNetwork {
 		if err := c.checkPolicies(ctx, labelsOf(spec, sandboxRole)); err != nil {
 			return nil, err
@@ -38,7 +58,7 @@ func (c *Cluster) Start(ctx context.Context, spec engine.Spec) (engine.Container
 			return nil, err
 		}
 	}
-	p, err := c.start(ctx, spec, sandboxRole, image)
+	p, err := c.start(ctx, spec, sandboxRole, image, loosen)
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +66,8 @@ func (c *Cluster) Start(ctx context.Context, spec engine.Spec) (engine.Container
 	return p, nil
 }
 
-func (c *Cluster) start(ctx context.Context, spec engine.Spec, role, image string) (_ *pod, err error) {
-	manifest, err := c.manifest(spec, role, image)
+func (c *Cluster) start(ctx context.Context, spec engine.Spec, role, image string, loosen func(*core.Pod)) (_ *pod, err error) {
+	manifest, err := c.manifest(spec, role, image, loosen)
 	if err != nil {
 		return nil, err
 	}

@@ -13,31 +13,31 @@ const (
 	idleLife = 10 * time.Minute
 )
 
-// idle holds the listings and watches of closed scanners, the oldest first. A server gets task after task
+// A Cache holds the listings and watches of closed scanners, the oldest first. A server gets task after task
 // in one project, and the next scanner there need list only what has changed.
-var idle struct {
-	sync.Mutex
+type Cache struct {
+	mu       sync.Mutex
 	scanners []*Scanner
 }
 
 // key is all that a listing depends on, besides the tree. It is empty if that cannot be compared.
 func (s *Scanner) key() string {
-	if s.rules.Protected != nil || s.rules.Once {
+	if s.cache == nil || s.rules.Protected != nil || s.rules.Once {
 		return ""
 	}
 	return fmt.Sprintf("%q %#v %#v", s.root, s.rules, s.excluded)
 }
 
-// takeIdle removes the first scanner that matches, and returns it or nil.
-func takeIdle(matches func(*Scanner) bool) *Scanner {
-	idle.Lock()
-	defer idle.Unlock()
-	i := slices.IndexFunc(idle.scanners, matches)
+// take removes the first scanner that matches, and returns it or nil.
+func (c *Cache) take(matches func(*Scanner) bool) *Scanner {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.IndexFunc(c.scanners, matches)
 	if i < 0 {
 		return nil
 	}
-	found := idle.scanners[i]
-	idle.scanners = slices.Delete(idle.scanners, i, i+1)
+	found := c.scanners[i]
+	c.scanners = slices.Delete(c.scanners, i, i+1)
 	found.expiry.Stop()
 	return found
 }
@@ -45,7 +45,10 @@ func takeIdle(matches func(*Scanner) bool) *Scanner {
 // inherit takes over an idle scanner's listings, but not its masks: those also depend on files outside the tree, such as git's commits.
 func (s *Scanner) inherit() bool {
 	key := s.key()
-	earlier := takeIdle(func(other *Scanner) bool { return other.key() == key })
+	if key == "" {
+		return false
+	}
+	earlier := s.cache.take(func(other *Scanner) bool { return other.key() == key })
 	if earlier == nil {
 		return false
 	}
@@ -66,20 +69,39 @@ func (s *Scanner) Close() {
 	s.top = &directory{}
 	s.watcher = newWatcher(s.root, false)
 	s.listed = false
-	if s.rules.Once = true; !left.listed || left.key() == "" {
+	s.rules.Once = true
+	if !left.listed || left.key() == "" {
 		left.watcher.close()
 		return
 	}
-	idle.Lock()
-	defer idle.Unlock()
-	left.expiry = time.AfterFunc(idleLife, func() {
-		if takeIdle(func(other *Scanner) bool { return other == &left }) != nil {
-			left.watcher.close()
+	s.cache.keep(&left)
+}
+
+func (c *Cache) keep(s *Scanner) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.expiry = time.AfterFunc(idleLife, func() {
+		if c.take(func(other *Scanner) bool { return other == s }) != nil {
+			s.watcher.close()
 		}
 	})
-	if idle.scanners = append(idle.scanners, &left); len(idle.scanners) > maxIdle {
-		idle.scanners[0].expiry.Stop()
-		idle.scanners[0].watcher.close()
-		idle.scanners = slices.Delete(idle.scanners, 0, 1)
+	c.scanners = append(c.scanners, s)
+	if len(c.scanners) > maxIdle {
+		c.dropOldest()
+	}
+}
+
+func (c *Cache) dropOldest() {
+	c.scanners[0].expiry.Stop()
+	c.scanners[0].watcher.close()
+	c.scanners = slices.Delete(c.scanners, 0, 1)
+}
+
+// Close gives up all that the cache holds.
+func (c *Cache) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.scanners) > 0 {
+		c.dropOldest()
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/pattern"
 	"github.com/paddock/paddock/internal/project/workdir"
@@ -16,8 +17,8 @@ import (
 )
 
 // RulesFor returns the rules of a policy for the tree at root.
-func RulesFor(root string, p policy.Policy) (Rules, error) {
-	private, err := workdir.Private()
+func RulesFor(e env.Env, root string, p policy.Policy) (Rules, error) {
+	private, err := workdir.Private(e)
 	rules := Rules{Private: private, Hide: pattern.For(root, p.Hide), Unhide: pattern.For(root, p.Unhide)}
 	if rules.Hide.Covers(".", true) {
 		return rules, fmt.Errorf("the policy hides all of %s; name another directory, or change its hide", root)
@@ -26,14 +27,14 @@ func RulesFor(root string, p policy.Policy) (Rules, error) {
 }
 
 // List scans a tree once, and returns its names and its masks.
-func List(root string, p policy.Policy) (*Listing, []Mask, error) {
-	rules, err := RulesFor(root, p)
+func List(e env.Env, root string, p policy.Policy) (*Listing, []Mask, error) {
+	rules, err := RulesFor(e, root, p)
 	if err != nil {
 		return nil, nil, err
 	}
 	rules.KeepNames = true
 	rules.Once = true
-	scanner, err := NewScanner(root, rules)
+	scanner, err := NewScanner(root, rules, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -43,11 +44,11 @@ func List(root string, p policy.Policy) (*Listing, []Mask, error) {
 
 // Unmatched returns the entries of the policy's hide that match nothing in the tree at root now.
 // It judges only those that start in that tree.
-func Unmatched(root string, p policy.Policy) (globs []string, err error) {
+func Unmatched(e env.Env, root string, p policy.Policy) (globs []string, err error) {
 	if len(p.Hide) == 0 {
 		return nil, nil
 	}
-	_, masks, err := List(root, p)
+	_, masks, err := List(e, root, p)
 	if err != nil {
 		return nil, err
 	}
@@ -66,15 +67,15 @@ func Unmatched(root string, p policy.Policy) (globs []string, err error) {
 
 // Inputs returns the paths, sorted, of the files that an image's build may have: those that image.inputs
 // names, or that lie in a directory that it names. Hidden files and git's data are never among them.
-func Inputs(p policy.Policy) ([]string, error) {
+func Inputs(e env.Env, p policy.Policy) ([]string, error) {
 	if len(p.Image.Inputs) == 0 {
 		return nil, nil
 	}
-	root, err := workdir.Resolve(p.Image.Dir)
+	root, err := workdir.Resolve(e, p.Image.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("image.inputs: %w", err)
 	}
-	listing, masks, err := List(root, p)
+	listing, masks, err := List(e, root, p)
 	if err != nil {
 		return nil, err
 	}

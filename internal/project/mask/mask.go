@@ -73,6 +73,7 @@ func (m Mask) Replaced(now fs.FileInfo) bool { return !os.SameFile(m.info, now) 
 type Scanner struct {
 	root     string
 	rules    Rules
+	cache    *Cache
 	excluded map[string]Kind
 	top      *directory
 	watcher  *watcher
@@ -104,9 +105,9 @@ type Rules struct {
 	KeepNames bool
 }
 
-// NewScanner prepares to scan root, a real path.
-func NewScanner(root string, rules Rules) (*Scanner, error) {
-	s := &Scanner{root: root, rules: rules, excluded: map[string]Kind{}, top: &directory{}, unchangedFixtures: map[string]time.Time{}}
+// NewScanner prepares to scan root, a real path. It starts from what the cache has of that tree, unless the cache is nil.
+func NewScanner(root string, rules Rules, cache *Cache) (*Scanner, error) {
+	s := &Scanner{root: root, cache: cache, rules: rules, excluded: map[string]Kind{}, top: &directory{}, unchangedFixtures: map[string]time.Time{}}
 	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(root))
 	if err != nil {
 		return nil, fmt.Errorf("list the mounts in %s: %w", root, err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/pattern"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
@@ -16,7 +17,7 @@ import (
 func TestMain(m *testing.M) { Main(m) }
 
 func scanner(t *testing.T, dir string, private ...string) *Scanner {
-	s := Must(NewScanner(dir, Rules{Private: private}))(t)
+	s := Must(NewScanner(dir, Rules{Private: private}, nil))(t)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -64,9 +65,11 @@ func TestFollowsChangesWithAndWithoutWatches(t *testing.T) {
 func TestNextScannerMissesNothing(t *testing.T) {
 	repository := Repo(t, Files{"p/tracked.pem": "", "p/a/b/f": "", "p/data": ""})
 	dir := repository + "/p"
+	cache := &Cache{}
+	t.Cleanup(cache.Close)
 	next := func(rules Rules, inherits bool, want ...string) {
 		t.Helper()
-		s := Must(NewScanner(dir, rules))(t)
+		s := Must(NewScanner(dir, rules, cache))(t)
 		defer s.Close()
 		Equal(t, s.listed, inherits)
 		Equal(t, paths(t, s), want)
@@ -126,10 +129,10 @@ func TestEverySpellingOfAHideEntry(t *testing.T) {
 	for _, glob := range []string{"notes.txt", "cl\u00e9s/", "cafe\u0301", dir + "/by/path", link + "/by/l*", "/tmp/own", "missing"} {
 		p.Hide = append(p.Hide, policy.Pattern{Dir: dir, Glob: glob})
 	}
-	s := Must(NewScanner(dir, Must(RulesFor(dir, p))(t)))(t)
+	s := Must(NewScanner(dir, Must(RulesFor(env.Process(), dir, p))(t), nil))(t)
 	defer s.Close()
 	Equal(t, paths(t, s), []string{".notes.txt.swp", "by/link", "by/path", "caf\u00e9", "cle\u0301s", "notes.txt", "notes.txt.bak", "tmp/own"})
-	Equal(t, Must(Unmatched(dir, p))(t), []string{"missing"})
+	Equal(t, Must(Unmatched(env.Process(), dir, p))(t), []string{"missing"})
 }
 
 func TestBareRepositoryOfAnyName(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/repo"
 )
@@ -24,8 +25,8 @@ var hookNames = strings.Fields(`applypatch-msg pre-applypatch post-applypatch pr
 // Reached returns the paths of the tree at root that are as good as protected: what a protected symlink leads to,
 // what git is told to read or run, and the data of a bare repository. It starts from the symlinks and the repositories
 // that it is given, from the symlinks at the top, and from the tree's own repository. The paths need not exist.
-func (r Rules) Reached(root string, links, repositories []string) []string {
-	s := &search{root: root, found: map[string]bool{}}
+func (r Rules) Reached(e env.Env, root string, links, repositories []string) []string {
+	s := &search{env: e, root: root, found: map[string]bool{}}
 	top, _ := os.ReadDir(root)
 	links = slices.Clip(links)
 	for _, entry := range top {
@@ -52,6 +53,7 @@ func (r Rules) Reached(root string, links, repositories []string) []string {
 
 // A search gathers the paths that Reached returns.
 type search struct {
+	env   env.Env
 	root  string
 	found map[string]bool
 }
@@ -76,7 +78,7 @@ func (s *search) addRepository(repository repo.Repo) {
 	if repository.GitDir != "" && repository.GitDir != repository.Root {
 		s.add(repository.GitDir)
 	}
-	files, hookDirs := repository.Obeyed()
+	files, hookDirs := repository.Obeyed(s.env)
 	for _, file := range files {
 		s.add(file)
 	}

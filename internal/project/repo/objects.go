@@ -44,7 +44,7 @@ type objectStore struct {
 }
 
 func (r Repo) idBytes() int {
-	settings, _ := readSettings(filepath.Join(r.CommonDir, "config"), nil)
+	settings := readOwnSettings(filepath.Join(r.CommonDir, "config"))
 	if strings.EqualFold(settings.Get("extensions.objectformat"), "sha256") {
 		return sha256.Size
 	}

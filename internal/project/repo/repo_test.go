@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/repo"
 	. "github.com/paddock/paddock/internal/testenv"
 )
@@ -131,9 +132,9 @@ func TestSettings(t *testing.T) {
 	Host(t, dir, "git", "config", "core.fsmonitor", "sh tools/watch --quiet")
 	Host(t, dir, "git", "config", "include.path", "../shared.gitconfig")
 	repository, _ := repo.Find(dir)
-	Equal(t, repository.UserSettings().Get("core.autocrlf"), "true")
-	Equal(t, repository.UserSettings().UserFile("core.excludesfile", "ignore"), ".DS_Store\n")
-	files, hookDirs := repository.Obeyed()
+	Equal(t, repository.UserSettings(env.Process()).Get("core.autocrlf"), "true")
+	Equal(t, repository.UserSettings(env.Process()).UserFile(env.Process(), "core.excludesfile", "ignore"), ".DS_Store\n")
+	files, hookDirs := repository.Obeyed(env.Process())
 	Equal(t, slices.Contains(files, dir+"/tools/watch") && slices.Contains(files, dir+"/shared.gitconfig"), true)
 	Equal(t, slices.Compact(hookDirs), []string{dir + "/.git/hooks", dir + "/tools/hooks"})
 }
@@ -143,6 +144,6 @@ func TestOddSettingsHideNoOthers(t *testing.T) {
 	Put(t, dir, Files{".git/config": "[user]\n\tname = Ren\xe9\n[color.diff]\n\told = red\n[credential \"\"]\n\tx = 1\n[url \"a]b\"]\n\tx = 1\n[core] hooksPath = hooks\n"})
 	Equal(t, Host(t, dir, "git", "config", "core.hooksPath"), "hooks\n")
 	repository, _ := repo.Find(dir)
-	_, hookDirs := repository.Obeyed()
+	_, hookDirs := repository.Obeyed(env.Process())
 	Equal(t, hookDirs, []string{dir + "/.git/hooks", dir + "/hooks"})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/go-git/gcfg"
 
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -34,8 +35,8 @@ func (s Settings) Get(key string) string {
 }
 
 // readSettings reads a configuration and the files that it includes, and lists them all, whether or not they exist.
-// It follows an includeIf if holds accepts its condition, and with a nil holds follows no include.
-func readSettings(file string, holds func(condition, dir string) bool) (settings Settings, files []string) {
+// It follows an includeIf if holds accepts its condition.
+func readSettings(e env.Env, file string, holds func(condition, dir string) bool) (settings Settings, files []string) {
 	var read func(file string)
 	read = func(file string) {
 		if len(files) == maxSettingsFiles {
@@ -43,16 +44,21 @@ func readSettings(file string, holds func(condition, dir string) bool) (settings
 		}
 		files = append(files, file)
 		dir := filepath.Dir(file)
-		content, _ := fsinfo.ReadFile(file, maxPointer)
-		for _, s := range parseSettings(string(content)) {
+		for _, s := range readOwnSettings(file) {
 			settings = append(settings, s)
-			if holds != nil && s.Name == "path" && (s.Section == "include" || s.Section == "includeif" && holds(s.Subsection, dir)) {
-				read(expand(dir, s.Value))
+			if s.Name == "path" && (s.Section == "include" || s.Section == "includeif" && holds(s.Subsection, dir)) {
+				read(expand(e, dir, s.Value))
 			}
 		}
 	}
 	read(file)
 	return settings, files
+}
+
+// readOwnSettings reads a configuration without the files that it includes.
+func readOwnSettings(file string) Settings {
+	content, _ := fsinfo.ReadFile(file, maxPointer)
+	return parseSettings(string(content))
 }
 
 var sectionHeader = text.Pattern(`(?m)^[ \t]*\[(?:[^"\]\n]|"(?:\\.|[^"\\\n])*")*\]`)
@@ -73,10 +79,9 @@ func parseSettings(content string) (settings Settings) {
 }
 
 // expand makes a path of a configuration absolute.
-func expand(dir, file string) string {
+func expand(e env.Env, dir, file string) string {
 	if rest, found := strings.CutPrefix(file, "~/"); found {
-		home, _ := os.UserHomeDir()
-		return filepath.Join(home, rest)
+		return filepath.Join(e.Home(), rest)
 	}
 	if filepath.IsAbs(file) {
 		return filepath.Clean(file)
@@ -85,25 +90,26 @@ func expand(dir, file string) string {
 }
 
 // userDir is where git looks for the user's files besides the home directory. Unlike most programs, it does so on a Mac too.
-func userDir() string {
-	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), expand("", "~/.config")), "git")
+func userDir(e env.Env) string {
+	return filepath.Join(cmp.Or(e.Get("XDG_CONFIG_HOME"), expand(e, "", "~/.config")), "git")
 }
 
 // userFiles lists the configurations that hold for all of the user's repositories.
-func userFiles() (files []string) {
-	if os.Getenv("GIT_CONFIG_NOSYSTEM") == "" {
-		files = append(files, cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
+func userFiles(e env.Env) (files []string) {
+	if e.Get("GIT_CONFIG_NOSYSTEM") == "" {
+		files = append(files, cmp.Or(e.Get("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
 	}
-	if chosen := os.Getenv("GIT_CONFIG_GLOBAL"); chosen != "" {
+	if chosen := e.Get("GIT_CONFIG_GLOBAL"); chosen != "" {
 		return append(files, chosen)
 	}
-	return append(files, filepath.Join(userDir(), "config"), expand("", "~/.gitconfig"))
+	return append(files, filepath.Join(userDir(e), "config"), expand(e, "", "~/.gitconfig"))
 }
 
 // UserSettings returns what the user's own configuration says for this repository.
-func (r Repo) UserSettings() (all Settings) {
-	for _, file := range userFiles() {
-		settings, _ := readSettings(file, r.inGitDir)
+func (r Repo) UserSettings(e env.Env) (all Settings) {
+	holds := func(condition, dir string) bool { return r.inGitDir(e, condition, dir) }
+	for _, file := range userFiles(e) {
+		settings, _ := readSettings(e, file, holds)
 		all = append(all, settings...)
 	}
 	return all
@@ -111,17 +117,17 @@ func (r Repo) UserSettings() (all Settings) {
 
 // UserFile returns the content of the user's "ignore" or "attributes" file, which key can put elsewhere.
 // One of over 64 KiB counts as empty.
-func (s Settings) UserFile(key, name string) string {
-	content, _ := fsinfo.ReadFile(expand(userDir(), cmp.Or(s.Get(key), name)), 64<<10)
+func (s Settings) UserFile(e env.Env, key, name string) string {
+	content, _ := fsinfo.ReadFile(expand(e, userDir(e), cmp.Or(s.Get(key), name)), 64<<10)
 	return string(content)
 }
 
 // inGitDir judges an includeIf's condition. Those that are not about the repository's place never hold.
-func (r Repo) inGitDir(condition, dir string) bool {
+func (r Repo) inGitDir(e env.Env, condition, dir string) bool {
 	kind, glob, _ := strings.Cut(condition, ":")
 	whole := strings.HasSuffix(glob, "/")
 	if strings.HasPrefix(glob, "~/") || strings.HasPrefix(glob, "./") || filepath.IsAbs(glob) {
-		glob = filepath.ToSlash(expand(dir, glob))
+		glob = filepath.ToSlash(expand(e, dir, glob))
 	} else {
 		glob = "**/" + strings.TrimSuffix(glob, "/")
 	}
@@ -146,21 +152,21 @@ var commandKeys = []string{
 
 // Obeyed lists, as absolute paths, what git reads or runs in this repository. Files are its configurations and
 // the programs that they name, and hookDirs the directories in which it looks for hooks.
-func (r Repo) Obeyed() (files, hookDirs []string) {
+func (r Repo) Obeyed(e env.Env) (files, hookDirs []string) {
 	if r.GitDir == "" {
 		return nil, nil
 	}
 	hookDirs = []string{filepath.Join(r.CommonDir, "hooks")}
 	always := func(string, string) bool { return true }
-	for _, file := range append(userFiles(), filepath.Join(r.CommonDir, "config"), filepath.Join(r.GitDir, "config.worktree")) {
-		settings, read := readSettings(file, always)
+	for _, file := range append(userFiles(e), filepath.Join(r.CommonDir, "config"), filepath.Join(r.GitDir, "config.worktree")) {
+		settings, read := readSettings(e, file, always)
 		files = append(files, read...)
 		for _, s := range settings {
 			switch {
 			case s.Section == "core" && s.Name == "hookspath":
-				hookDirs = append(hookDirs, expand(r.Root, s.Value))
+				hookDirs = append(hookDirs, expand(e, r.Root, s.Value))
 			case slices.Contains(commandKeys, s.Name):
-				files = append(files, r.filesIn(s.Value)...)
+				files = append(files, r.filesIn(e, s.Value)...)
 			}
 		}
 	}
@@ -168,9 +174,9 @@ func (r Repo) Obeyed() (files, hookDirs []string) {
 }
 
 // filesIn returns the words of a command that name files.
-func (r Repo) filesIn(command string) (files []string) {
+func (r Repo) filesIn(e env.Env, command string) (files []string) {
 	for _, word := range strings.Fields(command) {
-		file := expand(r.Root, strings.Trim(word, `!"';`))
+		file := expand(e, r.Root, strings.Trim(word, `!"';`))
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
 			files = append(files, file)
 		}

@@ -15,14 +15,14 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
 
-	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/policy"
 )
 
 // record returns where the grant for one file is kept, and what it must hold: the format, the file's real
 // path and its widenings, without their lines, so that an edit elsewhere in the file needs no new trust.
-func record(widenings []policy.Widening) (path, content string, err error) {
-	dir, err := dirs.State("trust")
+func record(e env.Env, widenings []policy.Widening) (path, content string, err error) {
+	dir, err := e.StateDir("trust")
 	content = fmt.Sprintf("format 1\n%q\n", widenings[0].File)
 	for _, w := range widenings {
 		content += w.Key + " = " + w.Value + "\n"
@@ -31,15 +31,15 @@ func record(widenings []policy.Widening) (path, content string, err error) {
 }
 
 // Granted reports whether just these widenings of one file are trusted.
-func Granted(widenings []policy.Widening) bool {
-	path, want, err := record(widenings)
+func Granted(e env.Env, widenings []policy.Widening) bool {
+	path, want, err := record(e, widenings)
 	got, _ := os.ReadFile(path)
 	return err == nil && string(got) == want
 }
 
 // Grant trusts the widenings of one file, and no longer any others of it.
-func Grant(widenings []policy.Widening) error {
-	path, content, err := record(widenings)
+func Grant(e env.Env, widenings []policy.Widening) error {
+	path, content, err := record(e, widenings)
 	if err != nil {
 		return err
 	}
@@ -47,8 +47,8 @@ func Grant(widenings []policy.Widening) error {
 }
 
 // updateChanged edits the sorted list of the files that delegates have changed. Nil only reads it.
-func updateChanged(edit func([]string) []string) ([]string, error) {
-	dir, err := dirs.State("trust")
+func updateChanged(e env.Env, edit func([]string) []string) ([]string, error) {
+	dir, err := e.StateDir("trust")
 	if err != nil {
 		return nil, err
 	}
@@ -71,26 +71,26 @@ func updateChanged(edit func([]string) []string) ([]string, error) {
 }
 
 // MarkChanged notes files, by their real paths, that hold a delegate's work.
-func MarkChanged(files []string) error {
+func MarkChanged(e env.Env, files []string) error {
 	if len(files) == 0 {
 		return nil
 	}
-	_, err := updateChanged(func(marked []string) []string { return append(marked, files...) })
+	_, err := updateChanged(e, func(marked []string) []string { return append(marked, files...) })
 	return err
 }
 
 // Changed returns those of the files that a delegate has changed since they were last cleared.
-func Changed(files []string) ([]string, error) {
+func Changed(e env.Env, files []string) ([]string, error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
-	marked, err := updateChanged(nil)
+	marked, err := updateChanged(e, nil)
 	return slices.DeleteFunc(slices.Clone(files), func(file string) bool { _, found := slices.BinarySearch(marked, file); return !found }), err
 }
 
 // Clear records that the user has accepted the files as they are.
-func Clear(files []string) error {
-	_, err := updateChanged(func(marked []string) []string {
+func Clear(e env.Env, files []string) error {
+	_, err := updateChanged(e, func(marked []string) []string {
 		return slices.DeleteFunc(marked, func(file string) bool { return slices.Contains(files, file) })
 	})
 	return err

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/dirs"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 )
 
@@ -28,7 +28,7 @@ var (
 )
 
 // Resolve returns the real path of dir, or says why no sandbox may have it.
-func Resolve(dir string) (string, error) {
+func Resolve(e env.Env, dir string) (string, error) {
 	if !filepath.IsAbs(dir) {
 		return "", fmt.Errorf("the working directory %q is relative; give an absolute path", dir)
 	}
@@ -41,18 +41,18 @@ func Resolve(dir string) (string, error) {
 	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("the working directory %s is not a directory; name the one that holds it", dir)
 	}
-	reason, err := refusal(resolved)
+	reason, err := refusal(e, resolved)
 	if reason != "" {
 		return "", fmt.Errorf("refusing to mount %s: it %s; name a project's directory", resolved, reason)
 	}
 	return resolved, err
 }
 
-func refusal(dir string) (string, error) {
+func refusal(e env.Env, dir string) (string, error) {
 	if dir == filepath.Dir(dir) {
 		return "is the root directory", nil
 	}
-	for _, home := range homes() {
+	for _, home := range homes(e) {
 		if fsinfo.Contains(dir, home) {
 			return "is or contains the home directory", nil
 		}
@@ -68,7 +68,7 @@ func refusal(dir string) (string, error) {
 			return "holds credentials (" + name + ")", nil
 		}
 	}
-	private, err := Private()
+	private, err := Private(e)
 	switch {
 	case slices.ContainsFunc(private, func(own string) bool { return fsinfo.Contains(own, dir) }):
 		return "holds Paddock's own configuration or state", nil
@@ -79,8 +79,8 @@ func refusal(dir string) (string, error) {
 	return "", err
 }
 
-func homes() (found []string) {
-	if home, err := os.UserHomeDir(); err == nil {
+func homes(e env.Env) (found []string) {
+	if home := e.Home(); home != "" {
 		found = append(found, realPath(home))
 	}
 	// An MCP host may have stripped or changed HOME.
@@ -91,10 +91,10 @@ func homes() (found []string) {
 }
 
 // Private returns Paddock's own directories, which no sandbox may see.
-func Private() ([]string, error) {
-	config, errConfig := dirs.Config()
-	state, errState := dirs.State()
-	return []string{realPath(config), realPath(state), realPath(dirs.Cache())}, errors.Join(errConfig, errState)
+func Private(e env.Env) ([]string, error) {
+	config, errConfig := e.ConfigDir()
+	state, errState := e.StateDir()
+	return []string{realPath(config), realPath(state), realPath(e.CacheDir())}, errors.Join(errConfig, errState)
 }
 
 func realPath(path string) string {

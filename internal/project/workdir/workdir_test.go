@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/paddock/paddock/internal/host/env"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -24,11 +25,11 @@ func TestResolve(t *testing.T) {
 		top + "/dotfiles": "credentials", top + "/other/.GnuPG": "credentials",
 		top + "/state/layers": "Paddock's own", "": "relative", "~/code": "relative",
 	} {
-		_, err := Resolve(dir)
+		_, err := Resolve(env.Process(), dir)
 		Fails(t, err, want)
 	}
 	for _, dir := range []string{"me/code", "me/.config/nvim", "me/.codex/worktrees/w"} {
-		Equal(t, Must(Resolve(top+"/me/code/up/../"+dir))(t), filepath.Join(top, dir))
+		Equal(t, Must(Resolve(env.Process(), top+"/me/code/up/../"+dir))(t), filepath.Join(top, dir))
 	}
 }
 

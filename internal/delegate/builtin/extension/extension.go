@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
@@ -45,7 +45,7 @@ func Names(servers map[string]config.MCPServer) (names []string) {
 }
 
 // Connect starts the servers in dir, and returns their listed tools. The caller must call stop, after an error too.
-func Connect(ctx context.Context, dir string, servers map[string]config.MCPServer) (tools []agent.Tool, stop func(), _ error) {
+func Connect(ctx context.Context, e env.Env, dir string, servers map[string]config.MCPServer) (tools []agent.Tool, stop func(), _ error) {
 	var clients []*client.Client
 	stop = func() {
 		for _, c := range clients {
@@ -53,7 +53,7 @@ func Connect(ctx context.Context, dir string, servers map[string]config.MCPServe
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		c, err := newClient(dir, servers[name])
+		c, err := newClient(e, dir, servers[name])
 		var offered []agent.Tool
 		if err == nil {
 			clients = append(clients, c)
@@ -72,7 +72,7 @@ var direct = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) er
 	return errors.New("its URL redirects, which is not followed")
 }}
 
-func newClient(dir string, server config.MCPServer) (*client.Client, error) {
+func newClient(e env.Env, dir string, server config.MCPServer) (*client.Client, error) {
 	if server.URL != "" {
 		return client.NewStreamableHttpClient(server.URL, transport.WithHTTPHeaders(server.Headers), transport.WithHTTPBasicClient(direct))
 	}
@@ -81,7 +81,7 @@ func newClient(dir string, server config.MCPServer) (*client.Client, error) {
 			command := exec.CommandContext(ctx, program, args...)
 			command.Dir, command.Env = dir, []string{}
 			for _, name := range inherited {
-				if value, set := os.LookupEnv(name); set {
+				if value, set := e.Lookup(name); set {
 					command.Env = append(command.Env, name+"="+value)
 				}
 			}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/host/env"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -18,7 +19,7 @@ func TestHeadersFollowNoRedirect(t *testing.T) {
 	defer other.Close()
 	server := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
 	defer server.Close()
-	_, stop, err := Connect(t.Context(), t.TempDir(), map[string]config.MCPServer{"a": {URL: server.URL, Headers: map[string]string{"X-Key": "invented"}}})
+	_, stop, err := Connect(t.Context(), env.Process(), t.TempDir(), map[string]config.MCPServer{"a": {URL: server.URL, Headers: map[string]string{"X-Key": "invented"}}})
 	stop()
 	Fails(t, err, "redirects", "correct [mcp_servers.a]")
 	Equal(t, reached.Load(), false)

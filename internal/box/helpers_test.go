@@ -1,0 +1,98 @@
+package box
+
+import (
+	"context"
+	"io"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/docker/docker/api/types/container"
+
+	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/engine/docker"
+	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/host/env"
+	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/policy"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+// testHost follows the variables that Main and the tests set.
+var testHost = host.New(env.Process(), io.Discard)
+
+// A testBox is an open sandbox, and the notices that it gave.
+type testBox struct {
+	*Sandbox
+	t       testing.TB
+	mu      sync.Mutex
+	notices []string
+}
+
+func onPodman() bool {
+	eng, err := testHost.Docker(context.Background())
+	return err == nil && eng.Info().Name == "Podman"
+}
+
+type option func(*Config)
+
+func withImage(name string) option { return func(c *Config) { c.Policy.Image.Name = name } }
+
+func withMode(mode policy.Mode) option {
+	return func(c *Config) { c.Policy.Mode, c.Policy.MaxMode = mode, policy.ReadWrite }
+}
+
+func withLimits(change func(*policy.Limits)) option {
+	return func(c *Config) { change(&c.Policy.Limits) }
+}
+
+func loosened(loosen func(*container.Config, *container.HostConfig)) option {
+	return func(c *Config) {
+		c.wrapEngine = func(eng engine.Engine) engine.Engine { return eng.(*docker.Engine).Loosened(loosen) }
+	}
+}
+
+func open(t testing.TB, dir string, options ...option) *testBox {
+	t.Helper()
+	b := &testBox{t: t}
+	config := Config{Sandbox: config.Sandbox{Dir: dir, Policy: policy.Default(), Kubernetes: testCluster()}, Notify: func(notice string) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.notices = append(b.notices, notice)
+	}}
+	for _, apply := range options {
+		apply(&config)
+	}
+	if config.Policy.Mode == policy.ReadWrite || config.Staging == overlayStaging {
+		needsLocal(t)
+	}
+	b.Sandbox = Must(Open(t.Context(), testHost, config))(t)
+	t.Cleanup(func() { Check(t, b.Close()) })
+	return b
+}
+
+// sh returns a script's report, whatever its exit code.
+func (b *testBox) sh(script string) string {
+	b.t.Helper()
+	report, _, err := b.Shell(b.t.Context(), Guard+script, 0)
+	Check(b.t, err)
+	return report
+}
+
+// ok returns the output of a script, every command of which must succeed.
+func (b *testBox) ok(script string) string {
+	b.t.Helper()
+	report, code, err := b.Shell(b.t.Context(), Guard+"set -e\n"+script, 0)
+	if err != nil || code != 0 {
+		b.t.Fatalf("%s: %v\n%s", script, err, report)
+	}
+	return report
+}
+
+func (b *testBox) told() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return strings.Join(b.notices, "\n")
+}

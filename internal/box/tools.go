@@ -1,0 +1,142 @@
+package box
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/policy"
+)
+
+// Command is a program to run in the sandbox. Nil streams are empty, or discard.
+type Command struct {
+	Args           []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Timeout ends the program and all that it started. Zero is none.
+	Timeout time.Duration
+	// Env holds further variables, as NAME=value.
+	Env []string
+	// User replaces Scratch.User.
+	User string
+}
+
+// Exit says how a command ended.
+type Exit struct {
+	// Code is 128+n after signal n.
+	Code int
+	// Signal is the name, such as SIGSEGV, of the signal that ended the command, if one did.
+	Signal   string
+	TimedOut bool
+	// OutOfMemory is set if the kernel killed a process at the memory limit meanwhile.
+	OutOfMemory bool
+}
+
+// Exec runs a program, with no shell, and streams its input and output. An exit code is no error.
+func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
+	if len(command.Args) == 0 {
+		return Exit{}, errors.New("the command is empty")
+	}
+	wall := &wallDetector{to: cmp.Or(command.Stderr, io.Discard)}
+	reply, _, err := s.call(ctx, command.Timeout, exchange{
+		request: wire.Request{Exec: &wire.Exec{Args: command.Args, Timeout: command.Timeout, Env: command.Env, User: command.User}},
+		stdin:   cmp.Or[io.Reader](command.Stdin, strings.NewReader("")), stdout: command.Stdout, stderr: wall,
+	})
+	if wall.hit {
+		s.hitWall()
+	}
+	return Exit(reply.Exit), err
+}
+
+// Shell runs a script with bash, or sh where the image has no bash. The policy's command timeout is both the default and the limit.
+// The report is for a model: the head and tail of the output, and how the script ended.
+func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duration) (report string, exitCode int, err error) {
+	timeout = min(cmp.Or(timeout, math.MaxInt64), s.config.Policy.Limits.CommandTimeout)
+	reply, note, err := s.call(ctx, timeout, exchange{request: wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout}}})
+	wall := ""
+	if mentionsWall(reply.Text) && (reply.Exit.Code != 0 || refusedWrite.MatchString(reply.Text)) {
+		wall = s.hitWall()
+	}
+	report, err = annotate(reply.Text, err, s.ending(reply.Exit, timeout), wall, note)
+	return report, reply.Exit.Code, err
+}
+
+// Background starts a script and returns at once, with a report of its handle and its log file.
+// With a zero timeout the script can run until the sandbox closes.
+func (s *Sandbox) Background(ctx context.Context, script string, timeout time.Duration) (string, error) {
+	if s.config.Policy.Mode == policy.ReadWrite {
+		return "", errors.New("in mode read-write every process ends with its call; start a server and use it in one command")
+	}
+	return s.tool(ctx, wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout, Background: true}})
+}
+
+// ReadFile returns numbered lines of a text file, from line offset on, and says how to get more.
+// Zeros mean the first line and as many as fit.
+func (s *Sandbox) ReadFile(ctx context.Context, path string, offset, limit int) (string, error) {
+	return s.tool(ctx, wire.Request{Read: &wire.Read{Path: path, Offset: offset, Limit: max(limit, 0)}})
+}
+
+// ListDir returns a directory's entries, one to a line. An empty path is the working directory.
+func (s *Sandbox) ListDir(ctx context.Context, path string) (string, error) {
+	return s.tool(ctx, wire.Request{List: &wire.List{Path: path}})
+}
+
+// FindFiles returns the files under path that match a glob, and that .gitignore does not exclude.
+// A glob without a slash matches names at any depth.
+func (s *Sandbox) FindFiles(ctx context.Context, pattern, path string) (string, error) {
+	return s.tool(ctx, wire.Request{Find: &wire.Find{Pattern: pattern, Path: path}})
+}
+
+// Grep returns "file:line:text" for the lines that match an RE2 pattern,
+// in the text files that FindFiles would return for glob and path.
+func (s *Sandbox) Grep(ctx context.Context, pattern, path, glob string) (string, error) {
+	return s.tool(ctx, wire.Request{Grep: &wire.Grep{Pattern: pattern, Path: path, Glob: glob}})
+}
+
+func (s *Sandbox) tool(ctx context.Context, request wire.Request) (string, error) {
+	reply, note, err := s.call(ctx, wire.FileTimeout, exchange{request: request})
+	return annotate(reply.Text, err, note)
+}
+
+// ending words an exit for the model. Success needs no words.
+func (s *Sandbox) ending(exit wire.Exit, timeout time.Duration) string {
+	switch {
+	case exit.TimedOut && timeout == s.config.Policy.Limits.CommandTimeout:
+		return fmt.Sprintf("timed out after %s, the policy's limits.command_timeout; the command and all that it started were killed. Run longer work in the background", timeout)
+	case exit.TimedOut:
+		return fmt.Sprintf("timed out after %s; the command and all that it started were killed", timeout)
+	case exit.OutOfMemory:
+		return fmt.Sprintf("out of memory: a process was killed at the limit of %s; exit code %d", units.BytesSize(float64(s.config.Policy.Limits.Memory)), exit.Code)
+	case exit.Signal != "":
+		return "killed by signal " + text.Line(exit.Signal, 20)
+	case exit.Code != 0:
+		return fmt.Sprintf("exit code %d", exit.Code)
+	}
+	return ""
+}
+
+// annotate adds notes, each on a line in brackets, to the output or to the error.
+func annotate(output string, err error, notes ...string) (string, error) {
+	suffix := ""
+	for _, note := range notes {
+		if note != "" {
+			suffix += "\n[" + note + "]"
+		}
+	}
+	switch {
+	case suffix == "":
+		return output, err
+	case err != nil:
+		return output, fmt.Errorf("%w%s", err, suffix)
+	}
+	return strings.TrimPrefix(strings.TrimSuffix(output, "\n")+suffix, "\n"), nil
+}

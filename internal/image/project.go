@@ -1,0 +1,106 @@
+package image
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/trust"
+	"github.com/paddock/paddock/internal/text/jsonx"
+	"github.com/paddock/paddock/policy"
+)
+
+const (
+	maxInputs = 256 << 20
+	// dockerfileName is one that no input has.
+	dockerfileName = ".paddock.Dockerfile"
+	setupDir       = "/.paddock/setup"
+)
+
+// readInputs returns the files that a build may have, under their absolute names.
+// A build has the network, so it must never run what a delegate wrote without the user's consent.
+func readInputs(e env.Env, p policy.Policy) ([]file, error) {
+	paths, err := mask.Inputs(e, p)
+	if err != nil {
+		return nil, err
+	}
+	var files []file
+	room := int64(maxInputs)
+	for _, path := range paths {
+		// A symlink could lead to a hidden file.
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+			content, err := fsinfo.ReadFile(path, room)
+			if err != nil {
+				return nil, fmt.Errorf("image.inputs, which may total 256 MiB: %w", err)
+			}
+			files, room = append(files, file{path, content, info.Mode()&0o100 != 0}), room-int64(len(content))
+		}
+	}
+	// Files are marked before they are written, so this check follows the read.
+	changed, err := trust.Changed(e, paths)
+	if len(changed) > 0 {
+		return nil, fmt.Errorf("a delegate changed %s, from which the image is built; the user can review and allow that with `paddock policy trust` in %s", changed[0], p.Image.Dir)
+	}
+	return files, err
+}
+
+// buildContext renames the inputs that lie in dir to start at prefix, and returns them with all that identifies them.
+func buildContext(inputs []file, dir, prefix string) (files []file, identity []string) {
+	dir, _ = filepath.EvalSymlinks(dir)
+	for _, f := range inputs {
+		if name, err := filepath.Rel(dir, f.name); err == nil && filepath.IsLocal(name) {
+			f.name = prefix + filepath.ToSlash(name)
+			files, identity = append(files, f), append(identity, f.name, fmt.Sprint(f.executable), string(f.content))
+		}
+	}
+	return files, identity
+}
+
+func (r resolver) built(ctx context.Context, image policy.Image, inputs []file) (engine.Image, error) {
+	files, identity := buildContext(inputs, image.Context, "")
+	name := Name("project", append(identity, image.Dockerfile, image.Target, string(jsonx.Raw(image.Args)))...)
+	return r.ensure(ctx, name, "Building the project's image", func(ctx context.Context, progress func(string)) error {
+		err := r.engine.Build(ctx, engine.Build{
+			Name: name, Context: archive(append(files, file{name: dockerfileName, content: []byte(image.Dockerfile)})...), Dockerfile: dockerfileName,
+			Args: image.Args, Target: image.Target, Network: r.env.Get("PADDOCK_BUILD_NETWORK"), Authenticate: true,
+		}, progress)
+		if err != nil {
+			return fmt.Errorf("build the project's image: %w\nThe build has only the files in image.inputs that are not hidden, and none of BuildKit's features", err)
+		}
+		return nil
+	})
+}
+
+func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy, inputs []file) (engine.Image, error) {
+	files, identity := buildContext(inputs, p.Image.Dir, "inputs/")
+	dockerfile := fmt.Sprintf("FROM %s\nUSER 0\nWORKDIR %s\n", base.ID, setupDir)
+	if len(files) > 0 {
+		dockerfile += "COPY inputs/ ./\n"
+	}
+	// As arguments in JSON, no value or command can become an instruction.
+	run := []string{"env"}
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		run = append(run, name+"="+p.Env[name])
+	}
+	for _, command := range p.Image.Setup {
+		dockerfile += fmt.Sprintf("RUN %s\n", jsonx.Raw(slices.Concat(run, []string{"sh", "-ec", command})))
+	}
+	name := Name("setup", append(identity, dockerfile)...)
+	return r.ensure(ctx, name, "Running image.setup: "+strings.Join(p.Image.Setup, "; "), func(ctx context.Context, progress func(string)) error {
+		err := r.engine.Build(ctx, engine.Build{
+			Name: name, Context: archive(append(files, file{name: "Dockerfile", content: []byte(dockerfile)})...), Network: r.env.Get("PADDOCK_BUILD_NETWORK"),
+		}, progress)
+		if err != nil {
+			return fmt.Errorf("image.setup: %w\nIt has only the files in image.inputs that are not hidden", err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,67 @@
+// Package image makes the images of sandboxes. Each is named by the hash of its inputs, and is made once,
+// however many goroutines and processes ask for it.
+package image
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/host/env"
+)
+
+// Store is an engine's images. Its methods may be called concurrently.
+type Store struct {
+	engine       engine.Engine
+	env          env.Env
+	guestVersion func() string
+
+	mu sync.Mutex
+	// flights holds the pulls and builds in progress.
+	flights map[string]*flight
+}
+
+// NewStore returns the store of an engine's images.
+func NewStore(e env.Env, eng engine.Engine) *Store {
+	return &Store{engine: eng, env: e, guestVersion: sync.OnceValue(hashGuestSource), flights: map[string]*flight{}}
+}
+
+// Producer pulls or builds an image.
+type Producer func(ctx context.Context, progress func(string)) error
+
+// Ensure returns the named image, after produce has made it if it was missing.
+// Progress, which may be nil, is told the title and what the caller waits for. If ctx ends first, the work goes on for the next caller.
+func (s *Store) Ensure(ctx context.Context, name, title string, progress func(string), produce Producer) (engine.Image, error) {
+	image, err := s.engine.Image(ctx, name)
+	if !errors.Is(err, engine.ErrNoImage) {
+		return image, err
+	}
+	err = s.once(ctx, Hash(s.engine.Info().Address, name), title, progress, func(ctx context.Context, progress func(string)) error {
+		// Another process may have held the lock to make this very image.
+		if _, err := s.engine.Image(ctx, name); !errors.Is(err, engine.ErrNoImage) {
+			return err
+		}
+		return produce(ctx, progress)
+	})
+	if err != nil {
+		return engine.Image{}, err
+	}
+	return s.engine.Image(ctx, name)
+}
+
+// Name names an image by all that it is made from.
+func Name(kind string, inputs ...string) string {
+	return engine.Repository + ":" + kind + "-" + Hash(inputs...)
+}
+
+// Hash tells any two lists apart.
+func Hash(inputs ...string) string {
+	sum := sha256.New()
+	for _, input := range inputs {
+		fmt.Fprintf(sum, "%d:%s", len(input), input)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:12])
+}
