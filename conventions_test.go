@@ -39,6 +39,17 @@ func TestEveryPackageSaysWhatItIsFor(t *testing.T) {
 
 var spaces = regexp.MustCompile(`(\s*//.*|\s)+`)
 
+// dropValues leaves only the names of variables: where an error value comes from is no part of the API.
+func dropValues(declaration ast.Decl) {
+	group, isGroup := declaration.(*ast.GenDecl)
+	if !isGroup || group.Tok != token.VAR {
+		return
+	}
+	for _, spec := range group.Specs {
+		spec.(*ast.ValueSpec).Values = nil
+	}
+}
+
 // TestAPI holds the exported names to a list, from which a release may drop nothing. They name only public types.
 func TestAPI(t *testing.T) {
 	var api []string
@@ -54,6 +65,7 @@ func TestAPI(t *testing.T) {
 						continue
 					}
 				}
+				dropValues(declaration)
 				var source strings.Builder
 				Check(t, format.Node(&source, token.NewFileSet(), declaration))
 				api = append(api, pkg+": "+strings.TrimSpace(spaces.ReplaceAllString(source.String(), " "))+"\n")
