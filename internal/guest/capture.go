@@ -27,8 +27,9 @@ type logs struct {
 func (l *logs) create() (*os.File, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for ; len(l.finished) >= keptLogs; l.finished = l.finished[1:] {
+	for len(l.finished) >= keptLogs {
 		_ = os.Remove(l.finished[0])
+		l.finished = l.finished[1:]
 	}
 	l.count++
 	return os.OpenFile(fmt.Sprintf("%s/%d.log", wire.LogDir, l.count), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
@@ -54,12 +55,14 @@ type capture struct {
 
 func (c *capture) Write(p []byte) (int, error) {
 	size := len(p)
-	if c.total += int64(size); c.total > 2*keptBytes && !c.logTried {
+	c.total += int64(size)
+	if c.total > 2*keptBytes && !c.logTried {
 		c.openLog()
 	}
 	c.record(p)
 	room := min(keptBytes-len(c.head), len(p))
-	c.head, p = append(c.head, p[:room]...), p[room:]
+	c.head = append(c.head, p[:room]...)
+	p = p[room:]
 	p = p[max(len(p)-keptBytes, 0):]
 	if excess := len(c.tail) + len(p) - keptBytes; excess > 0 {
 		c.tail = c.tail[:copy(c.tail, c.tail[excess:])]
@@ -88,7 +91,8 @@ func (c *capture) close(footer string) {
 		return
 	}
 	if footer != "" && c.logged < c.total {
-		footer = fmt.Sprintf("\n[the log is cut here, after %d of %d bytes; the output ended with]\n%s\n%s", c.logged, c.total, c.tail, footer)
+		footer = fmt.Sprintf("\n[the log is cut here, after %d of %d bytes; the output ended with]\n%s\n%s",
+			c.logged, c.total, c.tail, footer)
 	}
 	_, _ = c.log.WriteString(footer)
 	c.logs.finish(c.log)
@@ -106,6 +110,7 @@ func (c *capture) String() string {
 	case c.logged > 0:
 		where = fmt.Sprintf("the first %d bytes of the output are in %s", c.logged, c.log.Name())
 	}
-	return fmt.Sprintf("%s\n[%d bytes dropped here; %s]\n%s",
-		text.Head(text.Clean(string(c.head)), keptBytes), dropped, where, text.Tail(text.Clean(string(c.tail)), keptBytes))
+	head := text.Head(text.Clean(string(c.head)), keptBytes)
+	tail := text.Tail(text.Clean(string(c.tail)), keptBytes)
+	return fmt.Sprintf("%s\n[%d bytes dropped here; %s]\n%s", head, dropped, where, tail)
 }

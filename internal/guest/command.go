@@ -11,16 +11,9 @@ import (
 	"os/exec"
 	"slices"
 	"sync"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/wire"
 )
-
-// drainTime is how long a call waits for output once its command has exited.
-// It cannot wait for the end: a child that lives on may hold the pipe open.
-const drainTime = 20 * time.Millisecond
 
 var findShell = sync.OnceValues(func() (string, error) {
 	for _, name := range []string{"bash", "sh"} {
@@ -43,7 +36,8 @@ func (s *server) shell(ctx context.Context, r wire.Shell) (wire.Reply, error) {
 	defer stdin.Close()
 	output := &capture{logs: &s.logs}
 	if r.Background {
-		if output.openLog(); output.log == nil {
+		output.openLog()
+		if output.log == nil {
 			return wire.Reply{}, fmt.Errorf("no room for another log in %s; remove some", wire.LogDir)
 		}
 	}
@@ -63,8 +57,7 @@ func (s *server) shell(ctx context.Context, r wire.Shell) (wire.Reply, error) {
 		return wire.Reply{}, err
 	}
 	if r.Background {
-		started := fmt.Sprintf("Started in the background with handle %[1]d. Its output, and at the end its exit code, go to %[2]s. To stop it: kill -- -%[1]d",
-			child.pid, output.log.Name())
+		started := fmt.Sprintf(startedInBackground, child.pid, output.log.Name())
 		go func() {
 			exit := s.processes.wait(context.WithoutCancel(ctx), child, r.Timeout)
 			<-pump.ended // its children may go on writing to the log
@@ -78,15 +71,20 @@ func (s *server) shell(ctx context.Context, r wire.Shell) (wire.Reply, error) {
 	return wire.Reply{Text: output.String(), Exit: exit}, nil
 }
 
+const startedInBackground = "Started in the background with handle %[1]d. " +
+	"Its output, and at the end its exit code, go to %[2]s. To stop it: kill -- -%[1]d"
+
 func (s *server) exec(r wire.Exec, in io.Reader, out io.Writer) (wire.Reply, error) {
 	as := s.user
 	if r.User != "" {
 		var err error
-		if as, err = lookUp(r.User); err != nil {
+		as, err = lookUp(r.User)
+		if err != nil {
 			return wire.Reply{}, err
 		}
 	}
-	if as.env = slices.Concat(as.env, r.Env); r.Service {
+	as.env = slices.Concat(as.env, r.Env)
+	if r.Service {
 		return wire.Reply{}, s.startService(r.Args, as)
 	}
 	stdin, feed, err := os.Pipe()
@@ -108,7 +106,9 @@ func (s *server) exec(r wire.Exec, in io.Reader, out io.Writer) (wire.Reply, err
 		return wire.Reply{}, err
 	}
 	child, err := s.processes.start(r.Args, as, stdin, stdout.w, stderr.w)
-	_, _, _ = stdin.Close(), stdout.w.Close(), stderr.w.Close()
+	_ = stdin.Close()
+	_ = stdout.w.Close()
+	_ = stderr.w.Close()
 	if err != nil {
 		return wire.Reply{}, err
 	}
@@ -116,49 +116,4 @@ func (s *server) exec(r wire.Exec, in io.Reader, out io.Writer) (wire.Reply, err
 	stdout.drain()
 	stderr.drain()
 	return wire.Reply{Exit: exit}, nil
-}
-
-// A pump copies what is written to a pipe to a writer.
-type pump struct {
-	r, w  *os.File
-	ended chan struct{}
-}
-
-var pumpBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
-
-func newPump(to io.Writer) (*pump, error) {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	p := &pump{r: r, w: w, ended: make(chan struct{})}
-	go func() {
-		defer r.Close()
-		buffer := pumpBuffers.Get().(*[32 << 10]byte)
-		defer pumpBuffers.Put(buffer)
-		_, err := io.CopyBuffer(to, struct{ io.Reader }{r}, buffer[:])
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			// A slow receiver must still get all that the command wrote.
-			_ = r.SetReadDeadline(time.Time{})
-			_, _ = io.CopyN(to, r, unread(r))
-		}
-		close(p.ended)
-		// Children that live on would die of SIGPIPE if nobody read.
-		_, _ = io.Copy(io.Discard, r)
-	}()
-	return p, nil
-}
-
-// drain returns once the pump has stopped writing.
-func (p *pump) drain() {
-	_ = p.r.SetReadDeadline(time.Now().Add(drainTime))
-	<-p.ended
-}
-
-func unread(pipe *os.File) int64 {
-	var n int
-	if conn, err := pipe.SyscallConn(); err == nil {
-		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
-	}
-	return int64(n)
 }

@@ -32,23 +32,27 @@ func (d descriptor) Read(p []byte) (int, error) {
 	n, err := unix.Read(int(d), p)
 	if errors.Is(err, unix.EINTR) {
 		return 0, nil
-	} else if n <= 0 {
+	}
+	if n <= 0 {
 		return 0, io.EOF
 	}
 	return n, nil
 }
 
+// file returns the matching lines of a file. It stops at the first piece that looks binary.
 func (m *matcher) file(ctx context.Context, path string) (hits []string) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
-	file, buffer := descriptor(fd), m.buffer
+	file := descriptor(fd)
 	defer file.Close()
-	for number, carried := 1, 0; ctx.Err() == nil && len(hits) <= maxMatches; {
-		n, err := io.ReadFull(file, buffer[carried:])
-		chunk := buffer[:carried+n]
-		if bytes.IndexByte(chunk[:min(len(chunk), sniffBytes)], 0) >= 0 {
+	number := 1  // of the first line in the buffer
+	carried := 0 // bytes of an unfinished line at the start of the buffer
+	for ctx.Err() == nil && len(hits) <= maxMatches {
+		n, err := io.ReadFull(file, m.buffer[carried:])
+		chunk := m.buffer[:carried+n]
+		if looksBinary(chunk) {
 			break
 		}
 		if number == 1 {
@@ -57,10 +61,13 @@ func (m *matcher) file(ctx context.Context, path string) (hits []string) {
 		if err != nil {
 			return m.scan(hits, chunk, number)
 		}
-		whole := cmp.Or(bytes.LastIndexByte(chunk, '\n')+1, len(chunk))
+		whole := bytes.LastIndexByte(chunk, '\n') + 1
+		if whole == 0 {
+			whole = len(chunk)
+		}
 		hits = m.scan(hits, chunk[:whole], number)
 		number += bytes.Count(chunk[:whole], []byte("\n"))
-		carried = copy(buffer, chunk[whole:])
+		carried = copy(m.buffer, chunk[whole:])
 	}
 	return hits
 }
@@ -74,16 +81,10 @@ type batch struct {
 
 // batches searches while it walks, and returns the batches in order. The caller must end ctx.
 func (m *matcher) batches(ctx context.Context, s search) <-chan *batch {
-	ordered, work := make(chan *batch, maxBatches), make(chan *batch, maxBatches+1)
+	ordered := make(chan *batch, maxBatches)
+	work := make(chan *batch, maxBatches+1)
 	for range processors {
-		go func(own *matcher) {
-			for b := range work {
-				for _, path := range b.paths {
-					b.hits = append(b.hits, own.file(ctx, path))
-				}
-				close(b.done)
-			}
-		}(m.fork())
+		go m.fork().searchBatches(ctx, work)
 	}
 	go func() {
 		defer close(ordered)
@@ -111,6 +112,15 @@ func (m *matcher) batches(ctx context.Context, s search) <-chan *batch {
 	return ordered
 }
 
+func (m *matcher) searchBatches(ctx context.Context, work <-chan *batch) {
+	for b := range work {
+		for _, path := range b.paths {
+			b.hits = append(b.hits, m.file(ctx, path))
+		}
+		close(b.done)
+	}
+}
+
 func grep(ctx context.Context, root string, r wire.Grep) (string, error) {
 	m, errPattern := newMatcher(r.Pattern)
 	s, errPath := newSearch(root, r.Path, r.Glob)
@@ -124,7 +134,8 @@ func grep(ctx context.Context, root string, r wire.Grep) (string, error) {
 		}
 		_ = file.Close()
 	}
-	defer widen()()
+	narrow := widen()
+	defer narrow()
 	searching, stop := context.WithCancel(ctx)
 	defer stop()
 	out := page{room: maxMatches}

@@ -21,7 +21,8 @@ const (
 	spareThreads = maxProcs + fileCalls*(maxProcs+1) + 6
 )
 
-// processors is what the guest may use. Except in a search it takes one: waking another thread costs more than a call's own work.
+// processors is what the guest may use. Except in a search it takes one:
+// waking another thread costs more than a call's own work.
 var (
 	processors = min(runtime.GOMAXPROCS(0), maxProcs)
 	searches   struct {
@@ -36,7 +37,11 @@ func widen() (narrow func()) {
 		searches.Lock()
 		defer searches.Unlock()
 		searches.running += change
-		runtime.GOMAXPROCS(max(processors*min(searches.running, 1), 1))
+		if searches.running > 0 {
+			runtime.GOMAXPROCS(processors)
+		} else {
+			runtime.GOMAXPROCS(1)
+		}
 	}
 	count(1)
 	return func() { count(-1) }
@@ -69,12 +74,30 @@ func harden() error {
 
 // limit sets limits that every command inherits and none can raise. The engine is not
 // asked for them: Podman drops the user's own default limits as soon as it is given any.
-func limit(h wire.Hello) (err error) {
-	if h.MaxProcesses > 0 {
-		var now unix.Rlimit
-		if err = unix.Getrlimit(unix.RLIMIT_NPROC, &now); err == nil && now.Max > h.MaxProcesses {
-			err = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: h.MaxProcesses, Max: h.MaxProcesses})
-		}
+func limit(h wire.Hello) error {
+	return errors.Join(
+		limitProcesses(h.MaxProcesses),
+		setLimit(unix.RLIMIT_CORE, 0),
+		setLimit(unix.RLIMIT_FSIZE, h.MaxFile),
+	)
+}
+
+// limitProcesses only ever lowers the limit. Zero leaves it alone.
+func limitProcesses(most uint64) error {
+	if most == 0 {
+		return nil
 	}
-	return errors.Join(err, unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}), unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: h.MaxFile, Max: h.MaxFile}))
+	var current unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &current); err != nil {
+		return err
+	}
+	if current.Max <= most {
+		return nil
+	}
+	return setLimit(unix.RLIMIT_NPROC, most)
+}
+
+// setLimit sets both the soft and the hard limit.
+func setLimit(resource int, value uint64) error {
+	return unix.Setrlimit(resource, &unix.Rlimit{Cur: value, Max: value})
 }

@@ -36,25 +36,30 @@ func install(uid, gid string, caches []string) error {
 			}
 		}
 	}
-	return errors.Join(
-		addAccount("/etc/passwd", uid, fmt.Sprintf("paddock:x:%s:%s:Paddock delegate:%s:/bin/sh", uid, gid, wire.HomeDir)),
-		addAccount("/etc/group", gid, fmt.Sprintf("paddock:x:%s:", gid)),
-	)
+	user := fmt.Sprintf("paddock:x:%s:%s:Paddock delegate:%s:/bin/sh", uid, gid, wire.HomeDir)
+	group := fmt.Sprintf("paddock:x:%s:", gid)
+	return errors.Join(addAccount("/etc/passwd", uid, user), addAccount("/etc/group", gid, group))
 }
 
 // giveAway makes a cache the caller's, and lets it through the directories above.
 func giveAway(cache, uid, gid string) error {
 	user, errUser := strconv.Atoi(uid)
 	group, errGroup := strconv.Atoi(gid)
-	err := errors.Join(errUser, errGroup, os.MkdirAll(cache, 0o755))
-	for dir := filepath.Dir(cache); err == nil && dir != "/"; dir = filepath.Dir(dir) {
-		var info fs.FileInfo
-		if info, err = os.Stat(dir); err == nil {
-			err = os.Chmod(dir, info.Mode()|0o111)
+	errMake := os.MkdirAll(cache, 0o755)
+	if err := errors.Join(errUser, errGroup, errMake); err != nil {
+		return err
+	}
+	for dir := filepath.Dir(cache); dir != "/"; dir = filepath.Dir(dir) {
+		info, err := os.Stat(dir)
+		if err != nil {
+			return err
+		}
+		if err := os.Chmod(dir, info.Mode()|0o111); err != nil {
+			return err
 		}
 	}
-	if err != nil || user == 0 {
-		return err
+	if user == 0 {
+		return nil
 	}
 	return filepath.WalkDir(cache, func(path string, _ fs.DirEntry, err error) error {
 		return errors.Join(err, os.Lchown(path, user, group))
@@ -72,7 +77,8 @@ func addAccount(path, id, entry string) error {
 			return nil
 		}
 	}
-	return os.WriteFile(path, []byte(strings.TrimLeft(strings.TrimRight(string(content), "\n")+"\n"+entry+"\n", "\n")), 0o644)
+	extended := strings.TrimRight(string(content), "\n") + "\n" + entry + "\n"
+	return os.WriteFile(path, []byte(strings.TrimLeft(extended, "\n")), 0o644)
 }
 
 const gitConfig = `[user]
@@ -94,8 +100,7 @@ func prepareHome(git wire.GitSettings) error {
 		if content == "" {
 			continue
 		}
-		file := filepath.Join(wire.HomeDir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), 0o644)); err != nil {
+		if err := writeWithParents(filepath.Join(wire.HomeDir, name), content); err != nil {
 			return err
 		}
 	}

@@ -30,8 +30,10 @@ type matcher struct {
 	buffer, folded []byte
 }
 
+// fork returns a copy for one worker.
 func (m matcher) fork() *matcher {
-	m.sieve, m.buffer = newSieve(m.program), make([]byte, grepBuffer)
+	m.sieve = newSieve(m.program)
+	m.buffer = make([]byte, grepBuffer)
 	return &m
 }
 
@@ -46,7 +48,8 @@ func newMatcher(pattern string) (*matcher, error) {
 	}
 	program, err := syntax.Compile(tree.Simplify())
 	m := &matcher{pattern: compiled, program: program}
-	if m.requireLiteral(tree); m.anyCase {
+	m.requireLiteral(tree)
+	if m.anyCase {
 		m.literal = fold(nil, m.literal)
 	}
 	m.rare = rarest(m.literal)
@@ -59,11 +62,13 @@ func (m *matcher) requireLiteral(tree *syntax.Regexp) {
 	case syntax.OpLiteral:
 		anyCase := tree.Flags&syntax.FoldCase != 0
 		// U+FFFD also matches bytes that are not UTF-8, and K and S have a third case that is not ASCII.
-		for part := range strings.FieldsFuncSeq(string(tree.Rune), func(r rune) bool {
+		unreliable := func(r rune) bool {
 			return r == utf8.RuneError || anyCase && (r >= utf8.RuneSelf || strings.ContainsRune("kKsS", r))
-		}) {
+		}
+		for part := range strings.FieldsFuncSeq(string(tree.Rune), unreliable) {
 			if len(part) > len(m.literal) {
-				m.literal, m.anyCase = []byte(part), anyCase
+				m.literal = []byte(part)
+				m.anyCase = anyCase
 			}
 		}
 	case syntax.OpCapture, syntax.OpPlus, syntax.OpConcat:
@@ -74,7 +79,8 @@ func (m *matcher) requireLiteral(tree *syntax.Regexp) {
 	}
 }
 
-// fold copies text with the bit of ASCII's lower case set in every byte, eight at a time. That merges other bytes too, which only adds lines to look at.
+// fold copies text with the bit of ASCII's lower case set in every byte, eight at a time.
+// That merges other bytes too, which only adds lines to look at.
 func fold(into, text []byte) []byte {
 	into = slices.Grow(into[:0], len(text)+8)[:len(text)]
 	copy(into, text)
@@ -94,7 +100,8 @@ func (m *matcher) index(text []byte) int {
 		i := bytes.Index(text[at:], m.literal[m.rare:])
 		if i < 0 {
 			break
-		} else if bytes.HasPrefix(text[at+i-m.rare:], m.literal) {
+		}
+		if bytes.HasPrefix(text[at+i-m.rare:], m.literal) {
 			return at + i
 		}
 		at += i + 1
@@ -105,13 +112,21 @@ func (m *matcher) index(text []byte) int {
 // commonBytes is in falling order of how often source code has them.
 const commonBytes = " \te0t,ranisxo.c()l1upd/f=m\"_gh:2{}bv"
 
+// rarest returns the index of the first of the bytes that source code has least often.
 func rarest(literal []byte) (at int) {
 	for i, b := range literal {
-		if rank := strings.IndexByte(commonBytes, literal[at]); rank >= 0 && uint(strings.IndexByte(commonBytes, b)) > uint(rank) {
+		if rarity(b) > rarity(literal[at]) {
 			at = i
 		}
 	}
 	return at
+}
+
+func rarity(b byte) int {
+	if rank := strings.IndexByte(commonBytes, b); rank >= 0 {
+		return rank
+	}
+	return len(commonBytes)
 }
 
 // scan appends "NUMBER:line" for each matching line of chunk, whose first line has the given number.
@@ -121,7 +136,9 @@ func (m *matcher) scan(hits []string, chunk []byte, number int) []string {
 		m.folded = fold(m.folded, chunk)
 		searched = m.folded
 	}
-	for counted, at := 0, 0; at < len(chunk) && len(hits) <= maxMatches; {
+	counted := 0 // where the line that has that number starts
+	at := 0
+	for at < len(chunk) && len(hits) <= maxMatches {
 		i := m.index(searched[at:])
 		if i < 0 {
 			break
@@ -144,7 +161,8 @@ func (m *matcher) excerpt(line []byte) string {
 	prefix := ""
 	if len(line) > maxMatchBytes {
 		if from := m.pattern.FindIndex(line)[0] - maxMatchBytes/3; from > 0 {
-			prefix, line = "…", line[from:]
+			prefix = "…"
+			line = line[from:]
 		}
 	}
 	return prefix + text.Clean(text.Clip(string(line), maxMatchBytes))

@@ -41,7 +41,12 @@ func relay(listener net.Listener, session *yamux.Session) {
 }
 
 // viaProxy sends even loopback addresses to the host: fetch_content never means the sandbox itself.
-var viaProxy = &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: wire.ProxyAddress}), DisableKeepAlives: true}}
+var viaProxy = &http.Client{
+	Transport: &http.Transport{
+		Proxy:             http.ProxyURL(&url.URL{Scheme: "http", Host: wire.ProxyAddress}),
+		DisableKeepAlives: true,
+	},
+}
 
 func fetchPage(ctx context.Context, address string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -76,16 +81,22 @@ var (
 	blankLines = regexp.MustCompile(`\n(\s*\n)+`)
 )
 
+// pageText returns the text of an HTML page, with each block on a line of its own.
 func pageText(page string) string {
 	var out strings.Builder
-	for tokens, skip := html.NewTokenizer(strings.NewReader(page)), false; tokens.Next() != html.ErrorToken; {
+	tokens := html.NewTokenizer(strings.NewReader(page))
+	invisible := false
+	for tokens.Next() != html.ErrorToken {
 		token := tokens.Token()
-		if token.Type == html.TextToken && !skip {
+		isText := token.Type == html.TextToken
+		switch {
+		case isText && !invisible:
 			out.WriteString(token.Data)
-		} else if token.Type != html.TextToken && blockTag.MatchString(token.Data) {
+		case !isText && blockTag.MatchString(token.Data):
 			out.WriteByte('\n')
 		}
-		skip = token.Type == html.StartTagToken && (token.Data == "script" || token.Data == "style" || token.Data == "noscript")
+		invisible = token.Type == html.StartTagToken &&
+			(token.Data == "script" || token.Data == "style" || token.Data == "noscript")
 	}
 	return strings.TrimSpace(blankLines.ReplaceAllString(out.String(), "\n"))
 }

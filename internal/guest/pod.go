@@ -36,8 +36,9 @@ func witness() error {
 			_ = conn.Close()
 		}
 	}()
-	if _, err = awaitOwner(); err == nil {
-		_, err = io.Copy(io.Discard, os.Stdin)
+	if _, err := awaitOwner(); err != nil {
+		return err
 	}
+	_, err = io.Copy(io.Discard, os.Stdin)
 	return err
 }

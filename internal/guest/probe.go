@@ -26,23 +26,12 @@ import (
 func probe(verb, a, b string) error {
 	switch verb {
 	case "read":
-		matches, _ := filepath.Glob(a)
-		for _, match := range matches {
-			if file, _, err := openRegular(match); err == nil {
-				_, _ = io.Copy(os.Stdout, file)
-				_ = file.Close()
-			}
-		}
+		printFiles(a)
 		return nil
 	case "stat":
-		info, err := os.Stat(a)
-		var usage unix.Statfs_t
-		if err == nil && unix.Statfs(a, &usage) == nil {
-			fmt.Printf("type=%v readonly=%v bytes=%d\n", info.Mode().Type().String()[:1], usage.Flags&unix.ST_RDONLY != 0, usage.Blocks*uint64(usage.Bsize))
-		}
-		return err
+		return printStat(a)
 	case "write":
-		return errors.Join(os.MkdirAll(filepath.Dir(a), 0o755), os.WriteFile(a, []byte(b), 0o644))
+		return writeWithParents(a, b)
 	case "remove":
 		return os.Remove(a)
 	case "rename":
@@ -66,6 +55,34 @@ func probe(verb, a, b string) error {
 	return fmt.Errorf("unknown probe %q", verb)
 }
 
+func printFiles(glob string) {
+	matches, _ := filepath.Glob(glob)
+	for _, match := range matches {
+		if file, _, err := openRegular(match); err == nil {
+			_, _ = io.Copy(os.Stdout, file)
+			_ = file.Close()
+		}
+	}
+}
+
+// printStat describes a file and the file system that holds it.
+func printStat(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	var usage unix.Statfs_t
+	if unix.Statfs(path, &usage) == nil {
+		kind := info.Mode().Type().String()[:1]
+		readOnly := usage.Flags&unix.ST_RDONLY != 0
+		fmt.Printf("type=%v readonly=%v bytes=%d\n", kind, readOnly, usage.Blocks*uint64(usage.Bsize))
+	}
+	return nil
+}
+
+// blockedErrors are the ways in which a network refuses a connection.
+var blockedErrors = []unix.Errno{unix.ECONNREFUSED, unix.EHOSTUNREACH, unix.ENETUNREACH, unix.EPERM, unix.EACCES}
+
 // tryDial says "blocked" only if the network stopped the attempt. Any other failure shows nothing about the network.
 func tryDial(address string) (verdict string, _ error) {
 	target, err := netip.ParseAddrPort(address)
@@ -73,19 +90,21 @@ func tryDial(address string) (verdict string, _ error) {
 		return "", err
 	}
 	// Inside a cluster a connection takes milliseconds, and a packet that is dropped is never answered.
-	conn, err := (&net.Dialer{Timeout: 700 * time.Millisecond}).DialContext(context.Background(), "tcp", target.String())
+	dialer := net.Dialer{Timeout: 700 * time.Millisecond}
+	conn, err := dialer.DialContext(context.Background(), "tcp", target.String())
 	if err == nil {
 		return "reached", conn.Close()
 	}
 	errno, _ := errors.AsType[unix.Errno](err)
-	if os.IsTimeout(err) || slices.Contains([]unix.Errno{unix.ECONNREFUSED, unix.EHOSTUNREACH, unix.ENETUNREACH, unix.EPERM, unix.EACCES}, errno) {
+	if os.IsTimeout(err) || slices.Contains(blockedErrors, errno) {
 		return "blocked", nil
 	}
 	return "", err
 }
 
 func send(network, address, message string) error {
-	conn, err := (&net.Dialer{Timeout: 3 * time.Second}).DialContext(context.Background(), network, address)
+	dialer := net.Dialer{Timeout: 3 * time.Second}
+	conn, err := dialer.DialContext(context.Background(), network, address)
 	if err != nil {
 		return err
 	}

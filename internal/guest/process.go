@@ -49,7 +49,8 @@ const firstTag = 1 << 30
 func newProcesses() *processes {
 	p := &processes{waiting: map[int]chan syscall.WaitStatus{}, lastTag: firstTag, serviceTag: firstTag}
 	p.oomScore, _ = os.OpenFile("/proc/self/oom_score_adj", os.O_WRONLY, 0)
-	if p.oomEvents, _ = os.Open("/sys/fs/cgroup/memory.events"); p.oomEvents == nil {
+	p.oomEvents, _ = os.Open("/sys/fs/cgroup/memory.events")
+	if p.oomEvents == nil {
 		p.oomEvents, _ = os.Open("/sys/fs/cgroup/memory/memory.oom_control")
 	}
 	children := make(chan os.Signal, 1)
@@ -89,7 +90,7 @@ func (p *processes) start(args []string, as account, stdin, stdout, stderr *os.F
 	// The child inherits the tag and the score, so it has both before it can fork.
 	// A hard limit can only fall, so tags count down.
 	p.lastTag--
-	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: p.lastTag, Max: p.lastTag})
+	_ = setLimit(unix.RLIMIT_LOCKS, p.lastTag)
 	child := &process{tag: p.lastTag, oomKills: p.oomKills(), status: make(chan syscall.WaitStatus, 1)}
 	_, _ = p.oomScore.WriteString("1000")
 	child.pid, err = syscall.ForkExec(path, args, &syscall.ProcAttr{
@@ -130,7 +131,8 @@ func (p *processes) wait(ctx context.Context, child *process, timeout time.Durat
 	}
 	exit.Code = status.ExitStatus()
 	if status.Signaled() {
-		exit.Code, exit.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
+		exit.Code = 128 + int(status.Signal())
+		exit.Signal = unix.SignalName(status.Signal())
 	}
 	exit.OutOfMemory = p.oomKills() > child.oomKills
 	return exit
@@ -146,7 +148,8 @@ func (p *processes) kill(match func(tag uint64) bool) {
 		for pid, tag := range tagged() {
 			if !stopped[pid] && match(tag) {
 				_ = syscall.Kill(pid, syscall.SIGSTOP)
-				stopped[pid], found = true, true
+				stopped[pid] = true
+				found = true
 			}
 		}
 	}
@@ -167,10 +170,14 @@ func tagged() map[int]uint64 {
 			continue
 		}
 		var limit unix.Rlimit
-		if err = unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit); err == nil {
+		if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil {
 			tags[pid] = limit.Max
-		} else if limits, _ := os.ReadFile("/proc/" + entry.Name() + "/limits"); lockLimit.Match(limits) { // another user's
-			tags[pid], _ = strconv.ParseUint(string(lockLimit.FindSubmatch(limits)[1]), 10, 64)
+			continue
+		}
+		// The limits of another user's process can only be read as text.
+		limits, _ := os.ReadFile("/proc/" + entry.Name() + "/limits")
+		if match := lockLimit.FindSubmatch(limits); match != nil {
+			tags[pid], _ = strconv.ParseUint(string(match[1]), 10, 64)
 		}
 	}
 	return tags
@@ -182,7 +189,8 @@ func (p *processes) strays(kill bool) (list string) {
 	last := p.serviceTag
 	p.mu.Unlock()
 	for pid, tag := range tagged() {
-		if command, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); err == nil && len(command) > 0 && tag < last {
+		command, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		if err == nil && len(command) > 0 && tag < last {
 			list += text.Line(strings.ReplaceAll(string(command), "\x00", " "), 200) + "\n"
 		}
 	}
@@ -194,7 +202,8 @@ func (p *processes) strays(kill bool) (list string) {
 
 // killAll returns once every other process is gone, or after a second if one is stuck in the kernel.
 func killAll() {
-	for deadline := time.Now().Add(time.Second); syscall.Kill(-1, syscall.SIGKILL) == nil && time.Now().Before(deadline); {
+	deadline := time.Now().Add(time.Second)
+	for syscall.Kill(-1, syscall.SIGKILL) == nil && time.Now().Before(deadline) {
 		time.Sleep(time.Millisecond)
 	}
 }

@@ -83,6 +83,11 @@ func explain(path string, err error) error {
 	return fmt.Errorf("%s: %w", path, failure.Err)
 }
 
+// looksBinary reports whether there is a NUL near the start of a file.
+func looksBinary(content []byte) bool {
+	return bytes.IndexByte(content[:min(len(content), sniffBytes)], 0) >= 0
+}
+
 func readFile(ctx context.Context, r wire.Read) (string, error) {
 	file, info, err := openRegular(r.Path)
 	if err != nil {
@@ -93,7 +98,7 @@ func readFile(ctx context.Context, r wire.Read) (string, error) {
 	if start, _ := reader.Peek(1); len(start) > 0 && start[0] >= 0xEF { // as each byte order mark starts
 		reader = bufio.NewReaderSize(transform.NewReader(reader, unicode.BOMOverride(transform.Nop)), 32<<10)
 	}
-	if start, _ := reader.Peek(sniffBytes); bytes.IndexByte(start, 0) >= 0 {
+	if start, _ := reader.Peek(sniffBytes); looksBinary(start) {
 		return "", fmt.Errorf("%s is a binary file of %d bytes", r.Path, info.Size())
 	}
 	out := page{room: min(cmp.Or(r.Limit, maxLines), maxLines)}
@@ -124,7 +129,8 @@ func nextLine(ctx context.Context, r *bufio.Reader) (string, error) {
 	if err != nil || len(part) <= maxLineBytes {
 		return string(part), err
 	}
-	line, size := text.Head(string(part), maxLineBytes), len(part)
+	line := text.Head(string(part), maxLineBytes)
+	size := len(part)
 	for more && ctx.Err() == nil {
 		part, more, _ = r.ReadLine()
 		size += len(part)
@@ -137,11 +143,14 @@ func listDir(path string) (string, error) {
 	entries, err := os.ReadDir(path)
 	if errors.Is(err, syscall.ENOTDIR) {
 		return "", fmt.Errorf("%s is not a directory; use read_file", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", explain(path, err)
 	}
 	// Directories come first, so that a cut list still shows the way down.
-	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return cmp.Compare(b.Type()&fs.ModeDir, a.Type()&fs.ModeDir) })
+	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int {
+		return cmp.Compare(b.Type()&fs.ModeDir, a.Type()&fs.ModeDir)
+	})
 	out := page{room: maxEntries}
 	for i, entry := range entries {
 		suffix := ""

@@ -25,19 +25,26 @@ func seen(content string) string {
 // advance returns how many bytes of content make up the first n bytes of seen(content).
 func advance(content string, n int) (offset int) {
 	for n > 0 {
-		size, shown := 0, len(unknownChar)
-		for offset+size < len(content) && invalid(content[offset+size:]) {
-			size++
-		}
-		if strings.HasPrefix(content[offset:], "\r\n") {
-			size, shown = 2, 1
-		} else if size == 0 {
-			_, size = utf8.DecodeRuneInString(content[offset:])
-			shown = size
-		}
-		offset, n = offset+size, n-shown
+		size, shown := firstSeen(content[offset:])
+		offset += size
+		n -= shown
 	}
 	return offset
+}
+
+// firstSeen returns the size of what the model sees as the first character: in s, and in seen(s).
+func firstSeen(s string) (size, shown int) {
+	if strings.HasPrefix(s, "\r\n") {
+		return 2, 1
+	}
+	for size < len(s) && invalid(s[size:]) {
+		size++
+	}
+	if size > 0 {
+		return size, len(unknownChar)
+	}
+	_, size = utf8.DecodeRuneInString(s)
+	return size, size
 }
 
 func invalid(s string) bool {
@@ -52,7 +59,8 @@ func usesCRLF(content string) bool {
 // replaceText matches what the model saw, and keeps the line endings and the bytes that it could not see.
 func replaceText(content, old, replacement string, all bool) (string, int, error) {
 	view := seen(content)
-	old, replacement = seen(old), seen(replacement)
+	old = seen(old)
+	replacement = seen(replacement)
 	count := strings.Count(view, old)
 	switch {
 	case old == "":
@@ -62,7 +70,9 @@ func replaceText(content, old, replacement string, all bool) (string, int, error
 	case count == 0:
 		return "", 0, fmt.Errorf("old_text is not in it%s", nearest(view, old))
 	case !all && strings.Index(view, old) != strings.LastIndex(view, old):
-		return "", 0, fmt.Errorf("old_text is in it %d times; add lines around it to make it unique, or set replace_all", max(count, 2))
+		times := max(count, 2) // Count passes over matches that overlap
+		return "", 0, fmt.Errorf(
+			"old_text is in it %d times; add lines around it to make it unique, or set replace_all", times)
 	case len(content)+count*(len(replacement)-len(old)) > 2*maxEditBytes:
 		return "", 0, errors.New("the result would be over 32 MiB")
 	}
@@ -74,7 +84,8 @@ func replaceText(content, old, replacement string, all bool) (string, int, error
 		end := start + advance(content[start:], len(old))
 		out.WriteString(content[:start])
 		out.WriteString(restore(content[start:end], old, replacement, crlf))
-		content, view = content[end:], view[at+len(old):]
+		content = content[end:]
+		view = view[at+len(old):]
 	}
 	return out.String() + content, count, nil
 }
@@ -93,7 +104,8 @@ func restore(original, old, replacement string, crlf bool) string {
 	}
 	// Each unknown character that the model kept stands for the next run of such bytes.
 	var out strings.Builder
-	for rest := original[start:end]; ; {
+	rest := original[start:end]
+	for {
 		at := strings.Index(seen(rest), unknownChar)
 		before, after, found := strings.Cut(middle, unknownChar)
 		if at < 0 || !found {
@@ -102,7 +114,8 @@ func restore(original, old, replacement string, crlf bool) string {
 		rest = rest[advance(rest, at):]
 		size := advance(rest, len(unknownChar))
 		out.WriteString(before + rest[:size])
-		middle, rest = after, rest[size:]
+		middle = after
+		rest = rest[size:]
 	}
 }
 
@@ -120,16 +133,18 @@ func commonEnds(a, b string) (prefix, suffix int) {
 
 // nearest shows the lines that are most like old.
 func nearest(view, old string) string {
-	lines, wanted := strings.Split(view, "\n"), strings.Split(strings.Trim(old, "\n"), "\n")
+	lines := strings.Split(view, "\n")
+	wanted := strings.Split(strings.Trim(old, "\n"), "\n")
 	wanted = wanted[:min(len(wanted), comparedLines)]
-	best, bestScore := 0, 0
+	var best, bestScore int
 	for start := range lines {
 		score := 0
 		for i, line := range lines[start:min(start+len(wanted), len(lines))] {
 			score += likeness(strings.TrimSpace(line), strings.TrimSpace(wanted[i]))
 		}
 		if score > bestScore {
-			best, bestScore = start, score
+			best = start
+			bestScore = score
 		}
 	}
 	if bestScore == 0 {

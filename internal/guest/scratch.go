@@ -29,20 +29,26 @@ func (a account) environment() []string {
 	env := os.Environ()
 	for _, entry := range a.env {
 		name, _, _ := strings.Cut(entry, "=")
-		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
+		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") })
+		env = append(env, entry)
 	}
 	return env
+}
+
+func findUser(name string) *user.User {
+	if found, err := user.Lookup(name); err == nil {
+		return found
+	}
+	if found, err := user.LookupId(name); err == nil {
+		return found
+	}
+	return &user.User{Uid: name, Gid: "0", HomeDir: "/"}
 }
 
 // lookUp reads a user as an engine would: a name or a number, which need not be listed, and perhaps a group.
 func lookUp(spec string) (account, error) {
 	name, group, _ := strings.Cut(cmp.Or(spec, "0"), ":")
-	found, err := user.Lookup(name)
-	if err != nil {
-		if found, err = user.LookupId(name); err != nil {
-			found = &user.User{Uid: name, Gid: "0", HomeDir: "/"}
-		}
-	}
+	found := findUser(name)
 	if named, err := user.LookupGroup(group); err == nil {
 		group = named.Gid
 	}
@@ -56,8 +62,9 @@ func lookUp(spec string) (account, error) {
 		ids = append(ids, uint32(number))
 	}
 	a := account{env: []string{"HOME=" + found.HomeDir}}
-	if int(ids[0]) != os.Getuid() || int(ids[1]) != os.Getgid() {
-		a.credential = &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}
+	credential := &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}
+	if int(credential.Uid) != os.Getuid() || int(credential.Gid) != os.Getgid() {
+		a.credential = credential
 	}
 	return a, nil
 }
@@ -79,12 +86,13 @@ func (s *server) startService(args []string, as account) error {
 	}
 	defer null.Close()
 	child, err := s.processes.start(args, as, null, null, null)
-	if err == nil {
-		s.processes.mu.Lock()
-		defer s.processes.mu.Unlock()
-		s.processes.serviceTag = child.tag
+	if err != nil {
+		return err
 	}
-	return err
+	s.processes.mu.Lock()
+	defer s.processes.mu.Unlock()
+	s.processes.serviceTag = child.tag
+	return nil
 }
 
 // toolAsUser runs a file tool in a process of the sandbox's user, since the guest could read and write anything.
@@ -94,29 +102,42 @@ func (s *server) toolAsUser(ctx context.Context, r wire.Request) (reply wire.Rep
 		return reply, err
 	}
 	defer stdin.Close()
-	go func() { _, _ = json.NewEncoder(feed).Encode(r), feed.Close() }()
+	go func() {
+		_ = json.NewEncoder(feed).Encode(r)
+		_ = feed.Close()
+	}()
 	var output bytes.Buffer
 	pump, err := newPump(&output)
 	if err != nil {
 		return reply, err
 	}
 	child, err := s.processes.start([]string{wire.Self, "tool"}, s.user, stdin, pump.w, pump.w)
-	if _ = pump.w.Close(); err != nil {
+	_ = pump.w.Close()
+	if err != nil {
 		return reply, err
 	}
 	s.processes.wait(ctx, child, 0)
 	pump.drain()
-	return reply, cmp.Or(context.Cause(ctx), json.Unmarshal(output.Bytes(), &reply))
+	ended := context.Cause(ctx)
+	err = json.Unmarshal(output.Bytes(), &reply)
+	if ended != nil {
+		return reply, ended
+	}
+	return reply, err
 }
 
+// runTool is the process that toolAsUser starts.
 func runTool() error {
 	var request wire.Request
-	dir, err := os.Getwd()
-	if err = errors.Join(err, json.NewDecoder(os.Stdin).Decode(&request)); err != nil {
+	dir, errDir := os.Getwd()
+	errRequest := json.NewDecoder(os.Stdin).Decode(&request)
+	if err := errors.Join(errDir, errRequest); err != nil {
 		return err
 	}
-	var reply wire.Reply
-	if reply.Text, err = (&server{dir: dir}).fileTool(context.Background(), request); err != nil {
+	s := &server{dir: dir}
+	text, err := s.fileTool(context.Background(), request)
+	reply := wire.Reply{Text: text}
+	if err != nil {
 		reply.Error = err.Error()
 	}
 	return json.NewEncoder(os.Stdout).Encode(reply)

@@ -20,6 +20,7 @@ import (
 // fileCalls bounds the file tools that run at once, and so the threads that they block.
 const fileCalls = 2
 
+// A server answers the host's calls, for as long as the container lives.
 type server struct {
 	dir string
 	// user is set once, by the first call.
@@ -67,11 +68,13 @@ func serve(sealed bool) error {
 	// Through the poller, the goroutine that a read wakes runs on the same thread at once.
 	if unix.SetNonblock(0, true) == nil && unix.SetNonblock(1, true) == nil {
 		defer runtime.KeepAlive([]*os.File{os.Stdin, os.Stdout}) // collecting them would close the descriptors
-		os.Stdin, os.Stdout = os.NewFile(0, "stdin"), os.NewFile(1, "stdout")
+		os.Stdin = os.NewFile(0, "stdin")
+		os.Stdout = os.NewFile(1, "stdout")
 	}
 	out := io.Writer(os.Stdout)
 	if sealed {
-		if out, err = awaitOwner(); err != nil {
+		out, err = awaitOwner()
+		if err != nil {
 			return err
 		}
 	}
@@ -137,13 +140,24 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 		cancel()
 	}()
 	switch {
-	case r.Hello != nil && r.Hello.Scratch:
-		return wire.Reply{}, errors.Join(limit(*r.Hello), s.prepareScratch(r.Hello.User))
 	case r.Hello != nil:
-		return wire.Reply{}, errors.Join(limit(*r.Hello), prepareHome(r.Hello.Git), unix.Access(".", unix.R_OK|unix.X_OK))
+		return wire.Reply{}, s.hello(*r.Hello)
 	case r.Shell != nil:
 		return s.shell(ctx, *r.Shell)
 	}
+	return s.fileCall(ctx, r)
+}
+
+func (s *server) hello(h wire.Hello) error {
+	errLimit := limit(h)
+	if h.Scratch {
+		return errors.Join(errLimit, s.prepareScratch(h.User))
+	}
+	return errors.Join(errLimit, prepareHome(h.Git), unix.Access(".", unix.R_OK|unix.X_OK))
+}
+
+// fileCall runs a file tool once a slot is free, for a bounded time.
+func (s *server) fileCall(ctx context.Context, r wire.Request) (wire.Reply, error) {
 	s.fileSlots <- struct{}{}
 	defer func() { <-s.fileSlots }()
 	ctx, stop := context.WithTimeoutCause(ctx, wire.FileTimeout, errors.New("gave up after a minute; ask for less"))

@@ -11,11 +11,15 @@ import (
 
 const (
 	maxSieveStates = 2000
+	rowSize        = 1 << 8 // one entry for each byte
 	// In a sieve's table, a state is the offset of its row. The first rows stand for these.
-	unbuilt, candidate, firstState = 0, 1 << 8, 2 << 8
+	unbuilt    = 0
+	candidate  = 1 * rowSize
+	firstState = 2 * rowSize
 )
 
-// A sieve finds the lines that may match a pattern, at one table look-up a byte: package regexp takes some fifty times as long.
+// A sieve finds the lines that may match a pattern, at one table look-up a byte:
+// package regexp takes some fifty times as long.
 // It is a lazy DFA that errs towards a match, so the pattern itself has the last word: it takes every assertion
 // as true, and gives up on a line that is not ASCII. It is not safe for concurrent use.
 type sieve struct {
@@ -28,7 +32,12 @@ type sieve struct {
 }
 
 func newSieve(program *syntax.Prog) *sieve {
-	s := &sieve{program: program, table: make([]uint32, firstState), sets: make([][]uint32, firstState>>8), states: map[string]uint32{}}
+	s := &sieve{
+		program: program,
+		table:   make([]uint32, firstState),
+		sets:    make([][]uint32, firstState/rowSize),
+		states:  map[string]uint32{},
+	}
 	s.start = s.state(nil)
 	return s
 }
@@ -37,9 +46,11 @@ func newSieve(program *syntax.Prog) *sieve {
 func (s *sieve) state(pending []uint32) uint32 {
 	var set []uint32
 	seen := map[uint32]bool{}
-	for pending = append(pending, uint32(s.program.Start)); len(pending) > 0; {
+	pending = append(pending, uint32(s.program.Start))
+	for len(pending) > 0 {
 		at := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; seen[at] {
+		pending = pending[:len(pending)-1]
+		if seen[at] {
 			continue
 		}
 		seen[at] = true
@@ -61,7 +72,9 @@ func (s *sieve) state(pending []uint32) uint32 {
 		if len(s.sets) > maxSieveStates {
 			return candidate
 		}
-		s.states[key], s.sets, s.table = uint32(len(s.table)), append(s.sets, set), append(s.table, make([]uint32, 1<<8)...)
+		s.states[key] = uint32(len(s.table))
+		s.sets = append(s.sets, set)
+		s.table = append(s.table, make([]uint32, rowSize)...)
 	}
 	return s.states[key]
 }
@@ -74,7 +87,7 @@ func (s *sieve) step(from uint32, b byte) uint32 {
 		return candidate
 	}
 	var next []uint32
-	for _, at := range s.sets[from>>8] {
+	for _, at := range s.sets[from/rowSize] {
 		if inst := &s.program.Inst[at]; inst.MatchRune(rune(b)) {
 			next = append(next, inst.Out)
 		}
@@ -84,7 +97,8 @@ func (s *sieve) step(from uint32, b byte) uint32 {
 
 // index returns a position in the first line of text that may match, or -1.
 func (s *sieve) index(text []byte) int {
-	state, table := s.start, s.table
+	state := s.start
+	table := s.table
 	if state == candidate {
 		return 0
 	}
@@ -93,7 +107,8 @@ func (s *sieve) index(text []byte) int {
 		if next < firstState {
 			if next == unbuilt {
 				next = s.step(state, b)
-				s.table[state+uint32(b)], table = next, s.table
+				s.table[state+uint32(b)] = next
+				table = s.table // step may have grown it
 			}
 			if next == candidate {
 				return i

@@ -33,11 +33,7 @@ func newSurveyor(root wire.Path) *surveyor {
 
 func (s *surveyor) describe(file string) wire.Entry {
 	entry := wire.Entry{Path: wire.Path(file)}
-	parent, known := s.dirs[path.Dir(file)]
-	if !known {
-		parent = s.describe(path.Dir(file)).Type
-		s.dirs[path.Dir(file)] = parent
-	}
+	parent := s.dirType(path.Dir(file))
 	if parent == wire.Unreadable {
 		entry.Type = wire.Unreadable
 	}
@@ -48,7 +44,8 @@ func (s *surveyor) describe(file string) wire.Entry {
 	info, err := os.Lstat(full)
 	if errors.Is(err, fs.ErrNotExist) {
 		return entry
-	} else if err != nil {
+	}
+	if err != nil {
 		entry.Type = wire.Unreadable
 		return entry
 	}
@@ -57,7 +54,8 @@ func (s *surveyor) describe(file string) wire.Entry {
 	entry.Inode = stat.Ino
 	mode := info.Mode()
 	// A directory that its owner has closed would hide its files from the limit and from review.
-	if mode.IsDir() && unix.Access(full, unix.R_OK|unix.X_OK) != nil && os.Chmod(full, mode|0o500) == nil {
+	closed := mode.IsDir() && unix.Access(full, unix.R_OK|unix.X_OK) != nil
+	if closed && os.Chmod(full, mode|0o500) == nil {
 		mode |= 0o500
 	}
 	if mode.IsRegular() && mode&0o077 == 0 {
@@ -66,21 +64,36 @@ func (s *surveyor) describe(file string) wire.Entry {
 	if changed := time.Unix(stat.Ctim.Unix()); time.Since(changed) > wire.ClockGrain {
 		entry.Stamp = fmt.Sprintf("%x.%x.%x", stat.Ino, info.Size(), changed.UnixNano())
 	}
+	entry.Type = typeOf(full, mode, int(stat.Uid))
+	return entry
+}
+
+// dirType returns what stands where a directory is expected. It looks only once.
+func (s *surveyor) dirType(dir string) wire.Type {
+	found, known := s.dirs[dir]
+	if !known {
+		found = s.describe(dir).Type
+		s.dirs[dir] = found
+	}
+	return found
+}
+
+func typeOf(file string, mode fs.FileMode, owner int) wire.Type {
 	switch {
 	case mode&fs.ModeSymlink != 0:
-		entry.Type = wire.Link
+		return wire.Link
 	case !mode.IsDir() && !mode.IsRegular():
-		entry.Type = wire.Special
-	case mode&0o400 == 0, mode.IsDir() && mode&0o100 == 0, int(stat.Uid) != os.Getuid() && unix.Access(full, unix.R_OK) != nil:
-		entry.Type = wire.Unreadable
+		return wire.Special
+	case mode&0o400 == 0, mode.IsDir() && mode&0o100 == 0:
+		return wire.Unreadable
+	case owner != os.Getuid() && unix.Access(file, unix.R_OK) != nil:
+		return wire.Unreadable
 	case mode.IsDir():
-		entry.Type = wire.Directory
+		return wire.Directory
 	case mode&0o100 != 0:
-		entry.Type = wire.Executable
-	default:
-		entry.Type = wire.File
+		return wire.Executable
 	}
-	return entry
+	return wire.File
 }
 
 func (s *surveyor) children(dir string, visit func(wire.Entry)) {
@@ -103,7 +116,8 @@ func (s *surveyor) walk(dir string, visit func(wire.Entry)) {
 
 func (c *copies) survey(r wire.Survey, out io.Writer) error {
 	buffer := bufio.NewWriterSize(wire.Framer{W: out, Kind: wire.Data}, 64<<10)
-	encoder, s := json.NewEncoder(buffer), newSurveyor(r.Root)
+	encoder := json.NewEncoder(buffer)
+	s := newSurveyor(r.Root)
 	send := func(entry wire.Entry) { _ = encoder.Encode(entry) } // Flush reports a failed write
 	if r.Changed {
 		c.changed(s, r.All, send)
@@ -111,7 +125,8 @@ func (c *copies) survey(r wire.Survey, out io.Writer) error {
 	for _, file := range r.Paths {
 		if r.CopyUp {
 			// This changes nothing, so it needs no permission, and the overlay copies the file all the same.
-			if err := os.Lchown(s.root+"/"+string(file), -1, -1); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			err := os.Lchown(s.root+"/"+string(file), -1, -1)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}
@@ -137,15 +152,20 @@ func fetch(r wire.Fetch, out io.Writer) error {
 
 // pack adds one member. For what cannot be read just now it adds an empty one of type Removal.
 func pack(archive *tar.Writer, path string) error {
-	header, content := &tar.Header{Name: "member", Typeflag: wire.Removal}, io.Reader(strings.NewReader(""))
 	if target, err := os.Readlink(path); err == nil {
-		header.Typeflag, header.Size, content = tar.TypeReg, int64(len(target)), strings.NewReader(target)
-	} else if file, info, err := openRegular(path); err == nil {
-		defer file.Close()
-		header.Typeflag, header.Size, content = tar.TypeReg, info.Size(), file
+		return packContent(archive, strings.NewReader(target), int64(len(target)))
 	}
-	if err := archive.WriteHeader(header); err != nil {
+	file, info, err := openRegular(path)
+	if err != nil {
+		return archive.WriteHeader(&tar.Header{Name: "member", Typeflag: wire.Removal})
+	}
+	defer file.Close()
+	return packContent(archive, file, info.Size())
+}
+
+func packContent(archive *tar.Writer, content io.Reader, size int64) error {
+	if err := archive.WriteHeader(&tar.Header{Name: "member", Typeflag: tar.TypeReg, Size: size}); err != nil {
 		return err
 	}
-	return wire.CopyExactly(archive, content, header.Size)
+	return wire.CopyExactly(archive, content, size)
 }

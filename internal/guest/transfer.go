@@ -31,40 +31,69 @@ var unsampled = []string{".git", "node_modules", "__pycache__", ".venv", ".cache
 //	sample DIR     does the same for what is worth a diff: small files, up to a total
 //	unpack ROOT    extracts the archive on standard input
 //	fresh DIR...   makes each an empty directory that anyone may write, whatever stood there
-func transfer(verb string, paths []string) (err error) {
+func transfer(verb string, paths []string) error {
 	switch verb {
 	case "unpack":
 		return extractAll(paths[0], bufio.NewReader(os.Stdin))
 	case "fresh":
-		for _, dir := range paths {
-			err = errors.Join(err, makeDirs("/", path.Dir(dir)[1:]), vacate(dir), os.Mkdir(dir, 0o777), os.Chmod(dir, 0o777))
-		}
-		return err
+		return makeFresh(paths)
+	case "sample":
+		return writeArchive(paths, sampler())
 	}
+	return writeArchive(paths, addMember)
+}
+
+func makeFresh(dirs []string) (err error) {
+	for _, dir := range dirs {
+		err = errors.Join(err,
+			makeDirs("/", path.Dir(dir)[1:]),
+			vacate(dir),
+			os.Mkdir(dir, 0o777),
+			os.Chmod(dir, 0o777),
+		)
+	}
+	return err
+}
+
+// An adder puts one file of a walk in an archive, or passes over it. It may return fs.SkipDir.
+type adder func(archive *tar.Writer, file string, info fs.FileInfo) error
+
+// writeArchive offers all that is under the roots to add, and writes the archive to standard output.
+func writeArchive(roots []string, add adder) (err error) {
 	out := bufio.NewWriterSize(os.Stdout, 128<<10)
-	archive, room := tar.NewWriter(out), int64(sampledTotal)
-	for _, root := range paths {
-		err = errors.Join(err, filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
-			var info fs.FileInfo
-			if err == nil {
-				info, err = entry.Info()
-			}
-			switch {
-			case err != nil:
-				return nil //nolint:nilerr // It is not there.
-			case verb == "sample" && info.IsDir() && slices.Contains(unsampled, info.Name()):
-				return fs.SkipDir
-			case verb == "sample" && (!info.Mode().IsRegular() || info.Size() > sampledFile):
-				return nil
-			case verb == "sample":
-				if room -= info.Size() + 1<<10; room < 0 {
-					return errors.New("there are too many files")
-				}
-			}
-			return addMember(archive, file, info)
-		}))
+	archive := tar.NewWriter(out)
+	visit := func(file string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil //nolint:nilerr // It is not there.
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return nil //nolint:nilerr // It has gone since it was listed.
+		}
+		return add(archive, file, info)
+	}
+	for _, root := range roots {
+		err = errors.Join(err, filepath.WalkDir(root, visit))
 	}
 	return errors.Join(err, archive.Close(), out.Flush())
+}
+
+// sampler returns an adder that takes only small files, and fails past their total.
+func sampler() adder {
+	room := int64(sampledTotal)
+	return func(archive *tar.Writer, file string, info fs.FileInfo) error {
+		if info.IsDir() && slices.Contains(unsampled, info.Name()) {
+			return fs.SkipDir
+		}
+		if !info.Mode().IsRegular() || info.Size() > sampledFile {
+			return nil
+		}
+		room -= info.Size() + 1<<10
+		if room < 0 {
+			return errors.New("there are too many files")
+		}
+		return addMember(archive, file, info)
+	}
 }
 
 // vacate frees a path. A directory that a running process keeps filling cannot be removed, so it is moved aside.
@@ -77,11 +106,17 @@ func vacate(dir string) error {
 }
 
 func addMember(archive *tar.Writer, file string, info fs.FileInfo) error {
-	header := &tar.Header{Name: file[1:], Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Typeflag: tar.TypeDir}
+	header := &tar.Header{
+		Name:     file[1:],
+		Mode:     int64(info.Mode().Perm()),
+		ModTime:  info.ModTime(),
+		Typeflag: tar.TypeDir,
+	}
 	if info.IsDir() {
 		return archive.WriteHeader(header)
 	}
-	if header.Linkname, _ = os.Readlink(file); header.Linkname != "" {
+	header.Linkname, _ = os.Readlink(file)
+	if header.Linkname != "" {
 		header.Typeflag = tar.TypeSymlink
 		return archive.WriteHeader(header)
 	}
@@ -90,7 +125,8 @@ func addMember(archive *tar.Writer, file string, info fs.FileInfo) error {
 		return nil // sockets and the like do not travel
 	}
 	defer content.Close()
-	header.Typeflag, header.Size = tar.TypeReg, info.Size()
+	header.Typeflag = tar.TypeReg
+	header.Size = info.Size()
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}
@@ -98,5 +134,7 @@ func addMember(archive *tar.Writer, file string, info fs.FileInfo) error {
 }
 
 func extractAll(root string, archive io.Reader) error {
-	return wire.Members(archive, func(header *tar.Header, content io.Reader) error { return extract(root, header, content) })
+	return wire.Members(archive, func(header *tar.Header, content io.Reader) error {
+		return extract(root, header, content)
+	})
 }

@@ -24,31 +24,28 @@ func (c *copies) unpack(r wire.Unpack, in io.Reader) error {
 	root := string(r.Root)
 	archive := io.Reader(content)
 	if r.Gzip {
-		var err error
-		if archive, err = gzip.NewReader(content); err != nil {
+		unzipped, err := gzip.NewReader(content)
+		if err != nil {
 			return err
 		}
+		archive = unzipped
 	}
-	if err := extractAll(root, archive); err != nil || !r.Remember {
+	if err := extractAll(root, archive); err != nil {
 		return err
 	}
-	c.remember(r.Root)
+	if r.Remember {
+		c.remember(r.Root)
+	}
 	return nil
 }
 
 func extract(root string, header *tar.Header, content io.Reader) error {
-	file, mode := path.Join(root, header.Name), fs.FileMode(header.Mode).Perm()
-	if header.Typeflag == wire.Removal {
-		if info, err := os.Lstat(file); err != nil || info.IsDir() {
-			return nil //nolint:nilerr // The file is gone, as was asked.
-		}
-		err := os.Remove(file)
-		for dir := path.Dir(file); dir != root && os.Remove(dir) == nil; {
-			dir = path.Dir(dir)
-		}
-		return err
-	}
-	if header.Typeflag == tar.TypeDir {
+	file := path.Join(root, header.Name)
+	mode := fs.FileMode(header.Mode).Perm()
+	switch header.Typeflag {
+	case wire.Removal:
+		return removeFile(root, file)
+	case tar.TypeDir:
 		return errors.Join(os.MkdirAll(file, 0o755), os.Chmod(file, mode|0o700))
 	}
 	if err := errors.Join(makeDirs(root, path.Dir(header.Name)), os.RemoveAll(file)); err != nil {
@@ -66,10 +63,27 @@ func extract(root string, header *tar.Header, content io.Reader) error {
 	return errors.Join(err, out.Chmod(mode), out.Close(), os.Chtimes(file, header.ModTime, header.ModTime))
 }
 
+// removeFile also removes the directories below root that this leaves empty.
+func removeFile(root, file string) error {
+	if info, err := os.Lstat(file); err != nil || info.IsDir() {
+		return nil //nolint:nilerr // The file is gone, as was asked.
+	}
+	err := os.Remove(file)
+	for dir := path.Dir(file); dir != root; dir = path.Dir(dir) {
+		if os.Remove(dir) != nil {
+			break
+		}
+	}
+	return err
+}
+
 // makeDirs makes a directory and its parents, in place of any file that stands there.
 func makeDirs(root, dir string) error {
+	if dir == "." || dir == "" {
+		return nil
+	}
 	full := path.Join(root, dir)
-	if info, err := os.Lstat(full); dir == "." || dir == "" || err == nil && info.IsDir() {
+	if info, err := os.Lstat(full); err == nil && info.IsDir() {
 		return nil
 	}
 	return errors.Join(makeDirs(root, path.Dir(dir)), os.RemoveAll(full), os.Mkdir(full, 0o755))

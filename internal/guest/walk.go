@@ -63,18 +63,26 @@ func (s search) files(ctx context.Context) iter.Seq2[string, bool] {
 			yield(s.start, true)
 			return
 		}
-		var rules ignore.Rules
-		if below, inside := strings.CutPrefix(s.start+"/", s.root+"/"); inside {
-			rules = withFile(rules, s.root, ".git/info/exclude")
-			dir := s.root
-			for name := range strings.FieldsFuncSeq(below, func(r rune) bool { return r == '/' }) {
-				rules, dir = withFile(rules, dir, ".gitignore"), filepath.Join(dir, name)
-			}
-		}
-		s.walk(ctx, s.start, rules, yield)
+		s.walk(ctx, s.start, s.rulesAbove(), yield)
 	}
 }
 
+// rulesAbove returns the ignore rules of the directories between the working directory and the start.
+func (s search) rulesAbove() (rules ignore.Rules) {
+	below, inside := strings.CutPrefix(s.start+"/", s.root+"/")
+	if !inside {
+		return rules
+	}
+	rules = withFile(rules, s.root, ".git/info/exclude")
+	dir := s.root
+	for name := range strings.FieldsFuncSeq(below, func(r rune) bool { return r == '/' }) {
+		rules = withFile(rules, dir, ".gitignore")
+		dir = filepath.Join(dir, name)
+	}
+	return rules
+}
+
+// walk reports whether the search should go on.
 func (s search) walk(ctx context.Context, dir string, rules ignore.Rules, yield func(string, bool) bool) bool {
 	entries, _ := os.ReadDir(dir) // what cannot be read cannot match
 	for _, entry := range entries {
@@ -88,6 +96,7 @@ func (s search) walk(ctx context.Context, dir string, rules ignore.Rules, yield 
 		case ctx.Err() != nil:
 			return false
 		case entry.Name() == ".git" || path == "/proc" || path == "/sys" || rules.Match(path[1:], entry.IsDir()):
+			continue
 		case entry.IsDir():
 			if !s.walk(ctx, path, rules, yield) {
 				return false

@@ -24,20 +24,31 @@ var writing sync.Mutex
 func writeFile(r wire.Write) (string, error) {
 	writing.Lock()
 	defer writing.Unlock()
-	content, mode := r.Content, fs.FileMode(0o644)
+	content := r.Content
+	mode := fs.FileMode(0o644)
 	file, info, err := openRegular(r.Path)
 	if err == nil {
+		// A file that is there keeps its mode and its line endings.
 		defer file.Close()
+		mode = info.Mode()
 		start, _ := io.ReadAll(io.LimitReader(file, sniffBytes))
-		if mode = info.Mode(); usesCRLF(string(start)) && !strings.Contains(content, "\r") {
+		if usesCRLF(string(start)) && !strings.Contains(content, "\r") {
 			content = strings.ReplaceAll(content, "\n", "\r\n")
 		}
-	} else if _, statErr := os.Lstat(r.Path); statErr == nil {
-		return "", err
-	} else if err := os.MkdirAll(filepath.Dir(r.Path), 0o755); err != nil {
-		return "", explain(r.Path, err)
+	} else {
+		if _, errStat := os.Lstat(r.Path); errStat == nil {
+			return "", err
+		}
+		if err := os.MkdirAll(filepath.Dir(r.Path), 0o755); err != nil {
+			return "", explain(r.Path, err)
+		}
 	}
-	return fmt.Sprintf("Wrote %s to %s.", text.Count(len(content), "byte"), r.Path), replaceFile(r.Path, content, mode)
+	err = replaceFile(r.Path, content, mode)
+	return fmt.Sprintf("Wrote %s to %s.", text.Count(len(content), "byte"), r.Path), err
+}
+
+func writeWithParents(file, content string) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), 0o644))
 }
 
 func editFile(r wire.Edit) (string, error) {
@@ -54,14 +65,15 @@ func editFile(r wire.Edit) (string, error) {
 		return "", explain(r.Path, err)
 	case len(content) > maxEditBytes:
 		return "", fmt.Errorf("%s is over edit_file's limit of 16 MiB; use run_bash", r.Path)
-	case strings.Contains(string(content[:min(len(content), sniffBytes)]), "\x00"):
+	case looksBinary(content):
 		return "", fmt.Errorf("%s is binary or UTF-16; use run_bash", r.Path)
 	}
 	edited, count, err := replaceText(string(content), r.Old, r.New, r.All)
 	if err != nil {
 		return "", fmt.Errorf("%s is unchanged: %w", r.Path, err)
 	}
-	return fmt.Sprintf("Made %s in %s.", text.Count(count, "replacement"), r.Path), replaceFile(r.Path, edited, info.Mode())
+	err = replaceFile(r.Path, edited, info.Mode())
+	return fmt.Sprintf("Made %s in %s.", text.Count(count, "replacement"), r.Path), err
 }
 
 // replaceFile writes a new file and renames it, so that a full disk or a crash leaves the old one whole.
@@ -75,7 +87,8 @@ func replaceFile(name, content string, mode fs.FileMode) error {
 		return explain(name, err)
 	}
 	_, err = temporary.WriteString(content)
-	if err = errors.Join(err, temporary.Chmod(mode), temporary.Close()); err == nil {
+	err = errors.Join(err, temporary.Chmod(mode), temporary.Close())
+	if err == nil {
 		err = os.Rename(temporary.Name(), path)
 	}
 	if err != nil {

@@ -16,8 +16,9 @@ const (
 	lingerTime = 5 * time.Millisecond
 )
 
-// A coalescer joins yamux's small writes. Each write wakes three other processes on its way, which is most of a call's cost:
-// this makes a call two writes, where it was eight.
+// A coalescer joins yamux's small writes. Each write wakes three other processes on its way,
+// which is most of a call's cost:
+// with this a call takes two writes in place of eight.
 type coalescer struct {
 	io.ReadWriteCloser
 	mu      sync.Mutex
@@ -40,17 +41,31 @@ func coalesce(conn io.ReadWriteCloser) *coalescer {
 func (c *coalescer) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	header, first := !c.midData && len(p) == muxHeaderSize, len(c.held) == 0
-	c.held, c.midData = append(c.held, p...), header && p[1] == muxData && binary.BigEndian.Uint32(p[8:]) > 0
+	isHeader := !c.midData && len(p) == muxHeaderSize
+	isFirst := len(c.held) == 0
+	c.held = append(c.held, p...)
+	c.midData = isHeader && announcesData(p)
 	switch {
 	case c.midData:
-	case !header || p[1] != muxWindow || binary.BigEndian.Uint16(p[2:]) == 0:
-		c.timer.Stop()
-		return len(p), c.flush()
-	case first:
-		c.timer.Reset(lingerTime)
+		return len(p), nil
+	case isHeader && changesStream(p):
+		if isFirst {
+			c.timer.Reset(lingerTime)
+		}
+		return len(p), nil
 	}
-	return len(p), nil
+	c.timer.Stop()
+	return len(p), c.flush()
+}
+
+// announcesData reports whether a body follows the header.
+func announcesData(header []byte) bool {
+	return header[1] == muxData && binary.BigEndian.Uint32(header[8:]) > 0
+}
+
+// changesStream reports whether the header opens, acknowledges or closes a stream.
+func changesStream(header []byte) bool {
+	return header[1] == muxWindow && binary.BigEndian.Uint16(header[2:]) != 0
 }
 
 func (c *coalescer) flush() (err error) {

@@ -41,7 +41,9 @@ func WriteFrame(w io.Writer, kind Kind, payload []byte) error {
 }
 
 func appendFrame[T string | []byte](to []byte, kind Kind, payload T) []byte {
-	return append(binary.BigEndian.AppendUint32(append(to, byte(kind)), uint32(len(payload))), payload...)
+	to = append(to, byte(kind))
+	to = binary.BigEndian.AppendUint32(to, uint32(len(payload)))
+	return append(to, payload...)
 }
 
 // ReadFrame receives one frame.
@@ -50,7 +52,8 @@ func ReadFrame(r io.Reader) (Kind, []byte, error) {
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return 0, nil, err
 	}
-	kind, size := Kind(header[0]), binary.BigEndian.Uint32(header[1:])
+	kind := Kind(header[0])
+	size := binary.BigEndian.Uint32(header[1:])
 	if kind < Message || kind > Text {
 		return 0, nil, fmt.Errorf("unknown kind of frame %d", kind)
 	}
@@ -68,12 +71,16 @@ func Send[T Request | Reply](w io.Writer, message T) error {
 	if err != nil {
 		return err
 	}
-	if reply, ok := any(message).(Reply); ok && reply.Text != "" {
-		reply.Text = reply.Text[:min(len(reply.Text), MaxFrame)]
-		_, err := w.Write(appendFrame(appendFrame(make([]byte, 0, 2*headerSize+len(reply.Text)+len(payload)), Text, reply.Text), Message, payload))
-		return err
+	reply, isReply := any(message).(Reply)
+	if !isReply || reply.Text == "" {
+		return WriteFrame(w, Message, payload)
 	}
-	return WriteFrame(w, Message, payload)
+	text := reply.Text[:min(len(reply.Text), MaxFrame)]
+	frames := make([]byte, 0, 2*headerSize+len(text)+len(payload))
+	frames = appendFrame(frames, Text, text)
+	frames = appendFrame(frames, Message, payload)
+	_, err = w.Write(frames)
+	return err
 }
 
 // Receive reads up to the next request or reply. It copies the frames before it to data and stderr.
@@ -85,7 +92,8 @@ func Receive[T Request | Reply](r io.Reader, data, stderr io.Writer) (message T,
 		}
 		switch kind {
 		case Message:
-			return message, json.Unmarshal(payload, &message)
+			err = json.Unmarshal(payload, &message)
+			return message, err
 		case Text:
 			if reply, ok := any(&message).(*Reply); ok {
 				reply.Text = validText(payload)

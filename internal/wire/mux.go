@@ -44,7 +44,8 @@ func Splice(a net.Conn, fromA io.Reader, b net.Conn, fromB io.Reader) {
 		}
 		if err != nil {
 			// Nothing more can arrive, and a stream that is not read would hold its sender for good.
-			_, _ = a.SetDeadline(time.Now()), b.SetDeadline(time.Now())
+			_ = a.SetDeadline(time.Now())
+			_ = b.SetDeadline(time.Now())
 		}
 	}
 	var both sync.WaitGroup

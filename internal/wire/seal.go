@@ -35,15 +35,18 @@ func Seal(in io.Reader, out io.Writer) (io.Writer, error) {
 
 // Unseal is the host's side. It returns once the guest has answered.
 func Unseal(in io.Reader, out io.Writer) (io.Reader, error) {
-	key, answer := make([]byte, keySize), []byte{1}
+	key := make([]byte, keySize)
 	_, _ = rand.Read(key) // it never fails
 	plain := cipher.StreamReader{S: keyStream(key), R: in}
-	_, err := out.Write(key)
-	if err == nil {
-		_, err = io.ReadFull(plain, answer)
+	if _, err := out.Write(key); err != nil {
+		return plain, err
 	}
-	if err == nil && answer[0] != 0 {
-		err = errors.New("the guest's output is garbled")
+	var answer [1]byte
+	if _, err := io.ReadFull(plain, answer[:]); err != nil {
+		return plain, err
 	}
-	return plain, err
+	if answer[0] != 0 {
+		return plain, errors.New("the guest's output is garbled")
+	}
+	return plain, nil
 }

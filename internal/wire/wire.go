@@ -22,7 +22,8 @@ const (
 // Hosts is the content of /etc/hosts.
 const Hosts = "127.0.0.1 localhost\n::1 localhost\n"
 
-// ProxyAddress is where the guest listens, on the container's loopback. Each stream that it opens is a connection to that.
+// ProxyAddress is where the guest listens, on the container's loopback.
+// Each stream that it opens is a connection to that.
 const ProxyAddress = "127.0.0.1:31280"
 
 // LocalURL is where a sandbox's Config.Local answers.
@@ -66,7 +67,8 @@ type Hello struct {
 	MaxFile uint64
 	// MaxProcesses, if set, bounds the processes and threads of the guest's user.
 	MaxProcesses uint64
-	// Scratch is set for a container with a writable root. Its guest is root, and runs all else as User: "name", "uid" or "uid:gid".
+	// Scratch is set for a container with a writable root.
+	// Its guest is root, and runs all else as User: "name", "uid" or "uid:gid".
 	Scratch bool
 	User    string
 	// Git is what git in the sandbox takes over from the user's.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -28,8 +27,15 @@ func (p *Path) UnmarshalText(text []byte) error {
 
 // Local reports whether the path names something strictly inside the directory that it starts from.
 func (p Path) Local() bool {
-	return !strings.Contains(string(p), "\x00") &&
-		!slices.ContainsFunc(strings.Split(string(p), "/"), func(name string) bool { return name == "" || name == "." || name == ".." })
+	if strings.Contains(string(p), "\x00") {
+		return false
+	}
+	for name := range strings.SplitSeq(string(p), "/") {
+		if name == "" || name == "." || name == ".." {
+			return false
+		}
+	}
+	return true
 }
 
 // Write replaces a file's content, or creates it.
@@ -113,6 +119,7 @@ func CopyExactly(w io.Writer, r io.Reader, size int64) error {
 	return err
 }
 
+// zeros is a reader of zero bytes without end.
 type zeros struct{}
 
 func (zeros) Read(p []byte) (int, error) {
@@ -122,15 +129,16 @@ func (zeros) Read(p []byte) (int, error) {
 
 // Members calls visit for each member of an archive.
 func Members(content io.Reader, visit func(*tar.Header, io.Reader) error) error {
-	for archive := tar.NewReader(content); ; {
+	archive := tar.NewReader(content)
+	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil {
-			err = visit(header, archive)
-		}
 		if err != nil {
+			return err
+		}
+		if err := visit(header, archive); err != nil {
 			return err
 		}
 	}
