@@ -33,8 +33,10 @@ func (e *UntrustedError) Error() string {
 	for _, w := range e.Widenings {
 		named = append(named, w.Key)
 	}
-	return fmt.Sprintf("%s widens the sandbox (%s), which needs the user's consent; the user can review and allow it with: paddock policy trust --cd %s",
-		e.Widenings[0].File, strings.Join(named, ", "), "'"+strings.ReplaceAll(e.Dir, "'", `'\''`)+"'")
+	quotedDir := "'" + strings.ReplaceAll(e.Dir, "'", `'\''`) + "'"
+	return fmt.Sprintf("%s widens the sandbox (%s), which needs the user's consent; "+
+		"the user can review and allow it with: paddock policy trust --cd %s",
+		e.Widenings[0].File, strings.Join(named, ", "), quotedDir)
 }
 
 // Options adjusts Load. With the zero value there is no policy of the user's, and no project is trusted.
@@ -59,7 +61,7 @@ func Load(dir string, options Options) (Policy, error) {
 		p = *options.Base
 	}
 	p.origins = map[string][]string{}
-	if _, err := os.Lstat(options.UserFile); !errors.Is(err, fs.ErrNotExist) {
+	if mayExist(options.UserFile) {
 		if _, err := p.mergeFile(options.UserFile, root, true); err != nil {
 			return Policy{}, err
 		}
@@ -82,26 +84,38 @@ func Load(dir string, options Options) (Policy, error) {
 
 // projectFiles returns the repository's root, or dir if there is none, and the policies from the top down.
 func projectFiles(dir string) (root string, paths []string, err error) {
-	if root, err = filepath.EvalSymlinks(dir); err != nil {
+	start, err := filepath.EvalSymlinks(dir)
+	if err != nil {
 		return "", nil, err
 	}
-	exists := func(path string) bool { _, err := os.Lstat(path); return !errors.Is(err, fs.ErrNotExist) }
-	for dir = root; ; dir = filepath.Dir(dir) {
-		if path := filepath.Join(dir, FileName); exists(path) {
+	for dir = start; ; dir = filepath.Dir(dir) {
+		if path := filepath.Join(dir, FileName); mayExist(path) {
 			paths = slices.Insert(paths, 0, path)
-		} else {
-			for _, misnamed := range []string{".Paddock.toml", ".paddock.TOML", ".PADDOCK.TOML", ".paddock.toml.txt"} {
-				if exists(filepath.Join(dir, misnamed)) {
-					return "", nil, fmt.Errorf("%s would not be obeyed; rename it to %s", filepath.Join(dir, misnamed), FileName)
-				}
-			}
+		} else if err := refuseMisnamed(dir); err != nil {
+			return "", nil, err
 		}
-		if exists(filepath.Join(dir, ".git")) {
+		if mayExist(filepath.Join(dir, ".git")) {
 			return dir, paths, nil
-		} else if dir == filepath.Dir(dir) {
-			return root, paths, nil
+		}
+		if dir == filepath.Dir(dir) {
+			return start, paths, nil
 		}
 	}
+}
+
+// mayExist counts a file that cannot be looked at, so that a policy is never passed over in silence.
+func mayExist(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func refuseMisnamed(dir string) error {
+	for _, name := range []string{".Paddock.toml", ".paddock.TOML", ".PADDOCK.TOML", ".paddock.toml.txt"} {
+		if path := filepath.Join(dir, name); mayExist(path) {
+			return fmt.Errorf("%s would not be obeyed; rename it to %s", path, FileName)
+		}
+	}
+	return nil
 }
 
 func (p *Policy) mergeFile(path, dir string, user bool) ([]Widening, error) {
@@ -135,7 +149,7 @@ func (p *Policy) merge(f *file) (widenings []Widening, _ error) {
 		}
 		p.origins[k.name] = append(p.origins[k.name], fmt.Sprintf("%s:%d", f.path, line))
 		if widens {
-			widenings = append(widenings, Widening{f.path, line, k.name, k.show(p)})
+			widenings = append(widenings, Widening{File: f.path, Line: line, Key: k.name, Value: k.show(p)})
 		}
 	}
 	return widenings, nil

@@ -29,9 +29,11 @@ type file struct {
 }
 
 func readText(path string) (string, error) {
-	if info, err := os.Stat(path); err != nil {
+	info, err := os.Stat(path)
+	if err != nil {
 		return "", err
-	} else if !info.Mode().IsRegular() || info.Size() > maxFile {
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxFile {
 		return "", fmt.Errorf("%s is not a regular file of at most 256 KiB", path)
 	}
 	opened, err := os.Open(path)
@@ -39,27 +41,23 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	defer opened.Close()
-	content, err := io.ReadAll(transform.NewReader(io.LimitReader(opened, maxFile), unicode.BOMOverride(transform.Nop)))
-	if err == nil && (!utf8.Valid(content) || slices.Contains(content, 0)) {
-		err = fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
+	decoded := transform.NewReader(io.LimitReader(opened, maxFile), unicode.BOMOverride(transform.Nop))
+	content, err := io.ReadAll(decoded)
+	if err != nil {
+		return "", err
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)), err
+	if !utf8.Valid(content) || slices.Contains(content, 0) {
+		return "", fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)), nil
 }
 
 // parse reads a project's file, or with user the [policy] table of config.toml.
 func parse(path, content string, user bool) (*file, error) {
 	f := &file{path: path, lines: map[string]int{}}
 	s := scanner{file: f, user: user, spelling: map[string]string{}}
-	s.parser.Reset([]byte(content))
-	for table := ""; s.err == nil && s.parser.NextExpression(); {
-		if node := s.parser.Expression(); node.Kind == unstable.KeyValue {
-			s.visit(table, node)
-		} else {
-			table = s.visit("", node)
-		}
-	}
-	if s.err != nil {
-		return nil, s.err
+	if err := s.scan(content); err != nil {
+		return nil, err
 	}
 	var err error
 	if user {
@@ -68,15 +66,9 @@ func parse(path, content string, user bool) (*file, error) {
 		err = toml.Unmarshal([]byte(content), &f.document)
 	}
 	if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := failure.Position()
-		reason := strings.NewReplacer("toml: ", "", "U+00C2 'Â'", "(a no-break space, or another that is not ASCII)").Replace(failure.Error())
-		if k := s.keyAt(line); k != nil && s.parser.Error() == nil && !strings.Contains(reason, "already") {
-			reason = k.name + " must be " + k.kind.words
-		} else if s.parser.Error() != nil {
-			reason += " (this is TOML: strings take straight quotes)"
-		}
-		return nil, fmt.Errorf("%s: line %d: %s", path, line, reason)
-	} else if err != nil {
+		return nil, s.explain(failure)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return f, nil
@@ -85,10 +77,40 @@ func parse(path, content string, user bool) (*file, error) {
 // A scanner finds each key's line, and refuses the keys that the decoder would pass over or merge.
 type scanner struct {
 	*file
-	user     bool
-	parser   unstable.Parser
+	user   bool
+	parser unstable.Parser
+	// spelling has each key as it was first written, by its name in lower case.
 	spelling map[string]string
 	err      error
+}
+
+// scan leaves errors of syntax to the decoder, which says where they are.
+func (s *scanner) scan(content string) error {
+	s.parser.Reset([]byte(content))
+	table := ""
+	for s.err == nil && s.parser.NextExpression() {
+		if node := s.parser.Expression(); node.Kind == unstable.KeyValue {
+			s.visit(table, node)
+		} else {
+			table = s.visit("", node)
+		}
+	}
+	return s.err
+}
+
+// explain words the decoder's failure for the person who wrote the file.
+func (s *scanner) explain(failure *toml.DecodeError) error {
+	line, _ := failure.Position()
+	plainly := strings.NewReplacer("toml: ", "", "U+00C2 'Â'", "(a no-break space, or another that is not ASCII)")
+	reason := plainly.Replace(failure.Error())
+	k := s.keyAt(line)
+	switch {
+	case s.parser.Error() != nil:
+		reason += " (this is TOML: strings take straight quotes)"
+	case k != nil && !strings.Contains(reason, "already"):
+		reason = k.name + " must be " + k.kind.words
+	}
+	return fmt.Errorf("%s: line %d: %s", s.path, line, reason)
 }
 
 // visit checks the key of a table or a pair, and the keys inside its value. It returns the key in full.
@@ -115,27 +137,39 @@ func (s *scanner) inside(prefix string, value *unstable.Node) {
 	}
 }
 
+// note records the line of a key, or refuses the key.
 func (s *scanner) note(written string, line int) {
-	name, ours := strings.ToLower(written), true
+	name := strings.ToLower(written)
+	ours := true
 	if s.user {
 		name, ours = strings.CutPrefix(name, "policy.")
 	}
 	if s.err != nil || !ours || strings.HasPrefix(name, "env.") {
 		return
 	}
+	known := knownNames()
+	first, seen := s.spelling[name]
+	switch {
+	case !slices.Contains(known, name):
+		s.err = fmt.Errorf("%s: line %d: unknown key %.100q; the nearest is %q",
+			s.path, line, written, nearest(name, known))
+	case seen && first != written:
+		s.err = fmt.Errorf("%s: line %d: %q is also written %q, on line %d; use one spelling",
+			s.path, line, written, first, s.lines[name])
+	case !seen:
+		s.spelling[name] = written
+		s.lines[name] = line
+	}
+}
+
+// knownNames returns every key and table that a file may have.
+func knownNames() []string {
 	known := []string{"mounts.source", "mounts.target"}
 	for _, k := range keys {
 		section, _, _ := strings.Cut(k.name, ".")
 		known = append(known, k.name, section)
 	}
-	switch first, seen := s.spelling[name]; {
-	case !slices.Contains(known, name):
-		s.err = fmt.Errorf("%s: line %d: unknown key %.100q; the nearest is %q", s.path, line, written, nearest(name, known))
-	case seen && first != written:
-		s.err = fmt.Errorf("%s: line %d: %q is also written %q, on line %d; use one spelling", s.path, line, written, first, s.lines[name])
-	case !seen:
-		s.spelling[name], s.lines[name] = written, line
-	}
+	return known
 }
 
 // keyAt returns the key whose value stands on a line.
@@ -146,8 +180,12 @@ func (s *scanner) keyAt(line int) (found *key) {
 			latest = max(latest, at)
 		}
 	}
+	if latest == 0 {
+		return nil
+	}
+	inMount := s.lines["mounts.source"] == latest || s.lines["mounts.target"] == latest
 	for i, k := range keys {
-		if latest > 0 && s.lines[k.name] == latest || k.name == "mounts" && latest > 0 && (s.lines["mounts.source"] == latest || s.lines["mounts.target"] == latest) {
+		if s.lines[k.name] == latest || k.name == "mounts" && inMount {
 			found = &keys[i]
 		}
 	}
@@ -159,7 +197,9 @@ func nearest(word string, candidates []string) string {
 	last := func(s string) string { return s[strings.LastIndexByte(s, '.')+1:] }
 	word = word[:min(len(word), 100)]
 	distance := func(candidate string) int {
-		return min(2*levenshtein.ComputeDistance(word, candidate), 2*levenshtein.ComputeDistance(last(word), last(candidate))+1)
+		whole := levenshtein.ComputeDistance(word, candidate)
+		inAnyTable := levenshtein.ComputeDistance(last(word), last(candidate))
+		return min(2*whole, 2*inAnyTable+1) // the whole name wins a tie
 	}
 	return slices.MinFunc(candidates, func(a, b string) int { return distance(a) - distance(b) })
 }

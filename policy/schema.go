@@ -11,6 +11,7 @@ type kind struct {
 	schema schema
 }
 
+// A schema is the part of JSON Schema that a policy needs.
 type schema struct {
 	Dialect     string            `json:"$schema,omitempty"`
 	Description string            `json:"description,omitempty"`
@@ -35,25 +36,30 @@ var (
 	integerKind  = kind{"a whole number, without quotes", schema{Type: "integer"}}
 	numberKind   = kind{"a number, without quotes", schema{Type: "number"}}
 	listKind     = kind{`a list of strings, such as ["a", "b"]`, schema{Type: "array", Items: &stringKind.schema}}
-	envKind      = kind{"a table of strings in quotes", schema{Type: "object", Additional: json.RawMessage(`{"type": "string"}`)}}
-	mountsKind   = kind{"[[mounts]] tables, each with a source and a target", schema{Type: "array",
-		Items: new(table(map[string]schema{"source": stringKind.schema, "target": stringKind.schema}, "source", "target"))}}
+	envKind      = kind{"a table of strings in quotes", envSchema}
+	mountsKind   = kind{"[[mounts]] tables, each with a source and a target", schema{Type: "array", Items: &mountSchema}}
+
+	envSchema   = schema{Type: "object", Additional: json.RawMessage(`{"type": "string"}`)}
+	mountSchema = table(map[string]schema{"source": stringKind.schema, "target": stringKind.schema}, "source", "target")
 )
 
 // Schema returns the JSON Schema of .paddock.toml.
 func Schema() []byte {
 	root := table(map[string]schema{})
-	root.Dialect, root.Description = "http://json-schema.org/draft-07/schema#", "A Paddock policy"
+	root.Dialect = "http://json-schema.org/draft-07/schema#"
+	root.Description = "A Paddock policy"
 	for _, k := range keys {
-		value, parent, name := k.kind.schema, root, k.name
+		value := k.kind.schema
 		value.Description = k.doc
-		if section, rest, nested := strings.Cut(name, "."); nested {
-			if _, ok := root.Properties[section]; !ok {
-				root.Properties[section] = table(map[string]schema{})
-			}
-			parent, name = root.Properties[section], rest
+		section, name, nested := strings.Cut(k.name, ".")
+		if !nested {
+			root.Properties[k.name] = value
+			continue
 		}
-		parent.Properties[name] = value
+		if _, ok := root.Properties[section]; !ok {
+			root.Properties[section] = table(map[string]schema{})
+		}
+		root.Properties[section].Properties[name] = value
 	}
 	encoded, _ := json.MarshalIndent(root, "", "  ") // these types always encode
 	return append(encoded, '\n')

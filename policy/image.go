@@ -1,0 +1,155 @@
+package policy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/tailscale/hujson"
+)
+
+// imageSources are the keys that say where an image comes from.
+var imageSources = []string{"image.name", "image.dockerfile", "image.devcontainer"}
+
+// replaceSource starts the image's source afresh, and keeps what is built on top of it.
+func replaceSource(p *Policy, f *file, value string) error {
+	given := 0
+	for _, key := range imageSources {
+		if f.lines[key] != 0 {
+			given++
+		}
+		delete(p.origins, key)
+	}
+	if given > 1 {
+		return errors.New("excludes the other two of name, dockerfile and devcontainer; keep one")
+	}
+	if strings.TrimSpace(value) == "" {
+		return errors.New("is empty; give a value, or remove the line")
+	}
+	p.Image = Image{
+		Setup:  p.Image.Setup,
+		Inputs: p.Image.Inputs,
+		Caches: p.Image.Caches,
+		Dir:    cmp.Or(p.Image.Dir, f.dir),
+	}
+	return nil
+}
+
+func setImageName(p *Policy, f *file) (bool, error) {
+	err := replaceSource(p, f, f.Image.Name)
+	p.Image.Name = strings.TrimSpace(f.Image.Name)
+	return true, err
+}
+
+// pinned reads a file that a key names, and binds trust to its content.
+func pinned(image *Image, name string) (string, error) {
+	content, err := readText(name)
+	if err != nil {
+		return "", fmt.Errorf("cannot be read: %w", err)
+	}
+	image.file += fmt.Sprintf("%s (sha256 %x) ", name, sha256.Sum256([]byte(content)))
+	return content, nil
+}
+
+func setDockerfile(p *Policy, f *file) (bool, error) {
+	if err := replaceSource(p, f, f.Image.Dockerfile); err != nil {
+		return true, err
+	}
+	content, err := pinned(&p.Image, f.resolve(f.Image.Dockerfile))
+	if err != nil {
+		return true, err
+	}
+	if strings.TrimSpace(content) == "" {
+		return true, fmt.Errorf("names %s, which is empty", f.Image.Dockerfile)
+	}
+	p.Image.Dockerfile = content
+	p.Image.Context = f.dir
+	return true, nil
+}
+
+func setDevcontainer(p *Policy, f *file) (bool, error) {
+	if err := replaceSource(p, f, f.Image.Devcontainer); err != nil {
+		return true, err
+	}
+	p.Image.devcontainer = true
+	name := f.resolve(f.Image.Devcontainer)
+	spec, err := readDevcontainer(&p.Image, name)
+	if err != nil {
+		return true, err
+	}
+	dockerfile := cmp.Or(spec.Build.Dockerfile, spec.DockerFile)
+	if dockerfile == "" && spec.Image == "" {
+		return true, fmt.Errorf(`names %s, which has neither "image" nor "build"; `+
+			`Compose is not supported, so use image.name or image.dockerfile`, name)
+	}
+	if dockerfile == "" {
+		p.Image.Name = spec.Image
+		return true, nil
+	}
+	content, err := pinned(&p.Image, filepath.Join(filepath.Dir(name), dockerfile))
+	if err != nil {
+		return true, err
+	}
+	if strings.TrimSpace(content) == "" {
+		return true, fmt.Errorf("leads to %s, which is empty", dockerfile)
+	}
+	p.Image.Dockerfile = content
+	p.Image.Context = filepath.Join(filepath.Dir(name), cmp.Or(spec.Build.Context, spec.Context))
+	p.Image.Target = spec.Build.Target
+	p.Image.Args = spec.Build.Args
+	return true, nil
+}
+
+// devcontainerSpec is the part of a devcontainer.json that counts.
+// It is an alias, so that the decoder's errors name a field by its path alone.
+type devcontainerSpec = struct {
+	Image, DockerFile, Context string
+	Build                      struct {
+		Dockerfile, Context, Target string
+		Args                        map[string]string
+	}
+}
+
+func readDevcontainer(image *Image, name string) (spec devcontainerSpec, _ error) {
+	content, err := pinned(image, name)
+	if err != nil {
+		return spec, err
+	}
+	standard, err := hujson.Standardize([]byte(content))
+	if err != nil {
+		return spec, fmt.Errorf("names %s: %w", name, err)
+	}
+	if err := json.Unmarshal(standard, &spec); err != nil {
+		return spec, fmt.Errorf("names %s: %w", name, err)
+	}
+	if strings.Contains(fmt.Sprint(spec), "${") {
+		return spec, fmt.Errorf("names %s, whose image or build uses a ${variable}, which Paddock does not expand; "+
+			"use image.name or image.dockerfile", name)
+	}
+	return spec, nil
+}
+
+func checkInput(glob string) error {
+	leadsOut := path.IsAbs(glob) || slices.Contains(strings.Split(glob, "/"), "..")
+	if leadsOut || !doublestar.ValidatePattern(glob) {
+		return fmt.Errorf("has %q; give a glob below the policy's directory", glob)
+	}
+	return nil
+}
+
+func showImageFile(devcontainer bool) func(*Policy) string {
+	return func(p *Policy) string {
+		if p.Image.devcontainer != devcontainer {
+			return `""`
+		}
+		return strconv.Quote(strings.TrimSpace(p.Image.file))
+	}
+}
