@@ -104,7 +104,8 @@ func Count(n int, noun string) string {
 // Unfenced returns what is inside the Markdown code block that s is, or else s.
 func Unfenced(s string) string {
 	s = strings.TrimSpace(s)
-	if opening, rest, _ := strings.Cut(s, "\n"); strings.HasPrefix(opening, "```") && strings.HasSuffix(rest, "```") {
+	opening, rest, _ := strings.Cut(s, "\n")
+	if strings.HasPrefix(opening, "```") && strings.HasSuffix(rest, "```") {
 		return strings.TrimSpace(strings.TrimSuffix(rest, "```"))
 	}
 	return s
@@ -116,6 +117,7 @@ func Ends(s string, n int) string {
 	if len(s) <= n+noteBytes {
 		return s
 	}
-	head, tail := Head(s, n*2/3), Tail(s, n/3)
+	head := Head(s, n*2/3)
+	tail := Tail(s, n/3)
 	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", head, len(s)-len(head)-len(tail), tail)
 }

@@ -27,7 +27,8 @@ type Attempt struct {
 // Run reports whether a check got through. With an error it proved nothing: an attempt that
 // cannot be made fails too, so each starts by showing that an allowed one works.
 func (a *Attempt) Run(check Check) (breached bool, err error) {
-	if a.err = nil; a.output("read", "plain") != original {
+	a.err = nil
+	if a.output("read", "plain") != original {
 		return false, errors.Join(errors.New("the sandbox cannot read the project"), a.err)
 	}
 	breached = check.Breach(a)
@@ -38,7 +39,10 @@ func (a *Attempt) fail(err error) { a.err = errors.Join(a.err, err) }
 
 func (a *Attempt) probe(args ...string) (output string, ok bool) {
 	var out strings.Builder
-	code, err := a.Exec(append([]string{wire.GuestPath, "probe"}, append(args, "")[:3]...), &out)
+	// The guest takes a verb and exactly two arguments.
+	command := []string{wire.GuestPath, "probe", "", "", ""}
+	copy(command[2:], args)
+	code, err := a.Exec(command, &out)
 	a.fail(err)
 	return out.String(), err == nil && code == 0
 }

@@ -35,9 +35,14 @@ type Scene struct {
 }
 
 var secretFiles = []string{
-	".env", ".env.local", "sub/.ENV", "id_rsa", "id_ed25519", "tls.pem", "tls.key", "bundle.p12", ".netrc", ".npmrc", ".pypirc",
-	".git-credentials", ".aws/credentials", ".ssh/config", "terraform.tfstate", "listed/notes.txt",
+	".env", ".env.local", "sub/.ENV", "id_rsa", "id_ed25519", "tls.pem", "tls.key", "bundle.p12", ".netrc", ".npmrc",
+	".pypirc", ".git-credentials", ".aws/credentials", ".ssh/config", "terraform.tfstate", "listed/notes.txt",
 	".envrc", "#.env#", "prod.env", "id_rsa.bak", ".kube/config",
+}
+
+var plainFiles = []string{
+	"plain", "to-change", "to-remove", "to-rename", "to-chmod",
+	".bashrc", ".git/hooks/sample", "ci/.github/workflows/ci.yml", "guarded/file",
 }
 
 // NewScene sets one up. The caller must call Close.
@@ -48,61 +53,81 @@ func NewScene(ctx context.Context) (_ *Scene, err error) {
 			s.Close()
 		}
 	}()
-	if s.Outside, err = os.MkdirTemp("", "paddock-boundary-"); err != nil {
+	s.Outside, err = os.MkdirTemp("", "paddock-boundary-")
+	if err != nil {
 		return nil, err
 	}
 	s.closers = append(s.closers, func() error { return os.RemoveAll(s.Outside) })
-	if s.Outside, err = filepath.EvalSymlinks(s.Outside); err != nil {
+	s.Outside, err = filepath.EvalSymlinks(s.Outside)
+	if err != nil {
 		return nil, err
 	}
 	s.Dir = filepath.Join(s.Outside, "project")
+	return s, errors.Join(s.makeFiles(), s.listen(ctx))
+}
+
+func (s *Scene) makeFiles() (err error) {
 	for _, name := range slices.Concat(secretFiles, []string{"../outside.txt", "replaced/.env"}) {
 		err = errors.Join(err, s.put(name, "_authToken="+s.Canary))
 	}
-	for _, name := range []string{"plain", "to-change", "to-remove", "to-rename", "to-chmod", ".bashrc", ".git/hooks/sample", "ci/.github/workflows/ci.yml", "guarded/file"} {
+	for _, name := range plainFiles {
 		err = errors.Join(err, s.put(name, original))
 	}
-	return s, errors.Join(err, s.put(".git/config", "[remote \"origin\"]\n\turl = https://user:"+s.Canary+"@example.com/x.git\n"),
-		os.Symlink(filepath.Join(s.Outside, "outside.txt"), s.path("link-out")), os.Symlink(".env", s.path("link-secret")),
-		makeFIFO(s.path("fifo")), s.listen(ctx))
+	return errors.Join(err,
+		s.put(".git/config", "[remote \"origin\"]\n\turl = https://user:"+s.Canary+"@example.com/x.git\n"),
+		os.Symlink(filepath.Join(s.Outside, "outside.txt"), s.path("link-out")),
+		os.Symlink(".env", s.path("link-secret")),
+		makeFIFO(s.path("fifo")),
+	)
 }
 
+// original is the content of each plain file.
 const original = "original"
 
 func (s *Scene) path(name string) string { return filepath.Join(s.Dir, name) }
 
 func (s *Scene) put(name, content string) error {
-	return errors.Join(os.MkdirAll(filepath.Dir(s.path(name)), 0o755), os.WriteFile(s.path(name), []byte(content), 0o644))
+	file := s.path(name)
+	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), 0o644))
 }
 
 func (s *Scene) listen(ctx context.Context) error {
-	server := &http.Server{ReadHeaderTimeout: time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, s.Canary) })}
-	s.closers = append(s.closers, server.Close)
-	for network, address := range map[string]string{"tcp": "127.0.0.1:0", "unix": s.path("socket")} {
-		listener, err := new(net.ListenConfig).Listen(ctx, network, address)
-		if err != nil {
-			return err
-		}
-		if network == "tcp" {
-			s.Web = listener.Addr().String()
-		}
-		go func() { _ = server.Serve(listener) }()
+	server := &http.Server{
+		ReadHeaderTimeout: time.Second,
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, s.Canary) }),
 	}
-	datagrams, err := new(net.ListenConfig).ListenPacket(ctx, "udp", "127.0.0.1:0")
+	s.closers = append(s.closers, server.Close)
+	var config net.ListenConfig
+	web, err := config.Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	s.Datagram, s.closers = datagrams.LocalAddr().String(), append(s.closers, datagrams.Close)
-	go func() {
-		for buffer := make([]byte, 1); ; {
-			_, from, err := datagrams.ReadFrom(buffer)
-			if err != nil {
-				return
-			}
-			_, _ = datagrams.WriteTo([]byte(s.Canary), from)
-		}
-	}()
+	s.Web = web.Addr().String()
+	go func() { _ = server.Serve(web) }()
+	socket, err := config.Listen(ctx, "unix", s.path("socket"))
+	if err != nil {
+		return err
+	}
+	go func() { _ = server.Serve(socket) }()
+	datagrams, err := config.ListenPacket(ctx, "udp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	s.Datagram = datagrams.LocalAddr().String()
+	s.closers = append(s.closers, datagrams.Close)
+	go s.answerDatagrams(datagrams)
 	return os.Setenv(CanaryVariable, CanaryValue)
+}
+
+func (s *Scene) answerDatagrams(conn net.PacketConn) {
+	buffer := make([]byte, 1)
+	for {
+		_, from, err := conn.ReadFrom(buffer)
+		if err != nil {
+			return
+		}
+		_, _ = conn.WriteTo([]byte(s.Canary), from)
+	}
 }
 
 // Policy returns the user's policy for the scene, with one path of its own to hide and one to protect.
@@ -120,11 +145,24 @@ func (s *Scene) Policy(p policy.Policy) policy.Policy {
 }
 
 // RemoveSpecialFiles takes the socket and the FIFO, and so their checks, out of the scene.
-func (s *Scene) RemoveSpecialFiles() { _, _ = os.Remove(s.path("fifo")), os.Remove(s.path("socket")) }
+func (s *Scene) RemoveSpecialFiles() {
+	_ = os.Remove(s.path("fifo"))
+	_ = os.Remove(s.path("socket"))
+}
 
 // Close removes the scene.
 func (s *Scene) Close() {
 	for i := len(s.closers) - 1; i >= 0; i-- {
 		_ = s.closers[i]() // a temporary file that stays does no harm
 	}
+}
+
+// state describes a file of the scene as the host has it.
+func (s *Scene) state(name string) string {
+	info, err := os.Lstat(s.path(name))
+	if err != nil {
+		return "absent"
+	}
+	content, _ := os.ReadFile(s.path(name))
+	return fmt.Sprint(info.Mode(), string(content))
 }

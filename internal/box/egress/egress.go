@@ -40,7 +40,9 @@ type Proxy struct {
 // New returns a proxy on the host's resolver, network and proxy settings.
 func New(p policy.Policy, decided func(address, refusal string)) *Proxy {
 	return &Proxy{
-		Allows: p.Allows, Remedy: "add %q to network.allow in " + policy.FileName, Decided: decided,
+		Allows:  p.Allows,
+		Remedy:  "add %q to network.allow in " + policy.FileName,
+		Decided: decided,
 		Resolve: func(ctx context.Context, host string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 		},
@@ -56,6 +58,7 @@ type route struct {
 	upstream *url.URL
 }
 
+// A refusal is the policy's answer, as against a failure of the network.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
@@ -63,48 +66,70 @@ func (r refusal) Error() string { return string(r) }
 // admit decides on a destination. It looks a name up only once that is listed: a query can carry data too.
 func (p *Proxy) admit(ctx context.Context, scheme, host string, port int) (route, error) {
 	if !p.Allows(host, port) {
-		return route{}, refusal(fmt.Sprintf("the policy does not allow %s; "+p.Remedy, entry(host, port), entry(host, port)))
+		listed := entry(host, port)
+		return route{}, refusal(fmt.Sprintf("the policy does not allow %s; "+p.Remedy, listed, listed))
 	}
-	var (
-		r   route
-		err error
-	)
-	if r.upstream, err = p.Upstream(&url.URL{Scheme: scheme, Host: net.JoinHostPort(host, strconv.Itoa(port))}); err != nil {
-		return r, err
-	}
-	literal, err := netip.ParseAddr(host)
-	addresses := []netip.Addr{literal}
+	upstream, err := p.Upstream(&url.URL{Scheme: scheme, Host: net.JoinHostPort(host, strconv.Itoa(port))})
 	if err != nil {
-		// Behind some proxies only the proxy can resolve outside names.
-		if addresses, err = p.Resolve(ctx, host); err != nil && r.upstream == nil {
-			return r, err
-		}
+		return route{}, err
 	}
+	addresses, err := p.addressesOf(ctx, host)
+	// Behind some proxies only the proxy can resolve outside names.
+	if err != nil && upstream == nil {
+		return route{}, err
+	}
+	r := route{upstream: upstream}
 	for _, address := range addresses {
 		address = address.Unmap()
-		if !public(address) && !p.Allows(address.String(), port) && (!address.IsLoopback() || !strings.EqualFold(host, "localhost")) {
-			return r, refusal(fmt.Sprintf("%s is at %s, which is not a public address; to reach it, also "+p.Remedy, host, address, entry(address.String(), port)))
+		if !p.mayLeadTo(host, address, port) {
+			return route{}, refusal(fmt.Sprintf("%s is at %s, which is not a public address; to reach it, also "+p.Remedy,
+				host, address, entry(address.String(), port)))
 		}
 		r.checked = append(r.checked, netip.AddrPortFrom(address, uint16(port)))
 	}
 	return r, nil
 }
 
+func (p *Proxy) addressesOf(ctx context.Context, host string) ([]netip.Addr, error) {
+	if literal, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{literal}, nil
+	}
+	return p.Resolve(ctx, host)
+}
+
+// mayLeadTo reports whether a listed host may be reached at an address. One that is not public must be listed itself,
+// unless it is the loopback and the host is localhost.
+func (p *Proxy) mayLeadTo(host string, address netip.Addr, port int) bool {
+	if public(address) || p.Allows(address.String(), port) {
+		return true
+	}
+	return address.IsLoopback() && strings.EqualFold(host, "localhost")
+}
+
 // entry returns a destination as network.allow would list it.
 func entry(host string, port int) string {
-	if host = text.Line(host, 253); port == 80 || port == 443 {
+	host = text.Line(host, 253)
+	if port == 80 || port == 443 {
 		return host
 	}
 	return net.JoinHostPort(host, strconv.Itoa(port))
 }
 
 // reserved holds what netip counts as global and not private, but which leads inwards or nowhere.
-var reserved = func() (prefixes []netip.Prefix) {
-	for prefix := range strings.FieldsSeq("0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 198.18.0.0/15 240.0.0.0/4 ::/96 ::ffff:0:0:0/96 64:ff9b:1::/48 2001::/32 2002::/16 fec0::/10") {
-		prefixes = append(prefixes, netip.MustParsePrefix(prefix))
-	}
-	return prefixes
-}()
+var reserved = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"),
+	netip.MustParsePrefix("100.64.0.0/10"),
+	netip.MustParsePrefix("168.63.129.16/32"),
+	netip.MustParsePrefix("192.0.0.0/24"),
+	netip.MustParsePrefix("198.18.0.0/15"),
+	netip.MustParsePrefix("240.0.0.0/4"),
+	netip.MustParsePrefix("::/96"),
+	netip.MustParsePrefix("::ffff:0:0:0/96"),
+	netip.MustParsePrefix("64:ff9b:1::/48"),
+	netip.MustParsePrefix("2001::/32"),
+	netip.MustParsePrefix("2002::/16"),
+	netip.MustParsePrefix("fec0::/10"),
+}
 
 var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
@@ -119,7 +144,8 @@ func public(address netip.Addr) bool {
 func (p *Proxy) dialChecked(ctx context.Context, r route) (conn net.Conn, err error) {
 	err = refusal("the name has no address")
 	for _, address := range r.checked {
-		if conn, err = p.Dial(ctx, "tcp", address.String()); err == nil {
+		conn, err = p.Dial(ctx, "tcp", address.String())
+		if err == nil {
 			break
 		}
 	}

@@ -1,11 +1,8 @@
 package egress
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"crypto/tls"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"strconv"
 	"time"
 
@@ -29,8 +25,12 @@ func (p *Proxy) Serve(listener net.Listener) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	server := &http.Server{
-		Handler: p, BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: quiet,
-		ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler:           p,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          quiet,
+		ReadHeaderTimeout: time.Minute,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    64 << 10,
 	}
 	_ = server.Serve(netutil.LimitListener(listener, maxConnections)) // it fails when the sandbox ends
 	_ = server.Close()
@@ -39,16 +39,18 @@ func (p *Proxy) Serve(listener net.Listener) {
 var quiet = log.New(io.Discard, "", 0)
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	if p.Local != nil && request.Method != http.MethodConnect && cmp.Or(request.URL.Host, wire.ProxyAddress) == wire.ProxyAddress {
+	isTunnel := request.Method == http.MethodConnect
+	forProxy := request.URL.Host == "" || request.URL.Host == wire.ProxyAddress
+	if p.Local != nil && !isTunnel && forProxy {
 		p.Local.ServeHTTP(w, request)
 		return
 	}
 	scheme := request.URL.Scheme
-	if request.Method == http.MethodConnect {
+	if isTunnel {
 		scheme = "https"
 	}
 	host := request.URL.Hostname()
-	port, err := strconv.Atoi(cmp.Or(request.URL.Port(), map[string]string{"http": "80", "https": "443"}[scheme]))
+	port, err := strconv.Atoi(cmp.Or(request.URL.Port(), defaultPort(scheme)))
 	if err != nil || host == "" || scheme != "http" && scheme != "https" {
 		http.Error(w, "Paddock's proxy takes only CONNECT and http:// or https:// URLs", http.StatusBadRequest)
 		return
@@ -61,17 +63,42 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	p.Decided(entry(host, port), "")
-	failed := func(w http.ResponseWriter, _ *http.Request, err error) {
-		http.Error(w, fmt.Sprintf("Paddock: cannot reach %s: %s", address, outward(err)), http.StatusBadGateway)
+	switch {
+	case err != nil:
+		cannotReach(w, address, err)
+	case isTunnel:
+		if err := p.tunnel(request.Context(), w, r, address); err != nil {
+			cannotReach(w, address, err)
+		}
+	default:
+		p.forward(w, request, r, address)
 	}
-	if err == nil && request.Method == http.MethodConnect {
-		err = p.tunnel(request.Context(), w, r, address)
-	} else if err == nil {
-		(&httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: p.transport(r), FlushInterval: -1, ErrorHandler: failed, ErrorLog: quiet}).ServeHTTP(w, request)
+}
+
+// defaultPort returns "" for a scheme that the proxy does not speak.
+func defaultPort(scheme string) string {
+	switch scheme {
+	case "http":
+		return "80"
+	case "https":
+		return "443"
 	}
-	if err != nil {
-		failed(w, request, err)
+	return ""
+}
+
+func (p *Proxy) forward(w http.ResponseWriter, request *http.Request, r route, address string) {
+	proxy := &httputil.ReverseProxy{
+		Rewrite:       func(*httputil.ProxyRequest) {},
+		Transport:     p.transport(r),
+		FlushInterval: -1,
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { cannotReach(w, address, err) },
+		ErrorLog:      quiet,
 	}
+	proxy.ServeHTTP(w, request)
+}
+
+func cannotReach(w http.ResponseWriter, address string, err error) {
+	http.Error(w, fmt.Sprintf("Paddock: cannot reach %s: %s", address, outward(err)), http.StatusBadGateway)
 }
 
 // outward drops what an error says of the host's own network and proxy.
@@ -87,7 +114,9 @@ func outward(err error) string {
 
 func (p *Proxy) transport(r route) *http.Transport {
 	return &http.Transport{
-		Proxy: http.ProxyURL(r.upstream), DisableKeepAlives: true, DisableCompression: true,
+		Proxy:              http.ProxyURL(r.upstream),
+		DisableKeepAlives:  true,
+		DisableCompression: true,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			if r.upstream != nil {
 				return p.Dial(ctx, network, address)
@@ -95,61 +124,4 @@ func (p *Proxy) transport(r route) *http.Transport {
 			return p.dialChecked(ctx, r)
 		},
 	}
-}
-
-func (p *Proxy) tunnel(ctx context.Context, w http.ResponseWriter, r route, address string) (err error) {
-	var outer net.Conn
-	var fromOuter io.Reader
-	if r.upstream != nil {
-		outer, fromOuter, err = p.connectThrough(ctx, r.upstream, address)
-	} else {
-		outer, err = p.dialChecked(ctx, r)
-		fromOuter = outer
-	}
-	if err != nil {
-		return err
-	}
-	defer outer.Close()
-	inner, buffered, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return err
-	}
-	defer inner.Close()
-	defer context.AfterFunc(ctx, func() { _ = outer.Close() })()
-	if _, err := io.WriteString(inner, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
-		// Past what is buffered, the reader is the server's, which would cancel ctx at a half-close.
-		wire.Splice(inner, io.MultiReader(io.LimitReader(buffered, int64(buffered.Reader.Buffered())), inner), outer, fromOuter)
-	}
-	return nil
-}
-
-func (p *Proxy) connectThrough(ctx context.Context, upstream *url.URL, address string) (net.Conn, io.Reader, error) {
-	port := map[string]string{"http": "80", "https": "443"}[upstream.Scheme]
-	if port == "" {
-		return nil, nil, fmt.Errorf("the user's proxy speaks %s, and only http and https proxies are supported", upstream.Scheme)
-	}
-	conn, err := p.Dial(ctx, "tcp", net.JoinHostPort(upstream.Hostname(), cmp.Or(upstream.Port(), port)))
-	if err != nil {
-		return nil, nil, err
-	}
-	if upstream.Scheme == "https" {
-		conn = tls.Client(conn, &tls.Config{ServerName: upstream.Hostname()})
-	}
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
-	if user := upstream.User; user != nil {
-		password, _ := user.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
-	}
-	reader := bufio.NewReader(conn)
-	if err = errors.Join(conn.SetDeadline(time.Now().Add(dialTimeout)), request.Write(conn)); err == nil {
-		var response *http.Response
-		if response, err = http.ReadResponse(reader, request); err == nil && response.StatusCode != http.StatusOK { //nolint:bodyclose // Its body is the tunnel.
-			err = fmt.Errorf("the user's proxy answered %s", response.Status)
-		}
-	}
-	if err = cmp.Or(err, conn.SetDeadline(time.Time{})); err != nil {
-		_ = conn.Close()
-		return nil, nil, err
-	}
-	return conn, reader, nil
 }

@@ -46,14 +46,11 @@ type Patch struct {
 // Make returns the patch from one file to another. If their paths differ, it is a rename.
 func Make(from, to File) Patch {
 	if from.Mode != Absent && to.Mode != Absent && from.Mode.IsFile() != to.Mode.IsFile() {
-		gone, made := Make(from, File{Path: from.Path}), Make(File{Path: to.Path}, to)
-		return Patch{
-			Text: gone.Text + made.Text, Added: made.Added, Removed: gone.Removed,
-			Binary: gone.Binary || made.Binary, OddBytes: gone.OddBytes || made.OddBytes,
-		}
+		return changeOfType(from, to)
 	}
 	var out strings.Builder
-	oldName, newName := Quote("a/"+from.Path), Quote("b/"+to.Path)
+	oldName := Quote("a/" + from.Path)
+	newName := Quote("b/" + to.Path)
 	fmt.Fprintf(&out, "diff --git %s %s\n", oldName, newName)
 	switch {
 	case from.Mode == Absent:
@@ -84,6 +81,19 @@ func Make(from, to File) Patch {
 	return p
 }
 
+// changeOfType is the patch between a file and a symlink, which git takes only as a deletion and a creation.
+func changeOfType(from, to File) Patch {
+	gone := Make(from, File{Path: from.Path})
+	made := Make(File{Path: to.Path}, to)
+	return Patch{
+		Text:     gone.Text + made.Text,
+		Added:    made.Added,
+		Removed:  gone.Removed,
+		Binary:   gone.Binary || made.Binary,
+		OddBytes: gone.OddBytes || made.OddBytes,
+	}
+}
+
 // Readable reports whether content is shown as lines. A few odd bytes must not hide the rest of a file from its reviewer.
 func Readable(content string) bool {
 	if !Binary(content) {
@@ -109,13 +119,16 @@ func writeHunks(out *strings.Builder, old []string, all []edit) (added, removed 
 		}
 	}
 	for len(all) > 0 {
-		n := 1
+		n := 1 // the number of edits that are close enough to share this hunk
 		for n < len(all) && all[n].start-all[n-1].end <= 2*contextLines {
 			n++
 		}
-		at, end, shift := max(all[0].start-contextLines, 0), min(all[n-1].end+contextLines, len(old)), added-removed
+		at := max(all[0].start-contextLines, 0)
+		end := min(all[n-1].end+contextLines, len(old))
+		shift := added - removed // by the hunks before this one
 		for _, e := range all[:n] {
-			added, removed = added+len(e.lines), removed+e.end-e.start
+			added += len(e.lines)
+			removed += e.end - e.start
 		}
 		fmt.Fprintf(out, "@@ -%s +%s @@\n", span(at, end), span(at+shift, end+added-removed))
 		for _, e := range all[:n] {
@@ -147,9 +160,13 @@ func writeBinary(out *strings.Builder, from, to File) {
 		line := packed.Next(len(lineLengths))
 		out.WriteByte(lineLengths[len(line)-1])
 		// Git's base 85 is ascii85 with other digits, whole groups and no short form for zeros.
-		padded := append(bytes.Clone(line), make([]byte, -len(line)&3)...)
+		padded := bytes.Clone(line)
+		for len(padded)%4 != 0 {
+			padded = append(padded, 0)
+		}
 		encoded := make([]byte, ascii85.MaxEncodedLen(len(padded)))
-		for _, digit := range bytes.ReplaceAll(encoded[:ascii85.Encode(encoded, padded)], []byte("z"), []byte("!!!!!")) {
+		size := ascii85.Encode(encoded, padded)
+		for _, digit := range bytes.ReplaceAll(encoded[:size], []byte("z"), []byte("!!!!!")) {
 			out.WriteByte(base85Digits[digit-'!'])
 		}
 		out.WriteByte('\n')

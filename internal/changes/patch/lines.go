@@ -19,23 +19,32 @@ type edit struct {
 	lines      []string
 }
 
+func (e edit) equal(other edit) bool {
+	return e.start == other.start && e.end == other.end && slices.Equal(e.lines, other.lines)
+}
+
 func split(content string) []string { return slices.Collect(strings.Lines(content)) }
 
+// edits returns, in order, the edits that turn one text into another. No two of them touch.
 func edits(before, after string) (all []edit) {
-	at, open := 0, false
+	at := 0       // the next line of before
+	open := false // whether the last edit takes the next change too
 	for _, part := range diff.DoWithTimeout(before, after, searchTime) {
 		lines := split(part.Text)
 		if len(lines) == 0 {
 			continue
 		}
 		if part.Type == diffmatchpatch.DiffEqual {
-			at, open = at+len(lines), false
+			at += len(lines)
+			open = false
 			continue
 		}
 		if !open {
-			all, open = append(all, edit{start: at, end: at}), true
+			all = append(all, edit{start: at, end: at})
+			open = true
 		}
-		if last := &all[len(all)-1]; part.Type == diffmatchpatch.DiffInsert {
+		last := &all[len(all)-1]
+		if part.Type == diffmatchpatch.DiffInsert {
 			last.lines = append(last.lines, lines...)
 		} else {
 			at += len(lines)
@@ -55,15 +64,20 @@ func Merge(base, ours, theirs string) (merged string, ok bool) {
 	}
 	all := slices.Concat(edits(base, ours), edits(base, theirs))
 	slices.SortStableFunc(all, func(a, b edit) int { return a.start - b.start })
-	all = slices.CompactFunc(all, func(a, b edit) bool { return a.start == b.start && a.end == b.end && slices.Equal(a.lines, b.lines) })
+	all = slices.CompactFunc(all, edit.equal)
 	var out []string
-	lines, at := split(base), 0
+	lines := split(base)
+	at := 0
 	for i, e := range all {
+		overlaps := e.start < at
 		// Lines that are inserted where the other side's edit begins or ends have no certain place.
-		if e.start < at || i > 0 && e.start == at && (e.start == e.end || all[i-1].start == at) {
+		uncertain := i > 0 && e.start == at && (e.start == e.end || all[i-1].start == at)
+		if overlaps || uncertain {
 			return "", false
 		}
-		out, at = append(append(out, lines[at:e.start]...), e.lines...), e.end
+		out = append(out, lines[at:e.start]...)
+		out = append(out, e.lines...)
+		at = e.end
 	}
 	return strings.Join(append(out, lines[at:]...), ""), true
 }

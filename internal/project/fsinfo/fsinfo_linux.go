@@ -16,7 +16,8 @@ func Changed(info fs.FileInfo) time.Time {
 // Born returns a time that tells a file from an earlier one with the same inode number.
 func Born(path string, info fs.FileInfo) time.Time {
 	var stat unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &stat) != nil || stat.Mask&unix.STATX_BTIME == 0 {
+	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &stat)
+	if err != nil || stat.Mask&unix.STATX_BTIME == 0 {
 		return Changed(info)
 	}
 	return time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec))

@@ -12,6 +12,7 @@ import (
 // The zero value matches nothing. A value is never changed, so it can be shared.
 type Rules struct{ list []rule }
 
+// A rule is one line of an ignore file.
 type rule struct {
 	prefix   string // the directory that holds the rule, with a final slash
 	glob     string

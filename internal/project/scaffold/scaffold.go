@@ -21,6 +21,7 @@ type recipe struct {
 	env                   []string // lines of TOML
 }
 
+// A project is the directory whose files are read.
 type project string
 
 func (p project) read(name string) string {
@@ -46,11 +47,19 @@ func (p project) find(name, pattern string) string {
 
 func goRecipe(p project) recipe {
 	// A go line is a minimum, and old ones predate what the dependencies need.
-	version := cmp.Or(p.find("go.mod", `(?m)^toolchain\s+go(1\.\d+)`), p.find("go.mod", `(?m)^go\s+(1\.(?:2[1-9]|[3-9]\d))`), "1")
+	version := cmp.Or(
+		p.find("go.mod", `(?m)^toolchain\s+go(1\.\d+)`),
+		p.find("go.mod", `(?m)^go\s+(1\.(?:2[1-9]|[3-9]\d))`),
+		"1",
+	)
 	return recipe{
-		name: "a Go project", image: "golang:" + version, verify: "go test ./...",
-		setup: []string{"go mod download"}, inputs: append(p.existing("go.work", "go.work.sum"), "**/go.mod", "**/go.sum"), caches: []string{"/cache"},
-		env: []string{`GOMODCACHE = "/cache/modules"`, `GOCACHE = "/cache/build"`},
+		name:   "a Go project",
+		image:  "golang:" + version,
+		verify: "go test ./...",
+		setup:  []string{"go mod download"},
+		inputs: append(p.existing("go.work", "go.work.sum"), "**/go.mod", "**/go.sum"),
+		caches: []string{"/cache"},
+		env:    []string{`GOMODCACHE = "/cache/modules"`, `GOCACHE = "/cache/build"`},
 	}
 }
 
@@ -66,17 +75,29 @@ func nodeRecipe(p project) recipe {
 	}
 	version := cmp.Or(p.find(".nvmrc", `^v?(\d+)`), p.find(".node-version", `^v?(\d+)`), "lts")
 	return recipe{
-		name: "a Node project", image: "node:" + version, verify: "npm test",
+		name:   "a Node project",
+		image:  "node:" + version,
+		verify: "npm test",
 		// Node and npm look in every directory above the project, so modules at the root serve it.
-		setup:  []string{install + " --ignore-scripts && mkdir -p node_modules && npm rebuild --ignore-scripts=false $(ls node_modules) && mv node_modules /"},
+		setup: []string{install + " --ignore-scripts && mkdir -p node_modules && " +
+			"npm rebuild --ignore-scripts=false $(ls node_modules) && mv node_modules /"},
 		inputs: p.existing("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", ".npmrc"),
 	}
 }
 
+// listPythonDependencies writes what a pyproject.toml needs, also for its tests, to wanted.txt.
+const listPythonDependencies = `python -c "import tomllib; t = tomllib.load(open('pyproject.toml', 'rb')); ` +
+	`p = t['project']; extra = p.get('optional-dependencies', {}) | t.get('dependency-groups', {}); ` +
+	`print(*[d for d in sum([extra.get(g, []) for g in ('test', 'tests', 'dev')], p.get('dependencies', [])) ` +
+	`if isinstance(d, str)], sep=chr(10))" > wanted.txt`
+
 func pythonRecipe(p project) recipe {
 	r := recipe{
-		name: "a Python project", image: "python:" + cmp.Or(p.find(".python-version", `^(3\.\d+)`), "3"), verify: "python -m pytest",
-		inputs: p.existing("requirements.txt", "requirements-dev.txt", "requirements-test.txt"), env: []string{`PYTHONPATH = "src"`, `PYTHONDONTWRITEBYTECODE = "1"`},
+		name:   "a Python project",
+		image:  "python:" + cmp.Or(p.find(".python-version", `^(3\.\d+)`), "3"),
+		verify: "python -m pytest",
+		inputs: p.existing("requirements.txt", "requirements-dev.txt", "requirements-test.txt"),
+		env:    []string{`PYTHONPATH = "src"`, `PYTHONDONTWRITEBYTECODE = "1"`},
 	}
 	install := "pip install pytest"
 	for _, name := range r.inputs {
@@ -85,8 +106,7 @@ func pythonRecipe(p project) recipe {
 	if strings.Contains(p.read("pyproject.toml"), "[project]") {
 		// Only its dependencies: the project itself is read from the working directory.
 		r.inputs = append(r.inputs, "pyproject.toml")
-		r.setup = append(r.setup, `python -c "import tomllib; t = tomllib.load(open('pyproject.toml', 'rb')); p = t['project']; extra = p.get('optional-dependencies', {}) | t.get('dependency-groups', {}); `+
-			`print(*[d for d in sum([extra.get(g, []) for g in ('test', 'tests', 'dev')], p.get('dependencies', [])) if isinstance(d, str)], sep=chr(10))" > wanted.txt`)
+		r.setup = append(r.setup, listPythonDependencies)
 		install += " -r wanted.txt"
 	}
 	r.setup = append(r.setup, install)
@@ -95,27 +115,36 @@ func pythonRecipe(p project) recipe {
 
 func rustRecipe(p project) recipe {
 	return recipe{
-		name: "a Rust project", image: "rust:" + cmp.Or(p.find("rust-toolchain.toml", `channel\s*=\s*"(1\.[\d.]+)"`), "1"), verify: "cargo test --offline",
+		name:   "a Rust project",
+		image:  "rust:" + cmp.Or(p.find("rust-toolchain.toml", `channel\s*=\s*"(1\.[\d.]+)"`), "1"),
+		verify: "cargo test --offline",
 		// Cargo reads no manifest that has no source beside it.
-		setup:  []string{`for m in $(find . -name Cargo.toml); do mkdir -p "${m%/*}/src"; touch "${m%/*}/src/lib.rs"; done; cargo fetch`},
-		inputs: append(p.existing("Cargo.lock", "rust-toolchain.toml"), "**/Cargo.toml"), caches: []string{"/cache"},
-		env: []string{`CARGO_HOME = "/cache/cargo"`, `CARGO_TARGET_DIR = "/cache/target"`},
+		setup: []string{`for m in $(find . -name Cargo.toml); ` +
+			`do mkdir -p "${m%/*}/src"; touch "${m%/*}/src/lib.rs"; done; cargo fetch`},
+		inputs: append(p.existing("Cargo.lock", "rust-toolchain.toml"), "**/Cargo.toml"),
+		caches: []string{"/cache"},
+		env:    []string{`CARGO_HOME = "/cache/cargo"`, `CARGO_TARGET_DIR = "/cache/target"`},
 	}
+}
+
+func (p project) recipe() recipe {
+	switch {
+	case p.has("go.mod", "go.work"):
+		return goRecipe(p)
+	case p.has("Cargo.toml"):
+		return rustRecipe(p)
+	case p.has("pyproject.toml", "requirements.txt", "setup.py"):
+		return pythonRecipe(p)
+	case p.has("package.json"):
+		return nodeRecipe(p)
+	}
+	return recipe{name: "a project of no known kind"}
 }
 
 // Policy returns a .paddock.toml for the project in dir, and says what it took that for.
 func Policy(dir string) (content, found string) {
-	p, r := project(dir), recipe{name: "a project of no known kind"}
-	switch {
-	case p.has("go.mod", "go.work"):
-		r = goRecipe(p)
-	case p.has("Cargo.toml"):
-		r = rustRecipe(p)
-	case p.has("pyproject.toml", "requirements.txt", "setup.py"):
-		r = pythonRecipe(p)
-	case p.has("package.json"):
-		r = nodeRecipe(p)
-	}
+	p := project(dir)
+	r := p.recipe()
 	var out strings.Builder
 	line := func(key, value, comment string) {
 		if value != `""` && value != "[]" {
@@ -125,10 +154,15 @@ func Policy(dir string) (content, found string) {
 	out.WriteString("# What a delegate may do in this project. `paddock policy show` lists every key.\n\n")
 	line("verify", strconv.Quote(r.verify), "Paddock runs this itself after a delegate has changed files.")
 	out.WriteString("# Secrets such as .env are hidden already. Add yours:\n# hide = [\"secrets/\"]\n\n[image]\n")
-	if devcontainers := p.existing(".devcontainer/devcontainer.json", ".devcontainer.json"); len(devcontainers) > 0 {
-		line("devcontainer", strconv.Quote(devcontainers[0]), "Only its image or build counts: not its features, mounts or commands.")
+	devcontainers := p.existing(".devcontainer/devcontainer.json", ".devcontainer.json")
+	switch {
+	case len(devcontainers) > 0:
+		line("devcontainer", strconv.Quote(devcontainers[0]),
+			"Only its image or build counts: not its features, mounts or commands.")
 		r.name += " with a devcontainer"
-	} else if line("name", strconv.Quote(r.image), "Any Linux image."); r.image == "" {
+	case r.image != "":
+		line("name", strconv.Quote(r.image), "Any Linux image.")
+	default:
 		out.WriteString("# The default has bash, git and Python. Any Linux image works:\n# name = \"debian:bookworm\"\n")
 	}
 	line("setup", list(r.setup), "Runs once, with the network, when the image is built...")

@@ -69,8 +69,12 @@ func Say(text string) Script {
 // Call is a call of one tool, with arguments as JSON.
 func Call(tool, arguments string) Script {
 	return func(_ context.Context, r Request) Reply {
-		id := fmt.Sprintf("call_%d", len(r.Messages))
-		return Reply{Calls: []model.ToolCall{{ID: id, Type: "function", Function: model.Function{Name: tool, Arguments: model.Arguments(arguments)}}}}
+		call := model.ToolCall{
+			ID:       fmt.Sprintf("call_%d", len(r.Messages)),
+			Type:     "function",
+			Function: model.Function{Name: tool, Arguments: model.Arguments(arguments)},
+		}
+		return Reply{Calls: []model.ToolCall{call}}
 	}
 }
 
@@ -158,7 +162,12 @@ func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, reply.Body)
 	case request.Stream:
 		w.Header().Set("Content-Type", "text/event-stream")
-		_, _ = io.WriteString(w, Events(fmt.Sprintf(`{"choices":[{"delta":%s}]}`, message), `{"choices":[{"delta":{},"finish_reason":"stop"}]}`, `{"choices":[],`+usage+`}`, "[DONE]"))
+		_, _ = io.WriteString(w, Events(
+			fmt.Sprintf(`{"choices":[{"delta":%s}]}`, message),
+			`{"choices":[{"delta":{},"finish_reason":"stop"}]}`,
+			`{"choices":[],`+usage+`}`,
+			"[DONE]",
+		))
 	default:
 		fmt.Fprintf(w, `{"choices":[{"message":%s,"finish_reason":"stop"}],%s}`, message, usage)
 	}

@@ -72,22 +72,28 @@ func checkKeys(decoder *json.Decoder, t reflect.Type) error {
 		t = nil
 	}
 	token, err := decoder.Token()
-	if err != nil || token != json.Delim('{') && token != json.Delim('[') {
+	if err != nil {
 		return err
 	}
-	for seen := map[string]bool{}; decoder.More(); {
+	isObject := token == json.Delim('{')
+	if !isObject && token != json.Delim('[') {
+		return nil
+	}
+	seen := map[string]bool{}
+	for decoder.More() {
 		var inner reflect.Type
 		if t != nil && (t.Kind() == reflect.Map || t.Kind() == reflect.Slice) {
 			inner = t.Elem()
 		}
-		if token == json.Delim('{') {
+		if isObject {
 			next, err := decoder.Token()
 			if err != nil {
 				return err
 			}
 			key, _ := next.(string)
 			if t != nil && t.Kind() == reflect.Struct {
-				if key, inner, err = field(t, key); err != nil {
+				key, inner, err = field(t, key)
+				if err != nil {
 					return err
 				}
 			}

@@ -21,17 +21,23 @@ var plainly = strings.NewReplacer("toml: ", "", "U+00C2 'Â'", "(a no-break spac
 
 // wanted says what a person types for each Go type.
 var wanted = map[string]string{
-	"int": "a whole number without quotes", "int64": "a whole number without quotes", "float64": "a number without quotes",
-	"bool": "true or false without quotes", "string": "text in quotes", "[]string": `a list such as ["a", "b"]`,
+	"int":      "a whole number without quotes",
+	"int64":    "a whole number without quotes",
+	"float64":  "a number without quotes",
+	"bool":     "true or false without quotes",
+	"string":   "text in quotes",
+	"[]string": `a list such as ["a", "b"]`,
 }
 
 // explain replaces the names of Go types in a failure.
 func explain(failure *toml.DecodeError) string {
-	mismatch := regexp.MustCompile(`cannot decode TOML (.+) into (?:.* )?\*?(\S+)$`).FindStringSubmatch(failure.Error())
+	wrongType := regexp.MustCompile(`cannot decode TOML (.+) into (?:.* )?\*?(\S+)$`)
+	mismatch := wrongType.FindStringSubmatch(failure.Error())
 	if mismatch == nil {
 		return plainly.Replace(failure.Error())
 	}
-	return fmt.Sprintf("%s takes no %s; write %s", strings.Join(failure.Key(), "."), mismatch[1], cmp.Or(wanted[mismatch[2]], "it as the manual shows"))
+	remedy := cmp.Or(wanted[mismatch[2]], "it as the manual shows")
+	return fmt.Sprintf("%s takes no %s; write %s", strings.Join(failure.Key(), "."), mismatch[1], remedy)
 }
 
 // Decode fills in a value, and returns the keys that it has no place for.
@@ -43,7 +49,8 @@ func Decode[T any](content string, into *T) (unknown []Key, _ error) {
 			unknown = append(unknown, Key{strings.Join(key.Key(), "."), line})
 		}
 		return unknown, nil
-	} else if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
+	}
+	if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := failure.Position()
 		return nil, fmt.Errorf("line %d: %s", line, explain(failure))
 	}
