@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/user"
 	"slices"
@@ -119,26 +120,35 @@ func (s *server) toolAsUser(ctx context.Context, r wire.Request) (reply wire.Rep
 	s.processes.wait(ctx, child, 0)
 	pump.drain()
 	ended := context.Cause(ctx)
-	err = json.Unmarshal(output.Bytes(), &reply)
+	reply, err = decodeToolReply(output.Bytes())
 	if ended != nil {
 		return reply, ended
 	}
 	return reply, err
 }
 
+// A toolReply is what runTool prints. A wire.Reply would not do, since its JSON leaves the text out.
+type toolReply struct{ Text, Error string }
+
+func decodeToolReply(output []byte) (wire.Reply, error) {
+	var reply toolReply
+	err := json.Unmarshal(output, &reply)
+	return wire.Reply{Text: reply.Text, Error: reply.Error}, err
+}
+
 // runTool is the process that toolAsUser starts.
-func runTool() error {
+func runTool(in io.Reader, out io.Writer) error {
 	var request wire.Request
 	dir, errDir := os.Getwd()
-	errRequest := json.NewDecoder(os.Stdin).Decode(&request)
+	errRequest := json.NewDecoder(in).Decode(&request)
 	if err := errors.Join(errDir, errRequest); err != nil {
 		return err
 	}
 	s := &server{dir: dir}
 	text, err := s.fileTool(context.Background(), request)
-	reply := wire.Reply{Text: text}
+	reply := toolReply{Text: text}
 	if err != nil {
 		reply.Error = err.Error()
 	}
-	return json.NewEncoder(os.Stdout).Encode(reply)
+	return json.NewEncoder(out).Encode(reply)
 }

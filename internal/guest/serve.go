@@ -44,7 +44,7 @@ func Run(args []string) error {
 	case len(args) == 2 && args[0] == "lfs":
 		return filterLFS(args[1], os.Stdin, os.Stdout)
 	case len(args) == 1 && args[0] == "tool":
-		return runTool()
+		return runTool(os.Stdin, os.Stdout)
 	case len(args) >= 2 && slices.Contains([]string{"pack", "sample", "unpack", "fresh"}, args[0]):
 		return transfer(args[0], args[1:])
 	case len(args) >= 1 && args[0] == "witness":
