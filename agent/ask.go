@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/client"
 )
 
 const (
@@ -18,12 +19,16 @@ type endpointError struct{ error }
 
 func (e endpointError) Unwrap() []error { return []error{e.error, ErrEndpoint} }
 
-func (l *loop) newClient(ctx context.Context) *model.Client {
+func (l *loop) newClient(ctx context.Context) *client.Client {
 	b := l.task.Backend
-	return &model.Client{
-		BaseURL: b.BaseURL, Model: b.Model, APIKey: b.APIKey, Headers: b.Headers, ExtraBody: b.ExtraBody,
-		Responses: b.Responses, Effort: b.Effort, NoStream: b.NoStream, CachePoints: b.CachePoints, IdleTimeout: b.IdleTimeout,
-		Attempted: func(attempt model.Attempt) error {
+	api := "chat"
+	if b.Responses {
+		api = "responses"
+	}
+	return &client.Client{
+		Backend: model.Backend{BaseURL: b.BaseURL, Model: b.Model, APIKey: b.APIKey, Headers: b.Headers, ExtraBody: b.ExtraBody,
+			API: api, Effort: b.Effort, NoStream: b.NoStream, CachePoints: b.CachePoints, IdleTimeout: b.IdleTimeout},
+		Attempted: func(attempt client.Attempt) error {
 			if attempt.Err == nil || attempt.Usage != nil {
 				l.meter.add(attempt.Usage)
 			}
@@ -54,7 +59,7 @@ func (l *loop) complete(ctx context.Context, messages []model.Message, tools []m
 		return model.Reply{}, err
 	}
 	reply, err := l.client.Complete(ctx, messages, tools)
-	if err == nil || ctx.Err() != nil || errors.Is(err, ErrMaxCost) || errors.As(err, new(model.MiswrittenError)) {
+	if err == nil || ctx.Err() != nil || errors.Is(err, ErrMaxCost) || errors.As(err, new(client.MiswrittenError)) {
 		return reply, err
 	}
 	return reply, endpointError{err}
@@ -70,7 +75,7 @@ func (l *loop) ask(ctx context.Context) (model.Reply, error) {
 	}
 	reply, err := l.complete(ctx, l.messages, tools)
 	for range maxOverflows {
-		overflow, ok := errors.AsType[*model.OverflowError](err)
+		overflow, ok := errors.AsType[*client.OverflowError](err)
 		if !ok {
 			break
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/client"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -90,7 +91,7 @@ func (l *loop) summarize(ctx context.Context, c *model.Compaction, record []stri
 		room/8, text.Ends(strings.Join(c.Requests, "\n\n"), room), text.Ends(c.Summary, room), share(record, l.window.bytes(2)))
 	reply, err := l.complete(ctx, []model.Message{{Role: "user", Content: model.Text(request)}}, nil)
 	notes, _ := reply.Message.Words()
-	if errors.As(err, new(*model.OverflowError)) || err == nil && notes == "" {
+	if errors.As(err, new(*client.OverflowError)) || err == nil && notes == "" {
 		return text.Ends(c.Summary, room/2) + "\n" + share(record, room/2), nil
 	}
 	return text.Ends(notes, room), err

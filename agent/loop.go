@@ -8,11 +8,12 @@ import (
 
 	"github.com/paddock/paddock/internal/delegate/schema"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/client"
 )
 
 type loop struct {
 	task     Task
-	client   *model.Client
+	client   *client.Client
 	tools    []tool
 	schema   *schema.Schema
 	messages []model.Message

@@ -7,6 +7,7 @@ import (
 
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/client"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -23,7 +24,7 @@ func (a *app) prices() *cobra.Command {
 				return err
 			}
 			updated, path, err := settings.UpdatePrices(backend, func(e config.Endpoint) (map[string]config.Price, error) {
-				listed, err := (&model.Client{BaseURL: e.BaseURL, APIKey: e.APIKey, Headers: e.Headers}).Prices(command.Context())
+				listed, err := (&client.Client{Backend: model.Backend{BaseURL: e.BaseURL, APIKey: e.APIKey, Headers: e.Headers}}).Prices(command.Context())
 				prices := map[string]config.Price{}
 				for name, price := range listed {
 					prices[name] = config.Price(price)

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/client"
 	. "github.com/paddock/paddock/internal/testenv"
 	. "github.com/paddock/paddock/internal/testenv/scripted"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -137,9 +138,10 @@ func TestModelProtocol(t *testing.T) {
 			defer proxy.Close()
 			tools := []model.Tool{{Name: "read_file", Description: "Read a file.", Parameters: []byte(`{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}`)}}
 			ask := func(fixture string, messages ...model.Message) (model.Reply, error) {
-				client := model.Client{BaseURL: proxy.URL + "/v1", Model: "small", APIKey: apiKey, Responses: strings.HasPrefix(fixture, "responses"),
-					IdleTimeout: 30 * time.Minute, ExtraBody: map[string]json.RawMessage{"temperature": []byte("0"), "max_tokens": []byte("60")}}
-				reply, err := client.Complete(t.Context(), messages, tools)
+				api, _, _ := strings.Cut(fixture, "-")
+				endpoint := client.Client{Backend: model.Backend{BaseURL: proxy.URL + "/v1", Model: "small", APIKey: apiKey, API: api,
+					IdleTimeout: 30 * time.Minute, ExtraBody: map[string]json.RawMessage{"temperature": []byte("0"), "max_tokens": []byte("60")}}}
+				reply, err := endpoint.Complete(t.Context(), messages, tools)
 				if *Update {
 					Put(t, "../model/testdata", Files{name + "-" + fixture + ".txt": last.String()})
 				}
@@ -155,7 +157,7 @@ func TestModelProtocol(t *testing.T) {
 			// Ollama drops all before the last message that fits.
 			_, err := ask("overflow", task, model.Message{Role: "assistant", Content: "Yes?"}, model.Message{Role: "user", Content: model.Text(strings.Repeat("word ", 5000))},
 				model.Message{Role: "assistant", Content: "Yes?"}, model.Message{Role: "user", Content: "Go on."})
-			Equal(t, errors.As(err, new(*model.OverflowError)), true)
+			Equal(t, errors.As(err, new(*client.OverflowError)), true)
 			t.Log(err)
 		})
 	}

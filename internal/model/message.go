@@ -1,10 +1,13 @@
+// Package model holds what a conversation with a model is made of, in no API's terms but those of the stored log.
+// Its folder client asks an endpoint, format is what that needs of an API, and each further folder is one API.
 package model
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"strings"
+
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // Message is one message of a conversation, in the shape of OpenAI's chat API.
@@ -54,11 +57,28 @@ func (m Message) Words() (said, thought string) {
 		thought, said, _ = strings.Cut(inside, "</think>")
 	}
 	for _, field := range []*string{m.ReasoningContent, m.Reasoning} {
-		if field != nil {
-			thought = cmp.Or(*field, thought)
+		if field != nil && *field != "" {
+			thought = *field
 		}
 	}
-	return strings.TrimSpace(said), strings.TrimSpace(cmp.Or(thought, itemsThought(m.Items)))
+	if thought == "" {
+		thought = m.thoughtInItems()
+	}
+	return strings.TrimSpace(said), strings.TrimSpace(thought)
+}
+
+func (e Echo) thoughtInItems() string {
+	var thought strings.Builder
+	for _, raw := range e.Items {
+		item, _ := jsonx.Lenient[struct {
+			Type             string
+			Summary, Content Text
+		}](raw)
+		if item.Type == "reasoning" {
+			thought.WriteString(string(item.Summary + item.Content))
+		}
+	}
+	return thought.String()
 }
 
 // ToolCall is a model's request to run a tool.
@@ -131,6 +151,6 @@ type Reply struct {
 	Usage *Usage
 	// Truncated is set if the model ran into its output limit.
 	Truncated bool
-
-	fingerprint string
+	// Fingerprint is how the server names itself, if it does.
+	Fingerprint string
 }

@@ -1,8 +1,11 @@
-package model
+package client
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/model"
 )
 
 // adaptations are the changes to a request that an endpoint has asked for. Each is tried once, and then stays.
@@ -14,39 +17,31 @@ type adaptations struct {
 	noReasoning bool
 }
 
-// adapt reports whether a refusal named something that can be changed.
-func (c *Client) adapt(f *fault) bool {
+// learn reports whether a refusal named something that can be changed, and has not been yet.
+func (a *adaptations) learn(refusal string) bool {
 	says := func(words ...string) bool {
-		for _, word := range words {
-			if strings.Contains(f.body, word) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(refusal, word) })
 	}
-	var change *bool
-	switch a := &c.adapted; {
+	before := *a
+	switch {
 	case says("max_tokens") && says("unsupported", "max_completion_tokens"):
-		change = &a.maxCompletionTokens
+		a.maxCompletionTokens = true
 	case says("stream_options"):
-		change = &a.noStreamOptions
+		a.noStreamOptions = true
 	case says("thought_signature"):
-		change = &a.needsSignature
+		a.needsSignature = true
 	case says("reasoning_content") && says("passed back", "missing"):
-		change = &a.needsReasoning
+		a.needsReasoning = true
 	case says("reasoning_content", ".reasoning", `"reasoning"`) && says("unsupported", "not permitted", "extra_forbidden"):
-		change = &a.noReasoning
-	default:
-		return false
+		a.noReasoning = true
 	}
-	tried := *change
-	*change = true
-	return !tried
+	return *a != before
 }
 
-func (a adaptations) apply(m *Message) {
+func (a *adaptations) apply(m *model.Message) {
 	if a.noReasoning {
-		m.ReasoningContent, m.Reasoning = nil, nil
+		m.ReasoningContent = nil
+		m.Reasoning = nil
 	}
 	if a.needsReasoning && m.Role == "assistant" && (m.ReasoningContent == nil || *m.ReasoningContent == "") {
 		m.ReasoningContent = new(".") // Kimi takes "" for missing

@@ -1,4 +1,4 @@
-package model
+package client
 
 import (
 	"encoding/json"
@@ -10,19 +10,24 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/format"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-// The files in testdata are replies of real servers, each under its status; `make test-model ARGS=-update` records them.
+// The files in ../testdata are replies of real servers, each under its status; `make test-model ARGS=-update` records them.
 func TestRecordedReplies(t *testing.T) {
-	names := Must(filepath.Glob("testdata/*.txt"))(t)
+	names := Must(filepath.Glob("../testdata/*.txt"))(t)
 	Equal(t, len(names), 10)
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			p := newPeer(t, string(Must(os.ReadFile(name))(t)))
-			if p.Responses = strings.Contains(name, "responses"); strings.Contains(name, "overflow") {
-				p.messages[1].Content = Text(strings.Repeat("word ", 5000))
+			if strings.Contains(name, "responses") {
+				p.API = "responses"
+			}
+			if strings.Contains(name, "overflow") {
+				p.messages[1].Content = model.Text(strings.Repeat("word ", 5000))
 				_, err := p.ask()
 				Equal(t, errors.As(err, new(*OverflowError)), true)
 				return
@@ -54,9 +59,9 @@ func TestEndlessReplyIsRefused(t *testing.T) {
 			n := copy(p, c.repeated[read%len(c.repeated):])
 			read += n
 			return n, nil
-		})), &chatAssembler{})
-		Equal(t, f, tooLarge())
-		if read > maxReply*9/8 {
+		})), apis["chat"].NewAssembler())
+		Equal(t, f, format.TooLarge())
+		if read > format.MaxReply*9/8 {
 			t.Errorf("%s: read %d bytes", name, read)
 		}
 	}
@@ -64,17 +69,17 @@ func TestEndlessReplyIsRefused(t *testing.T) {
 
 // FuzzReply checks that a reply does not depend on how its bytes arrive, and that one which is accepted can be sent back.
 func FuzzReply(f *testing.F) {
-	for _, name := range Must(filepath.Glob("testdata/*.txt"))(f) {
+	for _, name := range Must(filepath.Glob("../testdata/*.txt"))(f) {
 		_, body, _ := strings.Cut(string(Must(os.ReadFile(name))(f)), "\n")
 		f.Add(body, strings.Contains(name, "responses"))
 	}
 	f.Add(deltas(`{"reasoning_details":[{"type":"reasoning.text","text":"a"}],`+lsCall+`}`), false)
 	f.Add("error: "+`{"error":{"message":"m","metadata":{"raw":"r"}}}`, false)
 	f.Fuzz(func(t *testing.T, body string, responses bool) {
-		parse := func(content io.Reader) (Reply, *fault) {
-			parser := map[bool]assembler{false: &chatAssembler{}, true: &responseAssembler{}}[responses]
+		parse := func(content io.Reader) (model.Reply, *format.Fault) {
+			parser := apis[map[bool]string{false: "chat", true: "responses"}[responses]].NewAssembler()
 			failure := readReply(content, parser)
-			return parser.reply(), failure
+			return parser.Reply(), failure
 		}
 		reply, failure := parse(strings.NewReader(body))
 		again, failureAgain := parse(iotest.OneByteReader(strings.NewReader(body)))
@@ -89,7 +94,9 @@ func FuzzReply(f *testing.F) {
 			Equal(t, !ids[call.ID] && json.Valid([]byte(call.Function.Arguments)), true)
 			ids[call.ID] = true
 		}
-		sent := c.outgoing([]Message{reply.Message})
-		Equal(t, json.Valid(c.chatRequest(sent, nil)) && json.Valid(c.responsesRequest(sent, nil)), true)
+		sent := c.outgoing([]model.Message{reply.Message})
+		for _, api := range apis {
+			Equal(t, json.Valid(api.Encode(format.Request{Messages: sent})), true)
+		}
 	})
 }

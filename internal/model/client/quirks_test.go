@@ -1,10 +1,11 @@
-package model
+package client
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -13,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/format"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -27,13 +30,13 @@ type peer struct {
 	t        *testing.T
 	mu       sync.Mutex
 	sent     []string
-	messages []Message
+	messages []model.Message
 	attempts []Attempt
 }
 
 // newPeer takes responses as bodies, each with an optional first line of a status and one header.
 func newPeer(t *testing.T, responses ...string) *peer {
-	p := &peer{t: t, messages: []Message{{Role: "system", Content: "rules"}, {Role: "user", Content: "task"}}}
+	p := &peer{t: t, messages: []model.Message{{Role: "system", Content: "rules"}, {Role: "user", Content: "task"}}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		request, _ := io.ReadAll(r.Body)
 		p.mu.Lock()
@@ -51,20 +54,20 @@ func newPeer(t *testing.T, responses ...string) *peer {
 		_, _ = io.WriteString(w, body)
 	}))
 	t.Cleanup(server.Close)
-	p.Client = &Client{BaseURL: server.URL + "/v1", Model: "m", APIKey: inventedKey, firstPause: time.Microsecond,
+	p.Client = &Client{Backend: model.Backend{BaseURL: server.URL + "/v1", Model: "m", APIKey: inventedKey}, firstPause: time.Microsecond,
 		Attempted: func(a Attempt) error { p.attempts = append(p.attempts, a); return nil }}
 	return p
 }
 
-var testTools = []Tool{{Name: "ls", Parameters: []byte(`{"type":"object"}`)}}
+var testTools = []model.Tool{{Name: "ls", Parameters: []byte(`{"type":"object"}`)}}
 
 // ask takes a turn, which it stores and reads back as a session would, and answers its calls.
-func (p *peer) ask() (Reply, error) {
+func (p *peer) ask() (model.Reply, error) {
 	reply, err := p.Complete(p.t.Context(), p.messages, testTools)
 	if err == nil {
-		p.messages = append(p.messages, Must(jsonx.Lenient[Message](jsonx.Raw(reply.Message)))(p.t))
+		p.messages = append(p.messages, Must(jsonx.Lenient[model.Message](jsonx.Raw(reply.Message)))(p.t))
 		for _, call := range reply.Message.ToolCalls {
-			p.messages = append(p.messages, Message{Role: "tool", ToolCallID: call.ID, Content: "result"})
+			p.messages = append(p.messages, model.Message{Role: "tool", ToolCallID: call.ID, Content: "result"})
 		}
 	}
 	return reply, err
@@ -177,7 +180,7 @@ func TestRefusalsThatChangeTheRequest(t *testing.T) {
 		`{"message":"messages.2.assistant.reasoning: property 'messages.2.assistant.reasoning' is unsupported","code":400}`: {"c1", `"hm"`},
 	} {
 		p := newPeer(t, whole(`{"reasoning":"hm",`+lsCall+`}`), "400\n"+refusal, fine, "400\n"+refusal)
-		p.ExtraBody = object{"max_tokens": []byte("9")}
+		p.ExtraBody = format.Object{"max_tokens": []byte("9")}
 		Must(p.ask())(t)
 		Must(p.ask())(t)
 		_, err := p.ask()
@@ -244,14 +247,14 @@ func TestReminderStaysOutOfTheConversation(t *testing.T) {
 }
 
 func TestRetryAfter(t *testing.T) {
-	for want, f := range map[time.Duration]*fault{
-		7 * time.Second:         classify(429, http.Header{"Retry-After": {"7"}}, nil),
-		20 * time.Millisecond:   classify(429, http.Header{"Retry-After": {"1"}, "Retry-After-Ms": {"20"}}, nil),
-		2500 * time.Millisecond: classify(429, nil, []byte(`[{"error":{"code":429,"status":"RESOURCE_EXHAUSTED","details":[{"retryDelay":"2.5s"}]}}]`)),
+	for want, f := range map[time.Duration]*format.Fault{
+		7 * time.Second:         format.Classify(429, http.Header{"Retry-After": {"7"}}, nil),
+		20 * time.Millisecond:   format.Classify(429, http.Header{"Retry-After": {"1"}, "Retry-After-Ms": {"20"}}, nil),
+		2500 * time.Millisecond: format.Classify(429, nil, []byte(`[{"error":{"code":429,"status":"RESOURCE_EXHAUSTED","details":[{"retryDelay":"2.5s"}]}}]`)),
 	} {
-		Equal(t, f.wait, want)
+		Equal(t, f.Wait, want)
 	}
-	Equal(t, classify(503, http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}, nil).wait.Round(time.Hour), time.Hour)
+	Equal(t, format.Classify(503, http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}, nil).Wait.Round(time.Hour), time.Hour)
 }
 
 func TestOverflow(t *testing.T) {
@@ -271,7 +274,7 @@ func TestOverflow(t *testing.T) {
 		`{"choices":[{"message":{"content":"What would you like me to do?"}}],"usage":{"prompt_tokens":2050}}`: 4096,
 	} {
 		p := newPeer(t, response)
-		p.messages[1].Content = Text(strings.Repeat("word ", 8000))
+		p.messages[1].Content = model.Text(strings.Repeat("word ", 8000))
 		_, err := p.ask()
 		overflow, ok := errors.AsType[*OverflowError](err)
 		if !ok || overflow.Window != window || overflow.Silent != strings.Contains(err.Error(), "OLLAMA_CONTEXT_LENGTH") || len(p.sent) != 1 {
@@ -287,7 +290,7 @@ func TestCountThatFallsIsTruncation(t *testing.T) {
 	p := newPeer(t, counted(3900), counted(4000), counted(3500), counted(3000))
 	Must(p.ask())(t)
 	Must(p.ask())(t)
-	p.messages = append(p.messages, Message{Role: "user", Content: "templates drop old reasoning here"})
+	p.messages = append(p.messages, model.Message{Role: "user", Content: "templates drop old reasoning here"})
 	Must(p.ask())(t)
 	_, err := p.ask()
 	Fails(t, err, "OLLAMA_CONTEXT_LENGTH")
@@ -295,7 +298,7 @@ func TestCountThatFallsIsTruncation(t *testing.T) {
 
 func TestUsage(t *testing.T) {
 	text := `{"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}],"usage":null}`
-	for payload, want := range map[string]*Usage{
+	for payload, want := range map[string]*model.Usage{
 		text: nil,
 		`{"choices":[],"usage":{"prompt_tokens":9,"completion_tokens":2,"cost":0.5,"prompt_tokens_details":{"cached_tokens":4}}}`: {Prompt: 9, Completion: 2, Cached: 4, Cost: new(0.5)},
 		`{"usage":{"prompt_tokens":9,"cost":0.25,"is_byok":true,"cost_details":{"upstream_inference_cost":1}}}`:                   {Prompt: 9, Cost: new(1.25)},
@@ -326,12 +329,30 @@ func TestResponsesAPI(t *testing.T) {
 		stream(`{"type":"response.output_item.done","item":`+reasoning+`}`, `{"type":"response.output_item.done","item":{"type":"function_call","id":"fc_1","call_id":"c1","name":"ls","arguments":""}}`,
 			`{"type":"response.completed","response":{"status":"completed","output":[],"usage":{"input_tokens":9,"output_tokens":2,"input_tokens_details":{"cached_tokens":4}}}}`),
 		`{"status":"incomplete","incomplete_details":{"reason":"max_output_tokens"},"output":[{"type":"message","content":[{"type":"output_text","text":"half"}]}]}`)
-	p.Responses, p.Effort, p.ExtraBody = true, "low", object{"max_tokens": []byte("9"), "reasoning": []byte(`{"summary":"auto"}`)}
+	p.API, p.Effort, p.ExtraBody = "responses", "low", format.Object{"max_tokens": []byte("9"), "reasoning": []byte(`{"summary":"auto"}`)}
 	reply := Must(p.ask())(t)
 	_, thought := reply.Message.Words()
-	Equal(t, fmt.Sprint(thought, *reply.Usage), fmt.Sprint("hm", Usage{Prompt: 9, Cached: 4, Completion: 2}))
+	Equal(t, fmt.Sprint(thought, *reply.Usage), fmt.Sprint("hm", model.Usage{Prompt: 9, Cached: 4, Completion: 2}))
 	reply = Must(p.ask())(t)
 	Equal(t, fmt.Sprint(reply.Message.Content, reply.Truncated), "halftrue")
 	Contains(t, p.last(), "/v1/responses ", reasoning+`,{"arguments":"{}","call_id":"c1","id":"fc_1","name":"ls","type":"function_call"},{"type":"function_call_output","call_id":"c1","output":"result"}`,
 		`"store":false`, `"max_output_tokens":9`, `"reasoning":{"effort":"low","summary":"auto"}`, `"strict":false`, "reasoning.encrypted_content")
+}
+
+func TestRetriesAreLoggedWithoutWhatWasSent(t *testing.T) {
+	p := newPeer(t, "503\nno room for "+inventedKey+" and its secret task", whole(`{"content":"<tool_call>{secret task}"}`), fine)
+	var log strings.Builder
+	p.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	Must(p.ask())(t)
+	Equal(t, strings.Count(log.String(), "level=DEBUG"), 2)
+	Contains(t, log.String(), "attempt=1 pause=", `reason="answered 503 Service Unavailable"`, "attempt=2 pause=0s", "into a tool call")
+	Lacks(t, log.String(), inventedKey, "secret task")
+}
+
+// Stored messages hold their origin, and lose their reasoning if it is computed otherwise.
+func TestOriginIsStable(t *testing.T) {
+	for api, want := range map[string]string{"": "906fc5935338", "chat": "906fc5935338", "responses": "115330c84926"} {
+		c := Client{Backend: model.Backend{BaseURL: "http://example.com/v1", Model: "m", API: api}}
+		Equal(t, c.origin(), want)
+	}
 }

@@ -1,0 +1,32 @@
+package model
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Backend is a model on an endpoint.
+type Backend struct {
+	// BaseURL usually ends in /v1.
+	BaseURL, Model, APIKey string
+	Headers                map[string]string
+	// ExtraBody is added to each request. No optional parameter is sent otherwise.
+	ExtraBody map[string]json.RawMessage
+	// Price is used when the provider reports no cost. With neither, the cost is unknown.
+	Price *Price
+	// ContextTokens is the model's window, or 0 if that is unknown.
+	ContextTokens int
+	// API names the wire format, such as "responses". Empty is "chat".
+	API string
+	// Effort is the reasoning effort, such as "low". Empty leaves it to the provider.
+	Effort string
+	// NoStream asks for each reply in one piece.
+	NoStream bool
+	// CachePoints marks the prefix to cache, for providers that cache nothing else.
+	CachePoints bool
+	// IdleTimeout ends an attempt during which no byte has come for that long. Zero is five minutes.
+	IdleTimeout time.Duration
+}
+
+// Price is in US dollars for a million tokens.
+type Price struct{ Input, CachedInput, Output float64 }

@@ -1,0 +1,69 @@
+package client
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/model/format"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// shortestKey keeps a placeholder such as "lm-studio" from being blanked in a project's files.
+const shortestKey = 16
+
+var credentialHeader = text.Pattern(`(?i)auth|key|token|secret|cookie`)
+
+// Redact blanks the backend's credentials in a text that is to be logged or shown to a model.
+// It spares what does not look like a key, since it must keep a file's text intact.
+func (c *Client) Redact(s string) string {
+	secrets := slices.DeleteFunc(c.secrets(credentialHeader().MatchString), func(secret string) bool {
+		return len(secret) < shortestKey || !strings.ContainsAny(secret, "0123456789")
+	})
+	return text.Redact(s, secrets...)
+}
+
+// redactAll blanks every header, and short keys too.
+func (c *Client) redactAll(s string) string {
+	everyHeader := func(string) bool { return true }
+	return text.Redact(s, c.secrets(everyHeader)...)
+}
+
+func (c *Client) secrets(isSecret func(header string) bool) []string {
+	secrets := []string{c.APIKey}
+	if parsed, err := url.Parse(c.BaseURL); err == nil {
+		password, _ := parsed.User.Password()
+		secrets = append(secrets, password)
+	}
+	for name, value := range c.Headers {
+		if isSecret(name) {
+			secrets = append(secrets, strings.TrimPrefix(value, "Bearer "))
+		}
+	}
+	return secrets
+}
+
+// explain names the endpoint, and keeps credentials out of what it quotes.
+func (c *Client) explain(fault *format.Fault) error {
+	parsed, err := url.Parse(c.BaseURL)
+	if err != nil {
+		parsed = &url.URL{}
+	}
+	what := c.redactAll(fault.What)
+	// The remedy is at the end.
+	if len(what) > 1000 {
+		what = text.Head(what, 700) + " … " + text.Tail(what, 250)
+	}
+	return fmt.Errorf("the model endpoint %s://%s%s %s", parsed.Scheme, parsed.Host, parsed.Path, text.Line(what, 1000))
+}
+
+// reason describes a fault for the diagnostic log, which users pass on. It ends where the fault starts to quote
+// the endpoint or the model, who may repeat the task.
+func (c *Client) reason(fault *format.Fault) string {
+	what := c.redactAll(fault.What)
+	if end := strings.IndexAny(what, ":(;"); end >= 0 {
+		what = what[:end]
+	}
+	return text.Line(strings.TrimSpace(what), 200)
+}
