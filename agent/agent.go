@@ -4,8 +4,9 @@ package agent
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"time"
+
+	"github.com/paddock/paddock/internal/delegate/report"
 )
 
 // Backend is a model on an OpenAI-compatible endpoint.
@@ -116,14 +117,23 @@ type Result struct {
 	Usage          Usage
 }
 
+// Usage sums what a task's requests used. Cached tokens are part of the prompt's.
+type Usage struct {
+	PromptTokens, CachedTokens, CompletionTokens int
+	// Reported is false if the provider never counted tokens.
+	Reported bool
+	// CostUSD is nil if the cost of any request is unknown.
+	CostUSD *float64
+}
+
 // These are matched by the error of a task that ended for that reason.
 var (
-	ErrMaxIterations = errors.New("max_iterations")
-	ErrMaxCost       = errors.New("max_cost_usd")
-	ErrRepetition    = errors.New("repetition")
-	ErrOutputSchema  = errors.New("output_schema")
+	ErrMaxIterations = report.ErrMaxIterations
+	ErrMaxCost       = report.ErrMaxCost
+	ErrRepetition    = report.ErrRepetition
+	ErrOutputSchema  = report.ErrOutputSchema
 	// ErrEndpoint is a failure of the model's endpoint or its settings, for which the model is not to blame.
-	ErrEndpoint = errors.New("the endpoint failed")
+	ErrEndpoint = report.ErrEndpoint
 )
 
 // EventKind says what an Event reports.

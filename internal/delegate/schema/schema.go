@@ -39,17 +39,18 @@ func Compile(source []byte) (*Schema, error) {
 		return nil, errors.New(`output_schema must be a JSON object, such as {"type": "object", "properties": {...}}`)
 	}
 	if deeperThan(source, maxDepth) {
-		return nil, fmt.Errorf("output_schema is nested more than %d levels deep, which is the limit; flatten it with $defs and $ref", maxDepth)
+		return nil, fmt.Errorf("output_schema is nested more than %d levels deep, which is the limit; "+
+			"flatten it with $defs and $ref", maxDepth)
 	}
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
+	document, errRead := jsonschema.UnmarshalJSON(bytes.NewReader(source))
 	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	err = errors.Join(err, compiler.AddResource(location, document))
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // with no scheme, it loads nothing
+	errAdd := compiler.AddResource(location, document)
 	compiled, errCompile := compiler.Compile(location)
-	if err = errors.Join(err, errCompile); err != nil {
+	if err := errors.Join(errRead, errAdd, errCompile); err != nil {
 		return nil, fmt.Errorf("output_schema is not a valid, self-contained JSON Schema: %s", text.Line(err.Error(), 600))
 	}
-	return &Schema{compiled, compact.String()}, nil
+	return &Schema{compiled: compiled, JSON: compact.String()}, nil
 }
 
 // Instruction asks a model for an answer that fits.
@@ -57,12 +58,15 @@ func (s *Schema) Instruction() string {
 	return "Your final message must be one JSON value that fits this JSON Schema, and nothing else:\n" + s.JSON
 }
 
-// Judge returns the JSON of an answer that fits, or else what to tell the model, while it has tries left. It counts the misses.
+// Judge returns the JSON of an answer that fits, or else what to tell the model, while it has tries left.
+// It counts the misses.
 func (s *Schema) Judge(answer string, misses *int) (value json.RawMessage, correction string, _ error) {
 	value, err := s.check(answer)
 	if err == nil {
 		return value, "", nil
-	} else if *misses++; *misses < maxTries {
+	}
+	*misses++
+	if *misses < maxTries {
 		return nil, fmt.Sprintf("That does not fit the schema: %v\nSend only the corrected JSON.", err), nil
 	}
 	return nil, "", fmt.Errorf("in %d tries: %w; simplify the schema, or use a stronger model", maxTries, err)

@@ -1,4 +1,4 @@
-package agent
+package loop
 
 import (
 	"context"
@@ -7,20 +7,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/delegate/schema"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-const rolePrompt = `You are a coding agent with access to a project's files through your tools. Begin with a tool call: never guess or ask for a file, but read it. Paths are relative to the working directory.
-End with a brief, self-contained report that names the files and lines it rests on. It is all that the caller sees.`
+const rolePrompt = "You are a coding agent with access to a project's files through your tools. " +
+	"Begin with a tool call: never guess or ask for a file, but read it. Paths are relative to the working directory.\n" +
+	"End with a brief, self-contained report that names the files and lines it rests on. It is all that the caller sees."
 
 func (l *loop) systemPrompt(ctx context.Context) (string, error) {
 	if l.task.Sandbox == nil {
 		return l.task.Instructions, nil
 	}
 	parts := []string{rolePrompt + "\n" + l.task.Sandbox.Describe(), l.task.Instructions}
-	if guide, ok := l.task.Sandbox.(Guide); ok {
-		guidance, err := guide.Guidance(ctx)
+	if project, ok := l.task.Sandbox.(guide); ok {
+		guidance, err := project.Guidance(ctx)
 		if err != nil {
 			return "", err
 		}
@@ -31,6 +34,13 @@ func (l *loop) systemPrompt(ctx context.Context) (string, error) {
 
 // open sets up the conversation: the system prompt, the history and the new prompt.
 func (l *loop) open(ctx context.Context) error {
+	if l.task.OutputSchema != nil {
+		compiled, err := schema.Compile(l.task.OutputSchema)
+		if err != nil {
+			return err
+		}
+		l.schema = compiled
+	}
 	system, err := l.systemPrompt(ctx)
 	if err != nil {
 		return err
@@ -52,7 +62,8 @@ func (l *loop) open(ctx context.Context) error {
 	// Endpoints refuse a call that has no result. Running it again could repeat what it had done.
 	for _, call := range unanswered(l.messages) {
 		const note = "Error: the session was interrupted, so this call may have run in part, or not at all."
-		l.append(model.Message{Role: "tool", ToolCallID: call.ID, Content: note}, Event{Kind: Prompted, Text: note})
+		result := model.Message{Role: "tool", ToolCallID: call.ID, Content: note}
+		l.append(result, report.Step{Kind: report.Prompted, Text: note})
 	}
 	prompt := l.task.Prompt
 	if l.schema != nil {
@@ -62,10 +73,12 @@ func (l *loop) open(ctx context.Context) error {
 	return nil
 }
 
+// unanswered returns the calls of the last turn that have no result.
 func unanswered(messages []model.Message) []model.ToolCall {
 	results := 0
 	for i := len(messages) - 1; i >= 0; i-- {
-		if calls := messages[i].ToolCalls; messages[i].Role != "tool" {
+		if messages[i].Role != "tool" {
+			calls := messages[i].ToolCalls
 			return calls[min(results, len(calls)):]
 		}
 		results++
@@ -89,24 +102,11 @@ func (l *loop) prompt(role, content string) {
 	if role == "user" {
 		l.requests++
 	}
-	l.append(model.Message{Role: role, Content: model.Text(content)}, Event{Kind: Prompted, Text: content})
+	l.append(model.Message{Role: role, Content: model.Text(content)}, report.Step{Kind: report.Prompted, Text: content})
 }
 
-func (l *loop) append(message model.Message, event Event) {
+func (l *loop) append(message model.Message, step report.Step) {
 	l.messages = extend(l.messages, message)
-	event.Message = jsonx.Raw(message)
-	l.observe(event)
-}
-
-type askArgs struct {
-	Question string   `json:"question"`
-	Options  []string `json:"options"`
-}
-
-func askTool(ask func(context.Context, string, []string) (string, error)) tool {
-	options := optional("options", "array", "Possible answers")
-	options.Items = &parameter{Type: "string"}
-	return newTool("ask_caller", "Ask the agent that gave you the task, and wait. Only for what you cannot find out or decide yourself.",
-		func(ctx context.Context, a askArgs) (output, error) { return plain(ask(ctx, a.Question, a.Options)) },
-		required("question", ""), options)
+	step.Message = jsonx.Raw(message)
+	l.observe(step)
 }

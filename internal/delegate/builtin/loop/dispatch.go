@@ -1,4 +1,4 @@
-package agent
+package loop
 
 import (
 	"cmp"
@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
+// tool is a definition for the model, and the function behind it.
 type tool struct {
 	model.Tool
 	run func(ctx context.Context, arguments []byte) (output, error)
@@ -28,13 +30,15 @@ func reading(t tool) tool {
 // A mistake is a call that was not well formed.
 type mistake struct{ error }
 
+// output is what a tool returns. Only a command has an exit code.
 type output struct {
 	text     string
 	exitCode *int
 }
 
-func plain(text string, err error) (output, error) { return output{text: text}, err }
+func textOutput(text string, err error) (output, error) { return output{text: text}, err }
 
+// parameter is an argument of a tool, as its JSON Schema has it.
 type parameter struct {
 	name        string
 	required    bool
@@ -52,12 +56,17 @@ func optional(name, kind, description string) parameter {
 }
 
 // newTool decodes and checks a call's arguments before it hands them to run.
-func newTool[Args any](name, description string, run func(context.Context, Args) (output, error), parameters ...parameter) tool {
+func newTool[Args any](
+	name, description string,
+	run func(context.Context, Args) (output, error),
+	parameters ...parameter,
+) tool {
 	var properties, names []string
 	needed := []string{}
 	for _, p := range parameters {
 		// A map would sort them, and constrained decoding makes a model fill them in this order.
-		properties, names = append(properties, fmt.Sprintf("%q:%s", p.name, jsonx.Raw(p))), append(names, p.name)
+		properties = append(properties, fmt.Sprintf("%q:%s", p.name, jsonx.Raw(p)))
+		names = append(names, p.name)
 		if p.required {
 			needed = append(needed, p.name)
 		}
@@ -90,7 +99,8 @@ func definitions(tools []tool) (defined []model.Tool) {
 
 func dispatch(ctx context.Context, tools []tool, call model.ToolCall) (output, error) {
 	if call.Malformed != "" {
-		return output{}, mistake{errors.New("the arguments were cut off or are not a JSON object, so the call did not run; send it again, in smaller parts if it is long")}
+		return output{}, mistake{errors.New("the arguments were cut off or are not a JSON object, " +
+			"so the call did not run; send it again, in smaller parts if it is long")}
 	}
 	var names []string
 	for _, t := range tools {
@@ -99,14 +109,20 @@ func dispatch(ctx context.Context, tools []tool, call model.ToolCall) (output, e
 		}
 		names = append(names, t.Name)
 	}
-	return output{}, mistake{fmt.Errorf("there is no tool %q; the tools are: %s", text.Clip(call.Function.Name, 100), strings.Join(names, ", "))}
+	unknown := text.Clip(call.Function.Name, 100)
+	return output{}, mistake{fmt.Errorf("there is no tool %q; the tools are: %s", unknown, strings.Join(names, ", "))}
 }
 
-func describeCall(call model.ToolCall) Event {
-	event := Event{Kind: ToolStarted, CallID: call.ID, Tool: call.Function.Name, Arguments: cmp.Or(call.Malformed, string(call.Function.Arguments))}
-	if event.Tool == bashTool {
-		args, _ := jsonx.Lenient[bashArgs]([]byte(call.Function.Arguments)) // dispatch reports the error
-		event.Command = args.Command
+func describeCall(call model.ToolCall) report.Step {
+	step := report.Step{
+		Kind:      report.ToolStarted,
+		CallID:    call.ID,
+		Tool:      call.Function.Name,
+		Arguments: cmp.Or(call.Malformed, string(call.Function.Arguments)),
 	}
-	return event
+	if step.Tool == bashTool {
+		args, _ := jsonx.Lenient[bashArgs]([]byte(call.Function.Arguments)) // dispatch reports the error
+		step.Command = args.Command
+	}
+	return step
 }

@@ -1,10 +1,11 @@
-package agent
+package loop
 
 import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
@@ -24,7 +25,7 @@ type repeats struct {
 	count int
 }
 
-func (r *repeats) add(call Event) {
+func (r *repeats) add(call report.Step) {
 	arguments := call.Arguments
 	if fields, err := jsonx.Lenient[map[string]json.RawMessage]([]byte(arguments)); err == nil {
 		arguments = string(jsonx.Raw(fields)) // in one order and spacing
@@ -37,13 +38,16 @@ func (r *repeats) endTurn() int {
 	before := r.count
 	r.count = 0
 	for back, earlier := range r.recent {
-		if r.matched[back]++; earlier != r.turn {
+		if earlier == r.turn {
+			r.matched[back]++
+		} else {
 			r.matched[back] = 0
 		}
 		r.count = max(r.count, 1+r.matched[back]/(back+1))
 	}
 	copy(r.recent[1:], r.recent[:])
-	r.recent[0], r.turn = r.turn, [sha256.Size]byte{}
+	r.recent[0] = r.turn
+	r.turn = [sha256.Size]byte{}
 	if r.count > before {
 		return r.count
 	}

@@ -1,4 +1,4 @@
-package agent
+package loop
 
 import (
 	"github.com/paddock/paddock/internal/model"
@@ -22,7 +22,8 @@ type window struct {
 
 func (w *window) measured(size int, used *model.Usage) {
 	if used != nil {
-		w.countedBytes, w.countedTokens = size, max(used.Prompt, size/sparsest)
+		w.countedBytes = size
+		w.countedTokens = max(used.Prompt, size/sparsest)
 	}
 }
 

@@ -1,4 +1,4 @@
-package agent
+package loop
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
 	. "github.com/paddock/paddock/internal/testenv"
 	. "github.com/paddock/paddock/internal/testenv/scripted"
@@ -49,7 +50,7 @@ func TestThreeHundredTurnsInASmallWindow(t *testing.T) {
 		})
 		task.Backend.ContextTokens = known
 		task.Steer = func(bool) []string { return map[int][]string{5: {"a steer"}}[turn] }
-		task.Observe = func(event Event) {
+		task.Observe = func(event report.Step, _ report.Usage) {
 			if event.Message != nil {
 				task.History = append(task.History, event.Message)
 			}
@@ -98,7 +99,7 @@ func TestFlakyEndpoint(t *testing.T) {
 				return []Reply{{Status: 429, Header: http.Header{"Retry-After": {"1"}}}, {Status: 500}, {Status: 200, Body: begun}, {Status: 200, Body: begun, Stall: true}}[random.IntN(4)]
 			})
 			defer server.Close()
-			result, err := Run(t.Context(), Task{Prompt: "go", Extra: stepTool(runs, ""), Backend: Backend{BaseURL: server.URL, IdleTimeout: time.Second}})
+			result, err := Run(t.Context(), Task{Prompt: "go", Extra: stepTool(runs, ""), Backend: model.Backend{BaseURL: server.URL, IdleTimeout: time.Second}})
 			Equal(t, fmt.Sprint(result.Answer, err, runs), `done<nil> map[{"n":1}:1 {"n":2}:1 {"n":3}:1]`)
 		})
 	}
@@ -122,8 +123,8 @@ func TestSilentTruncationIsToldAndMended(t *testing.T) {
 	})
 	defer server.Close()
 	var notices []string
-	result := Must(Run(t.Context(), Task{Prompt: "go", Extra: stepTool(map[string]int{}, strings.Repeat(" word", 500)), Backend: Backend{BaseURL: server.URL}, Observe: func(event Event) {
-		if event.Kind == Noticed {
+	result := Must(Run(t.Context(), Task{Prompt: "go", Extra: stepTool(map[string]int{}, strings.Repeat(" word", 500)), Backend: model.Backend{BaseURL: server.URL}, Observe: func(event report.Step, _ report.Usage) {
+		if event.Kind == report.Noticed {
 			notices = append(notices, event.Text)
 		}
 	}}))(t)
@@ -134,7 +135,7 @@ func TestSilentTruncationIsToldAndMended(t *testing.T) {
 func TestTaskThatAloneOverflows(t *testing.T) {
 	server := Start(Raw(400, "prompt is too long"))
 	defer server.Close()
-	_, err := Run(t.Context(), Task{Prompt: "go", Backend: Backend{BaseURL: server.URL}})
+	_, err := Run(t.Context(), Task{Prompt: "go", Backend: model.Backend{BaseURL: server.URL}})
 	Fails(t, err, "the task alone fills")
 	Equal(t, len(server.Requests()), 1)
 }

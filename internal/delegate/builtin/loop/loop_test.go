@@ -1,4 +1,4 @@
-package agent
+package loop
 
 import (
 	"encoding/json"
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
 	. "github.com/paddock/paddock/internal/testenv"
 	. "github.com/paddock/paddock/internal/testenv/scripted"
@@ -20,7 +21,7 @@ func newTask(t *testing.T, files Files, script Script) (Task, *Server) {
 	t.Cleanup(server.Close)
 	box := Must(sandbox.Open(t.Context(), sandbox.Config{Dir: Dir(t, files), Policy: policy.Default()}))(t)
 	t.Cleanup(func() { Check(t, box.Close()) })
-	return Task{Prompt: "the task", Sandbox: box, Backend: Backend{BaseURL: server.URL, Model: "small"}}, server
+	return Task{Prompt: "the task", Sandbox: box, Backend: model.Backend{BaseURL: server.URL, Model: "small"}}, server
 }
 
 func TestMistakesOfTheModelGoBackToIt(t *testing.T) {
@@ -55,11 +56,11 @@ func TestBackendSettingsAndEchoedFieldsAreSent(t *testing.T) {
 }
 
 func TestCost(t *testing.T) {
-	m := meter{price: &Price{Input: 10, CachedInput: 1, Output: 100}}
+	m := meter{price: &model.Price{Input: 10, CachedInput: 1, Output: 100}}
 	m.add(&model.Usage{Prompt: 1000, Cached: 900, Completion: 10})
 	m.add(&model.Usage{Prompt: 1000, Cost: new(0.5)})
 	Equal(t, fmt.Sprintf("%.4f", *m.total.CostUSD), "0.5029")
 	m.add(nil)
 	m.add(&model.Usage{Cost: new(0.5)})
-	Equal(t, m.total, Usage{PromptTokens: 2000, CachedTokens: 900, CompletionTokens: 10, Reported: true})
+	Equal(t, m.total, report.Usage{PromptTokens: 2000, CachedTokens: 900, CompletionTokens: 10, Reported: true})
 }

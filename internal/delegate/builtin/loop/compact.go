@@ -1,4 +1,4 @@
-package agent
+package loop
 
 import (
 	"context"
@@ -7,15 +7,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/model/client"
 	"github.com/paddock/paddock/internal/text"
 )
 
 const (
-	summaryPrompt = `Below is the record of an agent's work on a task. Write the notes from which it can go on without that record: ` +
-		`what it has found (exact names, paths and values), what it has changed, what failed, and what is left. Keep what earlier notes say. Use at most %d words.`
-	maxSummary = 12 << 10
+	summaryPrompt = `Below is the record of an agent's work on a task. ` +
+		`Write the notes from which it can go on without that record: ` +
+		`what it has found (exact names, paths and values), what it has changed, what failed, and what is left. ` +
+		`Keep what earlier notes say. Use at most %d words.` +
+		"\n\n# Task\n%s\n\n# Earlier notes\n%s\n\n# Record\n%s\n\nNow write the notes."
+	notesHeading = "\n\n[Your earlier turns were removed to save room. Go on from your notes on them:]\n"
+	maxSummary   = 12 << 10
 )
 
 // extend adds a message to a conversation. Replaying a log through it gives the conversation that the model last saw.
@@ -25,7 +30,8 @@ func extend(messages []model.Message, message model.Message) []model.Message {
 		return append(messages, message)
 	}
 	head := systemOf(messages)
-	return slices.Concat(messages[:head], []model.Message{message}, messages[max(len(messages)-max(c.Keep, 0), head):])
+	firstKept := max(len(messages)-max(c.Keep, 0), head)
+	return slices.Concat(messages[:head], []model.Message{message}, messages[firstKept:])
 }
 
 // systemOf returns how many messages the system prompt takes.
@@ -39,21 +45,14 @@ func systemOf(messages []model.Message) int {
 // compact replaces all but the latest turns by the caller's own messages and a summary. It reports whether it could.
 func (l *loop) compact(ctx context.Context) (shorter bool, _ error) {
 	rest := l.messages[systemOf(l.messages):]
-	cut := len(rest)
-	// The part that stays starts with a turn of the model, so that each call keeps its result.
-	for i, size := len(rest)-1, 0; i > 0; i-- {
-		if size += rest[i].Size(); size > l.window.bytes(6) {
-			break
-		} else if rest[i].Role == "assistant" {
-			cut = i
-		}
-	}
+	cut := l.firstToKeep(rest)
 	c := &model.Compaction{Keep: len(rest) - cut}
 	var record []string
 	for _, m := range rest[:cut] {
 		switch {
 		case m.Note.Compaction != nil:
-			c.Requests, c.Summary = slices.Clone(m.Note.Compaction.Requests), m.Note.Compaction.Summary
+			c.Requests = slices.Clone(m.Note.Compaction.Requests)
+			c.Summary = m.Note.Compaction.Summary
 		case m.Role == "user" && !m.Note.Aside:
 			c.Requests = append(c.Requests, string(m.Content))
 		default:
@@ -65,15 +64,34 @@ func (l *loop) compact(ctx context.Context) (shorter bool, _ error) {
 	}
 	// The requests of a session's earlier tasks give way, if they must. This task's never do.
 	for len(c.Requests) > l.requests && len(strings.Join(c.Requests, "")) > l.window.bytes(6) {
-		record, c.Requests = slices.Insert(record, 0, "Earlier request: "+c.Requests[0]), c.Requests[1:]
+		record = slices.Insert(record, 0, "Earlier request: "+c.Requests[0])
+		c.Requests = c.Requests[1:]
 	}
-	var err error
-	if c.Summary, err = l.summarize(ctx, c, record); err != nil {
+	summary, err := l.summarize(ctx, c, record)
+	if err != nil {
 		return false, err
 	}
-	content := strings.Join(c.Requests, "\n\n") + "\n\n[Your earlier turns were removed to save room. Go on from your notes on them:]\n" + c.Summary
-	l.append(model.Message{Role: "user", Content: model.Text(content), Note: model.Note{Compaction: c}}, Event{Kind: Compacted, Text: c.Summary})
+	c.Summary = summary
+	content := strings.Join(c.Requests, "\n\n") + notesHeading + summary
+	message := model.Message{Role: "user", Content: model.Text(content), Note: model.Note{Compaction: c}}
+	l.append(message, report.Step{Kind: report.Compacted, Text: summary})
 	return true, nil
+}
+
+// firstToKeep returns where the part that stays starts: at a turn of the model, so that each call keeps its result.
+func (l *loop) firstToKeep(messages []model.Message) int {
+	first := len(messages)
+	size := 0
+	for i := len(messages) - 1; i > 0; i-- {
+		size += messages[i].Size()
+		if size > l.window.bytes(6) {
+			break
+		}
+		if messages[i].Role == "assistant" {
+			first = i
+		}
+	}
+	return first
 }
 
 func recordOf(m model.Message) string {
@@ -81,14 +99,21 @@ func recordOf(m model.Message) string {
 	for _, call := range m.ToolCalls {
 		said += fmt.Sprintf("\nCalled %s %s", call.Function.Name, call.Function.Arguments)
 	}
-	return map[string]string{"tool": "Result: ", "assistant": "Agent: "}[m.Role] + strings.TrimSpace(said)
+	said = strings.TrimSpace(said)
+	switch m.Role {
+	case "tool":
+		return "Result: " + said
+	case "assistant":
+		return "Agent: " + said
+	}
+	return said
 }
 
 // summarize asks the model for notes on the record. Where it cannot write them, the end of the record stands in.
 func (l *loop) summarize(ctx context.Context, c *model.Compaction, record []string) (string, error) {
 	room := min(l.window.bytes(10), maxSummary)
-	request := fmt.Sprintf(summaryPrompt+"\n\n# Task\n%s\n\n# Earlier notes\n%s\n\n# Record\n%s\n\nNow write the notes.",
-		room/8, text.Ends(strings.Join(c.Requests, "\n\n"), room), text.Ends(c.Summary, room), share(record, l.window.bytes(2)))
+	task := text.Ends(strings.Join(c.Requests, "\n\n"), room)
+	request := fmt.Sprintf(summaryPrompt, room/8, task, text.Ends(c.Summary, room), share(record, l.window.bytes(2)))
 	reply, err := l.complete(ctx, []model.Message{{Role: "user", Content: model.Text(request)}}, nil)
 	notes, _ := reply.Message.Words()
 	if errors.As(err, new(*client.OverflowError)) || err == nil && notes == "" {

@@ -1,4 +1,4 @@
-package agent
+package loop
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
 	. "github.com/paddock/paddock/internal/testenv"
 	. "github.com/paddock/paddock/internal/testenv/scripted"
@@ -21,27 +22,27 @@ func TestRepetition(t *testing.T) {
 	for length := 1; length <= longestCycle; length++ {
 		task, server := newTask(t, nil, func(ctx context.Context, r Request) Reply { return Bash(fmt.Sprint("echo ", r.Turn()%length))(ctx, r) })
 		result, err := Run(t.Context(), task)
-		Equal(t, errors.Is(err, ErrRepetition), true)
+		Equal(t, errors.Is(err, report.ErrRepetition), true)
 		Equal(t, result.Iterations, stopAfter*length)
 		Equal(t, strings.Count(string(server.Requests()[result.Iterations-1].Body), "You have repeated"), 1)
 	}
 	task, _ := newTask(t, nil, Bash("echo more >> /tmp/log; cat /tmp/log"))
 	task.MaxIterations = 3 * stopAfter
 	_, err := Run(t.Context(), task)
-	Equal(t, errors.Is(err, ErrMaxIterations), true)
+	Equal(t, errors.Is(err, report.ErrMaxIterations), true)
 }
 
 func TestLimitsReturnWhatWasLearned(t *testing.T) {
 	timeUp := errors.New("time is up")
-	for _, want := range []error{ErrMaxIterations, ErrMaxCost, timeUp} {
+	for _, want := range []error{report.ErrMaxIterations, report.ErrMaxCost, timeUp} {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		defer cancel(nil)
 		task, _ := newTask(t, Files{"f": "the fact"}, Steps(Bash("cat f"), func(ctx context.Context, r Request) Reply {
 			cancel(timeUp)
 			return Hang(ctx, r)
 		}))
-		task.Backend.Price = &Price{Input: 1e6}
-		task.MaxIterations, task.MaxCostUSD = map[error]int{ErrMaxIterations: 1}[want], map[error]float64{ErrMaxCost: 1}[want]
+		task.Backend.Price = &model.Price{Input: 1e6}
+		task.MaxIterations, task.MaxCostUSD = map[error]int{report.ErrMaxIterations: 1}[want], map[error]float64{report.ErrMaxCost: 1}[want]
 		result, err := Run(ctx, task)
 		Equal(t, errors.Is(err, want), true)
 		Contains(t, result.Answer, "cat f: the fact")
@@ -58,7 +59,7 @@ func TestCostCapNeedsACost(t *testing.T) {
 	task, server := newTask(t, nil, Raw(200, `{"error":"again","usage":{"prompt_tokens":5,"cost":0.6}}`))
 	task.MaxCostUSD = 1
 	result, err := Run(t.Context(), task)
-	Equal(t, fmt.Sprint(errors.Is(err, ErrMaxCost), *result.Usage.CostUSD, len(server.Requests())), "true 1.2 2")
+	Equal(t, fmt.Sprint(errors.Is(err, report.ErrMaxCost), *result.Usage.CostUSD, len(server.Requests())), "true 1.2 2")
 }
 
 // meeting is a sandbox whose reads return only once a second one has begun.
@@ -120,7 +121,7 @@ func TestOutputSchema(t *testing.T) {
 
 	task.OutputSchema = []byte(`{"type":"array"}`)
 	result, err := Run(t.Context(), task)
-	Equal(t, fmt.Sprint(errors.Is(err, ErrOutputSchema), result.Iterations, result.Structured == nil), "true 3 true")
+	Equal(t, fmt.Sprint(errors.Is(err, report.ErrOutputSchema), result.Iterations, result.Structured == nil), "true 3 true")
 
 	for _, bad := range []string{`{"type":"thing"}`, `[]`, ``, `{"$ref":"file://` + Dir(t, Files{"s.json": "{}"}) + `/s.json"}`} {
 		task.OutputSchema = []byte(bad)

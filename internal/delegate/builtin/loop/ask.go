@@ -1,0 +1,109 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/client"
+)
+
+// maxOverflows bounds the compactions for one turn. Each assumes a smaller window.
+const maxOverflows = 4
+
+// endpointError matches report.ErrEndpoint, and adds nothing to the text.
+type endpointError struct{ error }
+
+func (e endpointError) Unwrap() []error { return []error{e.error, report.ErrEndpoint} }
+
+func (l *loop) newClient(ctx context.Context) *client.Client {
+	attempted := func(attempt client.Attempt) error {
+		if attempt.Err == nil || attempt.Usage != nil {
+			l.meter.add(attempt.Usage)
+		}
+		if attempt.Malformed {
+			l.result.MalformedCalls++
+		}
+		if attempt.Err != nil && ctx.Err() == nil {
+			l.observe(report.Step{Kind: report.RequestFailed, Text: attempt.Err.Error()})
+		}
+		return l.checkCost()
+	}
+	return &client.Client{Backend: l.task.Backend, Attempted: attempted, Log: l.task.Log}
+}
+
+func (l *loop) checkCost() error {
+	cost := l.meter.total.CostUSD
+	budget := l.task.MaxCostUSD
+	switch {
+	case budget > 0 && l.meter.unpriced:
+		return endpointError{fmt.Errorf("max_cost_usd cannot be kept, since the cost of model %q is unknown; "+
+			"give it a price in pricing.json, on an endpoint that reports usage", l.task.Backend.Model)}
+	case budget > 0 && cost != nil && *cost >= budget:
+		return report.OutOfMoney(budget)
+	}
+	return nil
+}
+
+// complete makes a request, if the budget allows one.
+func (l *loop) complete(ctx context.Context, messages []model.Message, tools []model.Tool) (model.Reply, error) {
+	if err := l.checkCost(); err != nil {
+		return model.Reply{}, err
+	}
+	reply, err := l.client.Complete(ctx, messages, tools)
+	if err == nil {
+		return reply, nil
+	}
+	if ctx.Err() != nil || errors.Is(err, report.ErrMaxCost) || errors.As(err, new(client.MiswrittenError)) {
+		return reply, err
+	}
+	return reply, endpointError{err}
+}
+
+// ask gets the model's next turn, and adds it to the conversation.
+func (l *loop) ask(ctx context.Context) (model.Reply, error) {
+	tools := definitions(l.tools)
+	reply, err := l.completeWithinWindow(ctx, tools)
+	if err != nil {
+		return reply, err
+	}
+	l.window.measured(model.Size(l.messages, tools), reply.Usage)
+	l.result.Iterations++
+	said, thought := reply.Message.Words()
+	l.append(reply.Message, report.Step{Kind: report.Replied, Text: said, Reasoning: thought})
+	if l.meter.unpriced {
+		return reply, l.checkCost()
+	}
+	return reply, nil
+}
+
+// completeWithinWindow compacts the conversation if it looks too long, and again each time that it proves to be.
+func (l *loop) completeWithinWindow(ctx context.Context, tools []model.Tool) (model.Reply, error) {
+	if l.window.full(model.Size(l.messages, tools)) {
+		if _, err := l.compact(ctx); err != nil {
+			return model.Reply{}, err
+		}
+	}
+	reply, err := l.complete(ctx, l.messages, tools)
+	for range maxOverflows {
+		overflow, ok := errors.AsType[*client.OverflowError](err)
+		if !ok {
+			break
+		}
+		if overflow.Silent {
+			l.observe(report.Step{Kind: report.Noticed, Text: overflow.Error()})
+		}
+		l.window.overflowed(model.Size(l.messages, tools), overflow.Window)
+		shorter, errCompact := l.compact(ctx)
+		if errCompact != nil {
+			return reply, errCompact
+		}
+		if !shorter {
+			return reply, fmt.Errorf("%w; the task alone fills the model's context, so shorten it or use a larger window", err)
+		}
+		reply, err = l.complete(ctx, l.messages, tools)
+	}
+	return reply, err
+}
