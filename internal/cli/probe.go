@@ -9,9 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate/builtin"
+	"github.com/paddock/paddock/internal/delegate/builtin/loop"
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -26,9 +27,9 @@ func probeBackend(ctx context.Context, settings *config.Config, name string) (st
 	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("backend %q did not answer in %s; check that its model is loaded", backend.Name, probeTimeout))
 	defer cancel()
 	code, called := rand.Text()[:6], false
-	result, err := agent.Run(ctx, agent.Task{
+	result, err := loop.Run(ctx, loop.Task{
 		Prompt: `Call get_code for the door "north", then tell me the code.`, Backend: builtin.Backend(backend.Endpoint), MaxIterations: 3,
-		Extra: []agent.Tool{{
+		Extra: []loop.Tool{{
 			Name: "get_code", Description: "Get the code of a door.",
 			Parameters: json.RawMessage(`{"type":"object","properties":{"door":{"type":"string"}},"required":["door"]}`),
 			Run: func(context.Context, json.RawMessage) (string, error) {
@@ -39,7 +40,7 @@ func probeBackend(ctx context.Context, settings *config.Config, name string) (st
 	})
 	who := backend.Name + ": " + backend.Model
 	switch {
-	case errors.Is(err, agent.ErrEndpoint), ctx.Err() != nil:
+	case errors.Is(err, report.ErrEndpoint), ctx.Err() != nil:
 		return "", err
 	case err != nil:
 		return "", fmt.Errorf("%s cannot be a delegate: %w", who, err)

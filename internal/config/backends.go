@@ -21,14 +21,14 @@ const DefaultBackend = "default"
 // ErrNoBackend is matched when nothing at all is configured.
 var ErrNoBackend = errors.New("no model is configured")
 
-// Endpoint is a model, and how to ask it. The public agent.Backend describes the fields.
+// Endpoint is a model, and how to ask it. model.Backend describes the fields.
 type Endpoint struct {
 	BaseURL, Model, APIKey string
 	Headers                map[string]string
 	ExtraBody              map[string]json.RawMessage
 	Price                  *Price
 	ContextTokens          int
-	Responses              bool
+	API                    string
 	Effort                 string
 	NoStream               bool
 	CachePoints            bool
@@ -84,7 +84,7 @@ func (c *Config) endpoint(name string) (b Backend, e entry, err error) {
 		return b, e, fmt.Errorf("unknown backend %q; add it to %s, which has: %s", name, c.path("models.json"), cmp.Or(strings.Join(names, ", "), "none"))
 	}
 	b = Backend{Name: cmp.Or(name, DefaultBackend), MaxConcurrency: int(e.MaxConcurrency), Endpoint: Endpoint{
-		BaseURL: e.BaseURL, Headers: e.Headers, ExtraBody: e.ExtraBody, ContextTokens: int(e.ContextTokens), Responses: strings.EqualFold(e.API, "responses"),
+		BaseURL: e.BaseURL, Headers: e.Headers, ExtraBody: e.ExtraBody, ContextTokens: int(e.ContextTokens), API: strings.ToLower(e.API),
 		Effort: e.Effort, NoStream: e.Stream != nil && !*e.Stream, IdleTimeout: time.Duration(e.IdleSeconds * float64(time.Second)),
 	}}
 	b.APIKey, err = c.key(fmt.Sprintf("backend %q", b.Name), e.APIKey, e.APIKeyEnv)

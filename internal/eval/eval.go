@@ -144,7 +144,7 @@ func contenders(ctx context.Context, manager *session.Manager, o *Options) (all 
 		labels = []string{""}
 	}
 	for i, label := range labels {
-		c := contender{Label: label, request: session.Request{Tool: "eval", Prompt: "check", Agent: o.Agent, Backend: label, Loan: &session.Loan{}}}
+		c := contender{Label: label, request: session.Request{Tool: "eval", Prompt: "check", Agent: o.Agent, Backend: label, Supplied: &session.SuppliedSandbox{}}}
 		if backend, model, found := strings.Cut(label, "/"); found && !slices.Contains(names, label) {
 			c.request.Backend, c.request.Model = backend, model
 		}

@@ -165,7 +165,7 @@ func (run *Run) delegate(ctx context.Context, about brief, s stage, request sess
 	paid := 0.0
 	request.Prompt, request.Watch, request.Progress = about.prompt, r.watch, run.options.Progress
 	request.Defaults = session.Limits{MaxIterations: run.options.MaxTurns, Timeout: cmp.Or(about.timeout, agentTimeout), MaxCostUSD: run.options.MaxCostUSD}
-	request.Loan = &session.Loan{
+	request.Supplied = &session.SuppliedSandbox{
 		Config: s.config(),
 		Spent:  func(usd float64) { run.spend(usd - paid); paid = usd },
 		Open: func(ctx context.Context, config box.Config) (sandbox *box.Sandbox, _ error) {

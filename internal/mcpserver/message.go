@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/paddock/paddock/internal/delegate/a2a"
+	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -20,11 +20,11 @@ type message struct {
 }
 
 // parts also takes a file's fields under "file", as A2A 0.3 has them.
-func (m *message) parts() (parts []a2a.Part, _ error) {
+func (m *message) parts() (parts []delegate.Part, _ error) {
 	for i, raw := range cmp.Or(m, &message{}).Parts {
 		given, err := jsonx.Lenient[struct {
-			a2a.Part
-			File *a2a.Part
+			delegate.Part
+			File *delegate.Part
 		}](raw)
 		p := *cmp.Or(given.File, &given.Part)
 		if p.Type = given.Type; err == nil && !map[string]bool{"text": p.Text != "", "data": p.Data != nil, "file": p.URI != "" || len(p.Bytes) > 0}[p.Type] {
@@ -40,7 +40,7 @@ func (m *message) parts() (parts []a2a.Part, _ error) {
 
 // read returns the parts, and their text. A file's URI is only passed on: the delegate reads it if its sandbox has it.
 // Only a remote agent can take a file that is not text.
-func (m *message) read(forRemote bool) (parts []a2a.Part, joined string, err error) {
+func (m *message) read(forRemote bool) (parts []delegate.Part, joined string, err error) {
 	parts, err = m.parts()
 	var said []string
 	for i, p := range parts {

@@ -17,7 +17,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/delegate/a2a"
+	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
@@ -39,13 +39,13 @@ type (
 		Message     *message                   `json:"input_message"`
 		Profile     string                     `json:"profile"`
 		Metadata    map[string]json.RawMessage `json:"metadata"`
-		Target      a2a.Target                 `json:"backend_config"`
+		Target      delegate.Address           `json:"backend_config"`
 		loopArgs
 	}
 	continueArgs struct {
 		runArgs
-		Message message    `json:"input_message"`
-		Target  a2a.Target `json:"backend_config"`
+		Message message          `json:"input_message"`
+		Target  delegate.Address `json:"backend_config"`
 		loopArgs
 	}
 	listRunsArgs struct {
@@ -131,12 +131,12 @@ func (s *Server) viewRun(ctx context.Context, a runArgs) (session.View, store.De
 func (s *Server) spawnRun(ctx context.Context, a spawnRunArgs, _ *call) (string, error) {
 	parts, said, errMessage := a.Message.read(config.AgentBackends[a.Backend] == config.A2A || a.Agent == config.A2A)
 	if parts != nil && a.Prompt != "" {
-		parts = slices.Insert(parts, 0, a2a.TextPart(a.Prompt))
+		parts = slices.Insert(parts, 0, delegate.TextPart(a.Prompt))
 	}
 	request, err := a.request(sessionIterations, sessionSeconds)
 	request.Tool, request.Prompt, request.Dir, request.Role, request.Profile = "spawn_run", strings.TrimSpace(a.Prompt+"\n\n"+said), a.Dir, a.Role, a.Profile
 	request.SessionID, request.Resume, request.CanAnswer = a.SessionID, a.SessionMode == "resume", true
-	if request.Parts, request.Target = parts, a.Target; a.Metadata != nil {
+	if request.Parts, request.Address = parts, a.Target; a.Metadata != nil {
 		request.Metadata = jsonx.Raw(a.Metadata)
 	}
 	switch {
@@ -205,7 +205,7 @@ func (s *Server) continueRun(ctx context.Context, a continueArgs, _ *call) (stri
 	case row.Question != nil && a.loopArgs != loopArgs{}:
 		err = errors.New("this run waits for an answer, and its settings cannot change; give only run_id and input_message")
 	case row.Question != nil:
-		err, row.Status = s.manager.Respond(ctx, v, row.Question.ID, said, a2a.Reply{Parts: parts, Target: a.Target}), store.Running
+		err, row.Status = s.manager.AnswerWith(ctx, v, row.Question.ID, said, delegate.Reply{Parts: parts, Address: a.Target}), store.Running
 	case row.Owner != "":
 		err = fmt.Errorf("run %s is %s and asks nothing; wait for it, or cancel it", a.RunID, row.Status)
 	case v.ID != row.SessionID:
@@ -213,7 +213,7 @@ func (s *Server) continueRun(ctx context.Context, a continueArgs, _ *call) (stri
 	default:
 		request, errRequest := a.request(sessionIterations, sessionSeconds)
 		request.Tool, request.Prompt, request.SessionID, request.Resume, request.CanAnswer = "continue_run", said, v.ID, true, true
-		request.Role, request.Metadata, request.Parts, request.Target = row.Role, row.Metadata, parts, a.Target
+		request.Role, request.Metadata, request.Parts, request.Address = row.Role, row.Metadata, parts, a.Target
 		var run *session.Run
 		if run, err = s.start(ctx, request, errRequest); err == nil {
 			row, mode = run.First, "resume"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/box"
-	"github.com/paddock/paddock/internal/delegate/builtin"
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate/builtin/extension"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -30,7 +30,7 @@ func (builtinLoop) equip(r *Run, _ *box.Config) (bool, error) { return !r.plan.O
 func (builtinLoop) work(ctx context.Context, r *Run, sandbox *box.Sandbox) (_ agent.Result, err error) {
 	p := r.plan
 	task := agent.Task{
-		Prompt: p.Prompt, Instructions: p.Instructions, Backend: builtin.Backend(p.backend.Endpoint), OutputSchema: p.OutputSchema,
+		Prompt: p.Prompt, Instructions: p.Instructions, Backend: publicBackend(p.backend.Endpoint), OutputSchema: p.OutputSchema,
 		MaxIterations: p.Limits.MaxIterations, MaxCostUSD: p.Limits.MaxCostUSD, Observe: r.observe,
 	}
 	if sandbox == nil {
@@ -76,4 +76,12 @@ func (r *Run) recall(ctx context.Context, task *agent.Task) error {
 	}
 	task.Prompt = unsent + task.Prompt
 	return err
+}
+
+func publicBackend(e config.Endpoint) agent.Backend {
+	return agent.Backend{
+		BaseURL: e.BaseURL, Model: e.Model, APIKey: e.APIKey, Headers: e.Headers, ExtraBody: e.ExtraBody,
+		Price: (*agent.Price)(e.Price), ContextTokens: e.ContextTokens, Responses: e.API == "responses", Effort: e.Effort,
+		NoStream: e.NoStream, CachePoints: e.CachePoints, IdleTimeout: e.IdleTimeout,
+	}
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/delegate/a2a"
+	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -19,12 +19,12 @@ const (
 	maxRecent = 500
 )
 
-func (m *Manager) send(ctx context.Context, v View, letter store.Letter) (waiting int, err error) {
-	if len(letter.Text) > MaxPrompt {
+func (m *Manager) send(ctx context.Context, v View, message store.Message) (waiting int, err error) {
+	if len(message.Text) > MaxPrompt {
 		return 0, errors.New("the message is over the limit of 2 MiB; shorten it")
 	}
-	if waiting, err = v.log.Send(ctx, letter); err == nil {
-		m.deliver(letter)
+	if waiting, err = v.log.Send(ctx, message); err == nil {
+		m.deliver(message)
 	}
 	return waiting, err
 }
@@ -34,7 +34,7 @@ func (m *Manager) Steer(ctx context.Context, v View, message string) (int, error
 	if strings.TrimSpace(message) == "" {
 		return 0, errors.New("the message is empty")
 	}
-	waiting, err := m.send(ctx, v, store.Letter{Delegation: v.Last().ID, Kind: store.Steer, Text: message})
+	waiting, err := m.send(ctx, v, store.Message{Delegation: v.Last().ID, Kind: store.Steer, Text: message})
 	if errors.Is(err, store.ErrNotListening) {
 		err = fmt.Errorf("session %s is not running, or has given its answer; send a follow-up instead", v.ID)
 	}
@@ -43,11 +43,11 @@ func (m *Manager) Steer(ctx context.Context, v View, message string) (int, error
 
 // Answer answers the question that a session has open.
 func (m *Manager) Answer(ctx context.Context, v View, question, value string) error {
-	return m.Respond(ctx, v, question, value, a2a.Reply{})
+	return m.AnswerWith(ctx, v, question, value, delegate.Reply{})
 }
 
 func (m *Manager) answer(ctx context.Context, v View, question, value string) error {
-	_, err := m.send(ctx, v, store.Letter{Delegation: v.Last().ID, Kind: store.Answer, Question: question, Text: value})
+	_, err := m.send(ctx, v, store.Message{Delegation: v.Last().ID, Kind: store.Answer, Question: question, Text: value})
 	if errors.Is(err, store.ErrNotListening) {
 		return fmt.Errorf("session %s has no open question %.40q: it was answered, or its time ran out; see the session's status", v.ID, question)
 	} else if err != nil {
@@ -64,9 +64,9 @@ func (m *Manager) answer(ctx context.Context, v View, question, value string) er
 // Abort ends one of a session's delegations, whichever process runs it, and returns its row then.
 // It reports false if that had ended already.
 func (m *Manager) Abort(ctx context.Context, v View, id int64) (row store.Delegation, aborted bool, err error) {
-	letter := store.Letter{Delegation: id, Kind: store.Abort}
-	m.deliver(letter) // even if the database is stuck
-	_, err = v.log.Send(ctx, letter)
+	message := store.Message{Delegation: id, Kind: store.Abort}
+	m.deliver(message) // even if the database is stuck
+	_, err = v.log.Send(ctx, message)
 	if err != nil && !errors.Is(err, store.ErrNotListening) {
 		return row, false, err
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // A delegate works one prompt to its end.
-type delegate interface {
+type worker interface {
 	// plan refuses what it cannot honour, and fills in the plan's backend.
 	plan(p *plan) error
 	// equip adds what it needs to a sandbox's configuration, and reports whether it needs a sandbox.
@@ -46,7 +46,7 @@ func (r *Request) chooseAgent() error {
 	return nil
 }
 
-func newDelegate(name string) (delegate, error) {
+func newDelegate(name string) (worker, error) {
 	switch name {
 	case config.Builtin:
 		return builtinLoop{}, nil

@@ -37,7 +37,7 @@ type plan struct {
 	asked    Limits
 	config   *config.Config
 	backend  config.Backend
-	delegate delegate
+	delegate worker
 	queues   []limit
 	// The rest is not for a single completion. log is where the session is, if it exists already.
 	session *store.Session
@@ -69,8 +69,8 @@ func (m *Manager) plan(ctx context.Context, r Request) (p *plan, err error) {
 	if p.config, err = m.host.Config(); err != nil {
 		return nil, err
 	}
-	if r.Loan != nil {
-		p.sandbox = r.Loan.Config
+	if r.Supplied != nil {
+		p.sandbox = r.Supplied.Config
 	} else if !r.OneShot {
 		if err := m.planSession(ctx, p); err != nil {
 			return nil, err
@@ -79,7 +79,7 @@ func (m *Manager) plan(ctx context.Context, r Request) (p *plan, err error) {
 	p.Agent = cmp.Or(p.Agent, config.Builtin)
 	if p.delegate, err = newDelegate(p.Agent); err != nil {
 		return nil, err
-	} else if p.Agent != config.A2A && (r.Target.URL+r.Target.Token != "" || r.Target.Headers != nil) {
+	} else if p.Agent != config.A2A && (r.Address.URL+r.Address.Token != "" || r.Address.Headers != nil) {
 		return nil, errNotRemote
 	}
 	if p.Limits, err = r.Limits.within(r.Defaults, p.sandbox.Policy.Limits); err != nil {
@@ -93,7 +93,7 @@ func (m *Manager) plan(ctx context.Context, r Request) (p *plan, err error) {
 	}
 	// The backend's own limit comes first, so that waiting for it blocks no other backend.
 	p.queues = []limit{{p.backend.Name, p.backend.MaxConcurrency}, {"", p.config.MaxConcurrency}}
-	if p.Loan != nil {
+	if p.Supplied != nil {
 		p.queues = p.queues[:1] // the lender bounds its sandboxes
 	}
 	if p.Progress == nil {
@@ -167,7 +167,7 @@ func (m *Manager) inherit(ctx context.Context, p *plan) (err error) {
 // checkNewID allows the id of a finished session, which is then archived, unless that would put changes out of reach.
 func (m *Manager) checkNewID(ctx context.Context, id string) error {
 	if !validID().MatchString(id) {
-		return fmt.Errorf("the id %.80q must be 1 to 64 letters, digits and . _ : -, and start with a letter or digit", id)
+		return fmt.Errorf("the id %.80q must be 1 to 64 messages, digits and . _ : -, and start with a message or digit", id)
 	}
 	view, err := m.View(ctx, id)
 	if err != nil {

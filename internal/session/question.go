@@ -34,8 +34,8 @@ func (r *Run) askAs(ctx context.Context, kind, title string, options []string) (
 	answer, deadline := "", time.After(limit)
 	for waiting := true; waiting; {
 		select {
-		case letter := <-r.answers:
-			answer, waiting = letter.Text, letter.Question != question.ID
+		case message := <-r.answers:
+			answer, waiting = message.Text, message.Question != question.ID
 		case <-deadline:
 			answer, waiting = fmt.Sprintf("The caller did not answer in %s. Decide for yourself, and say in your report what you assumed.", limit), false
 		case <-ctx.Done():

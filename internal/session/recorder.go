@@ -22,7 +22,7 @@ type recorder struct {
 	oneShot bool
 	// metered is set if turns and usage come from a broker, not with the steps.
 	metered bool
-	loan    *Loan
+	loan    *SuppliedSandbox
 
 	mu  sync.Mutex
 	log *store.Store
@@ -30,7 +30,7 @@ type recorder struct {
 	backlog []store.Entry
 	failed  bool
 	// delivering holds the steers that are about to enter the conversation.
-	delivering []store.Letter
+	delivering []store.Message
 	lastSteer  int64
 	row        store.Delegation
 	seq        int
@@ -103,8 +103,8 @@ func (r *recorder) steers(last bool) (messages []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.delivering, _ = r.log.Steers(context.Background(), r.row, r.lastSteer, last && r.backlog == nil) // they wait for the next look
-	for _, letter := range r.delivering {
-		messages, r.lastSteer = append(messages, letter.Text), letter.ID
+	for _, message := range r.delivering {
+		messages, r.lastSteer = append(messages, message.Text), message.ID
 	}
 	return messages
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/box"
-	"github.com/paddock/paddock/internal/delegate/a2a"
+	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
 )
@@ -26,8 +26,8 @@ type Request struct {
 	// Profile is a file to add to the system prompt.
 	Profile string
 	// Parts is the prompt as a remote agent gets it, if it has several. Target says where that agent is.
-	Parts  []a2a.Part
-	Target a2a.Target
+	Parts   []delegate.Part
+	Address delegate.Address
 	// OneShot asks for one completion, with no session, tools or container.
 	OneShot bool
 	// SessionID names a new session, or with Resume the one to continue.
@@ -51,8 +51,8 @@ type Request struct {
 	// CanAnswer is set if the caller is free to answer a question.
 	CanAnswer bool
 
-	// Loan, if set, supplies the sandbox. The delegation then has no session.
-	Loan *Loan
+	// Supplied, if set, supplies the sandbox. The delegation then has no session.
+	Supplied *SuppliedSandbox
 
 	// Limits is what the caller asked for, and Defaults what its way in has for the rest.
 	Limits, Defaults Limits
@@ -68,8 +68,8 @@ type Request struct {
 	Progress func(line string)
 }
 
-// A Loan is a sandbox that the caller opens, and closes after the delegation.
-type Loan struct {
+// SuppliedSandbox is a sandbox that the caller opens, and closes after the delegation.
+type SuppliedSandbox struct {
 	Config box.Config
 	// Open gets the Config with what the delegate needs added.
 	Open func(context.Context, box.Config) (*box.Sandbox, error)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/a2a"
 	"github.com/paddock/paddock/internal/delegate/agentcli"
 	"github.com/paddock/paddock/internal/store"
@@ -70,9 +71,9 @@ type Run struct {
 	plan    *plan
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	answers chan store.Letter
+	answers chan store.Message
 	// reply is the answer to a remote agent, which may hold a credential.
-	reply   atomic.Pointer[a2a.Reply]
+	reply   atomic.Pointer[delegate.Reply]
 	done    chan struct{}
 	outcome Outcome
 
@@ -127,7 +128,7 @@ func (r *Run) execute() (_ agent.Result, err error) {
 	if p.sandbox.Layer != "" {
 		r.manager.host.Env.Reserve()
 	}
-	if p.Loan == nil {
+	if p.Supplied == nil {
 		p.sandbox.Notify, p.sandbox.Network = r.notice, r.network
 	}
 	p.sandbox.Progress = p.Progress
@@ -136,8 +137,8 @@ func (r *Run) execute() (_ agent.Result, err error) {
 	needed, err := p.delegate.equip(r, &equipped)
 	switch {
 	case err != nil || !needed:
-	case p.Loan != nil:
-		sandbox, err = p.Loan.Open(r.ctx, equipped)
+	case p.Supplied != nil:
+		sandbox, err = p.Supplied.Open(r.ctx, equipped)
 	default:
 		if sandbox, err = box.Open(r.ctx, r.manager.host, equipped); err == nil {
 			defer r.closeSandbox(sandbox)

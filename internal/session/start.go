@@ -61,9 +61,9 @@ func (m *Manager) Run(ctx context.Context, request Request) (Outcome, error) {
 }
 
 func (m *Manager) newRun(p *plan) *Run {
-	r := &Run{manager: m, plan: p, done: make(chan struct{}), answers: make(chan store.Letter, 1)}
+	r := &Run{manager: m, plan: p, done: make(chan struct{}), answers: make(chan store.Message, 1)}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
-	r.recorder = recorder{manager: m, watch: p.Watch, started: time.Now(), oneShot: p.OneShot, loan: p.Loan, row: store.Delegation{
+	r.recorder = recorder{manager: m, watch: p.Watch, started: time.Now(), oneShot: p.OneShot, loan: p.Supplied, row: store.Delegation{
 		Tool: p.Tool, Backend: p.backend.Name, Model: p.backend.Model, Task: p.Prompt, Status: store.Queued,
 		Host: m.host.Ancestors().Caller(), Role: p.Role, Metadata: p.Metadata,
 	}}
@@ -126,25 +126,25 @@ func (m *Manager) listen() {
 			return
 		}
 		if log != nil {
-			letters, _ := log.Urgent(m.ctx, self.ID) // the next look tries again
-			for _, letter := range letters {
-				m.deliver(letter)
+			messages, _ := log.Urgent(m.ctx, self.ID) // the next look tries again
+			for _, message := range messages {
+				m.deliver(message)
 			}
 		}
 	}
 }
 
-func (m *Manager) deliver(letter store.Letter) {
+func (m *Manager) deliver(message store.Message) {
 	m.mu.Lock()
-	r := m.live[letter.Delegation]
+	r := m.live[message.Delegation]
 	m.mu.Unlock()
 	switch {
 	case r == nil:
-	case letter.Kind == store.Abort:
+	case message.Kind == store.Abort:
 		r.Abort()
-	case letter.Kind == store.Answer:
+	case message.Kind == store.Answer:
 		select {
-		case r.answers <- letter:
+		case r.answers <- message:
 		default: // it stays in the inbox
 		}
 	}

@@ -131,7 +131,7 @@ type Entry struct {
 	Event
 	// Row, if set, is the delegation as it is now.
 	Row *Delegation
-	// Delivers is the id of the letter that the event puts into the conversation, or 0.
+	// Delivers is the id of the message that the event puts into the conversation, or 0.
 	Delivers int64
 }
 

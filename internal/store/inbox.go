@@ -6,32 +6,32 @@ import (
 	"errors"
 )
 
-// LetterKind says what a letter asks of the process that runs a delegation.
-type LetterKind string
+// MessageKind says what a message asks of the process that runs a delegation.
+type MessageKind string
 
-// The kinds of letter.
+// The kinds of message.
 const (
-	Steer  LetterKind = "steer"
-	Answer LetterKind = "answer"
-	Abort  LetterKind = "abort"
+	Steer  MessageKind = "steer"
+	Answer MessageKind = "answer"
+	Abort  MessageKind = "abort"
 )
 
-// Letter is a caller's word to a running delegation, from any process. It stays until the event that
+// Message is a caller's word to a running delegation, from any process. It stays until the event that
 // delivers it is logged. A steer that its delegation never took goes to the session's next one.
-type Letter struct {
+type Message struct {
 	ID         int64
 	Delegation int64
-	Kind       LetterKind
+	Kind       MessageKind
 	// Question is the id of the one that an answer is for.
 	Question string
 	Text     string
 }
 
-// ErrNotListening refuses a letter that would have no effect.
+// ErrNotListening refuses a message that would have no effect.
 var ErrNotListening = errors.New("not listening")
 
-// Send leaves a letter, and returns how many of its kind now wait.
-func (s *Store) Send(ctx context.Context, l Letter) (waiting int, err error) {
+// Send leaves a message, and returns how many of its kind now wait.
+func (s *Store) Send(ctx context.Context, l Message) (waiting int, err error) {
 	err = s.transact(ctx, func(tx *sql.Tx) error {
 		result, err := tx.ExecContext(ctx, `INSERT INTO inbox (session_key, delegation_id, kind, question, text)
 			SELECT session_key, id, ?2, ?3, ?4 FROM delegations WHERE id = ?1 AND owner IS NOT NULL AND CASE ?2
@@ -49,27 +49,27 @@ func (s *Store) Send(ctx context.Context, l Letter) (waiting int, err error) {
 	return waiting, err
 }
 
-const selectLetters = "SELECT inbox.id, delegation_id, kind, inbox.question, text FROM inbox "
+const selectMessages = "SELECT inbox.id, delegation_id, kind, inbox.question, text FROM inbox "
 
-func scanLetter(rows *sql.Rows, l *Letter) error {
+func scanMessage(rows *sql.Rows, l *Message) error {
 	return rows.Scan(&l.ID, &l.Delegation, &l.Kind, &l.Question, &l.Text)
 }
 
 // Urgent returns the answers and aborts for a process's delegations.
-func (s *Store) Urgent(ctx context.Context, owner string) ([]Letter, error) {
-	rows, err := s.db.QueryContext(ctx, selectLetters+"JOIN delegations d ON d.id = delegation_id WHERE kind != 'steer' AND d.owner = ?", owner)
-	return collect(rows, err, scanLetter)
+func (s *Store) Urgent(ctx context.Context, owner string) ([]Message, error) {
+	rows, err := s.db.QueryContext(ctx, selectMessages+"JOIN delegations d ON d.id = delegation_id WHERE kind != 'steer' AND d.owner = ?", owner)
+	return collect(rows, err, scanMessage)
 }
 
 // Steers returns a session's waiting steers after the given one. With seal, if there are none,
 // the delegation takes no more: none can slip in between its answer and its end.
-func (s *Store) Steers(ctx context.Context, row Delegation, after int64, seal bool) ([]Letter, error) {
+func (s *Store) Steers(ctx context.Context, row Delegation, after int64, seal bool) ([]Message, error) {
 	const waiting = "WHERE session_key = ?1 AND kind = 'steer' AND inbox.id > ?2"
 	if seal {
 		if _, err := s.db.ExecContext(ctx, "UPDATE delegations SET sealed = 1 WHERE id = ?3 AND NOT EXISTS (SELECT 1 FROM inbox "+waiting+")", row.SessionKey, after, row.ID); err != nil {
 			return nil, err
 		}
 	}
-	rows, err := s.db.QueryContext(ctx, selectLetters+waiting+" ORDER BY inbox.id", row.SessionKey, after)
-	return collect(rows, err, scanLetter)
+	rows, err := s.db.QueryContext(ctx, selectMessages+waiting+" ORDER BY inbox.id", row.SessionKey, after)
+	return collect(rows, err, scanMessage)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2aevent"
 
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -31,22 +32,16 @@ const (
 // ErrRejected is matched when the agent declines the task.
 var ErrRejected = errors.New("the remote agent rejected the task")
 
-// Reply is the caller's answer to the agent's question, with any new credentials.
-type Reply struct {
-	Parts  []Part
-	Target Target
-}
-
 // Job is one delegation to a remote agent.
 type Job struct {
 	Table  config.Agent
-	Target Target
+	Target delegate.Address
 	Dir    string
 	// Thread is where the conversation stands.
 	Thread store.Thread
 	Emit   func(store.EventType, store.Data)
 	// Ask waits for the caller. If it is nil, a question ends the delegation, and a follow-up answers it.
-	Ask func(ctx context.Context, question string, auth bool) (Reply, error)
+	Ask func(ctx context.Context, question string, auth bool) (delegate.Reply, error)
 
 	client    *a2aclient.Client
 	streaming bool
@@ -81,7 +76,7 @@ func waits(task *protocol.Task) bool {
 }
 
 // Turn sends a message, and returns the answer, or beside an error what there was so far.
-func (j *Job) Turn(ctx context.Context, parts []Part) (answer string, err error) {
+func (j *Job) Turn(ctx context.Context, parts []delegate.Part) (answer string, err error) {
 	if j.guard(); j.client == nil {
 		err = j.connect(ctx)
 	}
@@ -93,13 +88,13 @@ func (j *Job) Turn(ctx context.Context, parts []Part) (answer string, err error)
 		if j.Ask == nil {
 			return j.said, fmt.Errorf("the remote agent asks for %s; give it in a follow-up", map[bool]string{false: "input", true: "authorization"}[auth])
 		}
-		var reply Reply
+		var reply delegate.Reply
 		if reply, err = j.Ask(ctx, cmp.Or(j.said, "The remote agent waits for a reply."), auth); auth {
 			for _, part := range reply.Parts {
 				j.secrets = append(j.secrets, part.Text)
 			}
 		}
-		parts, j.Target = reply.Parts, reply.Target.Over(j.Target)
+		parts, j.Target = reply.Parts, reply.Address.Over(j.Target)
 		j.guard()
 	}
 	switch answer = j.redact(j.answer()); {
@@ -114,7 +109,7 @@ func (j *Job) Turn(ctx context.Context, parts []Part) (answer string, err error)
 }
 
 // send returns once the task has ended or waits. Where a stream ends before that, or there is none, it asks again and again.
-func (j *Job) send(ctx context.Context, parts []Part) error {
+func (j *Job) send(ctx context.Context, parts []delegate.Part) error {
 	message := protocol.NewMessage(protocol.MessageRoleUser, outgoing(parts)...)
 	message.ContextID, message.Metadata = j.Thread.ContextID, map[string]any{"cwd": j.Dir}
 	if j.said = ""; waits(j.task) {

@@ -2,30 +2,16 @@ package a2a
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-// Part is a part of a message or an artifact: text, data, or a file by URI or by its bytes.
-type Part struct {
-	Type      string          `json:"type"`
-	Text      string          `json:"text,omitempty"`
-	Data      json.RawMessage `json:"data,omitempty"`
-	Name      string          `json:"name,omitempty"`
-	MediaType string          `json:"mimeType,omitempty"`
-	URI       string          `json:"uri,omitempty"`
-	Bytes     []byte          `json:"bytes,omitempty"`
-}
-
-// TextPart returns a part that is text.
-func TextPart(text string) Part { return Part{Type: "text", Text: text} }
-
-func outgoing(parts []Part) (sent []*protocol.Part) {
+func outgoing(parts []delegate.Part) (sent []*protocol.Part) {
 	for _, p := range parts {
 		part := protocol.NewTextPart(p.Text)
 		switch {
@@ -44,16 +30,16 @@ func outgoing(parts []Part) (sent []*protocol.Part) {
 }
 
 // incoming fetches no URI: the agent could name any.
-func incoming(received protocol.ContentParts) (parts []Part) {
+func incoming(received protocol.ContentParts) (parts []delegate.Part) {
 	for _, part := range received {
 		switch {
 		case part == nil:
 		case part.Data() != nil:
-			parts = append(parts, Part{Type: "data", Data: jsonx.Raw(part.Data())})
+			parts = append(parts, delegate.Part{Type: "data", Data: jsonx.Raw(part.Data())})
 		case part.URL() != "" || part.Raw() != nil:
-			parts = append(parts, Part{Type: "file", Name: part.Filename, MediaType: part.MediaType, URI: string(part.URL()), Bytes: part.Raw()})
+			parts = append(parts, delegate.Part{Type: "file", Name: part.Filename, MediaType: part.MediaType, URI: string(part.URL()), Bytes: part.Raw()})
 		default:
-			parts = append(parts, TextPart(part.Text()))
+			parts = append(parts, delegate.TextPart(part.Text()))
 		}
 	}
 	return parts

@@ -1,7 +1,6 @@
 package a2a
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,29 +13,13 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/delegate"
 )
 
 const maxResponse = 64 << 20
 
-// Target is a remote agent, and how to be let in.
-type Target struct {
-	URL     string            `json:"agent_url"`
-	Headers map[string]string `json:"headers"`
-	Token   string            `json:"auth_token"`
-}
-
-// Over returns the target with what it leaves out taken from an earlier one. Credentials never move to another agent.
-func (t Target) Over(earlier Target) Target {
-	if t.URL = cmp.Or(t.URL, earlier.URL); t.URL == earlier.URL {
-		if t.Token = cmp.Or(t.Token, earlier.Token); t.Headers == nil {
-			t.Headers = earlier.Headers
-		}
-	}
-	return t
-}
-
 // Check refuses a target that the user has not allowed.
-func (t Target) Check(table config.Agent) error {
+func Check(t delegate.Address, table config.Agent) error {
 	for name, value := range t.Headers {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return fmt.Errorf("the header %.40q is not valid in HTTP", name)

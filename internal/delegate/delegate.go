@@ -1,0 +1,2 @@
+// Package delegate is what the core and the delegates know of each other.
+package delegate
