@@ -1,13 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
-
-	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // Status is how far a delegation has come.
@@ -80,111 +76,10 @@ func scanDelegation(rows *sql.Rows, d *Delegation) error {
 	err := rows.Scan(&d.ID, &d.Tool, &d.Backend, &d.Model, &d.Task, &d.StartedAt, &d.EndedAt, &d.DurationSeconds, &d.Iterations,
 		&d.Success, &d.ResultPreview, &d.PromptTokens, &d.CompletionTokens, &d.TotalTokens, &d.CostUSD, &d.SessionID,
 		&d.Status, &d.Error, &d.SessionKey, &d.Owner, &d.Host, &d.Role, (*[]byte)(&d.Metadata), &question, &d.CachedTokens)
-	return cmp.Or(err, json.Unmarshal(question, &d.Question))
-}
-
-// Start is a delegation that is about to run, its first event, and its session if it has one.
-type Start struct {
-	Session *Session
-	Row     *Delegation
-	Event   Event
-}
-
-// Begin records all of the delegations or none, and sets their ids. Only one can run in a session at a time.
-func (s *Store) Begin(ctx context.Context, starts ...Start) error {
-	keys := make([]int64, len(starts))
-	err := s.transact(ctx, func(tx *sql.Tx) error {
-		for i, start := range starts {
-			d := start.Row
-			if start.Session != nil {
-				claimed := *start.Session
-				if err := claimSession(ctx, tx, &claimed); err != nil {
-					return err
-				}
-				keys[i], d.SessionKey, d.SessionID = claimed.Key, claimed.Key, claimed.ID
-			}
-			err := tx.QueryRowContext(ctx, `INSERT INTO delegations (tool, backend, model, task, started_at, success, session_key, session_id, status, owner, host, role, metadata, has_events)
-				VALUES (?1, ?2, ?3, ?4, ?5, 0, nullif(?6, 0), nullif(?7, ''), ?8, ?9, ?10, nullif(?11, ''), nullif(?12, ''), nullif(?6 = 0, 0)) RETURNING id`,
-				d.Tool, d.Backend, d.Model, d.Task, d.StartedAt, d.SessionKey, d.SessionID, d.Status, d.Owner, d.Host, d.Role, string(d.Metadata)).Scan(&d.ID)
-			if err == nil {
-				_, err = tx.ExecContext(ctx, "UPDATE sessions SET last_delegation = ? WHERE key = ?", d.ID, d.SessionKey)
-			}
-			if err == nil {
-				err = insertEvent(ctx, tx, d.ID, start.Event)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	for i, start := range starts {
-		if err == nil && start.Session != nil {
-			start.Session.Key = keys[i]
-		}
-	}
-	return err
-}
-
-// Entry is an event, and what is saved in one step with it.
-type Entry struct {
-	Event
-	// Row, if set, is the delegation as it is now.
-	Row *Delegation
-	// Delivers is the id of the message that the event puts into the conversation, or 0.
-	Delivers int64
-}
-
-var errEnded = errors.New("the delegation has ended")
-
-// insertEvent numbers the event itself, so that there is never a gap.
-func insertEvent(ctx context.Context, tx *sql.Tx, id int64, event Event) error {
-	result, err := tx.ExecContext(ctx, `INSERT INTO events (delegation_id, seq, ts, type, data, message)
-		SELECT id, (SELECT coalesce(max(seq), 0) + 1 FROM events WHERE delegation_id = ?1), ?2, ?3, ?4, nullif(?5, '')
-		FROM delegations WHERE id = ?1 AND owner IS NOT NULL`, id, event.Time, event.Type, event.encodedData(), string(event.Message))
 	if err != nil {
 		return err
 	}
-	if added, err := result.RowsAffected(); err != nil || added == 0 {
-		return cmp.Or(err, errEnded)
-	}
-	return nil
-}
-
-// Append adds entries to a delegation's log. Once that has ended, it does nothing.
-func (s *Store) Append(ctx context.Context, id int64, entries ...Entry) error {
-	err := s.transact(ctx, func(tx *sql.Tx) error {
-		for _, entry := range entries {
-			if err := appendEntry(ctx, tx, id, entry); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if errors.Is(err, errEnded) {
-		return nil
-	}
-	return err
-}
-
-func appendEntry(ctx context.Context, tx *sql.Tx, id int64, entry Entry) error {
-	err := insertEvent(ctx, tx, id, entry.Event)
-	if err == nil && entry.Delivers != 0 {
-		_, err = tx.ExecContext(ctx, "DELETE FROM inbox WHERE id = ?", entry.Delivers)
-	}
-	row := entry.Row
-	if err != nil || row == nil {
-		return err
-	}
-	_, err = tx.ExecContext(ctx, `UPDATE delegations SET ended_at = ?, duration_seconds = ?, iterations = ?, success = ?,
-		result_preview = ?, prompt_tokens = ?, completion_tokens = ?, total_tokens = ?, cost_usd = ?, status = ?,
-		error = nullif(?, ''), owner = nullif(?, ''), question = nullif(?, 'null'), cached_tokens = ? WHERE id = ?`,
-		row.EndedAt, row.DurationSeconds, row.Iterations, row.Success, row.ResultPreview, row.PromptTokens, row.CompletionTokens,
-		row.TotalTokens, row.CostUSD, row.Status, row.Error, row.Owner, string(jsonx.Raw(row.Question)), row.CachedTokens, id)
-	if err == nil && row.Question == nil {
-		_, err = tx.ExecContext(ctx, "DELETE FROM inbox WHERE delegation_id = ? AND (kind = 'answer' OR kind = 'abort' AND ?)", id, row.Owner == "")
-	}
-	return err
+	return json.Unmarshal(question, &d.Question)
 }
 
 // Delegation returns one row.
@@ -213,7 +108,9 @@ func (s *Store) ForgetCompletions(ctx context.Context, before string) error {
 		return err
 	}
 	return s.transact(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "DELETE FROM events WHERE delegation_id IN (SELECT id "+old+"); UPDATE delegations SET has_events = NULL WHERE id IN (SELECT id "+old+")", before)
+		const forget = "DELETE FROM events WHERE delegation_id IN (SELECT id " + old + "); " +
+			"UPDATE delegations SET has_events = NULL WHERE id IN (SELECT id " + old + ")"
+		_, err := tx.ExecContext(ctx, forget, before)
 		return err
 	})
 }
@@ -243,14 +140,17 @@ func (s *Store) Transcript(ctx context.Context, id int64) ([]json.RawMessage, er
 		err := json.Unmarshal(captured, &messages)
 		return messages, err
 	}
-	rows, err = s.db.QueryContext(ctx, "SELECT message FROM events WHERE delegation_id = ? AND message IS NOT NULL ORDER BY seq", id)
+	const logged = "SELECT message FROM events WHERE delegation_id = ? AND message IS NOT NULL ORDER BY seq"
+	rows, err = s.db.QueryContext(ctx, logged, id)
 	return collect(rows, err, scanJSON)
 }
 
 // Capture copies a delegation's messages into its row, where they outlive its events.
 func (s *Store) Capture(ctx context.Context, id int64) error {
-	_, err := s.db.ExecContext(ctx, `UPDATE delegations SET transcript = (SELECT '[' || group_concat(message, ',' ORDER BY seq) || ']'
-		FROM events WHERE delegation_id = ?1) WHERE id = ?1`, id)
+	const capture = `UPDATE delegations SET transcript =
+		(SELECT '[' || group_concat(message, ',' ORDER BY seq) || ']' FROM events WHERE delegation_id = ?1)
+		WHERE id = ?1`
+	_, err := s.db.ExecContext(ctx, capture, id)
 	return err
 }
 

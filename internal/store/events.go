@@ -83,7 +83,7 @@ type Data struct {
 	Reason  string `json:"reason,omitempty"`
 }
 
-// Thread is a remote agent's names for a conversation and its current task.
+// Thread holds a delegate's own names for a conversation that it keeps, and for its current task.
 type Thread struct {
 	ContextID string `json:"context_id"`
 	TaskID    string `json:"task_id,omitempty"`
@@ -126,15 +126,17 @@ type Usage struct {
 
 func (e Event) encodedData() string { return string(jsonx.Raw(e.Data)) }
 
+const selectEvents = "SELECT seq, ts, type, data FROM events WHERE delegation_id = ? "
+
 // Events returns a delegation's events after the given number: up to limit, or all for -1.
 func (s *Store) Events(ctx context.Context, id int64, after, limit int) ([]Event, error) {
-	rows, err := s.db.QueryContext(ctx, "SELECT seq, ts, type, data FROM events WHERE delegation_id = ? AND seq > ? ORDER BY seq LIMIT ?", id, after, limit)
+	rows, err := s.db.QueryContext(ctx, selectEvents+"AND seq > ? ORDER BY seq LIMIT ?", id, after, limit)
 	return collect(rows, err, scanEvent)
 }
 
 // LastEvent returns a delegation's latest event.
 func (s *Store) LastEvent(ctx context.Context, id int64) (Event, error) {
-	rows, err := s.db.QueryContext(ctx, "SELECT seq, ts, type, data FROM events WHERE delegation_id = ? ORDER BY seq DESC LIMIT 1", id)
+	rows, err := s.db.QueryContext(ctx, selectEvents+"ORDER BY seq DESC LIMIT 1", id)
 	return first(collect(rows, err, scanEvent))
 }
 

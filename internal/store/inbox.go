@@ -31,33 +31,37 @@ type Message struct {
 var ErrNotListening = errors.New("not listening")
 
 // Send leaves a message, and returns how many of its kind now wait.
-func (s *Store) Send(ctx context.Context, l Message) (waiting int, err error) {
+func (s *Store) Send(ctx context.Context, m Message) (waiting int, err error) {
+	const insert = `INSERT INTO inbox (session_key, delegation_id, kind, question, text)
+		SELECT session_key, id, ?2, ?3, ?4 FROM delegations WHERE id = ?1 AND owner IS NOT NULL AND CASE ?2
+			WHEN 'steer' THEN NOT sealed
+			WHEN 'answer' THEN question ->> 'id' = ?3
+				AND NOT EXISTS (SELECT 1 FROM inbox WHERE delegation_id = ?1 AND question = ?3)
+			ELSE 1 END`
+	const count = "SELECT count(*) FROM inbox WHERE delegation_id = ? AND kind = ?"
 	err = s.transact(ctx, func(tx *sql.Tx) error {
-		result, err := tx.ExecContext(ctx, `INSERT INTO inbox (session_key, delegation_id, kind, question, text)
-			SELECT session_key, id, ?2, ?3, ?4 FROM delegations WHERE id = ?1 AND owner IS NOT NULL AND CASE ?2
-				WHEN 'steer' THEN NOT sealed
-				WHEN 'answer' THEN question ->> 'id' = ?3 AND NOT EXISTS (SELECT 1 FROM inbox WHERE delegation_id = ?1 AND question = ?3)
-				ELSE 1 END`, l.Delegation, l.Kind, l.Question, l.Text)
+		result, err := tx.ExecContext(ctx, insert, m.Delegation, m.Kind, m.Question, m.Text)
 		if err != nil {
 			return err
 		}
 		if added, err := result.RowsAffected(); err != nil || added == 0 {
 			return errors.Join(ErrNotListening, err)
 		}
-		return tx.QueryRowContext(ctx, "SELECT count(*) FROM inbox WHERE delegation_id = ? AND kind = ?", l.Delegation, l.Kind).Scan(&waiting)
+		return tx.QueryRowContext(ctx, count, m.Delegation, m.Kind).Scan(&waiting)
 	})
 	return waiting, err
 }
 
 const selectMessages = "SELECT inbox.id, delegation_id, kind, inbox.question, text FROM inbox "
 
-func scanMessage(rows *sql.Rows, l *Message) error {
-	return rows.Scan(&l.ID, &l.Delegation, &l.Kind, &l.Question, &l.Text)
+func scanMessage(rows *sql.Rows, m *Message) error {
+	return rows.Scan(&m.ID, &m.Delegation, &m.Kind, &m.Question, &m.Text)
 }
 
 // Urgent returns the answers and aborts for a process's delegations.
 func (s *Store) Urgent(ctx context.Context, owner string) ([]Message, error) {
-	rows, err := s.db.QueryContext(ctx, selectMessages+"JOIN delegations d ON d.id = delegation_id WHERE kind != 'steer' AND d.owner = ?", owner)
+	const urgent = "JOIN delegations d ON d.id = delegation_id WHERE kind != 'steer' AND d.owner = ?"
+	rows, err := s.db.QueryContext(ctx, selectMessages+urgent, owner)
 	return collect(rows, err, scanMessage)
 }
 
@@ -66,7 +70,8 @@ func (s *Store) Urgent(ctx context.Context, owner string) ([]Message, error) {
 func (s *Store) Steers(ctx context.Context, row Delegation, after int64, seal bool) ([]Message, error) {
 	const waiting = "WHERE session_key = ?1 AND kind = 'steer' AND inbox.id > ?2"
 	if seal {
-		if _, err := s.db.ExecContext(ctx, "UPDATE delegations SET sealed = 1 WHERE id = ?3 AND NOT EXISTS (SELECT 1 FROM inbox "+waiting+")", row.SessionKey, after, row.ID); err != nil {
+		const update = "UPDATE delegations SET sealed = 1 WHERE id = ?3 AND NOT EXISTS (SELECT 1 FROM inbox " + waiting + ")"
+		if _, err := s.db.ExecContext(ctx, update, row.SessionKey, after, row.ID); err != nil {
 			return nil, err
 		}
 	}

@@ -51,27 +51,39 @@ func scanSession(rows *sql.Rows, s *Session) error {
 }
 
 // claimSession makes a session, or takes up one that has a key, for the delegation that is about to be added.
-func claimSession(ctx context.Context, tx *sql.Tx, s *Session) error {
+// It returns the session's key.
+func claimSession(ctx context.Context, tx *sql.Tx, s Session) (key int64, err error) {
 	settings := string(jsonx.Raw(s.Settings))
-	if s.Key != 0 {
-		if err := checkIdle(ctx, tx, s.Key); err != nil {
-			return err
+	if s.Key == 0 {
+		if err := archive(ctx, tx, s.ID); err != nil {
+			return 0, err
 		}
-		err := tx.QueryRowContext(ctx, "UPDATE sessions SET settings = ? WHERE key = ? AND id = ? RETURNING key", settings, s.Key, s.ID).Scan(&s.Key)
-		if errors.Is(err, sql.ErrNoRows) {
-			return fmt.Errorf("session %s: %w", s.ID, ErrNotFound)
-		}
+		const insert = "INSERT INTO sessions (id, settings, created_at) VALUES (?, ?, ?) RETURNING key"
+		err = tx.QueryRowContext(ctx, insert, s.ID, settings, s.CreatedAt).Scan(&key)
+		return key, err
+	}
+	if err := checkIdle(ctx, tx, s.Key); err != nil {
+		return 0, err
+	}
+	const update = "UPDATE sessions SET settings = ? WHERE key = ? AND id = ? RETURNING key"
+	err = tx.QueryRowContext(ctx, update, settings, s.Key, s.ID).Scan(&key)
+	if errors.Is(err, sql.ErrNoRows) {
+		return 0, fmt.Errorf("session %s: %w", s.ID, ErrNotFound)
+	}
+	return key, err
+}
+
+// archive frees an id that a finished session may have.
+func archive(ctx context.Context, tx *sql.Tx, id string) error {
+	var key int64
+	err := tx.QueryRowContext(ctx, "UPDATE sessions SET id = id || '#' || key WHERE id = ? RETURNING key", id).Scan(&key)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	if err != nil {
 		return err
 	}
-	var earlier int64
-	err := tx.QueryRowContext(ctx, "UPDATE sessions SET id = id || '#' || key WHERE id = ? RETURNING key", s.ID).Scan(&earlier)
-	if err == nil {
-		err = checkIdle(ctx, tx, earlier)
-	}
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return err
-	}
-	return tx.QueryRowContext(ctx, "INSERT INTO sessions (id, settings, created_at) VALUES (?, ?, ?) RETURNING key", s.ID, settings, s.CreatedAt).Scan(&s.Key)
+	return checkIdle(ctx, tx, key)
 }
 
 func (s *Store) sessions(ctx context.Context, condition string, args ...any) ([]Session, error) {
@@ -101,8 +113,10 @@ func (s *Store) Sessions(ctx context.Context) ([]Session, error) {
 
 // Surplus returns the sessions, beyond the latest keep, that have been finished since before a time.
 func (s *Store) Surplus(ctx context.Context, keep int, before string) ([]Session, error) {
-	return s.sessions(ctx, `WHERE last_delegation <= (SELECT last_delegation FROM sessions ORDER BY last_delegation DESC LIMIT 1 OFFSET ?)
-		AND (SELECT owner IS NULL AND coalesce(ended_at, started_at) < ? FROM delegations WHERE id = last_delegation)`, keep, before)
+	const surplus = `WHERE last_delegation <=
+			(SELECT last_delegation FROM sessions ORDER BY last_delegation DESC LIMIT 1 OFFSET ?)
+		AND (SELECT owner IS NULL AND coalesce(ended_at, started_at) < ? FROM delegations WHERE id = last_delegation)`
+	return s.sessions(ctx, surplus, keep, before)
 }
 
 // StagedSessions returns the sessions that have a layer.
@@ -121,7 +135,8 @@ var ErrRunning = errors.New("the session is running; wait for it, or abort it")
 
 func checkIdle(ctx context.Context, tx *sql.Tx, key int64) error {
 	var running bool
-	err := tx.QueryRowContext(ctx, "SELECT count(*) > 0 FROM delegations WHERE session_key = ? AND owner IS NOT NULL", key).Scan(&running)
+	const query = "SELECT count(*) > 0 FROM delegations WHERE session_key = ? AND owner IS NOT NULL"
+	err := tx.QueryRowContext(ctx, query, key).Scan(&running)
 	if running {
 		return ErrRunning
 	}
@@ -134,10 +149,11 @@ func (s *Store) Forget(ctx context.Context, key int64) error {
 		if err := checkIdle(ctx, tx, key); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `DELETE FROM events WHERE delegation_id IN (SELECT id FROM delegations WHERE session_key = ?1);
+		const forget = `DELETE FROM events WHERE delegation_id IN (SELECT id FROM delegations WHERE session_key = ?1);
 			DELETE FROM inbox WHERE session_key = ?1;
 			UPDATE delegations SET session_key = NULL, session_id = NULL WHERE session_key = ?1;
-			DELETE FROM sessions WHERE key = ?1`, key)
+			DELETE FROM sessions WHERE key = ?1`
+		_, err := tx.ExecContext(ctx, forget, key)
 		return err
 	})
 }

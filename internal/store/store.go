@@ -80,11 +80,16 @@ func OpenOnFullDisk(ctx context.Context, dir string) (*Store, error) {
 }
 
 func connect(path string, pragmas ...string) (*sql.DB, error) {
-	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
+	query := url.Values{
 		"_pragma": append(pragmas, fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())),
 		// A deferred transaction that turns into a write fails at once if another process wrote meanwhile.
 		"_txlock": {"immediate"},
-	}.Encode()}
+	}
+	source := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: query.Encode(),
+	}
 	return sql.Open("sqlite", source.String())
 }
 
@@ -97,19 +102,26 @@ func OpenMemory(ctx context.Context) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	// It lasts only as long as a connection does, and the pool drops one whose query was cancelled.
 	s := &Store{db: db}
 	db.SetMaxOpenConns(2)
-	if s.anchor, err = db.Conn(ctx); err == nil {
-		err = s.migrate(ctx)
-	}
-	if err == nil {
-		_, err = db.ExecContext(ctx, "INSERT INTO sqlite_sequence VALUES ('delegations', ?)", firstMemoryID)
-	}
-	if err != nil {
+	if err := s.prepareMemory(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (s *Store) prepareMemory(ctx context.Context) error {
+	// It lasts only as long as a connection does, and the pool drops one whose query was cancelled.
+	anchor, err := s.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	s.anchor = anchor
+	if err := s.migrate(ctx); err != nil {
+		return err
+	}
+	_, err = s.db.ExecContext(ctx, "INSERT INTO sqlite_sequence VALUES ('delegations', ?)", firstMemoryID)
+	return err
 }
 
 // Close closes the database.
@@ -170,12 +182,13 @@ func collect[T any](rows *sql.Rows, err error, scan func(*sql.Rows, *T) error) (
 	return all, rows.Err()
 }
 
+// first returns the one row that a query should have found.
 func first[T any](all []T, err error) (one T, _ error) {
-	if err == nil && len(all) == 0 {
-		err = ErrNotFound
-	}
 	if err != nil {
 		return one, err
+	}
+	if len(all) == 0 {
+		return one, ErrNotFound
 	}
 	return all[0], nil
 }
