@@ -1,13 +1,12 @@
 package config
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // The delegates.
@@ -34,33 +33,42 @@ type Agent struct {
 
 var exactVersion = regexp.MustCompile(`^\d+\.\d+\.\d+(-[\w.]+)?$`)
 
+// checkAgents tidies each table in place, and refuses the first that is wrong.
 func (c *Config) checkAgents(agents map[string]Agent) error {
 	for _, name := range slices.Sorted(maps.Keys(agents)) {
 		a := agents[name]
-		for _, field := range []*string{&a.BaseURL, &a.APIKeyEnv, &a.Model, &a.Version, &a.Package} {
-			*field = strings.TrimSpace(*field)
-		}
+		trimAll(&a.BaseURL, &a.APIKeyEnv, &a.Model, &a.Version, &a.Package)
 		a.Package = c.expandHome(a.Package)
-		var err error
-		for i, address := range append(a.Allow, a.BaseURL) {
-			if wrong := checkURL(address); wrong != nil && (address != "" || i < len(a.Allow)) {
-				err = fmt.Errorf("%q %w", address, wrong)
-			}
-		}
-		switch cli := name == Claude || name == Codex; {
-		case !cli && name != A2A:
-			err = fmt.Errorf("there is no such agent; use %s, %s or %s", Claude, Codex, A2A)
-		case cli && a.Allow != nil, !cli && (a.Model+a.Version+a.Package != "" || a.Models != nil):
-			err = fmt.Errorf("allow is for a2a, and model, models, version and package for %s and %s", Claude, Codex)
-		case a.APIKeyEnv != "" && !variableName.MatchString(a.APIKeyEnv):
-			err = fmt.Errorf("api_key_env must be the name of a variable; the key itself can go in .env")
-		case a.Version != "" && !exactVersion.MatchString(a.Version):
-			err = fmt.Errorf(`version is %q; give an exact one, such as "1.2.3"`, a.Version)
-		case a.Package != "" && !filepath.IsAbs(a.Package):
-			err = fmt.Errorf("package is %q; give an absolute path, or one that starts with ~/", a.Package)
-		}
-		if agents[name] = a; err != nil {
+		agents[name] = a
+		if err := a.check(name); err != nil {
 			return fmt.Errorf("[agents.%s]: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (a Agent) check(name string) error {
+	isCLI := name == Claude || name == Codex
+	hasCLIKeys := a.Model != "" || a.Version != "" || a.Package != "" || a.Models != nil
+	switch {
+	case !isCLI && name != A2A:
+		return fmt.Errorf("there is no such agent; use %s, %s or %s", Claude, Codex, A2A)
+	case isCLI && a.Allow != nil, !isCLI && hasCLIKeys:
+		return fmt.Errorf("allow is for a2a, and model, models, version and package for %s and %s", Claude, Codex)
+	case a.APIKeyEnv != "" && !variableName.MatchString(a.APIKeyEnv):
+		return errors.New("api_key_env must be the name of a variable; the key itself can go in .env")
+	case a.Version != "" && !exactVersion.MatchString(a.Version):
+		return fmt.Errorf(`version is %q; give an exact one, such as "1.2.3"`, a.Version)
+	case a.Package != "" && !filepath.IsAbs(a.Package):
+		return fmt.Errorf("package is %q; give an absolute path, or one that starts with ~/", a.Package)
+	}
+	addresses := slices.Clone(a.Allow)
+	if a.BaseURL != "" {
+		addresses = append(addresses, a.BaseURL)
+	}
+	for _, address := range slices.Backward(addresses) {
+		if err := checkURL(address); err != nil {
+			return fmt.Errorf("%q %w", address, err)
 		}
 	}
 	return nil
@@ -71,23 +79,21 @@ func (c *Config) Agent(name string) Agent { return c.settings.Agents[name] }
 
 // AgentKey returns a delegate's credential. Only the user's own table can name one.
 func (c *Config) AgentKey(name string) (string, error) {
-	if c.Agent(name).APIKeyEnv == "" && name != A2A {
-		return "", fmt.Errorf("it has no credential; set api_key_env under [agents.%s] in %s, and that variable in %s", name, c.path("config.toml"), c.path(".env"))
+	variable := c.Agent(name).APIKeyEnv
+	if variable == "" && name != A2A {
+		return "", fmt.Errorf("it has no credential; set api_key_env under [agents.%s] in %s, and that variable in %s",
+			name, c.path("config.toml"), c.path(".env"))
 	}
-	return c.key("[agents."+name+"]", "", c.Agent(name).APIKeyEnv)
+	return c.key("[agents."+name+"]", "", variable)
 }
 
 // AllowsModel reports whether a model is the agent's own, or matches its globs or else the given one.
 func (a Agent) AllowsModel(model, fallback string) bool {
-	if a.Models == nil {
-		a.Models = []string{fallback}
+	if a.Model != "" && model == a.Model {
+		return true
 	}
-	return model == cmp.Or(a.Model, "\x00") || slices.ContainsFunc(a.Models, func(glob string) bool { return matchModel(glob, model) })
-}
-
-// Prices returns a function that looks a model up, and gives nil for one without a price.
-func (c *Config) Prices() (func(model string) *Price, error) {
-	user, errUser := parseFile(c.path("pricing.json"), parsePrices)
-	builtin, errBuiltin := parsePrices(builtinPrices)
-	return func(model string) *Price { return cmp.Or(user[priceKey(model)], builtin[priceKey(model)]) }, cmp.Or(errUser, errBuiltin)
+	if a.Models == nil {
+		return matchModel(fallback, model)
+	}
+	return matchAny(a.Models, model)
 }

@@ -45,50 +45,86 @@ type Backend struct {
 
 // Backend returns the named backend, or the default one for "". A model replaces the backend's own.
 func (c *Config) Backend(name, model string) (Backend, error) {
-	b, e, err := c.endpoint(name)
-	b.Model = cmp.Or(strings.TrimSpace(model), e.Model)
-	switch {
-	case err != nil:
+	name, e, err := c.findEntry(name)
+	if err != nil {
 		return Backend{}, err
-	case b.Model == "":
-		return Backend{}, fmt.Errorf("backend %q has no model; name one in the call, or set its \"model\" (DELEGATE_MODEL for the default)", b.Name)
-	case e.Models != nil && !slices.ContainsFunc(e.Models, func(glob string) bool { return matchModel(glob, b.Model) }):
-		return Backend{}, fmt.Errorf("backend %q does not allow model %q; its \"models\" are: %s", b.Name, b.Model, strings.Join(e.Models, ", "))
+	}
+	b, err := c.backendOf(name, e)
+	if err != nil {
+		return Backend{}, err
+	}
+	b.Model = cmp.Or(strings.TrimSpace(model), e.Model)
+	if b.Model == "" {
+		return Backend{}, fmt.Errorf("backend %q has no model; name one in the call, "+
+			`or set its "model" (DELEGATE_MODEL for the default)`, b.Name)
+	}
+	if e.Models != nil && !matchAny(e.Models, b.Model) {
+		return Backend{}, fmt.Errorf(`backend %q does not allow model %q; its "models" are: %s`,
+			b.Name, b.Model, strings.Join(e.Models, ", "))
 	}
 	// That is how routers name the models that cache only what is marked.
-	b.CachePoints = *cmp.Or(e.CachePoints, new(strings.HasPrefix(b.Model, "anthropic/")))
+	b.CachePoints = strings.HasPrefix(b.Model, "anthropic/")
+	if e.CachePoints != nil {
+		b.CachePoints = *e.CachePoints
+	}
 	price, err := c.Prices()
 	b.Price = price(b.Model)
 	return b, err
 }
 
-// endpoint returns a backend without its model.
-func (c *Config) endpoint(name string) (b Backend, e entry, err error) {
+// findEntry returns a backend's name and entry. For "" it takes the only backend, or else the default one.
+func (c *Config) findEntry(asked string) (string, entry, error) {
 	entries, err := c.entries()
 	if err != nil {
-		return b, e, err
+		return "", entry{}, err
 	}
 	names := slices.Sorted(maps.Keys(entries))
-	if name == "" && len(names) == 1 {
-		name = names[0]
+	if asked == "" && len(names) == 1 {
+		asked = names[0]
 	}
-	e, found := entries[cmp.Or(name, DefaultBackend)]
+	name := cmp.Or(asked, DefaultBackend)
+	e, found := entries[name]
+	if !found {
+		return "", entry{}, c.missingBackend(asked, names)
+	}
+	return name, e, nil
+}
+
+// missingBackend says why a name is none of the backends that there are.
+func (c *Config) missingBackend(asked string, names []string) error {
+	file := c.path("models.json")
+	list := strings.Join(names, ", ")
 	switch {
-	case AgentBackends[name] != "":
-		return b, e, fmt.Errorf("backend %q is the agent %s, not a model for the built-in one; name one in %s", name, AgentBackends[name], c.path("models.json"))
-	case len(names) == 0 && name == "":
-		return b, e, fmt.Errorf("%w; set DELEGATE_BASE_URL and DELEGATE_MODEL in %s, or add a backend to %s", ErrNoBackend, c.path(".env"), c.path("models.json"))
-	case !found && name == "":
-		return b, e, fmt.Errorf("there is no default backend; name one of %s, or set DELEGATE_BASE_URL and DELEGATE_MODEL", strings.Join(names, ", "))
-	case !found:
-		return b, e, fmt.Errorf("unknown backend %q; add it to %s, which has: %s", name, c.path("models.json"), cmp.Or(strings.Join(names, ", "), "none"))
+	case AgentBackends[asked] != "":
+		return fmt.Errorf("backend %q is the agent %s, not a model for the built-in one; name one in %s",
+			asked, AgentBackends[asked], file)
+	case asked != "":
+		return fmt.Errorf("unknown backend %q; add it to %s, which has: %s", asked, file, cmp.Or(list, "none"))
+	case len(names) == 0:
+		return fmt.Errorf("%w; set DELEGATE_BASE_URL and DELEGATE_MODEL in %s, or add a backend to %s",
+			ErrNoBackend, c.path(".env"), file)
 	}
-	b = Backend{Name: cmp.Or(name, DefaultBackend), MaxConcurrency: int(e.MaxConcurrency), Endpoint: Endpoint{
-		BaseURL: e.BaseURL, Headers: e.Headers, ExtraBody: e.ExtraBody, ContextTokens: int(e.ContextTokens), API: strings.ToLower(e.API),
-		Effort: e.Effort, NoStream: e.Stream != nil && !*e.Stream, IdleTimeout: time.Duration(e.IdleSeconds * float64(time.Second)),
-	}}
-	b.APIKey, err = c.key(fmt.Sprintf("backend %q", b.Name), e.APIKey, e.APIKeyEnv)
-	return b, e, err
+	return fmt.Errorf("there is no default backend; name one of %s, or set DELEGATE_BASE_URL and DELEGATE_MODEL", list)
+}
+
+// backendOf returns an entry as a backend that has its key, and no model yet.
+func (c *Config) backendOf(name string, e entry) (Backend, error) {
+	key, err := c.key(fmt.Sprintf("backend %q", name), e.APIKey, e.APIKeyEnv)
+	if err != nil {
+		return Backend{}, err
+	}
+	endpoint := Endpoint{
+		BaseURL:       e.BaseURL,
+		APIKey:        key,
+		Headers:       e.Headers,
+		ExtraBody:     e.ExtraBody,
+		ContextTokens: int(e.ContextTokens),
+		API:           strings.ToLower(e.API),
+		Effort:        e.Effort,
+		NoStream:      e.Stream != nil && !*e.Stream,
+		IdleTimeout:   time.Duration(e.IdleSeconds * float64(time.Second)),
+	}
+	return Backend{Endpoint: endpoint, Name: name, MaxConcurrency: int(e.MaxConcurrency)}, nil
 }
 
 // key returns a credential that is given, or else in the named variable.
@@ -119,9 +155,11 @@ func (c *Config) Models() (models []string, _ error) {
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(models))), err
+	slices.Sort(models)
+	return slices.Compact(models), err
 }
 
+// entries returns the backends of models.json, and the default one if the variables describe it.
 func (c *Config) entries() (map[string]entry, error) {
 	entries, err := parseFile(c.path("models.json"), parseModels)
 	base := c.Getenv("DELEGATE_BASE_URL")
@@ -137,8 +175,17 @@ func (c *Config) entries() (map[string]entry, error) {
 	if err != nil || window != 0 && window < SmallestWindow {
 		return nil, errors.New("DELEGATE_CONTEXT_TOKENS must be a whole number from 2048")
 	}
-	all[DefaultBackend] = entry{BaseURL: base, Model: c.Getenv("DELEGATE_MODEL"), APIKey: c.Getenv("DELEGATE_API_KEY"), ContextTokens: jsonx.Int(window)}
+	all[DefaultBackend] = entry{
+		BaseURL:       base,
+		Model:         c.Getenv("DELEGATE_MODEL"),
+		APIKey:        c.Getenv("DELEGATE_API_KEY"),
+		ContextTokens: jsonx.Int(window),
+	}
 	return all, nil
+}
+
+func matchAny(globs []string, model string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return matchModel(glob, model) })
 }
 
 // matchModel matches a glob in which * also stands for a slash, since model names hold them.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
@@ -39,14 +40,17 @@ func Load(e env.Env) (*Config, error) {
 		return nil, err
 	}
 	c := &Config{Dir: dir, env: e}
-	if c.dotenv, err = parseFile(c.path(".env"), parseDotenv); err != nil {
+	c.dotenv, err = parseFile(c.path(".env"), parseDotenv)
+	if err != nil {
 		return nil, err
 	}
-	if c.settings, err = parseFile(c.path("config.toml"), c.parseSettings); err != nil {
+	c.settings, err = parseFile(c.path("config.toml"), c.parseSettings)
+	if err != nil {
 		return nil, err
 	}
 	limit := cmp.Or(c.Getenv("DELEGATE_MAX_CONCURRENCY"), strconv.Itoa(defaultConcurrency))
-	if c.MaxConcurrency, err = strconv.Atoi(limit); err != nil || c.MaxConcurrency < 1 {
+	c.MaxConcurrency, err = strconv.Atoi(limit)
+	if err != nil || c.MaxConcurrency < 1 {
 		return nil, fmt.Errorf("DELEGATE_MAX_CONCURRENCY is %q; give a whole number from 1", limit)
 	}
 	return c, c.loadSessions()
@@ -64,15 +68,31 @@ func parseFile[T any](path string, parse func(string) (T, error)) (value T, err 
 	content, err := fsinfo.ReadFile(path, maxFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return value, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return value, err
 	}
 	decoded, err := text.Decode(content)
-	if err == nil && strings.TrimSpace(decoded) != "" {
-		value, err = parse(decoded)
+	if err != nil {
+		return value, fmt.Errorf("%s: %w", path, err)
 	}
+	if strings.TrimSpace(decoded) == "" {
+		return value, nil
+	}
+	value, err = parse(decoded)
 	if err != nil {
 		return value, fmt.Errorf("%s: %w", path, err)
 	}
 	return value, nil
+}
+
+// parseDuration reads a duration that the user typed, or the fallback if that is blank.
+func parseDuration(given, fallback string) (time.Duration, error) {
+	return time.ParseDuration(cmp.Or(strings.TrimSpace(given), fallback))
+}
+
+func trimAll(fields ...*string) {
+	for _, field := range fields {
+		*field = strings.TrimSpace(*field)
+	}
 }

@@ -13,13 +13,16 @@ import (
 )
 
 // dotenvSettings are the variables of Paddock's own that .env can set.
-var dotenvSettings = []string{"DELEGATE_BASE_URL", "DELEGATE_MODEL", "DELEGATE_API_KEY", "DELEGATE_CONTEXT_TOKENS", "DELEGATE_MAX_CONCURRENCY", "PADDOCK_IMAGE", "PADDOCK_HTTP_TOKEN"}
+var dotenvSettings = []string{
+	"DELEGATE_BASE_URL", "DELEGATE_MODEL", "DELEGATE_API_KEY", "DELEGATE_CONTEXT_TOKENS", "DELEGATE_MAX_CONCURRENCY",
+	"PADDOCK_IMAGE", "PADDOCK_HTTP_TOKEN",
+}
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func parseDotenv(content string) (map[string]string, error) {
 	// Line by line first: the library's errors name no line, and quote the rest of the file, keys included.
-	first := map[string]int{}
+	setOnLine := map[string]int{}
 	for i, line := range strings.Split(content, "\n") {
 		parsed, err := godotenv.Unmarshal(line)
 		names := slices.Collect(maps.Keys(parsed))
@@ -27,13 +30,13 @@ func parseDotenv(content string) (map[string]string, error) {
 			return nil, fmt.Errorf("line %d: write NAME=value, on one line, with any quote closed", i+1)
 		}
 		for _, name := range names {
-			if first[name] > 0 {
-				return nil, fmt.Errorf("line %d: %s is already set on line %d; keep one", i+1, name, first[name])
+			if setOnLine[name] > 0 {
+				return nil, fmt.Errorf("line %d: %s is already set on line %d; keep one", i+1, name, setOnLine[name])
 			}
 			if err := checkSetting(name); err != nil {
 				return nil, fmt.Errorf("line %d: %w", i+1, err)
 			}
-			first[name] = i + 1
+			setOnLine[name] = i + 1
 		}
 	}
 	return godotenv.Unmarshal(content)
@@ -41,9 +44,13 @@ func parseDotenv(content string) (map[string]string, error) {
 
 // checkSetting refuses a name that looks like a setting but would have no effect.
 func checkSetting(name string) error {
-	switch upper := strings.ToUpper(name); {
-	case slices.Contains(dotenvSettings, name):
-	case strings.HasPrefix(upper, "DELEGATE_") && !strings.HasSuffix(name, "_KEY"), slices.Contains(dotenvSettings, upper):
+	if slices.Contains(dotenvSettings, name) {
+		return nil
+	}
+	upper := strings.ToUpper(name)
+	namesKey := strings.HasSuffix(name, "_KEY")
+	switch {
+	case strings.HasPrefix(upper, "DELEGATE_") && !namesKey, slices.Contains(dotenvSettings, upper):
 		return fmt.Errorf("unknown setting %s; the nearest is %s", name, text.Nearest(name, dotenvSettings))
 	case strings.HasPrefix(upper, "PADDOCK_"), strings.HasPrefix(upper, "DOCKER_"):
 		return fmt.Errorf("%s is read only from the real environment; set it there", name)

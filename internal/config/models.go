@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -54,17 +53,26 @@ func parseModels(content string) (map[string]entry, error) {
 	}
 	entries := map[string]entry{}
 	for _, name := range slices.Sorted(maps.Keys(raw)) {
-		e, err := jsonx.Strict[entry](raw[name])
-		for _, field := range []*string{&e.BaseURL, &e.Model, &e.APIKeyEnv, &e.APIKey, &e.API} {
-			*field = strings.TrimSpace(*field)
-		}
-		effort, errEffort := Effort(e.Effort)
-		if e.Effort, err = effort, cmp.Or(err, errEffort, e.check(name)); err != nil {
+		e, err := parseEntry(name, raw[name])
+		if err != nil {
 			return nil, fmt.Errorf("backend %q: %w", name, err)
 		}
 		entries[name] = e
 	}
 	return entries, nil
+}
+
+func parseEntry(name string, raw json.RawMessage) (entry, error) {
+	e, err := jsonx.Strict[entry](raw)
+	if err != nil {
+		return e, err
+	}
+	trimAll(&e.BaseURL, &e.Model, &e.APIKeyEnv, &e.APIKey, &e.API)
+	e.Effort, err = Effort(e.Effort)
+	if err != nil {
+		return e, err
+	}
+	return e, e.check(name)
 }
 
 func (e entry) check(name string) error {
@@ -73,7 +81,8 @@ func (e entry) check(name string) error {
 	}
 	for header, value := range e.Headers {
 		if !httpguts.ValidHeaderFieldName(header) || !httpguts.ValidHeaderFieldValue(value) {
-			return fmt.Errorf("the header %q is not valid in HTTP; remove any space from its name and any line break from its value", header)
+			return fmt.Errorf("the header %q is not valid in HTTP; "+
+				"remove any space from its name and any line break from its value", header)
 		}
 	}
 	for _, key := range []string{"model", "messages", "input", "tools", "stream"} {
@@ -102,10 +111,11 @@ func (e entry) check(name string) error {
 
 func checkURL(address string) error {
 	parsed, err := url.Parse(address)
-	switch {
-	case err != nil, parsed.Host == "", parsed.Scheme != "http" && parsed.Scheme != "https":
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return errors.New("must be an http or https address, such as http://localhost:11434/v1")
-	case parsed.RawQuery != "" || parsed.Fragment != "" || strings.HasSuffix(strings.TrimRight(parsed.Path, "/"), "/chat/completions"):
+	}
+	namesCall := strings.HasSuffix(strings.TrimRight(parsed.Path, "/"), "/chat/completions")
+	if namesCall || parsed.RawQuery != "" || parsed.Fragment != "" {
 		return errors.New("must end before /chat/completions, and have no query")
 	}
 	return nil

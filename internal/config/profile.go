@@ -15,12 +15,15 @@ const maxProfile = 256 << 10
 
 // ReadProfile returns a file for the system prompt. It goes to a model provider, so it must be
 // one that a delegate could have read. A relative path starts at the working directory.
-func (c *Config) ReadProfile(box Sandbox, name string) (_ string, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("profile: %w", err)
-		}
-	}()
+func (c *Config) ReadProfile(box Sandbox, name string) (string, error) {
+	profile, err := c.readProfile(box, name)
+	if err != nil {
+		return "", fmt.Errorf("profile: %w", err)
+	}
+	return profile, nil
+}
+
+func (c *Config) readProfile(box Sandbox, name string) (string, error) {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(box.Dir, name)
 	}
@@ -38,13 +41,15 @@ func (c *Config) ReadProfile(box Sandbox, name string) (_ string, err error) {
 	}
 	itsPolicy.Hide = append(itsPolicy.Hide, box.Policy.Hide...)
 	rules, err := mask.RulesFor(c.env, dir, itsPolicy)
-	slashed := strings.TrimPrefix(filepath.ToSlash(path), "/")
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case !c.InRoots(dir):
+	}
+	if !c.InRoots(dir) {
 		return "", fmt.Errorf("%s is outside the roots in config.toml; move it into them", path)
-	case mask.SecretName(slashed), mask.SecretName(filepath.Base(name)), rules.Hide.Covers(filepath.Base(path), false), strings.Contains(slashed, ".git/"):
+	}
+	slashed := strings.TrimPrefix(filepath.ToSlash(path), "/")
+	looksSecret := mask.SecretName(slashed) || mask.SecretName(filepath.Base(name))
+	if looksSecret || rules.Hide.Covers(filepath.Base(path), false) || strings.Contains(slashed, ".git/") {
 		return "", fmt.Errorf("%s is a hidden file; name another", path)
 	}
 	content, err := fsinfo.ReadFile(path, maxProfile)

@@ -4,15 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/policy"
 )
+
+// The bytes of a tool call's arguments and of its result that a snapshot shows, unless the user says otherwise.
+const (
+	DefaultTraceArgs   = 400
+	DefaultTraceResult = 600
+)
+
+const defaultHistory = 50
 
 // Sessions is the [sessions] table of config.toml, with its fallbacks and defaults filled in.
 type Sessions struct {
@@ -29,6 +32,7 @@ type Sessions struct {
 	StatuslineWrap string
 }
 
+// sessionSettings is the [sessions] table as the user wrote it.
 type sessionSettings struct {
 	Model           string
 	History         *int
@@ -39,81 +43,42 @@ type sessionSettings struct {
 	StatuslineWrap  string `toml:"statusline_wrap"`
 }
 
-func (c *Config) loadSessions() (err error) {
+func (c *Config) loadSessions() error {
 	given := c.settings.Sessions
-	count := func(key string, value *int, fallback int) int {
-		name := "sessions." + key
-		if variable := "PI_DELEGATE_" + strings.ToUpper(key); value == nil && c.Getenv(variable) != "" {
-			parsed, parseErr := strconv.Atoi(c.Getenv(variable))
-			if name, value = variable, &parsed; parseErr != nil {
-				parsed = -1
-			}
-		}
-		if value != nil && *value < 0 {
-			err = errors.Join(err, fmt.Errorf("%s must be a whole number from 0", name))
-		}
-		return *cmp.Or(value, &fallback)
+	timeout, errTimeout := parseDuration(given.QuestionTimeout, "10m")
+	if errTimeout != nil || timeout <= 0 {
+		errTimeout = fmt.Errorf(`%s: sessions.question_timeout must be a time such as "10m"`, c.path("config.toml"))
 	}
-	timeout, timeErr := time.ParseDuration(cmp.Or(strings.TrimSpace(given.QuestionTimeout), "10m"))
-	if timeErr != nil || timeout <= 0 {
-		err = fmt.Errorf(`%s: sessions.question_timeout must be a time such as "10m"`, c.path("config.toml"))
-	}
+	history, errHistory := c.sessionCount("history", given.History, defaultHistory)
+	traceArgs, errArgs := c.sessionCount("trace_args", given.TraceArgs, DefaultTraceArgs)
+	traceResult, errResult := c.sessionCount("trace_result", given.TraceResult, DefaultTraceResult)
 	c.Sessions = Sessions{
-		Model:   cmp.Or(strings.TrimSpace(given.Model), c.Getenv("PI_DELEGATE_MODEL")),
-		History: count("history", given.History, 50), TraceArgs: count("trace_args", given.TraceArgs, 400), TraceResult: count("trace_result", given.TraceResult, 600),
-		LogRows: int(given.LogRows), QuestionTimeout: timeout, StatuslineWrap: cmp.Or(given.StatuslineWrap, c.Getenv("PI_DELEGATE_STATUSLINE_WRAP")),
+		Model:           cmp.Or(strings.TrimSpace(given.Model), c.Getenv("PI_DELEGATE_MODEL")),
+		History:         history,
+		LogRows:         int(given.LogRows),
+		TraceArgs:       traceArgs,
+		TraceResult:     traceResult,
+		QuestionTimeout: timeout,
+		StatuslineWrap:  cmp.Or(given.StatuslineWrap, c.Getenv("PI_DELEGATE_STATUSLINE_WRAP")),
 	}
-	return err
+	return errors.Join(errTimeout, errHistory, errArgs, errResult)
 }
 
-// basePolicy is the defaults with pi-delegate's variables, which [policy] overrides.
-func (c *Config) basePolicy() (policy.Policy, error) {
-	base := policy.Default()
-	writes, err := strconv.ParseBool(cmp.Or(c.Getenv("PI_DELEGATE_ALLOW_WRITE"), "0"))
-	if err != nil {
-		return base, errors.New("PI_DELEGATE_ALLOW_WRITE must be 1 or 0")
-	}
-	if writes {
-		base.MaxMode = policy.ReadWrite
-		return base, nil
-	}
-	// As in pi-delegate, these join the tools that only read.
-	if extra := strings.FieldsFunc(c.Getenv("PI_DELEGATE_ALLOW_TOOLS"), func(r rune) bool { return r == ',' || r == ' ' }); len(extra) > 0 {
-		widest := base
-		widest.Allow = []string{"example.com"}
-		if widest, err = widest.Choose(policy.Staged, append(extra, "read", "ls", "find", "grep", "ask_caller")); err != nil {
-			return base, fmt.Errorf("PI_DELEGATE_ALLOW_TOOLS: %w", err)
+// sessionCount returns a number from the table, else from pi-delegate's variable for it, else the fallback.
+func (c *Config) sessionCount(key string, given *int, fallback int) (int, error) {
+	if given != nil {
+		if *given < 0 {
+			return 0, fmt.Errorf("sessions.%s must be a whole number from 0", key)
 		}
-		base.Tools = widest.Tools
+		return *given, nil
 	}
-	return base, nil
-}
-
-// MCPServer is a server under [mcp_servers].
-type MCPServer struct {
-	Command      string
-	Args         []string
-	URL          string
-	Env, Headers map[string]string
-	// Tools names those of its tools that a delegate may call.
-	Tools []string
-}
-
-var toolName = text.Pattern(`^[A-Za-z0-9_-]{1,64}$`)
-
-func checkServers(servers map[string]MCPServer) error {
-	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		switch server := servers[name]; {
-		case (server.Command == "") == (server.URL == ""):
-			return fmt.Errorf("[mcp_servers.%s] needs either command or url", name)
-		case len(server.Tools) == 0:
-			return fmt.Errorf("[mcp_servers.%s] needs tools, the names of those that a delegate may call", name)
-		case slices.ContainsFunc(server.Tools, func(tool string) bool { return !toolName().MatchString(name + "__" + tool) }):
-			return fmt.Errorf("[mcp_servers.%s]: with each of its tools, the name must be at most 62 letters, digits, - and _", name)
-		}
+	variable := "PI_DELEGATE_" + strings.ToUpper(key)
+	if c.Getenv(variable) == "" {
+		return fallback, nil
 	}
-	return nil
+	count, err := strconv.Atoi(c.Getenv(variable))
+	if err != nil || count < 0 {
+		return 0, fmt.Errorf("%s must be a whole number from 0", variable)
+	}
+	return count, nil
 }
-
-// MCPServers returns the servers whose tools a call can ask for.
-func (c *Config) MCPServers() map[string]MCPServer { return c.settings.MCPServers }
