@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -23,10 +22,12 @@ func (m *Manager) send(ctx context.Context, v View, message store.Message) (wait
 	if len(message.Text) > MaxPrompt {
 		return 0, errors.New("the message is over the limit of 2 MiB; shorten it")
 	}
-	if waiting, err = v.log.Send(ctx, message); err == nil {
-		m.deliver(message)
+	waiting, err = v.log.Send(ctx, message)
+	if err != nil {
+		return 0, err
 	}
-	return waiting, err
+	m.deliver(message)
+	return waiting, nil
 }
 
 // Steer gives a running delegate a message before its next turn, and returns how many wait.
@@ -36,29 +37,9 @@ func (m *Manager) Steer(ctx context.Context, v View, message string) (int, error
 	}
 	waiting, err := m.send(ctx, v, store.Message{Delegation: v.Last().ID, Kind: store.Steer, Text: message})
 	if errors.Is(err, store.ErrNotListening) {
-		err = fmt.Errorf("session %s is not running, or has given its answer; send a follow-up instead", v.ID)
+		return 0, fmt.Errorf("session %s is not running, or has given its answer; send a follow-up instead", v.ID)
 	}
 	return waiting, err
-}
-
-// Answer answers the question that a session has open.
-func (m *Manager) Answer(ctx context.Context, v View, question, value string) error {
-	return m.AnswerWith(ctx, v, question, value, delegate.Reply{})
-}
-
-func (m *Manager) answer(ctx context.Context, v View, question, value string) error {
-	_, err := m.send(ctx, v, store.Message{Delegation: v.Last().ID, Kind: store.Answer, Question: question, Text: value})
-	if errors.Is(err, store.ErrNotListening) {
-		return fmt.Errorf("session %s has no open question %.40q: it was answered, or its time ran out; see the session's status", v.ID, question)
-	} else if err != nil {
-		return err
-	}
-	// The caller's next wait must not wake on this very question.
-	_, err = await(ctx, &m.statusChanged, abortWait, func() (bool, error) {
-		_, row, err := m.ViewRun(ctx, v.Last().ID)
-		return row.Question == nil || row.Question.ID != question, err
-	})
-	return err
 }
 
 // Abort ends one of a session's delegations, whichever process runs it, and returns its row then.
@@ -85,14 +66,21 @@ func (m *Manager) prune(log *store.Store, settings config.Sessions) {
 	}
 	defer m.pruning.Unlock()
 	// What fails here is tried again after the next delegation.
-	ctx, before := context.WithoutCancel(m.ctx), store.Timestamp(time.Now().Add(-minAge))
-	old, _ := log.Surplus(ctx, settings.History, before)
-	many, _ := log.Surplus(ctx, settings.History+maxRecent, store.Timestamp(time.Now()))
+	ctx := context.WithoutCancel(m.ctx)
+	now := time.Now()
+	before := store.Timestamp(now.Add(-minAge))
+	old, errOld := log.Surplus(ctx, settings.History, before)
+	many, errMany := log.Surplus(ctx, settings.History+maxRecent, store.Timestamp(now))
+	m.host.LogCleanUp("find old sessions", errors.Join(errOld, errMany))
 	for _, session := range append(old, many...) {
-		_, _ = m.forget(ctx, log, session, false)
+		_, err := m.forget(ctx, log, session, false)
+		stillNeeded := errors.Is(err, ErrUnapplied) || errors.Is(err, store.ErrRunning)
+		if !stillNeeded {
+			m.host.LogCleanUp("forget session "+session.ID, err)
+		}
 	}
-	_ = log.ForgetCompletions(ctx, before)
+	m.host.LogCleanUp("forget old completions", log.ForgetCompletions(ctx, before))
 	if settings.LogRows > 0 {
-		_ = log.Trim(ctx, settings.LogRows)
+		m.host.LogCleanUp("trim the log", log.Trim(ctx, settings.LogRows))
 	}
 }

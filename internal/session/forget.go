@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/delegate/agentcli"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -48,7 +47,8 @@ func (m *Manager) makeRoom(ctx context.Context, id string, discard bool) (kept s
 	if errSelf != nil || errLayer != nil || self.Alive(view.Last().Owner) || layer.InUse() {
 		return ""
 	}
-	kept, _ = layer.Remove()
+	kept, err = layer.Remove()
+	m.host.LogCleanUp("make room on a full disk", err)
 	return kept
 }
 
@@ -61,11 +61,16 @@ func (m *Manager) forget(ctx context.Context, log *store.Store, session store.Se
 	if err != nil || session.State == "" {
 		return kept, err
 	}
-	m.credentials.Delete(session.State)
-	return kept, agentcli.Forget(m.host.Env, session.State)
+	kind, known := m.kinds[session.Agent]
+	if !known {
+		return kept, nil // only the later Paddock that made it knows what it keeps
+	}
+	return kept, kind.Forget(session.State)
 }
 
-func (m *Manager) forgetStaged(ctx context.Context, log *store.Store, session store.Session, discard bool) (kept string, err error) {
+func (m *Manager) forgetStaged(
+	ctx context.Context, log *store.Store, session store.Session, discard bool,
+) (kept string, err error) {
 	layer, err := changes.Named(m.host.Env, session.Layer)
 	if err != nil {
 		return "", err

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/delegate/kinds"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/host/process"
 	"github.com/paddock/paddock/internal/store"
@@ -18,7 +20,8 @@ import (
 // Manager runs this process's delegations, and reads those of any process.
 // It touches neither the engine nor the disk until it must.
 type Manager struct {
-	host *host.Host
+	host  *host.Host
+	kinds kinds.Set
 	// ctx ends when the manager closes.
 	ctx   context.Context
 	close context.CancelCauseFunc
@@ -27,25 +30,23 @@ type Manager struct {
 	work sync.WaitGroup
 	// statusChanged and logged spare those who wait on this process's delegations a delay.
 	statusChanged, logged signal
-	// credentials holds the remote.Target of each session with a remote agent, by its State. They are never stored.
-	credentials sync.Map
-	pruning     sync.Mutex
+	// pruning is held by the one delegation that prunes.
+	pruning sync.Mutex
 
 	mu    sync.Mutex
 	owner *process.Owner
 	// memory holds the delegations that disk could not take. Each is nil until it is needed.
 	disk, memory *store.Store
 	// cramped stands in for disk in reading and forgetting, while the disk is too full to open that.
-	cramped   *store.Store
+	cramped *store.Store
+	// live holds the delegations that run here, and listening is set while their inbox is watched.
 	live      map[int64]*Run
 	listening bool
 }
 
-var errShutdown = errors.New("interrupted: the Paddock process that ran it ended; a follow-up continues it")
-
 // NewManager returns a manager. The caller must call Close.
 func NewManager(h *host.Host) *Manager {
-	m := &Manager{host: h, live: map[int64]*Run{}}
+	m := &Manager{host: h, kinds: kinds.New(h), live: map[int64]*Run{}}
 	m.ctx, m.close = context.WithCancelCause(context.Background())
 	return m
 }
@@ -55,7 +56,7 @@ func (m *Manager) Host() *host.Host { return m.host }
 
 // Close interrupts the running delegations, and waits until they are recorded and their containers are gone.
 func (m *Manager) Close() (err error) {
-	m.close(errShutdown)
+	m.close(delegate.ErrInterrupted)
 	m.work.Wait()
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -78,7 +79,8 @@ func (m *Manager) open(ctx context.Context) (*store.Store, *process.Owner, error
 	if err != nil {
 		return nil, nil, err
 	}
-	if m.owner, err = m.host.Owner(); err != nil {
+	m.owner, err = m.host.Owner()
+	if err != nil {
 		return nil, nil, err
 	}
 	m.disk, err = store.Open(ctx, dir)
@@ -93,9 +95,10 @@ func (m *Manager) openCramped(ctx context.Context, failure error) (*store.Store,
 		return m.cramped, nil
 	}
 	dir, err := m.host.Env.StateDir()
-	if err == nil {
-		m.cramped, err = store.OpenOnFullDisk(ctx, dir)
+	if err != nil {
+		return nil, failure
 	}
+	m.cramped, err = store.OpenOnFullDisk(ctx, dir)
 	if err != nil {
 		return nil, failure
 	}
@@ -126,54 +129,51 @@ func (m *Manager) Log(ctx context.Context) (*store.Store, error) {
 		return nil, fmt.Errorf("read %s: %w", store.FileName, err)
 	}
 	for _, id := range owners {
-		if self.Alive(id) {
-			continue
-		}
-		rows, _ := log.Unfinished(ctx) // a log that cannot be mended can still be read
-		for _, row := range rows {
-			if row.Owner == id {
-				event := newEvent(store.RunFailed, store.Data{Message: errShutdown.Error(), Reason: string(Interrupted)})
-				row.Status, row.Owner, row.Error, row.Question, row.EndedAt = store.Failed, "", event.Data.Message, nil, &event.Time
-				_ = log.Append(ctx, row.ID, store.Entry{Event: event, Row: &row})
-			}
+		if !self.Alive(id) {
+			// A log that cannot be mended can still be read.
+			m.host.LogCleanUp("end the delegations of a dead process", markInterrupted(ctx, log, id))
 		}
 	}
 	return log, nil
 }
 
+// markInterrupted ends the delegations of a process that has died.
+func markInterrupted(ctx context.Context, log *store.Store, owner string) error {
+	rows, err := log.Unfinished(ctx)
+	for _, row := range rows {
+		if row.Owner != owner {
+			continue
+		}
+		row.Status = store.Failed
+		row.Error = delegate.ErrInterrupted.Error()
+		row.Owner = ""
+		row.Question = nil
+		event := newEvent(store.RunFailed, store.Data{Message: row.Error, Reason: string(Interrupted)})
+		row.EndedAt = &event.Time
+		err = errors.Join(err, log.Append(ctx, row.ID, store.Entry{Event: event, Row: &row}))
+	}
+	return err
+}
+
+// liveRun returns a delegation that runs in this process, or nil.
+func (m *Manager) liveRun(id int64) *Run {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.live[id]
+}
+
 // find looks something up in memory, and then on disk.
-func find[T any](ctx context.Context, m *Manager, look func(*store.Store) (T, error)) (found T, log *store.Store, err error) {
-	if log, _ = m.inMemory(false); log != nil {
-		if found, err = look(log); !errors.Is(err, store.ErrNotFound) {
-			return found, log, err
+func find[T any](ctx context.Context, m *Manager, look func(*store.Store) (T, error)) (found T, _ *store.Store, err error) {
+	if memory, _ := m.inMemory(false); memory != nil {
+		found, err = look(memory)
+		if !errors.Is(err, store.ErrNotFound) {
+			return found, memory, err
 		}
 	}
-	if log, err = m.Log(ctx); err == nil {
-		found, err = look(log)
+	disk, err := m.Log(ctx)
+	if err != nil {
+		return found, nil, err
 	}
-	return found, log, err
-}
-
-// A signal wakes all who wait on it.
-type signal struct {
-	mu      sync.Mutex
-	channel chan struct{}
-}
-
-func (s *signal) next() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.channel == nil {
-		s.channel = make(chan struct{})
-	}
-	return s.channel
-}
-
-func (s *signal) raise() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.channel != nil {
-		close(s.channel)
-		s.channel = nil
-	}
+	found, err = look(disk)
+	return found, disk, err
 }

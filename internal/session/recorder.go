@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -16,13 +16,11 @@ const previewCharacters = 500
 // A recorder writes one delegation's log. If the database fails, the delegation goes on without it.
 // Its writes take no context: an aborted delegation must still be recorded.
 type recorder struct {
-	manager *Manager
-	watch   func(store.Event)
-	started time.Time
-	oneShot bool
-	// metered is set if turns and usage come from a broker, not with the steps.
-	metered bool
-	loan    *SuppliedSandbox
+	manager  *Manager
+	watch    func(store.Event)
+	started  time.Time
+	oneShot  bool
+	supplied *SuppliedSandbox
 
 	mu  sync.Mutex
 	log *store.Store
@@ -46,26 +44,32 @@ func newEvent(kind store.EventType, data store.Data) store.Event {
 	return store.Event{Time: store.Timestamp(time.Now()), Type: kind, Data: data}
 }
 
-// append needs mu held. With save it writes the row as well.
-func (r *recorder) append(event store.Event, save bool) {
+// append logs an event. It needs mu held.
+func (r *recorder) append(event store.Event) { r.write(store.Entry{Event: event}) }
+
+// appendWithRow saves the row in the same step. It needs mu held.
+func (r *recorder) appendWithRow(event store.Event) {
+	r.write(store.Entry{Event: event, Row: new(r.row)})
+}
+
+func (r *recorder) write(entry store.Entry) {
 	r.seq++
-	event.Seq = r.seq
-	entry := store.Entry{Event: event}
-	if event.Data.Steer != "" {
-		entry.Delivers, r.delivering = r.delivering[0].ID, r.delivering[1:]
+	entry.Seq = r.seq
+	if entry.Data.Steer != "" {
+		entry.Delivers = r.delivering[0].ID
+		r.delivering = r.delivering[1:]
 	}
-	if save {
-		entry.Row = new(r.row)
-	}
+	r.backlog = append(r.backlog, entry)
 	// After a failure only the end is worth another wait for the database.
-	if r.backlog = append(r.backlog, entry); len(r.backlog) == 1 || r.row.EndedAt != nil {
+	if len(r.backlog) == 1 || r.row.EndedAt != nil {
 		if err := r.flush(); err != nil && !r.failed {
 			r.failed = true
-			r.notices = append(r.notices, fmt.Sprintf("This delegation could not be logged, so it may not be possible to resume it: %v", err))
+			const notice = "This delegation could not be logged, so it may not be possible to resume it: "
+			r.notices = append(r.notices, notice+err.Error())
 		}
 	}
 	if r.watch != nil {
-		r.watch(event)
+		r.watch(entry.Event)
 	}
 }
 
@@ -74,7 +78,8 @@ func (r *recorder) flush() error {
 		return err
 	}
 	last := r.backlog[len(r.backlog)-1]
-	if r.backlog = nil; last.Row != nil && last.Type != store.AgentMessage {
+	r.backlog = nil
+	if last.Row != nil && last.Type != store.AgentMessage {
 		r.manager.statusChanged.raise()
 	}
 	r.manager.logged.raise()
@@ -102,9 +107,12 @@ func (r *recorder) persist(ctx context.Context) {
 func (r *recorder) steers(last bool) (messages []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.delivering, _ = r.log.Steers(context.Background(), r.row, r.lastSteer, last && r.backlog == nil) // they wait for the next look
+	seal := last && r.backlog == nil
+	// After a failure they wait for the next look.
+	r.delivering, _ = r.log.Steers(context.Background(), r.row, r.lastSteer, seal)
 	for _, message := range r.delivering {
-		messages, r.lastSteer = append(messages, message.Text), message.ID
+		messages = append(messages, message.Text)
+		r.lastSteer = message.ID
 	}
 	return messages
 }
@@ -112,21 +120,25 @@ func (r *recorder) steers(last bool) (messages []string) {
 func (r *recorder) setQuestion(question *store.Question) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	event := newEvent(store.QuestionAsked, store.Data{Status: store.InputRequired, Question: question})
-	if question == nil {
+	var event store.Event
+	switch {
+	case question == nil:
 		event = newEvent(store.StatusChanged, store.Data{Status: store.Running})
-	} else if question.Kind == store.AuthQuestion {
-		event.Type, event.Data.Status = store.AuthAsked, store.AuthRequired
+	case question.Kind == store.AuthQuestion:
+		event = newEvent(store.AuthAsked, store.Data{Status: store.AuthRequired, Question: question})
+	default:
+		event = newEvent(store.QuestionAsked, store.Data{Status: store.InputRequired, Question: question})
 	}
-	r.row.Status, r.row.Question = event.Data.Status, question
-	r.append(event, true)
+	r.row.Status = event.Data.Status
+	r.row.Question = question
+	r.appendWithRow(event)
 }
 
 func (r *recorder) setStatus(status store.Status) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.row.Status = status
-	r.append(newEvent(store.StatusChanged, store.Data{Status: status}), true)
+	r.appendWithRow(newEvent(store.StatusChanged, store.Data{Status: status}))
 }
 
 func (r *recorder) notice(notice string) {
@@ -134,7 +146,7 @@ func (r *recorder) notice(notice string) {
 	defer r.mu.Unlock()
 	if r.row.EndedAt == nil {
 		r.notices = append(r.notices, notice)
-		r.append(newEvent(store.StatusChanged, store.Data{Status: r.row.Status, Notice: notice}), false)
+		r.append(newEvent(store.StatusChanged, store.Data{Status: r.row.Status, Notice: notice}))
 	}
 }
 
@@ -142,41 +154,76 @@ func (r *recorder) network(host, refusal string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.row.EndedAt == nil {
-		r.append(newEvent(store.StatusChanged, store.Data{Status: r.row.Status, Network: &store.Network{Host: host, Allowed: refusal == "", Reason: refusal}}), false)
+		decision := &store.Network{Host: host, Allowed: refusal == "", Reason: refusal}
+		r.append(newEvent(store.StatusChanged, store.Data{Status: r.row.Status, Network: decision}))
 	}
 }
 
-func (r *recorder) finish(result agent.Result, how Ending, failure error, capture bool) Outcome {
+// finish logs the end. With capture it keeps the transcript for good.
+func (r *recorder) finish(result report.Result, how Ending, failure error, capture bool) Outcome {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.count(result.Usage)
-	r.row.Question = nil
-	kind, data := store.RunCompleted, store.Data{FinalResponse: result.Answer, StructuredOutput: result.Structured, Usage: r.usage, Changes: r.changes, Verify: r.verify}
-	switch how {
-	case Success:
-		r.row.Status, r.row.Success = store.Completed, 1
-	case Aborted:
-		r.row.Status, r.row.Error = store.Cancelled, failure.Error()
-	case Rejected:
-		r.row.Status, r.row.Error = store.Rejected, failure.Error()
-	default:
-		r.row.Status, r.row.Error = store.Failed, failure.Error()
-	}
-	summary := result.Answer
-	if how != Success {
-		kind, data.Message, data.Reason = store.RunFailed, r.row.Error, string(how)
-		if summary = "Error: " + r.row.Error; how == Rejected {
-			kind = store.RunRejected
-		}
-	}
-	r.row.EndedAt, r.row.DurationSeconds = new(store.Timestamp(time.Now())), new(time.Since(r.started).Round(time.Millisecond).Seconds())
-	r.row.ResultPreview, r.row.Owner = new(fmt.Sprintf("%.*s", previewCharacters, summary)), ""
-	r.append(newEvent(kind, data), true)
+	r.endRow(result.Answer, how, failure)
+	r.appendWithRow(r.lastEvent(result, how))
 	if capture && r.backlog == nil {
 		if err := r.log.Capture(context.Background(), r.row.ID); err != nil {
 			r.notices = append(r.notices, "The transcript could not be captured: "+err.Error())
 		}
 	}
-	return Outcome{Delegation: r.row, Ending: how, Answer: result.Answer, Structured: result.Structured, MalformedCalls: result.MalformedCalls, Usage: r.usage, Notices: slices.Clone(r.notices),
-		Changes: r.changes, Touched: r.touched, Verify: r.verify}
+	return Outcome{
+		Delegation:     r.row,
+		Ending:         how,
+		Answer:         result.Answer,
+		Structured:     result.Structured,
+		MalformedCalls: result.MalformedCalls,
+		Usage:          r.usage,
+		Notices:        slices.Clone(r.notices),
+		Changes:        r.changes,
+		Touched:        r.touched,
+		Verify:         r.verify,
+	}
+}
+
+func (r *recorder) endRow(answer string, how Ending, failure error) {
+	switch how {
+	case Success:
+		r.row.Status = store.Completed
+		r.row.Success = 1
+	case Aborted:
+		r.row.Status = store.Cancelled
+	case Rejected:
+		r.row.Status = store.Rejected
+	default:
+		r.row.Status = store.Failed
+	}
+	summary := answer
+	if how != Success {
+		r.row.Error = failure.Error()
+		summary = "Error: " + r.row.Error
+	}
+	r.row.ResultPreview = new(fmt.Sprintf("%.*s", previewCharacters, summary))
+	r.row.EndedAt = new(store.Timestamp(time.Now()))
+	r.row.DurationSeconds = new(time.Since(r.started).Round(time.Millisecond).Seconds())
+	r.row.Question = nil
+	r.row.Owner = ""
+}
+
+func (r *recorder) lastEvent(result report.Result, how Ending) store.Event {
+	data := store.Data{
+		FinalResponse:    result.Answer,
+		StructuredOutput: result.Structured,
+		Usage:            r.usage,
+		Changes:          r.changes,
+		Verify:           r.verify,
+	}
+	if how == Success {
+		return newEvent(store.RunCompleted, data)
+	}
+	data.Message = r.row.Error
+	data.Reason = string(how)
+	if how == Rejected {
+		return newEvent(store.RunRejected, data)
+	}
+	return newEvent(store.RunFailed, data)
 }

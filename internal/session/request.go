@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,8 +24,9 @@ type Request struct {
 	Prompt, Instructions string
 	// Profile is a file to add to the system prompt.
 	Profile string
-	// Parts is the prompt as a remote agent gets it, if it has several. Target says where that agent is.
-	Parts   []delegate.Part
+	// Parts is the prompt in its parts, if it came so, for a delegate that takes more than text.
+	Parts []delegate.Part
+	// Address says where a delegate on another machine is.
 	Address delegate.Address
 	// OneShot asks for one completion, with no session, tools or container.
 	OneShot bool
@@ -92,15 +92,18 @@ func capped[N ~int | ~int64 | ~float64](key string, asked, fallback, most N) (N,
 		return 0, fmt.Errorf("%s must not be negative", key)
 	case most > 0 && asked > most:
 		return 0, fmt.Errorf("%v is above the policy's limits.%s, %v; ask for less, or raise that", asked, key, most)
-	case asked == 0 && most > 0:
-		return min(cmp.Or(fallback, most), most), nil
+	case asked > 0:
+		return asked, nil
+	case most > 0 && (fallback == 0 || fallback > most):
+		return most, nil
 	}
-	return cmp.Or(asked, fallback), nil
+	return fallback, nil
 }
 
 func (l Limits) within(defaults Limits, caps policy.Limits) (Limits, error) {
 	iterations, errIterations := capped("max_iterations", l.MaxIterations, defaults.MaxIterations, caps.MaxIterations)
 	timeout, errTimeout := capped("timeout", l.Timeout, defaults.Timeout, caps.Timeout)
 	cost, errCost := capped("max_cost_usd", l.MaxCostUSD, defaults.MaxCostUSD, caps.MaxCostUSD)
-	return Limits{iterations, timeout, cost}, errors.Join(errIterations, errTimeout, errCost)
+	limits := Limits{MaxIterations: iterations, Timeout: timeout, MaxCostUSD: cost}
+	return limits, errors.Join(errIterations, errTimeout, errCost)
 }

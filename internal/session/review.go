@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
@@ -26,13 +27,15 @@ func (m *Manager) layerOf(ctx context.Context, id string) (changes.Layer, error)
 		return changes.Layer{}, err
 	}
 	if session.Layer == "" {
-		return changes.Layer{}, fmt.Errorf("session %s ran in mode %s, and only mode staged keeps changes for review", id, session.Mode)
+		return changes.Layer{}, fmt.Errorf("session %s ran in mode %s, and only mode staged keeps changes for review",
+			id, session.Mode)
 	}
 	layer, err := changes.Named(m.host.Env, session.Layer)
-	if err == nil {
-		err = layer.Create(session.Dir) // the session may have failed before it got one
-	}
 	if err != nil {
+		return layer, err
+	}
+	// The session may have failed before it got one.
+	if err := layer.Create(session.Dir); err != nil {
 		return layer, err
 	}
 	return layer, m.settle(ctx, layer)
@@ -41,7 +44,11 @@ func (m *Manager) layerOf(ctx context.Context, id string) (changes.Layer, error)
 // settle gives a container to a layer whose last one was lost in mid-call, since only there can it be read.
 func (m *Manager) settle(ctx context.Context, layer changes.Layer) error {
 	var state changes.State
-	if err := layer.View(func(s *changes.State) error { state = *s; return nil }); err != nil || !state.Unsettled || layer.InUse() {
+	err := layer.View(func(s *changes.State) error {
+		state = *s
+		return nil
+	})
+	if err != nil || !state.Unsettled || layer.InUse() {
 		return err
 	}
 	if state.Staging == "copy" {
@@ -51,19 +58,25 @@ func (m *Manager) settle(ctx context.Context, layer changes.Layer) error {
 	if err != nil {
 		return err
 	}
-	described, err := settings.Sandbox(string(state.Project), string(policy.Staged), nil)
-	var sandbox *box.Sandbox
-	if err == nil {
-		sandbox, err = box.Open(ctx, m.host, box.Config{Sandbox: described, Layer: layer.Dir})
-	}
-	if err == nil {
-		_, err = sandbox.Workspace(ctx)
-		err = errors.Join(err, sandbox.Close())
-	}
+	err = m.startOnce(ctx, settings, string(state.Project), layer)
 	if err != nil && !errors.Is(err, changes.ErrInUse) {
 		return fmt.Errorf("the session was interrupted, and reading its last changes needs a container: %w", err)
 	}
 	return nil
+}
+
+// startOnce starts a sandbox on a layer and closes it, which records what the layer holds.
+func (m *Manager) startOnce(ctx context.Context, settings *config.Config, project string, layer changes.Layer) error {
+	described, err := settings.Sandbox(project, string(policy.Staged), nil)
+	if err != nil {
+		return err
+	}
+	sandbox, err := box.Open(ctx, m.host, box.Config{Sandbox: described, Layer: layer.Dir})
+	if err != nil {
+		return err
+	}
+	_, err = sandbox.Workspace(ctx) // it waits for the start
+	return errors.Join(err, sandbox.Close())
 }
 
 // settleCopy needs no container: what a copy had not recorded went with it.
@@ -91,7 +104,8 @@ func (m *Manager) review(ctx context.Context, id string, paths []string, fromSta
 	var notices []string
 	layer, err := m.layerOf(ctx, id)
 	if err != nil && layer.Dir != "" && layer.Exists() && m.host.Env.StateFull() {
-		notices = append(notices, "The state directory's disk is full, so the last call's changes may be missing here. Make room, and look again.")
+		notices = append(notices, "The state directory's disk is full, so the last call's changes may be missing here. "+
+			"Make room, and look again.")
 	} else if err != nil {
 		return changes.Review{}, err
 	}
@@ -105,7 +119,8 @@ func (m *Manager) review(ctx context.Context, id string, paths []string, fromSta
 		err = layer.MarkShownInPart(review.Revision)
 	}
 	if err != nil && m.host.Env.StateFull() {
-		notices = append(notices, "The state directory's disk is full, so this review is not on record. To apply just what it shows, name its revision.")
+		notices = append(notices, "The state directory's disk is full, so this review is not on record. "+
+			"To apply just what it shows, name its revision.")
 		err = nil
 	}
 	review.Notices = notices
@@ -114,7 +129,8 @@ func (m *Manager) review(ctx context.Context, id string, paths []string, fromSta
 
 // claim returns a session's layer, which no delegation can take until it is released.
 func (m *Manager) claim(ctx context.Context, id string) (layer changes.Layer, release func(), err error) {
-	if layer, err = m.layerOf(ctx, id); err != nil {
+	layer, err = m.layerOf(ctx, id)
+	if err != nil {
 		return layer, nil, err
 	}
 	release, err = layer.Claim()

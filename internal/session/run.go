@@ -2,63 +2,14 @@ package session
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"sync/atomic"
-	"time"
+	"runtime/debug"
 
-	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate"
-	"github.com/paddock/paddock/internal/delegate/a2a"
-	"github.com/paddock/paddock/internal/delegate/agentcli"
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/store"
 )
-
-// Ending names the way in which a delegation ended.
-type Ending string
-
-// The endings.
-const (
-	Success       Ending = "success"
-	MaxIterations Ending = "error_max_turns"
-	MaxCost       Ending = "error_max_budget_usd"
-	Repetition    Ending = "error_repetition"
-	Misfit        Ending = "error_max_structured_output_retries"
-	NoModel       Ending = "error_model_endpoint"
-	TimedOut      Ending = "error_timeout"
-	Aborted       Ending = "error_aborted"
-	NoSandbox     Ending = "error_sandbox_unavailable"
-	NoAgent       Ending = "error_agent_unavailable"
-	Rejected      Ending = "error_rejected"
-	Interrupted   Ending = "error_interrupted"
-	Failure       Ending = "error_during_execution"
-)
-
-var (
-	errTimedOut = errors.New("timed out")
-	errAborted  = errors.New("aborted by the caller")
-)
-
-// Outcome is a delegation that has ended.
-type Outcome struct {
-	store.Delegation
-	Ending Ending
-	// Answer is the final answer, or else what the delegate had learned.
-	Answer string
-	// Structured is the answer as JSON, if a schema was given.
-	Structured     json.RawMessage
-	Usage          *store.Usage
-	Notices        []string
-	MalformedCalls int
-	Agent          string
-	Dir            string
-	// Changes and Verify are nil unless there were any. Touched has lines of `git status --porcelain`.
-	Changes *store.Changes
-	Touched []string
-	Verify  *store.Verification
-}
 
 // Run is a delegation of this process.
 type Run struct {
@@ -67,13 +18,10 @@ type Run struct {
 	Session *store.Session
 
 	recorder
-	manager *Manager
 	plan    *plan
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	answers chan store.Message
-	// reply is the answer to a remote agent, which may hold a credential.
-	reply   atomic.Pointer[delegate.Reply]
 	done    chan struct{}
 	outcome Outcome
 
@@ -88,13 +36,14 @@ func (r *Run) Abort() { r.cancel(errAborted) }
 
 func (r *Run) run() {
 	m := r.manager
-	defer context.AfterFunc(m.ctx, func() { r.cancel(errShutdown) })()
+	defer context.AfterFunc(m.ctx, func() { r.cancel(delegate.ErrInterrupted) })()
 	result, err := r.execute()
 	if cause := context.Cause(r.ctx); err != nil && cause != nil {
 		err = cause
 	}
 	r.outcome = r.finish(result, ending(err), err, r.plan.Capture)
-	r.outcome.Dir, r.outcome.Agent = r.plan.sandbox.Dir, r.plan.Agent
+	r.outcome.Dir = r.plan.sandbox.Dir
+	r.outcome.Agent = r.plan.Agent
 	r.cancel(nil)
 	m.mu.Lock()
 	delete(m.live, r.row.ID)
@@ -104,108 +53,99 @@ func (r *Run) run() {
 	m.prune(r.log, r.plan.config.Sessions)
 }
 
-func (r *Run) takeSlot(ctx context.Context) (err error) {
-	release, err := r.manager.slots.take(ctx, func() { r.plan.Progress("Waiting for another delegation to end") }, r.plan.queues...)
-	if err == nil {
-		r.release = release
+func (r *Run) takeSlot(ctx context.Context) error {
+	waiting := func() { r.plan.Progress("Waiting for another delegation to end") }
+	release, err := r.manager.slots.take(ctx, waiting, r.plan.queues...)
+	if err != nil {
+		return err
 	}
-	return err
+	r.release = release
+	return nil
 }
 
-func (r *Run) execute() (_ agent.Result, err error) {
+// execute waits for the run's turn, gets the sandbox that its delegate needs, and lets that work.
+func (r *Run) execute() (_ report.Result, err error) {
 	// A fault of ours must not take the other delegations with it.
 	defer func() {
 		if fault := recover(); fault != nil {
+			r.manager.host.Log.Debug("recovered from a panic", "delegation", r.First.ID, "stack", string(debug.Stack()))
 			err = fmt.Errorf("internal error: %v", fault)
 		}
 	}()
 	if err := r.takeSlot(r.ctx); err != nil {
-		return agent.Result{}, err
+		return report.Result{}, err
 	}
-	defer func() { r.release() }()
+	defer func() { r.release() }() // a question gives up the slot, and takes another
 	r.setStatus(store.Running)
-	p := r.plan
-	if p.sandbox.Layer != "" {
+	if r.plan.sandbox.Layer != "" {
 		r.manager.host.Env.Reserve()
 	}
-	if p.Supplied == nil {
-		p.sandbox.Notify, p.sandbox.Network = r.notice, r.network
-	}
-	p.sandbox.Progress = p.Progress
-	var sandbox *box.Sandbox
-	equipped := p.sandbox
-	needed, err := p.delegate.equip(r, &equipped)
-	switch {
-	case err != nil || !needed:
-	case p.Supplied != nil:
-		sandbox, err = p.Supplied.Open(r.ctx, equipped)
-	default:
-		if sandbox, err = box.Open(r.ctx, r.manager.host, equipped); err == nil {
-			defer r.closeSandbox(sandbox)
-		}
-	}
+	r.watchSandbox()
+	needs, err := r.plan.delegate.Prepare(r.ctx, reporter{r})
 	if err != nil {
-		return agent.Result{}, err
+		return report.Result{}, err
 	}
+	if !needs.Sandbox {
+		return r.work(nil)
+	}
+	sandbox, err := r.openSandbox(needs)
+	if err != nil {
+		return report.Result{}, err
+	}
+	if r.plan.Supplied == nil {
+		defer r.closeSandbox(sandbox)
+	}
+	return r.work(sandbox)
+}
+
+// work lets the delegate work, for as long as the limit allows.
+func (r *Run) work(sandbox *box.Sandbox) (report.Result, error) {
 	ctx, cancel := context.WithCancelCause(r.ctx)
 	defer cancel(nil)
-	r.clock = clock{left: p.Limits.Timeout, expire: func() {
-		cancel(fmt.Errorf("%w after %s; allow more time or narrow the task", errTimedOut, p.Limits.Timeout))
-	}}
+	timeout := r.plan.Limits.Timeout
+	expire := func() {
+		cancel(fmt.Errorf("%w after %s; allow more time or narrow the task", errTimedOut, timeout))
+	}
+	r.clock = clock{left: timeout, expire: expire}
 	r.clock.resume()
 	defer r.clock.pause()
-	return p.delegate.work(ctx, r, sandbox)
+	return r.plan.delegate.Work(ctx, sandbox, reporter{r}, r.conversation())
+}
+
+// watchSandbox has the run's sandboxes report to it, that of verify too.
+func (r *Run) watchSandbox() {
+	p := r.plan
+	p.sandbox.Progress = p.Progress
+	if p.Supplied == nil {
+		p.sandbox.Notify = r.notice
+		p.sandbox.Network = r.network
+	}
+}
+
+func (r *Run) openSandbox(needs delegate.Needs) (*box.Sandbox, error) {
+	described := r.plan.sandbox
+	if needs.Image != nil {
+		described.Policy.Image = *needs.Image
+	}
+	if needs.Local != nil {
+		described.Local = needs.Local
+	}
+	if r.plan.Supplied != nil {
+		return r.plan.Supplied.Open(r.ctx, described)
+	}
+	return box.Open(r.ctx, r.manager.host, described)
 }
 
 // closeSandbox releases the container, which a follow-up gets anew.
 func (r *Run) closeSandbox(sandbox *box.Sandbox) {
 	if !sandbox.Writable() {
-		// The caller gets its answer without waiting for the engine. A container that cannot be removed ends all the same.
-		r.manager.work.Go(func() { _ = sandbox.Close() })
+		// The caller gets its answer without waiting for the engine.
+		// A container that cannot be removed ends all the same.
+		r.manager.work.Go(func() { r.manager.host.LogCleanUp("close a sandbox", sandbox.Close()) })
 		return
 	}
 	if err := sandbox.Close(); err != nil {
 		r.notice("The sandbox did not close cleanly: " + err.Error())
 	}
-	conclude(r.ctx, r.plan, &r.recorder, sandbox.Touched())
-}
-
-func ending(err error) Ending {
-	if err == nil {
-		return Success
-	}
-	// An error can have several causes. The first is the one to act on.
-	for _, e := range []struct {
-		cause error
-		how   Ending
-	}{
-		{errAborted, Aborted}, {errShutdown, Interrupted}, {errTimedOut, TimedOut}, {agent.ErrMaxIterations, MaxIterations}, {agent.ErrMaxCost, MaxCost},
-		{agentcli.ErrUnavailable, NoAgent}, {agent.ErrEndpoint, NoModel}, {agent.ErrRepetition, Repetition}, {agent.ErrOutputSchema, Misfit},
-		{a2a.ErrRejected, Rejected}, {box.ErrUnavailable, NoSandbox},
-	} {
-		if errors.Is(err, e.cause) {
-			return e.how
-		}
-	}
-	return Failure
-}
-
-// A clock is a timeout that stands still while the delegate waits for its caller. With no time it never expires.
-type clock struct {
-	left   time.Duration
-	expire func()
-	since  time.Time
-	timer  *time.Timer
-}
-
-func (c *clock) resume() {
-	if c.left > 0 {
-		c.since, c.timer = time.Now(), time.AfterFunc(c.left, c.expire)
-	}
-}
-
-func (c *clock) pause() {
-	if c.timer != nil && c.timer.Stop() {
-		c.left = max(c.left-time.Since(c.since), 1)
-	}
+	r.conclude(sandbox.Touched())
 }

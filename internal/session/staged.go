@@ -2,7 +2,6 @@ package session
 
 import (
 	"cmp"
-	"context"
 	"strings"
 	"time"
 
@@ -22,51 +21,73 @@ const (
 
 // conclude reports what a delegate changed, and gathers the evidence that was asked for.
 // For mode read-write, touched lists the changes.
-func conclude(ctx context.Context, p *plan, r *recorder, touched []string) {
-	summary := store.Changes{Files: len(touched), Direct: true}
-	if layer := changes.At(p.manager.host.Env, p.sandbox.Layer); layer.Dir != "" {
-		review, err := layer.Review(nil)
+func (r *Run) conclude(touched []string) {
+	var summary store.Changes
+	if r.plan.sandbox.Layer == "" {
+		list := text.Clip(strings.Join(touched, "\n"), verifyTail)
+		summary = store.Changes{
+			Files:   len(touched),
+			Direct:  true,
+			Summary: text.Count(len(touched), "file") + " changed\n" + list,
+		}
+	} else {
+		review, err := r.reviewLayer()
 		if err != nil {
 			r.notice("The staged changes cannot be read: " + err.Error())
 			return
 		}
-		if layer.Unsettled() {
-			r.notice("The container was lost, so the last call's changes may be missing here. A review looks for them again.")
+		summary = store.Changes{
+			Revision: review.Revision,
+			Files:    len(review.Files),
+			Withheld: len(review.Withheld),
+			Summary:  review.Summary(summaryLines),
 		}
-		summary = store.Changes{Revision: review.Revision, Files: len(review.Files), Withheld: len(review.Withheld), Summary: review.Summary(summaryLines)}
 		for _, change := range review.Files {
 			touched = append(touched, change.Porcelain())
 		}
-	} else {
-		summary.Summary = text.Count(len(touched), "file") + " changed\n" + text.Clip(strings.Join(touched, "\n"), verifyTail)
 	}
 	r.changed(summary, touched)
-	verify := cmp.Or(p.Verify, p.sandbox.Policy.Verify)
-	switch {
-	case verify == "" || ctx.Err() != nil:
-	case len(touched) == 0:
-		if p.Verify != "" {
-			r.notice("verify was not run, since no file changed.")
-		}
-	default:
-		p.Progress("Verifying: " + text.Line(verify, 200))
-		verification := store.Verification{Command: text.Clip(verify, verifyTail)}
-		report, code, err := box.Verify(ctx, p.manager.host, p.sandbox, verify, max(verifyTimeout, p.sandbox.Policy.Limits.CommandTimeout))
-		if err != nil {
-			verification.Output = text.Clip("not run: "+err.Error(), verifyTail)
-		} else {
-			verification.ExitCode, verification.Output = &code, text.Tail(report, verifyTail)
-		}
-		r.verified(verification)
+	command := cmp.Or(r.plan.Verify, r.plan.sandbox.Policy.Verify)
+	if command == "" || r.ctx.Err() != nil {
+		return
 	}
+	if len(touched) > 0 {
+		r.verified(r.runVerify(command))
+	} else if r.plan.Verify != "" {
+		r.notice("verify was not run, since no file changed.")
+	}
+}
+
+func (r *Run) reviewLayer() (changes.Review, error) {
+	layer := changes.At(r.manager.host.Env, r.plan.sandbox.Layer)
+	review, err := layer.Review(nil)
+	if err == nil && layer.Unsettled() {
+		r.notice("The container was lost, so the last call's changes may be missing here. A review looks for them again.")
+	}
+	return review, err
+}
+
+func (r *Run) runVerify(command string) store.Verification {
+	r.plan.Progress("Verifying: " + text.Line(command, 200))
+	verification := store.Verification{Command: text.Clip(command, verifyTail)}
+	timeout := max(verifyTimeout, r.plan.sandbox.Policy.Limits.CommandTimeout)
+	output, code, err := box.Verify(r.ctx, r.manager.host, r.plan.sandbox, command, timeout)
+	if err != nil {
+		verification.Output = text.Clip("not run: "+err.Error(), verifyTail)
+		return verification
+	}
+	verification.ExitCode = &code
+	verification.Output = text.Tail(output, verifyTail)
+	return verification
 }
 
 func (r *recorder) changed(summary store.Changes, touched []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.changes, r.touched = &summary, touched
+	r.changes = &summary
+	r.touched = touched
 	for _, line := range touched[:min(len(touched), maxFileEvents)] {
-		r.append(newEvent(store.FileChanged, store.Data{Change: strings.TrimSpace(line[:2]), Path: line[3:]}), false)
+		r.append(newEvent(store.FileChanged, store.Data{Change: strings.TrimSpace(line[:2]), Path: line[3:]}))
 	}
 }
 

@@ -21,16 +21,19 @@ func (e *RequestError) Unwrap() error { return e.Err }
 // Start checks and logs the requests, all or none, and returns while they wait for their turn.
 // They outlive ctx. An error about one of them is a *RequestError.
 func (m *Manager) Start(ctx context.Context, requests ...Request) ([]*Run, error) {
-	runs, named := make([]*Run, len(requests)), map[string]bool{}
+	runs := make([]*Run, len(requests))
+	named := map[string]bool{}
 	for i, request := range requests {
 		p, err := m.plan(ctx, request)
-		if id := request.SessionID; err == nil && id != "" && named[id] {
-			err = fmt.Errorf("the id %q is given twice", id)
-		}
 		if err != nil {
-			return nil, &RequestError{i, err}
+			return nil, &RequestError{Index: i, Err: err}
 		}
-		named[request.SessionID], runs[i] = true, m.newRun(p)
+		id := request.SessionID
+		if id != "" && named[id] {
+			return nil, &RequestError{Index: i, Err: fmt.Errorf("the id %q is given twice", id)}
+		}
+		named[id] = true
+		runs[i] = m.newRun(p)
 	}
 	if err := errors.Join(context.Cause(m.ctx), m.begin(runs)); err != nil {
 		return nil, err
@@ -38,7 +41,8 @@ func (m *Manager) Start(ctx context.Context, requests ...Request) ([]*Run, error
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, r := range runs {
-		r.First, m.live[r.row.ID] = r.row, r
+		r.First = r.row
+		m.live[r.row.ID] = r
 		m.work.Go(r.run)
 	}
 	if !m.listening {
@@ -61,49 +65,78 @@ func (m *Manager) Run(ctx context.Context, request Request) (Outcome, error) {
 }
 
 func (m *Manager) newRun(p *plan) *Run {
-	r := &Run{manager: m, plan: p, done: make(chan struct{}), answers: make(chan store.Message, 1)}
+	started := time.Now()
+	r := &Run{
+		Session: p.session,
+		plan:    p,
+		done:    make(chan struct{}),
+		answers: make(chan store.Message, 1),
+		recorder: recorder{
+			manager:  m,
+			watch:    p.Watch,
+			started:  started,
+			oneShot:  p.OneShot,
+			supplied: p.Supplied,
+		},
+	}
+	r.row = store.Delegation{
+		Tool:      p.Tool,
+		Backend:   p.backend,
+		Model:     p.model,
+		Task:      p.Prompt,
+		StartedAt: store.Timestamp(started),
+		Status:    store.Queued,
+		Host:      m.host.Ancestors().Caller(),
+		Role:      p.Role,
+		Metadata:  p.Metadata,
+	}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
-	r.recorder = recorder{manager: m, watch: p.Watch, started: time.Now(), oneShot: p.OneShot, loan: p.Supplied, row: store.Delegation{
-		Tool: p.Tool, Backend: p.backend.Name, Model: p.backend.Model, Task: p.Prompt, Status: store.Queued,
-		Host: m.host.Ancestors().Caller(), Role: p.Role, Metadata: p.Metadata,
-	}}
-	r.row.StartedAt, r.Session = store.Timestamp(r.started), p.session
 	return r
 }
 
 // begin writes the rows before any work, so that a crash leaves a trace. If the database fails, they go to memory.
 func (m *Manager) begin(runs []*Run) error {
-	write := func(log *store.Store, owner string) error {
-		starts := make([]store.Start, len(runs))
-		for i, r := range runs {
-			r.log, r.row.Owner, r.seq = log, owner, 1
-			starts[i] = store.Start{Session: r.Session, Row: &r.row, Event: newEvent(store.RunStarted, store.Data{Prompt: r.row.Task})}
-		}
-		err := log.Begin(m.ctx, starts...)
-		for i, r := range runs {
-			if starts[i].Event.Seq = 1; err == nil && r.watch != nil {
-				r.watch(starts[i].Event)
-			}
-		}
-		return err
-	}
 	// A follow-up stays with its conversation.
 	home := runs[0].plan.log
-	log, self, err := m.open(m.ctx)
-	if err == nil && (home == nil || home == log) {
-		if err = write(log, self.ID); err == nil || home != nil || errors.Is(err, store.ErrRunning) {
-			return err
+	disk, self, errDisk := m.open(m.ctx)
+	if errDisk == nil && (home == nil || home == disk) {
+		errDisk = m.beginIn(disk, self.ID, runs)
+		if errDisk == nil || home != nil || errors.Is(errDisk, store.ErrRunning) {
+			return errDisk
 		}
 	}
-	memory, memoryErr := m.inMemory(true)
-	if memoryErr != nil {
-		return errors.Join(err, memoryErr)
+	memory, err := m.inMemory(true)
+	if err != nil {
+		return errors.Join(errDisk, err)
 	}
-	if memoryErr = write(memory, "this process"); memoryErr != nil || err == nil {
-		return memoryErr
+	if err := m.beginIn(memory, "this process", runs); err != nil {
+		return err
 	}
-	for _, r := range runs {
-		r.notice(fmt.Sprintf("This delegation could not be logged, so it cannot be resumed after a restart: %v", err))
+	if errDisk != nil {
+		for _, r := range runs {
+			r.notice("This delegation could not be logged, so it cannot be resumed after a restart: " + errDisk.Error())
+		}
+	}
+	return nil
+}
+
+func (m *Manager) beginIn(log *store.Store, owner string, runs []*Run) error {
+	starts := make([]store.Start, len(runs))
+	for i, r := range runs {
+		r.log = log
+		r.row.Owner = owner
+		r.seq = 1
+		event := newEvent(store.RunStarted, store.Data{Prompt: r.row.Task})
+		event.Seq = r.seq
+		starts[i] = store.Start{Session: r.Session, Row: &r.row, Event: event}
+	}
+	if err := log.Begin(m.ctx, starts...); err != nil {
+		return err
+	}
+	for i, r := range runs {
+		if r.watch != nil {
+			r.watch(starts[i].Event)
+		}
 	}
 	return nil
 }
@@ -120,7 +153,9 @@ func (m *Manager) listen() {
 		}
 		m.mu.Lock()
 		m.listening = len(m.live) > 0
-		log, self, listening := m.disk, m.owner, m.listening
+		listening := m.listening
+		log := m.disk
+		self := m.owner
 		m.mu.Unlock()
 		if !listening {
 			return
@@ -134,15 +169,16 @@ func (m *Manager) listen() {
 	}
 }
 
+// deliver hands an abort or an answer to a delegation of this process. A delegate fetches its steers itself.
 func (m *Manager) deliver(message store.Message) {
-	m.mu.Lock()
-	r := m.live[message.Delegation]
-	m.mu.Unlock()
-	switch {
-	case r == nil:
-	case message.Kind == store.Abort:
+	r := m.liveRun(message.Delegation)
+	if r == nil {
+		return
+	}
+	switch message.Kind {
+	case store.Abort:
 		r.Abort()
-	case message.Kind == store.Answer:
+	case store.Answer:
 		select {
 		case r.answers <- message:
 		default: // it stays in the inbox
@@ -156,5 +192,5 @@ func (m *Manager) Check(ctx context.Context, request Request) (backend, model st
 	if err != nil {
 		return "", "", err
 	}
-	return p.backend.Name, p.backend.Model, nil
+	return p.backend, p.model, nil
 }

@@ -1,18 +1,12 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/paddock/paddock/internal/store"
 )
-
-// pollInterval is how soon a change by another process is seen.
-const pollInterval = 200 * time.Millisecond
 
 // View is a session at one moment.
 type View struct {
@@ -37,19 +31,25 @@ func (v View) Turns() (turns int) {
 
 // Spent sums the session's usage and cost. Either is nil if it is unknown.
 func (v View) Spent() (usage *store.Usage, cost *float64) {
-	known, total := true, 0.0
+	var tokens store.Usage
+	var total float64
+	unpriced := false
 	for _, row := range v.Rows {
 		if row.TotalTokens != nil && row.PromptTokens != nil && row.CompletionTokens != nil {
-			sum := *cmp.Or(usage, &store.Usage{})
-			usage = &store.Usage{Prompt: sum.Prompt + *row.PromptTokens, Cached: sum.Cached + row.CachedTokens, Completion: sum.Completion + *row.CompletionTokens, Total: sum.Total + *row.TotalTokens}
+			tokens.Prompt += *row.PromptTokens
+			tokens.Cached += row.CachedTokens
+			tokens.Completion += *row.CompletionTokens
+			tokens.Total += *row.TotalTokens
+			usage = &tokens
 		}
 		if row.CostUSD != nil {
-			total, cost = total+*row.CostUSD, &total
+			total += *row.CostUSD
+			cost = &total
 		} else if row.Iterations != nil && *row.Iterations > 0 {
-			known = false
+			unpriced = true
 		}
 	}
-	if !known {
+	if unpriced {
 		return usage, nil
 	}
 	return usage, cost
@@ -78,7 +78,7 @@ func view(ctx context.Context, log *store.Store, session store.Session) (View, e
 	if err == nil && len(rows) == 0 {
 		err = fmt.Errorf("session %s has just been forgotten: %w", session.ID, store.ErrNotFound)
 	}
-	return View{session, rows, log}, err
+	return View{Session: session, Rows: rows, log: log}, err
 }
 
 // View returns the session with the given id.
@@ -123,70 +123,24 @@ func (m *Manager) Views(ctx context.Context) (views []View, _ error) {
 	if err != nil && memory == nil {
 		return nil, err
 	}
-	for _, log := range slices.DeleteFunc([]*store.Store{memory, disk}, func(log *store.Store) bool { return log == nil }) {
+	for _, log := range []*store.Store{memory, disk} {
+		if log == nil {
+			continue
+		}
 		sessions, err := log.Sessions(ctx)
 		if err != nil {
 			return nil, err
 		}
 		for _, session := range sessions {
-			if v, err := view(ctx, log, session); err == nil {
-				views = append(views, v)
-			} else if !errors.Is(err, store.ErrNotFound) {
+			v, err := view(ctx, log, session)
+			if errors.Is(err, store.ErrNotFound) {
+				continue // it has just been forgotten
+			}
+			if err != nil {
 				return nil, err
 			}
+			views = append(views, v)
 		}
 	}
 	return views, nil
-}
-
-// await calls check at each raise of the signal and each poll, until it is done or the time is up.
-func await(ctx context.Context, s *signal, limit time.Duration, check func() (done bool, _ error)) (timedOut bool, _ error) {
-	for deadline := time.After(limit); ; {
-		raised := s.next()
-		if done, err := check(); done || err != nil {
-			return false, err
-		}
-		select {
-		case <-raised:
-		case <-time.After(pollInterval):
-		case <-deadline:
-			return true, nil
-		case <-ctx.Done():
-			return false, context.Cause(ctx)
-		}
-	}
-}
-
-// Wait returns the sessions once one has ended, or with all every one, or any asks a question.
-// A question cannot wait for the rest: they may be waiting for the caller too.
-func (m *Manager) Wait(ctx context.Context, ids []string, all bool, limit time.Duration) (views []View, timedOut bool, err error) {
-	views = make([]View, len(ids))
-	timedOut, err = await(ctx, &m.statusChanged, limit, func() (_ bool, err error) {
-		ended, asked := 0, false
-		for i, id := range ids {
-			if views[i].log == nil || views[i].Last().Owner != "" {
-				if views[i], err = m.View(ctx, id); err != nil {
-					return false, err
-				}
-			}
-			if asked = asked || views[i].Last().Question != nil; views[i].Last().Owner == "" {
-				ended++
-			}
-		}
-		return asked || ended == len(ids) || ended > 0 && !all, nil
-	})
-	return views, timedOut, err
-}
-
-// Poll returns a delegation and its events after the given number, once there are any or it has ended or asks.
-func (m *Manager) Poll(ctx context.Context, id int64, after, most int, limit time.Duration) (row store.Delegation, events []store.Event, err error) {
-	_, err = await(ctx, &m.logged, limit, func() (_ bool, err error) {
-		var v View
-		// The row is read first, so that a status that is final never comes before its last events.
-		if v, row, err = m.ViewRun(ctx, id); err == nil {
-			events, err = v.Events(ctx, row, after, most)
-		}
-		return len(events) > 0 || row.Owner == "" || row.Question != nil, err
-	})
-	return row, events, err
 }

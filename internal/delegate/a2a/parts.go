@@ -23,7 +23,8 @@ func outgoing(parts []delegate.Part) (sent []*protocol.Part) {
 		case p.Type == "file":
 			part = protocol.NewFileURLPart(protocol.URL(p.URI), p.MediaType)
 		}
-		part.Filename, part.MediaType = p.Name, p.MediaType
+		part.Filename = p.Name
+		part.MediaType = p.MediaType
 		sent = append(sent, part)
 	}
 	return sent
@@ -37,7 +38,13 @@ func incoming(received protocol.ContentParts) (parts []delegate.Part) {
 		case part.Data() != nil:
 			parts = append(parts, delegate.Part{Type: "data", Data: jsonx.Raw(part.Data())})
 		case part.URL() != "" || part.Raw() != nil:
-			parts = append(parts, delegate.Part{Type: "file", Name: part.Filename, MediaType: part.MediaType, URI: string(part.URL()), Bytes: part.Raw()})
+			parts = append(parts, delegate.Part{
+				Type:      "file",
+				Name:      part.Filename,
+				MediaType: part.MediaType,
+				URI:       string(part.URL()),
+				Bytes:     part.Raw(),
+			})
 		default:
 			parts = append(parts, delegate.TextPart(part.Text()))
 		}

@@ -9,15 +9,16 @@ import (
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-// guard notes the credentials in use, in case the agent repeats one.
-func (j *Job) guard() {
-	j.secrets = slices.AppendSeq(append(j.secrets, j.Target.Token), maps.Values(j.Target.Headers))
+// noteSecrets notes the credentials in use, in case the agent repeats one.
+func (r *remote) noteSecrets() {
+	r.secrets = append(r.secrets, r.address.Token)
+	r.secrets = slices.AppendSeq(r.secrets, maps.Values(r.address.Headers))
 }
 
-func (j *Job) redact(s string) string { return text.Redact(s, j.secrets...) }
+func (r *remote) redact(s string) string { return text.Redact(s, r.secrets...) }
 
-func (j *Job) redactJSON(data []byte) []byte {
-	if redacted := []byte(j.redact(string(data))); json.Valid(redacted) {
+func (r *remote) redactJSON(data []byte) []byte {
+	if redacted := []byte(r.redact(string(data))); json.Valid(redacted) {
 		return redacted
 	}
 	return jsonx.Raw("[redacted]")

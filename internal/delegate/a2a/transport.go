@@ -18,58 +18,71 @@ import (
 
 const maxResponse = 64 << 20
 
-// Check refuses a target that the user has not allowed.
-func Check(t delegate.Address, table config.Agent) error {
-	for name, value := range t.Headers {
+// checkAddress refuses an address that the user has not allowed.
+func checkAddress(a delegate.Address, table config.Agent) error {
+	for name, value := range a.Headers {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return fmt.Errorf("the header %.40q is not valid in HTTP", name)
 		}
 	}
-	address, err := url.Parse(t.URL)
+	address, err := url.Parse(a.URL)
 	switch {
-	case t.URL == "":
-		return errors.New("agent a2a needs an agent: give backend_config.agent_url, or set base_url under [agents.a2a] in config.toml")
+	case a.URL == "":
+		return errors.New("agent a2a needs an agent: give backend_config.agent_url, " +
+			"or set base_url under [agents.a2a] in config.toml")
 	case err != nil, address.User != nil, address.RawQuery != "":
 		return errors.New("agent_url must be a plain URL; give a credential as auth_token or in headers")
-	case !httpguts.ValidHeaderFieldValue(t.Token):
+	case !httpguts.ValidHeaderFieldValue(a.Token):
 		return errors.New("auth_token holds a line break; paste it again")
 	}
 	return allowed(table, address)
 }
 
 func allowed(table config.Agent, address *url.URL) error {
-	if slices.ContainsFunc(append([]string{table.BaseURL}, table.Allow...), func(entry string) bool {
-		base, err := url.Parse(entry)
-		return err == nil && entry != "" && sameOrigin(base, address) && !strings.Contains(address.Path, "..") &&
-			strings.HasPrefix(path.Join("/", address.Path)+"/", strings.TrimSuffix(path.Join("/", base.Path), "/")+"/")
-	}) {
+	covers := func(entry string) bool { return isUnder(address, entry) }
+	if covers(table.BaseURL) || slices.ContainsFunc(table.Allow, covers) {
 		return nil
 	}
-	return fmt.Errorf("the remote agent at %.200q is not allowed; the user can add it to allow under [agents.a2a] in config.toml", address.Redacted())
+	return fmt.Errorf("the remote agent at %.200q is not allowed; "+
+		"the user can add it to allow under [agents.a2a] in config.toml", address.Redacted())
+}
+
+// isUnder reports whether an address is an entry's URL, or below that by whole segments of the path.
+func isUnder(address *url.URL, entry string) bool {
+	base, err := url.Parse(entry)
+	if err != nil || entry == "" || !sameOrigin(base, address) || strings.Contains(address.Path, "..") {
+		return false
+	}
+	prefix := strings.TrimSuffix(path.Join("/", base.Path), "/") + "/"
+	return strings.HasPrefix(path.Join("/", address.Path)+"/", prefix)
 }
 
 func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host) }
 
 // RoundTrip judges every request, since the agent's card and its redirects name further URLs.
-func (j *Job) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := allowed(j.Table, request.URL); err != nil {
+func (r *remote) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := allowed(r.table, request.URL); err != nil {
 		return nil, err
 	}
-	if home, _ := url.Parse(j.Target.URL); sameOrigin(home, request.URL) {
+	if home, _ := url.Parse(r.address.URL); sameOrigin(home, request.URL) {
 		request = request.Clone(request.Context())
-		for name, value := range j.Target.Headers {
+		for name, value := range r.address.Headers {
 			request.Header.Set(name, value)
 		}
-		if j.Target.Token != "" {
-			request.Header.Set("Authorization", "Bearer "+j.Target.Token)
+		if r.address.Token != "" {
+			request.Header.Set("Authorization", "Bearer "+r.address.Token)
 		}
 	}
 	response, err := http.DefaultTransport.RoundTrip(request)
-	if err == nil {
-		response.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.LimitReader(response.Body, maxResponse), response.Body}
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	response.Body = limitedBody{Reader: io.LimitReader(response.Body, maxResponse), Closer: response.Body}
+	return response, nil
+}
+
+// limitedBody is a response's body that ends at maxResponse.
+type limitedBody struct {
+	io.Reader
+	io.Closer
 }

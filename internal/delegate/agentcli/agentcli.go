@@ -3,209 +3,189 @@
 package agentcli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
-	"sync"
-	"time"
 
-	"github.com/paddock/paddock/agent"
+	"github.com/google/uuid"
+
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/agentcli/broker"
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/host"
-	"github.com/paddock/paddock/internal/store"
-	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/policy"
 )
 
 const (
-	installDir     = "/.paddock/agent"
-	pidFile        = wire.HomeDir + "/.agent.pid"
-	interruptGrace = 2 * time.Second
-	placeholder    = "paddock-placeholder"
-	maxLine        = 16 << 20
-	maxPrinted     = 256 << 20
-	maxRefusals    = 5
+	installDir = "/.paddock/agent"
+	// placeholder is what a CLI gets for a credential.
+	placeholder = "paddock-placeholder"
+	// maxRefusals bounds the notices about requests that the broker refused.
+	maxRefusals = 5
 )
 
-// ErrUnavailable is matched when the CLI or its credential is missing.
-var ErrUnavailable = errors.New("unavailable")
-
-// A vendor is what differs between the CLIs.
+// vendor is what differs between the CLIs.
 type vendor struct {
+	// These are the defaults of its table in config.toml.
 	version, baseURL, models string
+	// anthropic is set if it speaks the Messages API, and not the Responses API.
+	anthropic bool
 	// npmSpec names the package for a version and an architecture, "x64" or "arm64".
 	npmSpec func(version, arch string) string
 	// conversation is the directory from which it resumes.
 	conversation string
-	check        func(*Job) error
+	// check refuses, by name, what it cannot honour.
+	check func(delegate.Job) error
 	// command returns how to start it, by a path that may be a glob, and the files that it needs.
-	command func(j *Job, instructions string) (box.Command, map[string]string)
+	command func(w *worker, instructions string) (box.Command, map[string]string)
 	parse   func(t *turn, line []byte)
 }
 
-var vendors = map[string]*vendor{config.Claude: &claude, config.Codex: &codex}
+// kind is one vendor's CLI.
+type kind struct {
+	host   *host.Host
+	vendor vendor
+}
 
-// Job is one delegation to a CLI.
-type Job struct {
-	Host     *host.Host
-	Name     string
-	Settings *config.Config
-	Policy   policy.Policy
-	// State names the file that keeps the conversation between sandboxes. Empty keeps none.
-	State                       string
-	Model, Effort, Instructions string
-	ContextTokens, MaxTurns     int
-	MaxCostUSD                  float64
+func (k kind) Forget(state string) error { return forgetState(k.host.Env, state) }
 
-	// Observe is told each step, and Emit what is not one.
-	Observe func(agent.Event)
-	Emit    func(store.EventType, store.Data)
-	Metered func(turns int, used agent.Usage)
-	Notice  func(string)
+func (k kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegate, delegate.Plan, error) {
+	if err := errors.Join(k.check(job), job.Refuse(map[string]bool{"extensions": job.Extensions})); err != nil {
+		return nil, delegate.Plan{}, err
+	}
+	table := settings.Agent(job.Agent)
+	plan := delegate.Plan{Model: cmp.Or(job.Model, table.Model)}
+	if job.Session.ID != "" {
+		plan.State = cmp.Or(job.Session.State, uuid.NewString())
+		plan.Tools = slices.DeleteFunc(slices.Clone(job.Session.Tools), func(tool string) bool {
+			return tool == "ask_caller" || tool == "fetch_content"
+		})
+	}
+	w := &worker{kind: k, job: job, settings: settings, table: table, model: plan.Model, stateName: plan.State}
+	return w, plan, nil
+}
 
-	*vendor
-	broker  *broker.Broker
+func (k kind) check(job delegate.Job) error {
+	if job.Policy.Mode == policy.ReadWrite {
+		return fmt.Errorf(`agent %s cannot have mode "read-write": protected paths are checked between commands, `+
+			`and it runs its own; use "staged"`, job.Agent)
+	}
+	return k.vendor.check(job)
+}
+
+// worker is one delegation to a CLI.
+type worker struct {
+	kind
+	job      delegate.Job
+	settings *config.Config
+	table    config.Agent
+	model    string
+	// stateName names the file that keeps the conversation between sandboxes. Empty keeps none.
+	stateName string
+
+	broker *broker.Broker
+	// hangUp ends the broker's requests.
+	hangUp context.CancelFunc
+	state  state
+	// sandbox is nil until the first turn, and resumes is set once it has a conversation.
 	sandbox *box.Sandbox
-	state   state
-	// resumes is set once the sandbox has a conversation.
 	resumes bool
-	refused map[string]bool
 }
 
-func (j *Job) unavailable(err error) error {
-	return fmt.Errorf("%s_%w: %w", j.Name, ErrUnavailable, err)
+func (w *worker) unavailable(err error) error {
+	return fmt.Errorf("%s_%w: %w", w.job.Agent, report.ErrUnavailable, err)
 }
 
-// Check refuses, by name, what the CLI cannot honour.
-func (j *Job) Check() error {
-	j.vendor = vendors[j.Name]
-	if j.Policy.Mode == policy.ReadWrite {
-		return fmt.Errorf(`agent %s cannot have mode "read-write": protected paths are checked between commands, and it runs its own; use "staged"`, j.Name)
+// Prepare asks for a sandbox that has the CLI and the broker.
+func (w *worker) Prepare(ctx context.Context, reporter delegate.Reporter) (delegate.Needs, error) {
+	ctx, w.hangUp = context.WithCancel(ctx)
+	upstream, err := w.upstream()
+	if err != nil {
+		return delegate.Needs{}, err
 	}
-	return j.check(j)
+	image, err := w.install(ctx, reporter.Progress)
+	if err != nil {
+		return delegate.Needs{}, err
+	}
+	w.broker = w.newBroker(ctx, upstream, reporter)
+	return delegate.Needs{Sandbox: true, Image: &image, Local: w.broker}, nil
 }
 
-// Equip adds the CLI and the broker to a sandbox's configuration. The context is the delegation's, and stop ends it.
-func (j *Job) Equip(ctx context.Context, stop func(error), sandbox *box.Config) error {
-	table := j.Settings.Agent(j.Name)
-	key, err := j.Settings.AgentKey(j.Name)
+func (w *worker) upstream() (broker.Upstream, error) {
+	key, err := w.settings.AgentKey(w.job.Agent)
 	if err != nil {
-		return j.unavailable(err)
+		return broker.Upstream{}, w.unavailable(err)
 	}
-	prices, err := j.Settings.Prices()
+	price, err := w.settings.Prices()
 	if err != nil {
-		return err
+		return broker.Upstream{}, err
 	}
-	tarball, err := j.fetch(ctx, table, sandbox.Progress)
-	if err != nil {
-		return err
-	}
-	if sandbox.Policy.Image, err = withPackage(ctx, j.Host, sandbox.Policy, tarball, sandbox.Progress); err != nil {
-		return fmt.Errorf("%w: add %s to the image: %w", box.ErrUnavailable, j.Name, err)
-	}
-	j.refused = map[string]bool{}
-	j.broker = &broker.Broker{
-		Upstream: broker.Upstream{
-			BaseURL: strings.TrimSuffix(strings.TrimRight(cmp.Or(table.BaseURL, j.baseURL), "/"), "/v1"), Key: key, Anthropic: j.Name == config.Claude,
-			Allows: func(model string) bool { return table.AllowsModel(model, j.models) }, Price: func(model string) *agent.Price { return (*agent.Price)(prices(model)) },
+	baseURL := strings.TrimRight(cmp.Or(w.table.BaseURL, w.vendor.baseURL), "/")
+	return broker.Upstream{
+		BaseURL:   strings.TrimSuffix(baseURL, "/v1"),
+		Key:       key,
+		Anthropic: w.vendor.anthropic,
+		Allows:    func(name string) bool { return w.table.AllowsModel(name, w.vendor.models) },
+		Price:     func(name string) *model.Price { return (*model.Price)(price(name)) },
+	}, nil
+}
+
+func (w *worker) newBroker(ctx context.Context, upstream broker.Upstream, reporter delegate.Reporter) *broker.Broker {
+	told := map[string]bool{}
+	return &broker.Broker{
+		Upstream:   upstream,
+		Context:    ctx,
+		MaxTurns:   w.job.MaxIterations,
+		MaxCostUSD: w.job.MaxCostUSD,
+		Metered:    reporter.Spent,
+		Before: func() {
+			// Only the save at the end of a turn is worth a notice.
+			if err := w.state.checkpoint(ctx); err != nil {
+				w.host.Log.Debug("a conversation could not be saved in mid-turn", "error", err)
+			}
 		},
-		Context: ctx, MaxTurns: j.MaxTurns, MaxCostUSD: j.MaxCostUSD, Metered: j.Metered,
-		Before: func() { j.state.checkpoint(ctx) },
 		Stop: func(err error) {
 			if errors.Is(err, broker.ErrCredential) {
-				err = j.unavailable(fmt.Errorf("%w; check %s", err, table.APIKeyEnv))
+				err = w.unavailable(fmt.Errorf("%w; check %s", err, w.table.APIKeyEnv))
 			}
-			stop(err)
+			reporter.Stop(err)
 		},
 		Refused: func(reason string) {
-			if !j.refused[reason] && len(j.refused) < maxRefusals {
-				j.refused[reason] = true
-				j.Notice("A request to the model provider was refused: " + reason)
+			if !told[reason] && len(told) < maxRefusals {
+				told[reason] = true
+				reporter.Notice("A request to the model provider was refused: " + reason)
 			}
 		},
 	}
-	sandbox.Local = j.broker
-	return nil
 }
 
-// Totals returns the model's turns and what they used. It waits for a request that still runs.
-func (j *Job) Totals() (turns int, used agent.Usage) {
-	turns, used, _ = j.broker.Totals()
-	return turns, used
-}
-
-// Turn gives the CLI a prompt, and returns its answer, or beside an error the last thing that it said.
-func (j *Job) Turn(ctx context.Context, sandbox *box.Sandbox, prompt string) (answer string, err error) {
-	if j.sandbox == nil {
-		j.sandbox = sandbox
-		if j.resumes, err = j.state.restore(ctx, j.Host.Env, sandbox, j.State, j.conversation); err != nil {
-			return "", fmt.Errorf("restore the conversation: %w", err)
+func (w *worker) Work(
+	ctx context.Context, sandbox *box.Sandbox, reporter delegate.Reporter, session delegate.Session,
+) (report.Result, error) {
+	defer context.AfterFunc(ctx, w.hangUp)()
+	prompt := w.job.Prompt
+	if session != nil && w.job.Session.Resumed {
+		// The CLI has its own record of the messages.
+		history, err := session.History(ctx)
+		if err != nil {
+			return report.Result{}, err
 		}
+		prompt = history.Unsent + prompt
 	}
-	guidance, err := sandbox.Guidance(ctx)
-	if err != nil {
-		return "", err
+	conversation := delegate.Conversation{
+		OutputSchema: w.job.OutputSchema,
+		Session:      session,
+		Reporter:     reporter,
+		Turn:         func(prompt string) (string, error) { return w.takeTurn(ctx, sandbox, reporter, prompt) },
 	}
-	command, files := j.command(j, strings.TrimSpace(sandbox.Describe()+"\n\n"+j.Instructions+"\n\n"+guidance))
-	for name, content := range files {
-		if _, err := sandbox.WriteFile(ctx, name, content); err != nil {
-			return "", err
-		}
-	}
-	t := &turn{Job: j, open: map[string]agent.Event{}}
-	exit, complaint, err := t.run(ctx, command, prompt)
-	j.resumes = true
-	if errSave := j.state.save(ctx); errSave != nil {
-		j.Notice("The conversation could not be saved, so a follow-up may lack its end: " + errSave.Error())
-	}
-	switch {
-	case err != nil && !t.begun && ctx.Err() == nil && !errors.Is(err, box.ErrUnavailable):
-		return "", j.unavailable(fmt.Errorf("%w; its image needs a shell", err))
-	case err != nil, t.ended && t.failure == "":
-		return t.said, err
-	case !t.begun:
-		return "", j.unavailable(fmt.Errorf("it exited with code %d before it began: %s; check its version, and that the image has glibc", exit.Code, complaint))
-	}
-	err = fmt.Errorf("%s failed: %s", j.Name, text.Line(cmp.Or(t.failure, complaint, fmt.Sprint("exit code ", exit.Code)), 1000))
-	if exit.OutOfMemory {
-		err = fmt.Errorf("%w; it ran out of memory, so raise limits.memory", err)
-	} else if _, _, failure := j.broker.Totals(); failure != nil {
-		err = fmt.Errorf("%w (%w: %w)", err, agent.ErrEndpoint, failure)
-	}
-	return t.said, err
-}
-
-func (t *turn) run(ctx context.Context, command box.Command, prompt string) (box.Exit, string, error) {
-	output, feed := io.Pipe()
-	var complaint text.TailWriter
-	var reading sync.WaitGroup
-	reading.Go(func() {
-		lines := bufio.NewScanner(io.LimitReader(output, maxPrinted))
-		lines.Buffer(nil, maxLine)
-		for lines.Scan() {
-			t.parse(t, lines.Bytes())
-		}
-		output.CloseWithError(errors.New("it printed a line of over 16 MiB, or over 256 MiB in all"))
-	})
-	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(prompt), feed, &complaint
-	// An interrupt lets the CLI write the end of its conversation, before all is killed.
-	command.Args = append([]string{"sh", "-c", `echo $$ >` + pidFile + `; exec $0 "$@"`}, command.Args...)
-	running, kill := context.WithCancel(context.WithoutCancel(ctx))
-	defer kill()
-	defer context.AfterFunc(ctx, func() {
-		time.AfterFunc(interruptGrace, kill)
-		_, _ = t.sandbox.Exec(running, box.Command{Args: []string{"sh", "-c", `read pid <` + pidFile + `; kill -INT "$pid"`}})
-	})()
-	exit, err := t.sandbox.Exec(running, command)
-	err = cmp.Or(context.Cause(ctx), err)
-	_ = feed.Close()
-	reading.Wait()
-	return exit, text.Line(text.Tail(complaint.String(), 500), 500), err
+	result, err := conversation.Run(prompt)
+	w.hangUp()
+	result.Iterations, result.Usage, _ = w.broker.Totals()
+	return result, err
 }

@@ -7,25 +7,35 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/box"
-	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
 )
 
 const codexHome = wire.HomeDir + "/.codex"
 
-var codex = vendor{
-	version: "0.177.3", baseURL: "https://api.openai.com", models: "gpt-*", conversation: codexHome + "/sessions",
-	npmSpec: func(version, arch string) string { return "@openai/codex@" + version + "-linux-" + arch },
-	command: codexCommand, parse: parseCodex,
-	check: func(j *Job) error {
-		if j.Policy.Tools != nil && !slices.Contains(j.Policy.Tools, "run_bash") {
-			return errors.New("agent codex always has a shell, and the tools in force leave out run_bash; use another agent")
-		}
-		return nil
-	},
+// NewCodex returns the kind that runs Codex.
+func NewCodex(h *host.Host) delegate.Kind {
+	return kind{host: h, vendor: vendor{
+		version:      "0.177.3",
+		baseURL:      "https://api.openai.com",
+		models:       "gpt-*",
+		conversation: codexHome + "/sessions",
+		npmSpec:      func(version, arch string) string { return "@openai/codex@" + version + "-linux-" + arch },
+		check:        checkCodex,
+		command:      codexCommand,
+		parse:        parseCodex,
+	}}
+}
+
+func checkCodex(job delegate.Job) error {
+	if job.Policy.Tools != nil && !slices.Contains(job.Policy.Tools, "run_bash") {
+		return errors.New("agent codex always has a shell, and the tools in force leave out run_bash; use another agent")
+	}
+	return nil
 }
 
 // codexSettings turns off all but the shell and the editor. An untrusted project's .codex is not read.
@@ -58,26 +68,41 @@ shell_snapshot = false
 unbounded_connection_retries = false
 `
 
-func codexCommand(j *Job, instructions string) (box.Command, map[string]string) {
-	// A JSON string is a TOML string too.
-	settings := fmt.Sprintf("developer_instructions = %s\n", jsonx.Raw(instructions))
-	for key, value := range map[string]string{"model": j.Model, "model_reasoning_effort": j.Effort} {
-		if value != "" {
-			settings += fmt.Sprintf("%s = %s\n", key, jsonx.Raw(value))
-		}
+func codexCommand(w *worker, instructions string) (box.Command, map[string]string) {
+	args := []string{
+		installDir + "/package/vendor/*/bin/codex",
+		"exec",
+		"--json",
+		"--skip-git-repo-check",
+		"--ignore-rules",
+		"--dangerously-bypass-approvals-and-sandbox", // its own sandbox cannot start inside ours
 	}
-	if j.ContextTokens != 0 {
-		settings += fmt.Sprintf("model_auto_compact_token_limit = %d\n", j.ContextTokens)
-	}
-	// Its own sandbox cannot start inside ours.
-	args := []string{installDir + "/package/vendor/*/bin/codex", "exec", "--json", "--skip-git-repo-check", "--ignore-rules", "--dangerously-bypass-approvals-and-sandbox"}
-	if j.resumes {
+	if w.resumes {
 		args = append(args, "resume", "--last", "--all")
 	}
-	return box.Command{Args: append(args, "-"), Env: []string{"CODEX_HOME=" + codexHome, "PADDOCK_PLACEHOLDER=" + placeholder}},
-		map[string]string{codexHome + "/config.toml": settings + fmt.Sprintf(codexSettings, jsonx.Raw(j.sandbox.Dir()))}
+	command := box.Command{
+		Args: append(args, "-"),
+		Env:  []string{"CODEX_HOME=" + codexHome, "PADDOCK_PLACEHOLDER=" + placeholder},
+	}
+	return command, map[string]string{codexHome + "/config.toml": codexConfig(w, instructions)}
 }
 
+func codexConfig(w *worker, instructions string) string {
+	// A JSON string is a TOML string too.
+	settings := fmt.Sprintf("developer_instructions = %s\n", jsonx.Raw(instructions))
+	if w.model != "" {
+		settings += fmt.Sprintf("model = %s\n", jsonx.Raw(w.model))
+	}
+	if w.job.Effort != "" {
+		settings += fmt.Sprintf("model_reasoning_effort = %s\n", jsonx.Raw(w.job.Effort))
+	}
+	if w.job.ContextTokens != 0 {
+		settings += fmt.Sprintf("model_auto_compact_token_limit = %d\n", w.job.ContextTokens)
+	}
+	return settings + fmt.Sprintf(codexSettings, jsonx.Raw(w.sandbox.Dir()))
+}
+
+// codexEvent is a line of Codex's output.
 type codexEvent struct {
 	Type, Message string
 	Error         struct{ Message string }
@@ -91,19 +116,25 @@ type codexEvent struct {
 
 func parseCodex(t *turn, line []byte) {
 	event, _ := jsonx.Lenient[codexEvent](line) // a field of another type leaves the rest
-	item, completed := event.Item, event.Type == "item.completed"
-	t.begun, t.ended = t.begun || event.Type != "", t.ended || event.Type == "turn.completed"
+	if event.Type != "" {
+		t.begun = true
+	}
+	if event.Type == "turn.completed" {
+		t.ended = true
+	}
+	item := event.Item
+	completed := event.Type == "item.completed"
 	switch {
 	case event.Type == "turn.failed":
 		t.failure = cmp.Or(event.Error.Message, "it gave no reason")
 	case event.Type == "error", item.Type == "error":
-		t.Observe(agent.Event{Kind: agent.RequestFailed, Text: event.Message + item.Message})
+		t.report(report.Step{Kind: report.RequestFailed, Text: event.Message + item.Message})
 	case item.Type == "agent_message" && completed:
 		t.say(item.Text, "")
 	case item.Type == "reasoning" && completed:
 		t.say("", item.Text)
 	case item.Type == "todo_list":
-		t.Emit(store.TodoUpdated, store.Data{Items: item.Items})
+		t.report(report.Step{Kind: report.Planned, Items: item.Items})
 	case item.Type == "command_execution":
 		t.start(item.ID, "shell", fmt.Sprintf(`{"command":%s}`, jsonx.Raw(item.Command)), item.Command)
 	case item.Type == "file_change":

@@ -6,23 +6,24 @@ import (
 	"os"
 	"testing"
 
-	"github.com/paddock/paddock/agent"
-	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/delegate/report"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
 func TestMain(m *testing.M) { Main(m) }
 
+var vendors = map[string]vendor{"claude": NewClaude(nil).(kind).vendor, "codex": NewCodex(nil).(kind).vendor}
+
 func replay(name string, stream []byte) (t *turn, steps string) {
-	t = &turn{open: map[string]agent.Event{}, Job: &Job{
-		Emit: func(kind store.EventType, data store.Data) { steps += fmt.Sprintf("%s %s;", kind, data.Items) },
-		Observe: func(e agent.Event) {
-			if e.ExitCode != nil {
-				steps += fmt.Sprintf("exit %d of %s: ", *e.ExitCode, e.Command)
-			}
-			steps += e.Reasoning + e.Text + ";"
-		},
-	}}
+	t = newTurn(func(step report.Step) {
+		if step.Kind == report.Planned {
+			steps += fmt.Sprintf("planned %s", step.Items)
+		}
+		if step.ExitCode != nil {
+			steps += fmt.Sprintf("exit %d of %s: ", *step.ExitCode, step.Command)
+		}
+		steps += step.Reasoning + step.Text + ";"
+	})
 	for line := range bytes.Lines(stream) {
 		vendors[name].parse(t, line)
 	}
@@ -47,5 +48,5 @@ func TestOtherEvents(t *testing.T) {
 {"type":"item.updated","item":{"id":"1","type":"todo_list","items":[{"text":"a"}]}}
 {"type":"item.completed","item":{"id":"2","type":"file_change","changes":[],"status":"completed"}}
 {"type":"turn.failed","error":{"message":"gone"}}`))
-	Equal(t, steps+turn.failure, `Reconnecting;todo_updated [{"text":"a"}];;completed;gone`)
+	Equal(t, steps+turn.failure, `Reconnecting;planned [{"text":"a"}];;completed;gone`)
 }

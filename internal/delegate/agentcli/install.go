@@ -13,46 +13,83 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/paddock/paddock/internal/box"
-	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/policy"
 )
 
-// fetch returns the vendor's package for the engine's machine. npm knows the user's registry, checks the download and runs none of it.
-func (j *Job) fetch(ctx context.Context, table config.Agent, progress func(string)) (tarball string, _ error) {
-	if table.Package != "" {
-		if _, err := os.Stat(table.Package); err != nil {
-			return "", j.unavailable(fmt.Errorf("%w; correct package under [agents.%s]", err, j.Name))
-		}
-		return table.Package, nil
+// install returns the policy's image with the vendor's package extracted in installDir.
+func (w *worker) install(ctx context.Context, progress func(string)) (policy.Image, error) {
+	tarball, err := w.findPackage(ctx, progress)
+	if err != nil {
+		return policy.Image{}, err
 	}
-	eng, err := j.Host.Docker(ctx)
+	image, err := w.addToImage(ctx, tarball, progress)
+	if err != nil {
+		return policy.Image{}, fmt.Errorf("%w: add %s to the image: %w", box.ErrUnavailable, w.job.Agent, err)
+	}
+	return image, nil
+}
+
+func (w *worker) addToImage(ctx context.Context, tarball string, progress func(string)) (policy.Image, error) {
+	images, err := w.host.Images(ctx)
+	if err != nil {
+		return policy.Image{}, err
+	}
+	return images.WithArchive(ctx, w.job.Policy, tarball, installDir, progress)
+}
+
+// findPackage returns the file that the user named, or else the vendor's package for the engine's machine.
+func (w *worker) findPackage(ctx context.Context, progress func(string)) (tarball string, _ error) {
+	if w.table.Package != "" {
+		if _, err := os.Stat(w.table.Package); err != nil {
+			return "", w.unavailable(fmt.Errorf("%w; correct package under [agents.%s]", err, w.job.Agent))
+		}
+		return w.table.Package, nil
+	}
+	eng, err := w.host.Docker(ctx)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", box.ErrUnavailable, err)
 	}
-	version, arch := cmp.Or(table.Version, j.version), cmp.Or(map[string]string{"amd64": "x64"}[eng.Info().Arch], eng.Info().Arch)
-	tarball = filepath.Join(j.Host.Env.CacheDir(), fmt.Sprintf("%s-%s-%s.tgz", j.Name, version, arch))
-	if err := os.MkdirAll(j.Host.Env.CacheDir(), 0o700); err != nil {
+	version := cmp.Or(w.table.Version, w.vendor.version)
+	arch := eng.Info().Arch
+	if arch == "amd64" {
+		arch = "x64"
+	}
+	cache := w.host.Env.CacheDir()
+	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return "", err
 	}
+	tarball = filepath.Join(cache, fmt.Sprintf("%s-%s-%s.tgz", w.job.Agent, version, arch))
 	lock := flock.New(tarball + ".lock")
 	defer lock.Close()
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil || fsinfo.Exists(tarball) {
-		return tarball, err
-	}
-	dir, err := os.MkdirTemp(j.Host.Env.CacheDir(), "npm-")
-	if err != nil {
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
 		return "", err
 	}
+	if fsinfo.Exists(tarball) {
+		return tarball, nil
+	}
+	return tarball, w.download(ctx, w.vendor.npmSpec(version, arch), tarball, progress)
+}
+
+// download uses npm, which knows the user's registry, checks the download and runs none of it.
+func (w *worker) download(ctx context.Context, spec, tarball string, progress func(string)) error {
+	dir, err := os.MkdirTemp(filepath.Dir(tarball), "npm-")
+	if err != nil {
+		return err
+	}
 	defer os.RemoveAll(dir)
-	spec := j.npmSpec(version, arch)
 	progress("Downloading " + spec + ", once")
 	pack := exec.CommandContext(ctx, "npm", "pack", "--ignore-scripts", "--loglevel=error", spec)
 	pack.Dir = dir
 	output, err := pack.CombinedOutput()
 	packed, _ := os.ReadDir(dir)
-	if err != nil || len(packed) != 1 {
-		return "", j.unavailable(fmt.Errorf("npm pack %s: %w %s; install npm, or download that package and name the file as package under [agents.%s]", spec, cmp.Or(err, errors.New("no package came")), text.Line(string(output), 300), j.Name))
+	if err == nil && len(packed) != 1 {
+		err = errors.New("no package came")
 	}
-	return tarball, os.Rename(filepath.Join(dir, packed[0].Name()), tarball)
+	if err != nil {
+		advice := fmt.Sprintf("install npm, or download that package and name the file as package under [agents.%s]", w.job.Agent)
+		return w.unavailable(fmt.Errorf("npm pack %s: %w %s; %s", spec, err, text.Line(string(output), 300), advice))
+	}
+	return os.Rename(filepath.Join(dir, packed[0].Name()), tarball)
 }

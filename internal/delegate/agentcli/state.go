@@ -37,55 +37,66 @@ func statePath(e env.Env, name string) (string, error) {
 	return filepath.Join(dir, filepath.Base(name)+".v1.tar"), err
 }
 
-// Forget removes a saved conversation, if there is one.
-func Forget(e env.Env, name string) error {
+// forgetState removes a saved conversation, if there is one.
+func forgetState(e env.Env, name string) error {
 	path, err := statePath(e, name)
-	return errors.Join(err, os.RemoveAll(path), os.RemoveAll(path+".partial"))
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(path), os.RemoveAll(path+".partial"))
 }
 
+// restore extracts the named conversation, if there is one, whose place in the sandbox is dir.
 func (s *state) restore(ctx context.Context, e env.Env, sandbox *box.Sandbox, name, dir string) (found bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if name == "" {
 		return false, nil
 	}
-	if s.path, err = statePath(e, name); err != nil {
+	s.path, err = statePath(e, name)
+	if err != nil {
 		return false, err
 	}
-	s.sandbox, s.dir = sandbox, dir
+	s.sandbox = sandbox
+	s.dir = dir
 	archive, err := os.Open(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	defer archive.Close()
 	return true, s.guest(ctx, box.Command{Stdin: archive}, "unpack", "/")
 }
 
+// guest runs one of the guest's own commands, which any image has.
 func (s *state) guest(ctx context.Context, command box.Command, args ...string) error {
-	command.Args, command.Timeout = append([]string{wire.Self}, args...), wire.FileTimeout
+	command.Args = append([]string{wire.Self}, args...)
+	command.Timeout = wire.FileTimeout
 	exit, err := s.sandbox.Exec(ctx, command)
 	if err == nil && exit.Code != 0 {
-		err = fmt.Errorf("the sandbox could not %s it", args[0])
+		return fmt.Errorf("the sandbox could not %s it", args[0])
 	}
 	return err
 }
 
 // checkpoint bounds what is lost with the process.
-func (s *state) checkpoint(ctx context.Context) {
+func (s *state) checkpoint(ctx context.Context) error {
 	s.mu.Lock()
 	due := time.Since(s.saved) > checkpointInterval
 	s.mu.Unlock()
-	if due {
-		_ = s.save(ctx) // the save at the end reports a failure
+	if !due {
+		return nil
 	}
+	return s.save(ctx)
 }
 
 func (s *state) save(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.saved = time.Now(); s.path == "" {
+	s.saved = time.Now()
+	if s.path == "" {
 		return nil
 	}
 	file, err := os.OpenFile(s.path+".partial", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -95,19 +106,25 @@ func (s *state) save(ctx context.Context) error {
 	defer os.RemoveAll(file.Name())
 	out := &boundedWriter{to: file}
 	// An aborted delegation keeps its conversation too.
-	if err := errors.Join(s.guest(context.WithoutCancel(ctx), box.Command{Stdout: out}, "pack", s.dir), file.Close()); err != nil || out.written <= emptyArchive {
-		return err // a sandbox that was restarted has nothing, and must not replace what there is
+	errPack := s.guest(context.WithoutCancel(ctx), box.Command{Stdout: out}, "pack", s.dir)
+	if err := errors.Join(errPack, file.Close()); err != nil {
+		return err
+	}
+	if out.written <= emptyArchive {
+		return nil // a sandbox that was restarted has nothing, and must not replace what there is
 	}
 	return os.Rename(file.Name(), s.path)
 }
 
+// boundedWriter fails once more than maxState has been written.
 type boundedWriter struct {
 	to      io.Writer
 	written int
 }
 
 func (w *boundedWriter) Write(p []byte) (int, error) {
-	if w.written += len(p); w.written > maxState {
+	w.written += len(p)
+	if w.written > maxState {
 		return 0, errors.New("it is over the limit of 256 MiB")
 	}
 	return w.to.Write(p)

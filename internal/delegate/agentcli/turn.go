@@ -3,47 +3,75 @@ package agentcli
 import (
 	"time"
 
-	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-// A turn is one run of a CLI, whose events it turns into Paddock's.
+// turn is one run of a CLI, whose events it turns into Paddock's steps.
 type turn struct {
-	*Job
+	report func(report.Step)
+	// begun is set by the CLI's first event, and ended by the one that says that it is done.
 	begun, ended  bool
 	said, failure string
-	// open holds the calls that have started, with the time in Duration.
-	open map[string]agent.Event
+	open          map[string]openCall
 }
 
-var epoch = time.Now()
+// openCall is a tool call that has started.
+type openCall struct {
+	step  report.Step
+	since time.Time
+}
+
+func newTurn(onStep func(report.Step)) *turn {
+	return &turn{report: onStep, open: map[string]openCall{}}
+}
 
 func (t *turn) say(words, thought string) {
-	event := agent.Event{Kind: agent.Replied, Text: words, Reasoning: thought}
+	if words == "" && thought == "" {
+		return
+	}
+	step := report.Step{Kind: report.Replied, Text: words, Reasoning: thought}
 	if words != "" {
-		t.said, event.Message = words, jsonx.Raw(model.Message{Role: "assistant", Content: model.Text(words)})
+		t.said = words
+		step.Message = jsonx.Raw(model.Message{Role: "assistant", Content: model.Text(words)})
 	}
-	if words+thought != "" {
-		t.Observe(event)
-	}
+	t.report(step)
 }
 
 func (t *turn) start(id, tool, arguments, command string) {
-	if _, started := t.open[id]; !started {
-		event := agent.Event{Kind: agent.ToolStarted, CallID: id, Tool: tool, Arguments: arguments, Command: command}
-		event.Message = jsonx.Raw(model.Message{Role: "assistant", ToolCalls: []model.ToolCall{{ID: id, Type: "function", Function: model.Function{Name: tool, Arguments: model.Arguments(arguments)}}}})
-		t.Observe(event)
-		event.Duration = time.Since(epoch)
-		t.open[id] = event
+	if _, started := t.open[id]; started {
+		return
 	}
+	call := model.ToolCall{
+		ID:       id,
+		Type:     "function",
+		Function: model.Function{Name: tool, Arguments: model.Arguments(arguments)},
+	}
+	step := report.Step{
+		Kind:      report.ToolStarted,
+		Message:   jsonx.Raw(model.Message{Role: "assistant", ToolCalls: []model.ToolCall{call}}),
+		CallID:    id,
+		Tool:      tool,
+		Arguments: arguments,
+		Command:   command,
+	}
+	t.report(step)
+	t.open[id] = openCall{step: step, since: time.Now()}
 }
 
 func (t *turn) finish(id, output string, failed bool, exitCode *int) {
-	if event, started := t.open[id]; started {
-		delete(t.open, id)
-		event.Kind, event.Text, event.Failed, event.ExitCode, event.Duration = agent.ToolFinished, output, failed, exitCode, time.Since(epoch)-event.Duration
-		event.Message = jsonx.Raw(model.Message{Role: "tool", ToolCallID: id, Content: model.Text(output)})
-		t.Observe(event)
+	call, started := t.open[id]
+	if !started {
+		return
 	}
+	delete(t.open, id)
+	step := call.step
+	step.Kind = report.ToolFinished
+	step.Message = jsonx.Raw(model.Message{Role: "tool", ToolCallID: id, Content: model.Text(output)})
+	step.Text = output
+	step.Failed = failed
+	step.ExitCode = exitCode
+	step.Duration = time.Since(call.since)
+	t.report(step)
 }

@@ -1,4 +1,3 @@
-// Package builtin is Paddock's own delegate.
 package builtin
 
 import (

@@ -12,7 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/model"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -28,9 +29,9 @@ func newBroker(t *testing.T, reply string) (*Broker, *atomic.Int32) {
 		_, _ = io.WriteString(w, reply)
 	}))
 	t.Cleanup(provider.Close)
-	b := &Broker{Before: func() {}, Metered: func(int, agent.Usage) {}, Refused: func(string) {}, Upstream: Upstream{
+	b := &Broker{Before: func() {}, Metered: func(int, report.Usage) {}, Refused: func(string) {}, Upstream: Upstream{
 		BaseURL: provider.URL, Key: key, Anthropic: true, Allows: func(model string) bool { return strings.HasPrefix(model, "m") },
-		Price: func(string) *agent.Price { return &agent.Price{Input: 1e6, CachedInput: 1e5, Output: 1e7} },
+		Price: func(string) *model.Price { return &model.Price{Input: 1e6, CachedInput: 1e5, Output: 1e7} },
 	}}
 	b.Context, b.Stop = context.WithCancelCause(t.Context())
 	return b, &passed
@@ -85,7 +86,7 @@ func TestBudgetHoldsAgainstRequestsAtOnce(t *testing.T) {
 		all.Go(func() { b.post("/v1/messages", `{"model":"m"}`) })
 	}
 	all.Wait()
-	Equal(t, fmt.Sprint(passed.Load(), errors.Is(context.Cause(b.Context), agent.ErrMaxCost)), "3 true")
+	Equal(t, fmt.Sprint(passed.Load(), errors.Is(context.Cause(b.Context), report.ErrMaxCost)), "3 true")
 }
 
 func TestClientThatStopsReadingHoldsNothingUp(t *testing.T) {

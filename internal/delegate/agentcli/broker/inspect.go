@@ -17,13 +17,16 @@ var (
 	// clientTools are the types of tool that the CLI runs itself.
 	clientTools = []string{"", "custom", "function", "namespace", "local_shell", "apply_patch"}
 	// providerRun matches a type of tool, block or source for which the provider would act or fetch.
-	providerRun = text.Pattern(`web_|mcp|code_execution|code_interpreter|file_search|image_generation|server_tool|container|item_reference|^(url|file)$`)
+	providerRun = text.Pattern(`web_|mcp|code_execution|code_interpreter|` +
+		`file_search|image_generation|server_tool|container|item_reference|^(url|file)$`)
 	// remoteKeys name something that the provider holds or would fetch.
-	remoteKeys = []string{"file_id", "file_ids", "mcp_servers", "container", "previous_response_id", "conversation", "prompt", "background"}
+	remoteKeys = []string{
+		"file_id", "file_ids", "mcp_servers", "container", "previous_response_id", "conversation", "prompt", "background",
+	}
 	// opaqueKeys hold schemas and notes, in which a provider follows nothing.
 	opaqueKeys = []string{"input_schema", "parameters", "schema", "metadata", "client_metadata"}
 	// plainTiers are charged at the listed price, or less.
-	plainTiers = []node{nil, "auto", "default", "flex", "standard", "standard_only"}
+	plainTiers = []string{"auto", "default", "flex", "standard", "standard_only"}
 )
 
 // inspect returns the model of a request, unless the request would use the provider as a way out of the sandbox.
@@ -33,7 +36,8 @@ func (b *Broker) inspect(body []byte) (model string, _ error) {
 	if err != nil {
 		return "", fmt.Errorf("the request is not plain JSON: %w", err)
 	}
-	if model, _ = request["model"].(string); model == "" {
+	model, _ = request["model"].(string)
+	if model == "" {
 		return "", errors.New("the request names no model")
 	}
 	return model, b.walk(request)
@@ -65,27 +69,54 @@ func (b *Broker) walk(value node) error {
 
 func (b *Broker) judge(key string, value node) error {
 	word, isWord := value.(string)
-	list, isList := value.([]node)
-	_, isObject := value.(map[string]node)
 	switch {
 	case key == "model" && (!b.Allows(word) || strings.Contains(word, "search")):
-		return fmt.Errorf("the model %.80q is not allowed; the user can add it to the agent's models in config.toml, unless it searches the web", word)
+		return fmt.Errorf("the model %.80q is not allowed; the user can add it to the agent's models in config.toml, "+
+			"unless it searches the web", word)
 	case key == "type" && providerRun().MatchString(strings.ToLower(word)):
 		return fmt.Errorf("%.80q is run or fetched by the provider, which is not allowed", word)
 	case strings.HasSuffix(key, "url") && isWord && !strings.HasPrefix(word, "data:"):
 		return fmt.Errorf("%.40q names a URL, which is not allowed; send the content itself", key)
-	case slices.Contains(remoteKeys, key) && (isObject || len(list) > 0 || !isList && value != nil && value != false):
+	case slices.Contains(remoteKeys, key) && !isUnset(value):
 		return fmt.Errorf("%q uses what the provider holds or runs, which is not allowed", key)
-	case (key == "service_tier" || key == "speed") && (isObject || isList || !slices.Contains(plainTiers, value)):
+	case (key == "service_tier" || key == "speed") && !isPlainTier(value):
 		return fmt.Errorf("that %s has another price, so it is not allowed", key)
 	case key == "tools":
-		for _, entry := range list {
-			tool, _ := entry.(map[string]node)
-			for name, kind := range tool {
-				kind, _ := kind.(string)
-				if strings.EqualFold(name, "type") && !slices.Contains(clientTools, kind) && (kind != "tool_search" || tool["execution"] != "client") {
-					return fmt.Errorf("the tool %.80q is run by the provider, which is not allowed", kind)
-				}
+		return judgeTools(value)
+	}
+	return nil
+}
+
+// isUnset reports whether a value is null, false or an empty list.
+func isUnset(value node) bool {
+	switch value := value.(type) {
+	case nil:
+		return true
+	case bool:
+		return !value
+	case []node:
+		return len(value) == 0
+	}
+	return false
+}
+
+func isPlainTier(value node) bool {
+	tier, isWord := value.(string)
+	return value == nil || isWord && slices.Contains(plainTiers, tier)
+}
+
+func judgeTools(value node) error {
+	tools, _ := value.([]node)
+	for _, entry := range tools {
+		tool, _ := entry.(map[string]node)
+		for key, field := range tool {
+			if !strings.EqualFold(key, "type") {
+				continue
+			}
+			kind, _ := field.(string)
+			searchesLocally := kind == "tool_search" && tool["execution"] == "client"
+			if !slices.Contains(clientTools, kind) && !searchesLocally {
+				return fmt.Errorf("the tool %.80q is run by the provider, which is not allowed", kind)
 			}
 		}
 	}

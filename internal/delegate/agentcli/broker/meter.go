@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 
-	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/model"
 )
 
@@ -14,13 +13,17 @@ const (
 	cacheWriteHour = 2
 )
 
+// tokens counts a request by price. Of the prompt, some are fresh, some read from the cache and some written to it.
 type tokens struct{ fresh, read, written, writtenForAnHour, output int }
 
-func (t tokens) cost(p agent.Price) float64 {
+func (t tokens) prompt() int { return t.fresh + t.read + t.written }
+
+func (t tokens) cost(p model.Price) float64 {
 	input := float64(t.fresh) + cacheWrite*float64(t.written) + (cacheWriteHour-cacheWrite)*float64(t.writtenForAnHour)
 	return (input*p.Input + float64(t.read)*p.CachedInput + float64(t.output)*p.Output) / 1e6
 }
 
+// usage is a provider's count, in either API.
 type usage struct {
 	Input  int `json:"input_tokens"`
 	Output int `json:"output_tokens"`
@@ -42,13 +45,14 @@ type meter struct {
 	tokens
 	answered bool
 	// final is set once the provider has counted the output. Until then events stands in.
-	final  bool
+	final bool
+	// events counts the bytes of a stream's data.
 	events int
 	// unread holds lines that are no JSON alone, as in a body that is indented.
 	unread []byte
 }
 
-func (m *meter) read(line []byte) {
+func (m *meter) addLine(line []byte) {
 	data, isEvent := bytes.CutPrefix(line, []byte("data:"))
 	if !isEvent {
 		if m.events == 0 && len(m.unread) < maxLine {
@@ -56,7 +60,8 @@ func (m *meter) read(line []byte) {
 		}
 		return
 	}
-	if m.events += len(data); bytes.Contains(data, []byte(`"usage"`)) {
+	m.events += len(data)
+	if bytes.Contains(data, []byte(`"usage"`)) {
 		m.parse(data)
 	}
 }
@@ -68,11 +73,15 @@ func (m *meter) parse(data []byte) {
 	}
 	_ = json.Unmarshal(data, &payload) // what cannot be read is estimated
 	for _, u := range []*usage{payload.Message.Usage, payload.Usage, payload.Response.Usage} {
-		if u != nil {
-			m.fresh, m.output = max(m.fresh, u.Input-u.Details.Read-u.Details.Written), max(m.output, u.Output)
-			m.tokens.read, m.written = max(m.tokens.read, u.Read, u.Details.Read), max(m.written, u.Written, u.Details.Written)
-			m.writtenForAnHour, m.final = max(m.writtenForAnHour, u.Creation.Hour), u != payload.Message.Usage
+		if u == nil {
+			continue
 		}
+		m.fresh = max(m.fresh, u.Input-u.Details.Read-u.Details.Written)
+		m.output = max(m.output, u.Output)
+		m.read = max(m.read, u.Read, u.Details.Read)
+		m.written = max(m.written, u.Written, u.Details.Written)
+		m.writtenForAnHour = max(m.writtenForAnHour, u.Creation.Hour)
+		m.final = u != payload.Message.Usage // that one comes at the start of a stream
 	}
 }
 
@@ -81,7 +90,7 @@ func (m *meter) total(requestBytes int) tokens {
 	if m.events == 0 {
 		m.parse(m.unread)
 	}
-	if m.fresh+m.tokens.read+m.written == 0 {
+	if m.prompt() == 0 {
 		m.fresh = requestBytes / model.BytesPerToken
 	}
 	if !m.final {

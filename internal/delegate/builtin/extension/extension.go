@@ -18,8 +18,8 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/paddock/paddock/agent"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/delegate/builtin/loop"
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -32,7 +32,9 @@ const (
 )
 
 // inherited is all that a server gets of Paddock's environment, which holds the models' keys.
-var inherited = []string{"PATH", "HOME", "USER", "LANG", "TMPDIR", "SYSTEMROOT", "APPDATA", "LOCALAPPDATA", "USERPROFILE", "TEMP"}
+var inherited = []string{
+	"PATH", "HOME", "USER", "LANG", "TMPDIR", "SYSTEMROOT", "APPDATA", "LOCALAPPDATA", "USERPROFILE", "TEMP",
+}
 
 // Names returns the names that the servers' tools have for a delegate.
 func Names(servers map[string]config.MCPServer) (names []string) {
@@ -45,7 +47,9 @@ func Names(servers map[string]config.MCPServer) (names []string) {
 }
 
 // Connect starts the servers in dir, and returns their listed tools. The caller must call stop, after an error too.
-func Connect(ctx context.Context, e env.Env, dir string, servers map[string]config.MCPServer) (tools []agent.Tool, stop func(), _ error) {
+func Connect(
+	ctx context.Context, e env.Env, dir string, servers map[string]config.MCPServer,
+) (tools []loop.Tool, stop func(), _ error) {
 	var clients []*client.Client
 	stop = func() {
 		for _, c := range clients {
@@ -54,70 +58,99 @@ func Connect(ctx context.Context, e env.Env, dir string, servers map[string]conf
 	}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		c, err := newClient(e, dir, servers[name])
-		var offered []agent.Tool
-		if err == nil {
-			clients = append(clients, c)
-			offered, err = listed(ctx, c, name, servers[name].Tools)
-		}
 		if err != nil {
-			return nil, stop, fmt.Errorf("the MCP server %q: %w; correct [mcp_servers.%[1]s] in config.toml", name, err)
+			return nil, stop, serverError(name, err)
+		}
+		clients = append(clients, c)
+		offered, err := listedTools(ctx, c, name, servers[name].Tools)
+		if err != nil {
+			return nil, stop, serverError(name, err)
 		}
 		tools = append(tools, offered...)
 	}
 	return tools, stop, nil
 }
 
-// direct keeps a server's headers from going wherever it points.
-var direct = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error {
+func serverError(name string, err error) error {
+	return fmt.Errorf("the MCP server %q: %w; correct [mcp_servers.%[1]s] in config.toml", name, err)
+}
+
+// refuseRedirect keeps a server's headers from going wherever it points.
+func refuseRedirect(*http.Request, []*http.Request) error {
 	return errors.New("its URL redirects, which is not followed")
-}}
+}
 
 func newClient(e env.Env, dir string, server config.MCPServer) (*client.Client, error) {
 	if server.URL != "" {
-		return client.NewStreamableHttpClient(server.URL, transport.WithHTTPHeaders(server.Headers), transport.WithHTTPBasicClient(direct))
+		return client.NewStreamableHttpClient(server.URL,
+			transport.WithHTTPHeaders(server.Headers),
+			transport.WithHTTPBasicClient(&http.Client{CheckRedirect: refuseRedirect}))
 	}
-	return client.NewStdioMCPClientWithOptions(server.Command, nil, server.Args, transport.WithCommandStderrWriter(io.Discard),
-		transport.WithCommandFunc(func(ctx context.Context, program string, _, args []string) (*exec.Cmd, error) {
-			command := exec.CommandContext(ctx, program, args...)
-			command.Dir, command.Env = dir, []string{}
-			for _, name := range inherited {
-				if value, set := e.Lookup(name); set {
-					command.Env = append(command.Env, name+"="+value)
-				}
-			}
-			for name, value := range server.Env {
-				command.Env = append(command.Env, name+"="+value)
-			}
-			return command, nil
-		}))
+	newCommand := func(ctx context.Context, program string, _, args []string) (*exec.Cmd, error) {
+		command := exec.CommandContext(ctx, program, args...)
+		command.Dir = dir
+		command.Env = variables(e, server)
+		return command, nil
+	}
+	return client.NewStdioMCPClientWithOptions(server.Command, nil, server.Args,
+		transport.WithCommandStderrWriter(io.Discard),
+		transport.WithCommandFunc(newCommand))
 }
 
-func listed(ctx context.Context, c *client.Client, server string, names []string) (tools []agent.Tool, _ error) {
+// variables never returns nil, which would give a server the whole environment.
+func variables(e env.Env, server config.MCPServer) []string {
+	all := []string{}
+	for _, name := range inherited {
+		if value, set := e.Lookup(name); set {
+			all = append(all, name+"="+value)
+		}
+	}
+	for name, value := range server.Env {
+		all = append(all, name+"="+value)
+	}
+	return all
+}
+
+// allTools starts a client, and returns what its server offers.
+func allTools(ctx context.Context, c *client.Client) ([]mcp.Tool, error) {
 	if err := c.Start(ctx); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	if _, err := c.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "paddock", Version: "1"}}}); err != nil {
+	self := mcp.Implementation{Name: "paddock", Version: "1"}
+	if _, err := c.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: self}}); err != nil {
 		return nil, err
 	}
-	all, err := c.ListTools(ctx, mcp.ListToolsRequest{})
+	list, err := c.ListTools(ctx, mcp.ListToolsRequest{})
+	if err != nil {
+		return nil, err
+	}
+	return list.Tools, nil
+}
+
+func listedTools(ctx context.Context, c *client.Client, server string, names []string) (tools []loop.Tool, _ error) {
+	all, err := allTools(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range names {
-		i := slices.IndexFunc(all.Tools, func(tool mcp.Tool) bool { return tool.Name == name })
+		i := slices.IndexFunc(all, func(tool mcp.Tool) bool { return tool.Name == name })
 		if i < 0 {
 			return nil, fmt.Errorf("it has no tool %q", name)
 		}
-		definition, err := jsonx.Lenient[struct{ InputSchema json.RawMessage }](jsonx.Raw(all.Tools[i]))
+		definition, err := jsonx.Lenient[struct{ InputSchema json.RawMessage }](jsonx.Raw(all[i]))
 		if err != nil {
 			return nil, err
 		}
-		tools = append(tools, agent.Tool{Name: server + "__" + name, Description: all.Tools[i].Description, Parameters: definition.InputSchema,
+		tools = append(tools, loop.Tool{
+			Name:        server + "__" + name,
+			Description: all[i].Description,
+			Parameters:  definition.InputSchema,
 			Run: func(ctx context.Context, arguments json.RawMessage) (string, error) {
 				return call(ctx, c, name, arguments)
-			}})
+			},
+		})
 	}
 	return tools, nil
 }

@@ -78,7 +78,8 @@ func newTool[Args any](
 			given, _ := jsonx.Lenient[map[string]json.RawMessage](arguments)
 			for _, key := range needed {
 				if value := string(given[key]); value == "" || value == "null" {
-					return output{}, mistake{fmt.Errorf("%s needs %q; its arguments are %s", name, key, strings.Join(names, ", "))}
+					all := strings.Join(names, ", ")
+					return output{}, mistake{fmt.Errorf("%s needs %q; its arguments are %s", name, key, all)}
 				}
 			}
 			args, err := jsonx.Lenient[Args](arguments)
