@@ -1,0 +1,54 @@
+package delegate
+
+import (
+	"reflect"
+	"testing"
+
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+// fill writes a mark into every exported string and byte that a value can reach, in place where there is room.
+func fill(t *testing.T, v reflect.Value, mark byte) {
+	switch v.Kind() {
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if v.Field(i).CanSet() {
+				fill(t, v.Field(i), mark)
+			}
+		}
+	case reflect.Slice:
+		if v.IsNil() {
+			v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		}
+		fill(t, v.Index(0), mark)
+	case reflect.Map:
+		if v.IsNil() {
+			v.Set(reflect.MakeMap(v.Type()))
+		}
+		v.SetMapIndex(reflect.ValueOf("key"), reflect.ValueOf(string(mark)))
+	case reflect.String:
+		v.SetString(string(mark))
+	case reflect.Uint8:
+		v.SetUint(uint64(mark))
+	case reflect.Pointer, reflect.Func, reflect.Interface, reflect.Chan:
+		t.Errorf("a job holds a %s, which its clone would share", v.Type())
+	}
+}
+
+func TestCloneOfAJobSharesNothing(t *testing.T) {
+	var job, untouched Job
+	fill(t, reflect.ValueOf(&job).Elem(), 'a')
+	fill(t, reflect.ValueOf(&untouched).Elem(), 'a')
+	clone := job.Clone()
+	Equal(t, clone, job)
+	fill(t, reflect.ValueOf(&clone).Elem(), 'b')
+	Equal(t, job, untouched)
+}
+
+func TestCredentialsStayWithTheirURL(t *testing.T) {
+	earlier := Address{URL: "http://a.example", Token: "invented", Headers: map[string]string{"X-Key": "invented"}}
+	Equal(t, Address{}.Over(earlier), earlier)
+	Equal(t, Address{URL: "http://b.example"}.Over(earlier), Address{URL: "http://b.example"})
+}
