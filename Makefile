@@ -93,7 +93,7 @@ $(CACHE)/harbor:
 
 # The CLIs, in the versions that Paddock installs by default, and the A2A SDK.
 NPM_ARCH = $(shell node -p process.arch)
-version = $(shell sed -n 's/.*version: "\([0-9.]*\)".*/\1/p' internal/delegate/agentcli/$(1).go)
+version = $(shell sed -n 's/.*version: *"\([0-9.]*\)".*/\1/p' internal/delegate/agentcli/$(1).go)
 $(CACHE)/agents:
 	npm install --prefix $@ --cache $@/npm --no-audit --no-fund @anthropic-ai/claude-code@$(call version,claude) @openai/codex@$(call version,codex)
 	npm pack --cache $@/npm --dry-run --silent @anthropic-ai/claude-code-linux-$(NPM_ARCH)@$(call version,claude) @openai/codex@$(call version,codex)-linux-$(NPM_ARCH)

@@ -47,7 +47,7 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	}
 	// A redirect would carry the configured headers to a host that the user did not name.
 	direct := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := direct.Do(request) //nolint:bodyclose // send closes it.
+	response, err := direct.Do(request)
 	if err != nil {
 		return nil, err
 	}
