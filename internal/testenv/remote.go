@@ -61,14 +61,31 @@ func RemoteEngine(t testing.TB) string {
 
 // TLSEngine serves the engine to clients with a certificate, and returns a DOCKER_HOST and a DOCKER_CERT_PATH.
 func TLSEngine(t testing.TB, listener net.Listener) (address, certificates string) {
+	// One certificate is the authority's, the server's and the client's.
+	certificate, key := selfSigned(t, listener.Addr().(*net.TCPAddr).IP)
+	config := &tls.Config{
+		Certificates: []tls.Certificate{Must(tls.X509KeyPair(certificate, key))(t)},
+		ClientAuth:   tls.RequireAndVerifyClientCert,
+		ClientCAs:    x509.NewCertPool(),
+	}
+	config.ClientCAs.AppendCertsFromPEM(certificate)
+	address = Forward(tls.NewListener(listener, config), os.Getenv("DOCKER_HOST"))
+	return address, Dir(t, Files{"ca.pem": string(certificate), "cert.pem": string(certificate), "key.pem": string(key)})
+}
+
+// selfSigned returns a new authority's certificate for an address, and its key, both as PEM.
+func selfSigned(t testing.TB, ip net.IP) (certificate, key []byte) {
 	public, private, err := ed25519.GenerateKey(nil)
 	Check(t, err)
-	// One certificate is the authority's, the server's and the client's.
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true, IPAddresses: []net.IP{listener.Addr().(*net.TCPAddr).IP}}
+	template := &x509.Certificate{
+		NotAfter:              time.Now().Add(time.Hour),
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		IPAddresses:           []net.IP{ip},
+	}
 	template.Subject.CommonName = "example.com"
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: Must(x509.CreateCertificate(rand.Reader, template, template, public, private))(t)})
-	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: Must(x509.MarshalPKCS8PrivateKey(private))(t)})
-	config := &tls.Config{Certificates: []tls.Certificate{Must(tls.X509KeyPair(certificate, key))(t)}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool()}
-	config.ClientCAs.AppendCertsFromPEM(certificate)
-	return Forward(tls.NewListener(listener, config), os.Getenv("DOCKER_HOST")), Dir(t, Files{"ca.pem": string(certificate), "cert.pem": string(certificate), "key.pem": string(key)})
+	signed := Must(x509.CreateCertificate(rand.Reader, template, template, public, private))(t)
+	certificate = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})
+	key = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: Must(x509.MarshalPKCS8PrivateKey(private))(t)})
+	return certificate, key
 }

@@ -36,7 +36,8 @@ func Main(m *testing.M) {
 		os.Exit(1)
 	}
 	// Property tests are seeded, unless the command line gives -rapid.seed. Elsewhere there is no such flag.
-	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.nofailfile", "true")
 	code := m.Run()
 	_ = os.RemoveAll(home)
 	os.Exit(code)
@@ -48,7 +49,8 @@ func isolate() (home string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if home, err = os.MkdirTemp("", "paddock-home-"); err != nil {
+	home, err = os.MkdirTemp("", "paddock-home-")
+	if err != nil {
 		return "", err
 	}
 	modules, builds, _ := strings.Cut(strings.TrimSpace(string(caches)), "\n")
@@ -56,10 +58,24 @@ func isolate() (home string, err error) {
 		name, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains(kept, name) && !strings.HasPrefix(name, "PADDOCK_TEST_")
 	})
+	environment = append(environment,
+		"HOME="+home,
+		"XDG_CACHE_HOME="+home+"/.cache",
+		"PADDOCK_IMAGE="+Debian,
+		"GORACE=halt_on_error=1",
+		"GOMODCACHE="+modules,
+		"GOCACHE="+builds,
+		"GOPROXY=off",
+		"GOFLAGS=-buildvcs=false",
+		"GOTOOLCHAIN=local",
+		"GIT_CONFIG_NOSYSTEM=1",
+		"GIT_AUTHOR_NAME=Test",
+		"GIT_AUTHOR_EMAIL=test@example.com",
+		"GIT_COMMITTER_NAME=Test",
+		"GIT_COMMITTER_EMAIL=test@example.com",
+	)
 	os.Clearenv()
-	for _, entry := range append(environment, "HOME="+home, "XDG_CACHE_HOME="+home+"/.cache", "PADDOCK_IMAGE="+Debian,
-		"GORACE=halt_on_error=1", "GOMODCACHE="+modules, "GOCACHE="+builds, "GOPROXY=off", "GOFLAGS=-buildvcs=false", "GOTOOLCHAIN=local", "GIT_CONFIG_NOSYSTEM=1",
-		"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com") {
+	for _, entry := range environment {
 		name, value, _ := strings.Cut(entry, "=")
 		if err := os.Setenv(name, value); err != nil {
 			return "", err
@@ -130,7 +146,8 @@ func Host(t testing.TB, dir, program string, args ...string) string {
 // GoSource returns the source tree of Go's standard library.
 func GoSource(t testing.TB) string {
 	t.Helper()
-	return Must(filepath.EvalSymlinks(filepath.Join(strings.TrimSpace(Host(t, "", "go", "env", "GOROOT")), "src")))(t)
+	root := strings.TrimSpace(Host(t, "", "go", "env", "GOROOT"))
+	return Must(filepath.EvalSymlinks(filepath.Join(root, "src")))(t)
 }
 
 // NeedRoot skips a test that must mount or change user. CI, which is root, runs it.
@@ -144,9 +161,11 @@ func NeedRoot(t testing.TB) {
 // Eventually waits for a condition, and fails if it takes longer than limit.
 func Eventually(t testing.TB, limit time.Duration, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(limit); !condition(); time.Sleep(20 * time.Millisecond) {
+	deadline := time.Now().Add(limit)
+	for !condition() {
 		if time.Now().After(deadline) {
 			t.Fatalf("after %s, still waiting until %s", limit, what)
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }

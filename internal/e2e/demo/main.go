@@ -53,7 +53,8 @@ func demo(ctx context.Context, paddock string) error {
 	var env []string
 	switch backend, err := settings.Backend("", ""); {
 	case errors.Is(err, config.ErrNoBackend):
-		fmt.Printf("No backend is configured, so the model's side is a replay, recorded from %s.\nThe tools run for real, in a container.\n", r.Model)
+		fmt.Printf("No backend is configured, so the model's side is a replay, recorded from %s.\n"+
+			"The tools run for real, in a container.\n", r.Model)
 		server := scripted.Start(r.replay)
 		defer server.Close()
 		env = []string{"DELEGATE_BASE_URL=" + server.URL, "DELEGATE_MODEL=replay"}
@@ -81,12 +82,15 @@ func (r recording) replay(_ context.Context, request scripted.Request) scripted.
 
 func delegate(ctx context.Context, host *client.Client, task, dir string) error {
 	host.OnNotification(func(n mcp.JSONRPCNotification) { fmt.Println(" ", n.Params.AdditionalFields["message"]) })
-	if _, err := host.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "demo", Version: "1"}}}); err != nil {
+	hello := mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "demo", Version: "1"}}
+	if _, err := host.Initialize(ctx, mcp.InitializeRequest{Params: hello}); err != nil {
 		return err
 	}
 	fmt.Printf("\ndelegate_agentic_task in %s\n  %q\n\n", dir, task)
 	result, err := host.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{
-		Name: "delegate_agentic_task", Arguments: map[string]string{"task": task, "working_dir": dir}, Meta: &mcp.Meta{ProgressToken: "demo"},
+		Name:      "delegate_agentic_task",
+		Arguments: map[string]string{"task": task, "working_dir": dir},
+		Meta:      &mcp.Meta{ProgressToken: "demo"},
 	}})
 	if err != nil {
 		return err

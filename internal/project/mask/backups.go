@@ -10,13 +10,17 @@ import (
 
 var (
 	// backupWords end the name of a copy, after a dot, a dash, an underscore or a space.
-	backupWords = []string{"bak", "backup", "bk", "bkp", "old", "orig", "original", "prev", "save", "saved", "copy", "tmp", "temp", "new", "rej"}
+	backupWords = []string{
+		"bak", "backup", "bk", "bkp", "old", "orig", "original", "prev", "save", "saved", "copy", "tmp", "temp",
+		"new", "rej",
+	}
 	// swapName is a file in which Vim or Kate keeps an edit.
 	swapName = text.Pattern(`^\.(.+)\.(?:sw[a-p]|un~|kate-swp)$`)
 )
 
 // original returns the name of the file that a name, in lower case, is a backup or a copy of, or "".
-// It takes off one mark, and the result may have another. Every name in a tree comes here, so it is mostly plain comparisons.
+// It takes off one mark, and the result may have another.
+// Every name in a tree comes here, so it is mostly plain comparisons.
 func original(name string) string {
 	switch {
 	case len(name) < 2:
@@ -35,7 +39,8 @@ func original(name string) string {
 	if unmarked := withoutLastMark(name); unmarked != "" {
 		return unmarked
 	}
-	// File managers put their mark before the extension: "secrets copy.yml". Numbered files such as data-2.csv are no copies.
+	// File managers put their mark before the extension: "secrets copy.yml".
+	// Numbered files such as data-2.csv are no copies.
 	extension := path.Ext(name)
 	stem := strings.TrimSuffix(name, extension)
 	unmarked := withoutLastMark(stem)

@@ -4,7 +4,8 @@ import "regexp"
 
 var (
 	urlCredential = regexp.MustCompile(`(?i)\b((?:https?|ftps?)://)[^/\s"]*@|(://)[^/\s":]*:[^/\s"]*@`)
-	gitCredential = regexp.MustCompile(`(?im)^[ \t]*(\[[^\]\n]*\][ \t]*)?(?:extraheader|helper|[a-z-]*(?:pass|password|token|secret))[ \t]*=(?:.*\\\r?\n)*.*$`)
+	gitCredential = regexp.MustCompile(`(?im)^[ \t]*(\[[^\]\n]*\][ \t]*)?` +
+		`(?:extraheader|helper|[a-z-]*(?:pass|password|token|secret))[ \t]*=(?:.*\\\r?\n)*.*$`)
 )
 
 // gitConfig reports whether a file is a git configuration, which can hold credentials.
@@ -14,5 +15,6 @@ func (p place) gitConfig(name string) bool {
 
 // scrub returns a git configuration without its credentials.
 func scrub(config string) string {
-	return gitCredential.ReplaceAllString(urlCredential.ReplaceAllString(config, "$1$2"), "$1")
+	config = urlCredential.ReplaceAllString(config, "$1$2")
+	return gitCredential.ReplaceAllString(config, "$1")
 }

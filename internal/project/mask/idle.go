@@ -42,7 +42,8 @@ func (c *Cache) take(matches func(*Scanner) bool) *Scanner {
 	return found
 }
 
-// inherit takes over an idle scanner's listings, but not its masks: those also depend on files outside the tree, such as git's commits.
+// inherit takes over an idle scanner's listings, but not its masks:
+// those also depend on files outside the tree, such as git's commits.
 func (s *Scanner) inherit() bool {
 	key := s.key()
 	if key == "" {

@@ -81,11 +81,7 @@ func Inputs(e env.Env, p policy.Policy) ([]string, error) {
 	}
 	var inputs []string
 	for file := range listing.Files {
-		named := slices.ContainsFunc(p.Image.Inputs, func(glob string) bool {
-			glob = path.Clean(glob)
-			return glob == "." || doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**/*", file)
-		})
-		if named && !Covers(masks, file) && !strings.Contains("/"+file+"/", "/.git/") {
+		if namedBy(p.Image.Inputs, file) && !Covers(masks, file) && !strings.Contains("/"+file+"/", "/.git/") {
 			inputs = append(inputs, filepath.Join(root, file))
 		}
 	}
@@ -96,4 +92,15 @@ func Inputs(e env.Env, p policy.Policy) ([]string, error) {
 	}
 	slices.Sort(inputs)
 	return inputs, nil
+}
+
+// namedBy reports whether any of the globs matches a file, or a directory above it.
+func namedBy(globs []string, file string) bool {
+	for _, glob := range globs {
+		glob = path.Clean(glob)
+		if glob == "." || doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**/*", file) {
+			return true
+		}
+	}
+	return false
 }

@@ -26,7 +26,8 @@ const (
 )
 
 func (s *Scanner) suspect(dir string, at place, entry fs.DirEntry) suspicion {
-	name, isDir := entry.Name(), entry.IsDir()
+	name := entry.Name()
+	isDir := entry.IsDir()
 	if len(s.excluded) > 0 {
 		if _, found := s.excluded[join(dir, name)]; found {
 			return excluded
@@ -41,6 +42,7 @@ func (s *Scanner) suspect(dir string, at place, entry fs.DirEntry) suspicion {
 	case s.backupOfListed(dir, name, isDir):
 		return byPolicy
 	case isDir:
+		return innocent
 	case at.gitConfig(name):
 		return gitConfig
 	case at.secretName(name) && !s.rules.Unhide.Covers(join(dir, name), false):
@@ -57,7 +59,8 @@ func (s *Scanner) backupOfListed(dir, name string, isDir bool) bool {
 	return anyOriginal(strings.ToLower(name), func(name string) bool { return s.rules.Hide.Match(dir, name, isDir) })
 }
 
-// Hider returns a test of whether an entry of a directory must be covered now. It is for a copy, during which files come and go.
+// Hider returns a test of whether an entry of a directory must be covered now.
+// It is for a copy, during which files come and go.
 func (s *Scanner) Hider(dir string) func(fs.DirEntry) bool {
 	if dir == "." {
 		dir = ""
@@ -84,12 +87,13 @@ func (s *Scanner) judge(path string, why suspicion) (Mask, bool) {
 	mask := Mask{Path: path, Tracked: why == byPolicy, Protected: why == protected}
 	if info.Mode()&fs.ModeSymlink != 0 && why != protected {
 		// The secret is wherever the link leads. Outside the tree it is out of reach already.
-		var inside bool
 		file, _ = filepath.EvalSymlinks(file)
 		info, err = os.Lstat(file)
-		if mask.Path, inside = s.relative(file); err != nil || !inside {
-			return mask, false
+		target, inside := s.relative(file)
+		if err != nil || !inside {
+			return Mask{}, false
 		}
+		mask.Path = target
 	}
 	switch why {
 	case excluded:
@@ -102,15 +106,17 @@ func (s *Scanner) judge(path string, why suspicion) (Mask, bool) {
 		mask.Kind = Protected
 	case secretName:
 		if info.IsDir() || s.spared(path, file, info) {
-			return mask, false
+			return Mask{}, false
 		}
 		mask.Tracked = s.commits.Has(file)
 	case gitConfig:
 		content, err := fsinfo.ReadFile(file, maxInspected)
-		if mask.Content = scrub(string(content)); info.IsDir() || err == nil && mask.Content == string(content) {
-			return mask, false
+		scrubbed := scrub(string(content))
+		hasNoCredential := err == nil && scrubbed == string(content)
+		if info.IsDir() || hasNoCredential {
+			return Mask{}, false
 		}
-		mask.Content += "\n"
+		mask.Content = scrubbed + "\n"
 	default:
 	}
 	mask.Dir = info.IsDir()
@@ -122,7 +128,8 @@ func (s *Scanner) judge(path string, why suspicion) (Mask, bool) {
 // spared reports whether a file may be seen although it goes by a secret's name.
 func (s *Scanner) spared(name, file string, info fs.FileInfo) bool {
 	if strings.EqualFold(filepath.Base(name), ".npmrc") {
-		// Hiding one without a credential would turn off settings such as ignore-scripts. An empty one may be half written.
+		// Hiding one without a credential would turn off settings such as ignore-scripts.
+		// An empty one may be half written.
 		content, err := fsinfo.ReadFile(file, maxInspected)
 		if err == nil && len(content) > 0 && !npmCredential.Match(content) && !slices.Contains(content, 0) {
 			return true

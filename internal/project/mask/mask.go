@@ -107,7 +107,14 @@ type Rules struct {
 
 // NewScanner prepares to scan root, a real path. It starts from what the cache has of that tree, unless the cache is nil.
 func NewScanner(root string, rules Rules, cache *Cache) (*Scanner, error) {
-	s := &Scanner{root: root, cache: cache, rules: rules, excluded: map[string]Kind{}, top: &directory{}, unchangedFixtures: map[string]time.Time{}}
+	s := &Scanner{
+		root:              root,
+		cache:             cache,
+		rules:             rules,
+		excluded:          map[string]Kind{},
+		top:               &directory{},
+		unchangedFixtures: map[string]time.Time{},
+	}
 	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(root))
 	if err != nil {
 		return nil, fmt.Errorf("list the mounts in %s: %w", root, err)
@@ -132,7 +139,9 @@ func NewScanner(root string, rules Rules, cache *Cache) (*Scanner, error) {
 func (s *Scanner) Masks() ([]Mask, error) {
 	masks, err := s.All()
 	if len(masks) > MaxMasks {
-		return nil, fmt.Errorf("%s holds %d files to hide or protect, such as %s, and the limit is %d; name a narrower directory, or hide whole directories in the policy", s.root, len(masks), masks[len(masks)/2].Path, MaxMasks)
+		return nil, fmt.Errorf("%s holds %d files to hide or protect, such as %s, and the limit is %d; "+
+			"name a narrower directory, or hide whole directories in the policy",
+			s.root, len(masks), masks[len(masks)/2].Path, MaxMasks)
 	}
 	return masks, err
 }
@@ -142,10 +151,15 @@ func (s *Scanner) ChangedSince(t time.Time) bool { return s.scanned.After(t) }
 
 // All is Masks with no limit on their number.
 func (s *Scanner) All() ([]Mask, error) {
-	if s.listed = s.watcher.quiet() && s.listed; s.listed && s.current {
+	if !s.watcher.quiet() {
+		s.listed = false
+	}
+	if s.listed && s.current {
 		return s.masks, nil
 	}
-	if s.current, s.scanned = false, time.Now(); !s.listed {
+	s.current = false
+	s.scanned = time.Now()
+	if !s.listed {
 		var workers errgroup.Group
 		workers.SetLimit(2 * min(runtime.GOMAXPROCS(0), 4))
 		s.update(&workers, s.top, "", place{git: s.rules.GitDir})
@@ -158,19 +172,39 @@ func (s *Scanner) All() ([]Mask, error) {
 			masks = append(masks, mask)
 		}
 	})
-	if s.listed = err == nil; err != nil {
+	s.listed = err == nil
+	if err != nil {
 		return nil, fmt.Errorf("look for secrets in %s: %w", s.root, err)
 	}
+	s.masks = withoutCovered(onePerPath(masks))
+	s.current = true
+	return s.masks, nil
+}
+
+// onePerPath sorts masks, and keeps the one of the first Kind for each path. It is Protected if any of them was.
+func onePerPath(masks []Mask) (kept []Mask) {
 	slices.SortFunc(masks, func(a, b Mask) int { return cmp.Or(strings.Compare(a.Path, b.Path), int(a.Kind-b.Kind)) })
-	for i := len(masks) - 1; i > 0; i-- {
-		masks[i-1].Protected = masks[i-1].Protected || masks[i].Protected && masks[i].Path == masks[i-1].Path
+	for _, m := range masks {
+		last := len(kept) - 1
+		switch {
+		case last < 0 || kept[last].Path != m.Path:
+			kept = append(kept, m)
+		case m.Protected:
+			kept[last].Protected = true
+		}
 	}
-	masks = slices.CompactFunc(masks, func(a, b Mask) bool { return a.Path == b.Path })
-	// A link's target may lie in a directory that is covered already.
-	opaque := slices.DeleteFunc(slices.Clone(masks), func(m Mask) bool { return !m.Dir || m.Kind == Protected })
-	masks = slices.DeleteFunc(masks, func(m Mask) bool { return Covers(opaque, path.Dir(m.Path)) })
-	s.masks, s.current = masks, true
-	return masks, nil
+	return kept
+}
+
+// withoutCovered drops the masks that lie in a directory that is covered already, as a link's target may.
+func withoutCovered(masks []Mask) []Mask {
+	var opaque []Mask
+	for _, m := range masks {
+		if m.Dir && m.Kind != Protected {
+			opaque = append(opaque, m)
+		}
+	}
+	return slices.DeleteFunc(masks, func(m Mask) bool { return Covers(opaque, path.Dir(m.Path)) })
 }
 
 func (s *Scanner) absolute(path string) string {
@@ -184,8 +218,9 @@ func (s *Scanner) relative(file string) (path string, inside bool) {
 
 // Covers reports whether a path is one of masks, which are sorted, or lies in one.
 func Covers(masks []Mask, file string) bool {
+	byPath := func(m Mask, file string) int { return strings.Compare(m.Path, file) }
 	for ; file != "." && file != "/"; file = path.Dir(file) {
-		if _, found := slices.BinarySearchFunc(masks, file, func(m Mask, file string) int { return strings.Compare(m.Path, file) }); found {
+		if _, found := slices.BinarySearchFunc(masks, file, byPath); found {
 			return true
 		}
 	}

@@ -36,6 +36,7 @@ type directory struct {
 	children         map[string]*directory
 }
 
+// A suspect is a name that may need a mask. It is judged anew at each scan.
 type suspect struct {
 	name string
 	why  suspicion
@@ -43,11 +44,15 @@ type suspect struct {
 
 // update lists what has changed in and below dir. It is all system calls, so idle workers take a share.
 func (s *Scanner) update(workers *errgroup.Group, d *directory, dir string, at place) {
-	if d.failure = s.refresh(d, dir, at); d.failure != nil {
+	d.failure = s.refresh(d, dir, at)
+	if d.failure != nil {
 		return
 	}
 	for name, child := range d.children {
-		descend := func() error { s.update(workers, child, join(dir, name), at.enter(name)); return nil }
+		descend := func() error {
+			s.update(workers, child, join(dir, name), at.enter(name))
+			return nil
+		}
 		if !workers.TryGo(descend) {
 			_ = descend()
 		}
@@ -76,6 +81,7 @@ func (s *Scanner) visit(d *directory, dir string, report func(string, suspicion)
 	return nil
 }
 
+// refresh lists a directory again, unless it is as it was.
 func (s *Scanner) refresh(d *directory, dir string, at place) error {
 	absolute := s.absolute(dir)
 	info, err := os.Lstat(absolute)
@@ -92,13 +98,27 @@ func (s *Scanner) refresh(d *directory, dir string, at place) error {
 	if err != nil {
 		return err
 	}
-	known, inProtected := d.children, dir != "" && s.rules.Protected != nil && s.rules.Protected(dir, true)
+	known := d.children
+	*d = directory{info: info}
+	s.fill(d, dir, at, entries, known)
+	if time.Since(changed) > clockGrain {
+		d.changed = changed
+	}
+	return nil
+}
+
+// fill gives an empty directory what matters of its entries. The children that were known keep their listings.
+func (s *Scanner) fill(d *directory, dir string, at place, entries []fs.DirEntry, known map[string]*directory) {
 	has := func(name string) bool {
-		_, found := slices.BinarySearchFunc(entries, name, func(e fs.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
+		byName := func(e fs.DirEntry, name string) int { return strings.Compare(e.Name(), name) }
+		_, found := slices.BinarySearchFunc(entries, name, byName)
 		return found
 	}
-	*d = directory{info: info, gitDir: repo.IsGitDir(has), workTree: has(".git")}
+	d.gitDir = repo.IsGitDir(has)
+	d.workTree = has(".git")
 	at.git = at.git || d.gitDir
+	// A protected directory has one mask for all that is in it.
+	seekProtected := s.rules.Protected != nil && (dir == "" || !s.rules.Protected(dir, true))
 	for _, entry := range entries {
 		name := entry.Name()
 		if s.rules.KeepNames && !entry.IsDir() {
@@ -111,22 +131,24 @@ func (s *Scanner) refresh(d *directory, dir string, at place) error {
 		if why != innocent {
 			d.suspects = append(d.suspects, suspect{name, why})
 		}
-		if !inProtected && s.rules.Protected != nil && s.protected(dir, d, entry) {
+		if seekProtected && s.protected(dir, d, entry) {
 			d.suspects = append(d.suspects, suspect{name, protected})
 		}
 		if entry.IsDir() && why == innocent && join(dir, name) != s.rules.Skip {
-			if d.children == nil {
-				d.children = map[string]*directory{}
-			}
-			if d.children[name] = known[name]; known[name] == nil {
-				d.children[name] = &directory{}
-			}
+			d.addChild(name, known[name])
 		}
 	}
-	if time.Since(changed) > clockGrain {
-		d.changed = changed
+}
+
+// addChild takes nil for a directory that has not been listed yet.
+func (d *directory) addChild(name string, child *directory) {
+	if child == nil {
+		child = &directory{}
 	}
-	return nil
+	if d.children == nil {
+		d.children = map[string]*directory{}
+	}
+	d.children[name] = child
 }
 
 func (s *Scanner) protected(dir string, d *directory, entry fs.DirEntry) bool {
@@ -134,7 +156,10 @@ func (s *Scanner) protected(dir string, d *directory, entry fs.DirEntry) bool {
 	if d.gitDir && (name == "config" || name == "hooks") {
 		return true
 	}
-	// A symlink can stand for a directory too.
 	file := join(dir, name)
-	return s.rules.Protected(file, entry.IsDir()) || entry.Type()&fs.ModeSymlink != 0 && s.rules.Protected(file, true)
+	if s.rules.Protected(file, entry.IsDir()) {
+		return true
+	}
+	// A symlink can stand for a directory too.
+	return entry.Type()&fs.ModeSymlink != 0 && s.rules.Protected(file, true)
 }

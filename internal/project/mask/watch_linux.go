@@ -26,7 +26,8 @@ func newWatcher(root string, wanted bool) *watcher {
 	}
 	// On a network or VM share, changes from the other side raise no event.
 	switch uint32(stat.Type) {
-	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, zfsMagic:
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
+		unix.TMPFS_MAGIC, zfsMagic:
 		w.fd, _ = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	}
 	return w
@@ -36,9 +37,11 @@ func (w *watcher) add(dir string) {
 	if w.fd < 0 || w.incomplete.Load() {
 		return
 	}
-	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_MOVE_SELF | unix.IN_DONT_FOLLOW
+	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_ATTRIB |
+		unix.IN_MOVE_SELF | unix.IN_DONT_FOLLOW
+	_, err := unix.InotifyAddWatch(w.fd, dir, events)
 	// A directory that is gone or closed to us changes again only through its parent.
-	if _, err := unix.InotifyAddWatch(w.fd, dir, events); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
+	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
 		w.incomplete.Store(true)
 	}
 }

@@ -17,8 +17,9 @@ var builtin = ignore.Of(
 	".vscode", ".idea", ".devcontainer", ".devcontainer.json", ".envrc", ".husky", "**/.github/workflows",
 	".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile",
 	".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".kshrc", ".cshrc", ".tcshrc", "config.fish",
-	"lefthook*.y*ml", "lefthook*.toml", "lefthook*.json*", ".lefthook*", "**/.config/lefthook*", ".huskyrc*", "husky.config.*",
-	".overcommit.yml", ".git-hooks", ".simple-git-hooks*", "simple-git-hooks.*", ".lintstagedrc*", "captainhook.json", "grumphp.y*ml",
+	"lefthook*.y*ml", "lefthook*.toml", "lefthook*.json*", ".lefthook*", "**/.config/lefthook*", ".huskyrc*",
+	"husky.config.*", ".overcommit.yml", ".git-hooks", ".simple-git-hooks*", "simple-git-hooks.*", ".lintstagedrc*",
+	"captainhook.json", "grumphp.y*ml",
 )
 
 // Rules is the built-in list, with a policy's additions and exceptions.
@@ -62,42 +63,59 @@ func (r Rules) reaches(file string, isDir bool) bool {
 
 // Protected reports whether a slash-separated path, which need not exist, is protected or lies in what is.
 func (r Rules) Protected(file string, isDir bool) bool {
-	added := r.added.Covers(file, isDir)
+	if r.added.Covers(file, isDir) {
+		return true
+	}
 	file = canonical(file)
+	if r.added.Covers(file, isDir) {
+		return true
+	}
 	// A .github that is a symlink could lead to workflows under any name.
-	listed := builtin.Covers(file, isDir) || !isDir && path.Base(file) == ".github" || r.reaches(file, isDir)
-	return added || r.added.Covers(file, isDir) || listed && !r.excepted.Covers(file, isDir)
+	mayLeadToWorkflows := !isDir && path.Base(file) == ".github"
+	listed := builtin.Covers(file, isDir) || mayLeadToWorkflows || r.reaches(file, isDir)
+	return listed && !r.excepted.Covers(file, isDir)
 }
 
 // canonical removes what macOS and Windows disregard in a name.
 func canonical(file string) string {
-	names := strings.Split(strings.Map(func(r rune) rune {
-		if unicode.Is(unicode.Cf, r) {
-			return -1
-		}
-		return r
-	}, pattern.Fold(file)), "/")
+	names := strings.Split(strings.Map(dropInvisible, pattern.Fold(file)), "/")
 	for i, name := range names {
 		name, _, _ = strings.Cut(name, ":")
-		if name = strings.TrimRight(name, ". "); name != "" {
+		name = strings.TrimRight(name, ". ")
+		if name != "" {
 			names[i] = name
 		}
 	}
 	return strings.Join(names, "/")
 }
 
+func dropInvisible(r rune) rune {
+	if unicode.Is(unicode.Cf, r) {
+		return -1
+	}
+	return r
+}
+
 var (
 	instructions = ignore.Folded("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md")
-	buildScripts = ignore.Folded("Makefile", "GNUmakefile", "*.mk", "Justfile", "Taskfile.y*ml", "Rakefile", "CMakeLists.txt", "meson.build", "configure",
-		"Dockerfile*", "*compose.y*ml", "package.json", ".npmrc", "*.config.*js", "*.config.*ts", "setup.py", "setup.cfg", "pyproject.toml", "tox.ini", "noxfile.py",
-		"conftest.py", "pytest.ini", "Cargo.toml", "build.rs", ".cargo", "go.mod", "go.work", "pom.xml", "*.gradle", "*.gradle.kts", "gradlew", "*.sh",
-		".gitlab-ci.yml", ".ci", ".circleci", "Jenkinsfile", "**/.github/actions", ".githooks", ".pre-commit-config.y*ml", "prek.toml", "hk.pkl", ".gitattributes")
-	tests = ignore.Folded("*_test.*", "test_*", "*.test.*", "*.spec.*", "*_spec.*", "test/", "tests/", "__tests__/", "spec/", "testdata/")
+	buildScripts = ignore.Folded(
+		"Makefile", "GNUmakefile", "*.mk", "Justfile", "Taskfile.y*ml", "Rakefile", "CMakeLists.txt", "meson.build",
+		"configure", "Dockerfile*", "*compose.y*ml",
+		"package.json", ".npmrc", "*.config.*js", "*.config.*ts",
+		"setup.py", "setup.cfg", "pyproject.toml", "tox.ini", "noxfile.py", "conftest.py", "pytest.ini",
+		"Cargo.toml", "build.rs", ".cargo", "go.mod", "go.work", "pom.xml", "*.gradle", "*.gradle.kts", "gradlew", "*.sh",
+		".gitlab-ci.yml", ".ci", ".circleci", "Jenkinsfile", "**/.github/actions",
+		".githooks", ".pre-commit-config.y*ml", "prek.toml", "hk.pkl", ".gitattributes",
+	)
+	tests = ignore.Folded(
+		"*_test.*", "test_*", "*.test.*", "*.spec.*", "*_spec.*", "test/", "tests/", "__tests__/", "spec/", "testdata/",
+	)
 )
 
 // Flag says why a reviewer should look closely at a change to a file, or returns "".
 func Flag(file string, existed bool) string {
-	switch file = canonical(file); {
+	file = canonical(file)
+	switch {
 	case instructions.Covers(file, false):
 		return "instructions for agents"
 	case buildScripts.Covers(file, false):

@@ -18,9 +18,10 @@ import (
 const maxLinks = 40
 
 // hookNames matter where git looks for hooks in a directory that holds the whole tree.
-var hookNames = strings.Fields(`applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg
-	post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update
-	reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate post-index-change`)
+var hookNames = strings.Fields(`applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit
+	prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive update
+	proc-receive post-receive post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite
+	sendemail-validate post-index-change`)
 
 // Reached returns the paths of the tree at root that are as good as protected: what a protected symlink leads to,
 // what git is told to read or run, and the data of a bare repository. It starts from the symlinks and the repositories
@@ -41,14 +42,16 @@ func (r Rules) Reached(e env.Env, root string, links, repositories []string) []s
 		s.addDirectory(dir)
 	}
 	// What a link leads to may hold further links.
-	for before := -1; before != len(s.found); {
-		before = len(s.found)
+	for {
+		before := len(s.found)
 		rules := r.With(slices.Collect(maps.Keys(s.found)))
 		for _, link := range links {
 			s.addLink(rules, link)
 		}
+		if len(s.found) == before {
+			return slices.Sorted(maps.Keys(s.found))
+		}
 	}
-	return slices.Sorted(maps.Keys(s.found))
 }
 
 // A search gathers the paths that Reached returns.
@@ -103,6 +106,7 @@ func (s *search) addLink(rules Rules, link string) {
 	absolute := filepath.Join(s.root, link)
 	switch {
 	case !rules.Protected(link, false) && !rules.Protected(link, true):
+		return
 	case canonical(path.Base(link)) == ".github":
 		s.add(filepath.Join(absolute, "workflows"))
 	case rules.Protected(link, true):
@@ -113,7 +117,8 @@ func (s *search) addLink(rules Rules, link string) {
 // add follows an absolute path name by name, and notes each symlink on the way and where it ends.
 func (s *search) add(file string) {
 	at, names := splitAbsolute(file)
-	for followed := 0; len(names) > 0; {
+	followed := 0
+	for len(names) > 0 {
 		next := filepath.Join(at, names[0])
 		names = names[1:]
 		target, err := os.Readlink(next)

@@ -110,7 +110,8 @@ func (s *objectStore) readCommit(id objectID) (tree objectID, parents []objectID
 func (s *objectStore) readTree(id objectID) map[string]entry {
 	content, _ := s.read(id)
 	entries := map[string]entry{}
-	for c := (&cursor{rest: content}); len(c.rest) > 0; {
+	c := &cursor{rest: content}
+	for len(c.rest) > 0 {
 		mode, _ := strconv.ParseUint(string(c.until(' ')), 8, 32)
 		name := string(c.until(0))
 		entries[name] = entry{path: name, mode: uint32(mode), id: objectID(c.take(s.idBytes))}
@@ -181,7 +182,10 @@ func (c *Commits) Holds(file string, content []byte) bool {
 		return true
 	}
 	committed := c.Content(file)
-	return IsLFSPointer(committed) && bytes.Contains(committed, fmt.Appendf(nil, "oid sha256:%x\n", sha256.Sum256(content)))
+	if !IsLFSPointer(committed) {
+		return false
+	}
+	return bytes.Contains(committed, fmt.Appendf(nil, "oid sha256:%x\n", sha256.Sum256(content)))
 }
 
 // Stores reports whether the repository of a file has an object with this content, in a commit or not.

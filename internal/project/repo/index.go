@@ -149,7 +149,8 @@ func readIndex(file string, idBytes int) (entries []entry, link []byte, err erro
 	for len(c.rest) > idBytes {
 		name := string(c.take(4))
 		data := c.take(int(c.uint32()))
-		switch optional := name[0] >= 'A' && name[0] <= 'Z'; {
+		optional := name[0] >= 'A' && name[0] <= 'Z'
+		switch {
 		case name == "link":
 			link = data
 		case name != "sdir" && !optional:
@@ -171,7 +172,8 @@ func readEntry(c *cursor, version uint32, idBytes int, previous string) entry {
 	}
 	if version < 4 {
 		e.path = string(c.until(0))
-		c.take((8 - (start-len(c.rest))%8) % 8)
+		length := start - len(c.rest)
+		c.take((8 - length%8) % 8) // an entry is padded to a multiple of eight
 		return e
 	}
 	// Version 4 says how much of the previous path to drop, and what to add.

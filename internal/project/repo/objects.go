@@ -2,7 +2,6 @@ package repo
 
 import (
 	"bytes"
-	"cmp"
 	"compress/zlib"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -162,8 +161,11 @@ func (s *objectStore) read(id objectID) ([]byte, error) {
 
 // unpack reads the entry at an offset. The base of a delta is in the same pack.
 func (s *objectStore) unpack(pack *os.File, offset int64, depth int) ([]byte, error) {
+	if depth > maxDeltas {
+		return nil, errNoObject
+	}
 	header := make([]byte, 64)
-	if _, err := pack.ReadAt(header, offset); err != nil && !errors.Is(err, io.EOF) || depth > maxDeltas {
+	if _, err := pack.ReadAt(header, offset); err != nil && !errors.Is(err, io.EOF) {
 		return nil, errNoObject
 	}
 	c := &cursor{rest: header}
@@ -211,7 +213,11 @@ func applyDelta(base, delta []byte) ([]byte, error) {
 			}
 		}
 		start := int(binary.LittleEndian.Uint32(numbers[:4]))
-		end := start + cmp.Or(int(binary.LittleEndian.Uint32(numbers[4:])), 1<<16)
+		length := int(binary.LittleEndian.Uint32(numbers[4:]))
+		if length == 0 {
+			length = 1 << 16
+		}
+		end := start + length
 		if end > len(base) {
 			return nil, errNoObject
 		}

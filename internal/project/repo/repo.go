@@ -64,19 +64,33 @@ func linked(root string) Repo {
 	if gitDir == "" {
 		return Repo{Root: root}
 	}
-	if pointer(gitDir, "gitdir", "") == filepath.Join(root, ".git") && filepath.Base(filepath.Dir(gitDir)) == "worktrees" {
-		if common := filepath.Dir(filepath.Dir(gitDir)); pointer(gitDir, "commondir", "") == common {
-			return Repo{Root: root, GitDir: gitDir, CommonDir: common}
-		}
+	if common, ok := worktreeOf(gitDir, root); ok {
+		return Repo{Root: root, GitDir: gitDir, CommonDir: common}
 	}
-	// A submodule points back through core.worktree.
-	settings := config.New()
-	content, _ := fsinfo.ReadFile(filepath.Join(gitDir, "config"), maxPointer)
-	if config.NewDecoder(bytes.NewReader(content)).Decode(settings) == nil &&
-		resolve(gitDir, settings.Section("core").Option("worktree")) == root && !fsinfo.Contains(gitDir, root) {
+	if isSubmodule(gitDir, root) {
 		return Repo{Root: root, GitDir: gitDir, CommonDir: gitDir}
 	}
 	return Repo{Root: root}
+}
+
+// worktreeOf returns the common directory, if gitDir is that of a linked worktree at root.
+func worktreeOf(gitDir, root string) (common string, ok bool) {
+	worktrees := filepath.Dir(gitDir)
+	if filepath.Base(worktrees) != "worktrees" || pointer(gitDir, "gitdir", "") != filepath.Join(root, ".git") {
+		return "", false
+	}
+	common = filepath.Dir(worktrees)
+	return common, pointer(gitDir, "commondir", "") == common
+}
+
+// isSubmodule reports whether gitDir points back to root through core.worktree.
+func isSubmodule(gitDir, root string) bool {
+	settings := config.New()
+	content, _ := fsinfo.ReadFile(filepath.Join(gitDir, "config"), maxPointer)
+	if config.NewDecoder(bytes.NewReader(content)).Decode(settings) != nil {
+		return false
+	}
+	return resolve(gitDir, settings.Section("core").Option("worktree")) == root && !fsinfo.Contains(gitDir, root)
 }
 
 // pointer returns the real path that a file in dir names after the prefix, or "".

@@ -46,7 +46,10 @@ func readSettings(e env.Env, file string, holds func(condition, dir string) bool
 		dir := filepath.Dir(file)
 		for _, s := range readOwnSettings(file) {
 			settings = append(settings, s)
-			if s.Name == "path" && (s.Section == "include" || s.Section == "includeif" && holds(s.Subsection, dir)) {
+			if s.Name != "path" {
+				continue
+			}
+			if s.Section == "include" || s.Section == "includeif" && holds(s.Subsection, dir) {
 				read(expand(e, dir, s.Value))
 			}
 		}
@@ -63,17 +66,20 @@ func readOwnSettings(file string) Settings {
 
 var sectionHeader = text.Pattern(`(?m)^[ \t]*\[(?:[^"\]\n]|"(?:\\.|[^"\\\n])*")*\]`)
 
-// parseSettings takes one section at a time. The library refuses some of what git accepts, and that must not hide the rest.
+// parseSettings takes one section at a time.
+// The library refuses some of what git accepts, and that must not hide the rest.
 func parseSettings(content string) (settings Settings) {
+	add := func(section, subsection, name, value string, blank bool) error {
+		if blank {
+			value = "true"
+		}
+		settings = append(settings, Setting{strings.ToLower(section), subsection, strings.ToLower(name), value})
+		return nil
+	}
 	content = strings.ToValidUTF8(strings.TrimPrefix(content, "\uFEFF"), "?")
-	for section := range strings.SplitSeq(sectionHeader().ReplaceAllString(content, "\x00$0\n"), "\x00") {
-		_ = gcfg.ReadWithCallback(strings.NewReader(section), func(section, subsection, name, value string, blank bool) error {
-			if blank {
-				value = "true"
-			}
-			settings = append(settings, Setting{strings.ToLower(section), subsection, strings.ToLower(name), value})
-			return nil
-		})
+	marked := sectionHeader().ReplaceAllString(content, "\x00$0\n") // a NUL starts each section
+	for section := range strings.SplitSeq(marked, "\x00") {
+		_ = gcfg.ReadWithCallback(strings.NewReader(section), add)
 	}
 	return settings
 }
@@ -89,7 +95,8 @@ func expand(e env.Env, dir, file string) string {
 	return filepath.Join(dir, file)
 }
 
-// userDir is where git looks for the user's files besides the home directory. Unlike most programs, it does so on a Mac too.
+// userDir is where git looks for the user's files besides the home directory.
+// Unlike most programs, it does so on a Mac too.
 func userDir(e env.Env) string {
 	return filepath.Join(cmp.Or(e.Get("XDG_CONFIG_HOME"), expand(e, "", "~/.config")), "git")
 }
@@ -158,7 +165,8 @@ func (r Repo) Obeyed(e env.Env) (files, hookDirs []string) {
 	}
 	hookDirs = []string{filepath.Join(r.CommonDir, "hooks")}
 	always := func(string, string) bool { return true }
-	for _, file := range append(userFiles(e), filepath.Join(r.CommonDir, "config"), filepath.Join(r.GitDir, "config.worktree")) {
+	own := []string{filepath.Join(r.CommonDir, "config"), filepath.Join(r.GitDir, "config.worktree")}
+	for _, file := range append(userFiles(e), own...) {
 		settings, read := readSettings(e, file, always)
 		files = append(files, read...)
 		for _, s := range settings {

@@ -27,7 +27,8 @@ func record(e env.Env, widenings []policy.Widening) (path, content string, err e
 	for _, w := range widenings {
 		content += w.Key + " = " + w.Value + "\n"
 	}
-	return filepath.Join(dir, fmt.Sprintf("%x", sha256.Sum256([]byte(widenings[0].File)))), content, err
+	name := fmt.Sprintf("%x", sha256.Sum256([]byte(widenings[0].File)))
+	return filepath.Join(dir, name), content, err
 }
 
 // Granted reports whether just these widenings of one file are trusted.
@@ -37,7 +38,7 @@ func Granted(e env.Env, widenings []policy.Widening) bool {
 	return err == nil && string(got) == want
 }
 
-// Grant trusts the widenings of one file, and no longer any others of it.
+// Grant trusts the widenings of one file, in place of any others of it.
 func Grant(e env.Env, widenings []policy.Widening) error {
 	path, content, err := record(e, widenings)
 	if err != nil {
@@ -85,7 +86,11 @@ func Changed(e env.Env, files []string) ([]string, error) {
 		return nil, nil
 	}
 	marked, err := updateChanged(e, nil)
-	return slices.DeleteFunc(slices.Clone(files), func(file string) bool { _, found := slices.BinarySearch(marked, file); return !found }), err
+	unmarked := func(file string) bool {
+		_, found := slices.BinarySearch(marked, file)
+		return !found
+	}
+	return slices.DeleteFunc(slices.Clone(files), unmarked), err
 }
 
 // Clear records that the user has accepted the files as they are.

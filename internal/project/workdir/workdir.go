@@ -19,12 +19,16 @@ var (
 	// credentialNames are refused wherever they stand in a path.
 	credentialNames = []string{".ssh", ".aws", ".azure", ".gnupg", ".kube", ".password-store"}
 	// credentialDirs, below the home directory, are refused with all that is above or below them.
-	credentialDirs = []string{".docker", ".config/gcloud", ".config/gh", ".config/containers", ".local/share/keyrings", "Library/Keychains"}
+	credentialDirs = []string{
+		".docker", ".config/gcloud", ".config/gh", ".config/containers", ".local/share/keyrings", "Library/Keychains",
+	}
 	// mixedDirs hold credentials at their top, and projects further down.
 	mixedDirs = []string{".config", ".cache", ".claude", ".codex", ".gemini", ".cargo", ".m2", ".gradle"}
 
 	systemTrees = []string{"/proc", "/sys", "/dev", "/.paddock"}
-	systemDirs  = []string{"/bin", "/boot", "/etc", "/home", "/lib", "/run", "/sbin", "/tmp", "/usr", "/var", "/var/lib", "/var/tmp"}
+	systemDirs  = []string{
+		"/bin", "/boot", "/etc", "/home", "/lib", "/run", "/sbin", "/tmp", "/usr", "/var", "/var/lib", "/var/tmp",
+	}
 )
 
 // Resolve returns the real path of dir, or says why no sandbox may have it.
@@ -35,7 +39,8 @@ func Resolve(e env.Env, dir string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("the working directory %s does not exist; check the path", dir)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", fmt.Errorf("the working directory: %w", err)
 	}
 	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
@@ -48,6 +53,7 @@ func Resolve(e env.Env, dir string) (string, error) {
 	return resolved, err
 }
 
+// refusal says why a directory may not be mounted, or returns "".
 func refusal(e env.Env, dir string) (string, error) {
 	if dir == filepath.Dir(dir) {
 		return "is the root directory", nil
@@ -56,11 +62,8 @@ func refusal(e env.Env, dir string) (string, error) {
 		if fsinfo.Contains(dir, home) {
 			return "is or contains the home directory", nil
 		}
-		for _, name := range slices.Concat(credentialNames, credentialDirs, mixedDirs) {
-			secrets, err := filepath.EvalSymlinks(filepath.Join(home, name))
-			if err == nil && (fsinfo.Contains(dir, secrets) || !slices.Contains(mixedDirs, name) && fsinfo.Contains(secrets, dir)) {
-				return "holds credentials (" + secrets + ")", nil
-			}
+		if secrets := credentialsAround(dir, home); secrets != "" {
+			return "holds credentials (" + secrets + ")", nil
 		}
 	}
 	for name := range strings.SplitSeq(filepath.ToSlash(dir), "/") {
@@ -69,14 +72,32 @@ func refusal(e env.Env, dir string) (string, error) {
 		}
 	}
 	private, err := Private(e)
+	holdsDir := func(above string) bool { return fsinfo.Contains(above, dir) }
+	isDir := func(system string) bool { return realPath(system) == dir }
 	switch {
-	case slices.ContainsFunc(private, func(own string) bool { return fsinfo.Contains(own, dir) }):
+	case slices.ContainsFunc(private, holdsDir):
 		return "holds Paddock's own configuration or state", nil
-	case slices.ContainsFunc(systemTrees, func(tree string) bool { return fsinfo.Contains(tree, dir) }),
-		slices.ContainsFunc(systemDirs, func(system string) bool { return realPath(system) == dir }):
+	case slices.ContainsFunc(systemTrees, holdsDir), slices.ContainsFunc(systemDirs, isDir):
 		return "is a system directory", nil
 	}
 	return "", err
+}
+
+// credentialsAround returns a home's directory of credentials that dir would expose, or "".
+func credentialsAround(dir, home string) string {
+	for _, name := range slices.Concat(credentialNames, credentialDirs, mixedDirs) {
+		secrets, err := filepath.EvalSymlinks(filepath.Join(home, name))
+		if err != nil {
+			continue
+		}
+		if fsinfo.Contains(dir, secrets) {
+			return secrets
+		}
+		if !slices.Contains(mixedDirs, name) && fsinfo.Contains(secrets, dir) {
+			return secrets
+		}
+	}
+	return ""
 }
 
 func homes(e env.Env) (found []string) {
