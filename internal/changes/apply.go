@@ -37,11 +37,12 @@ func (l Layer) Apply(paths []string, revision string) (result Result, err error)
 			return nil, nil, err
 		}
 		steps, err := l.plan(tree, review.Files)
-		return steps, func() {
+		commit := func() {
 			files := filesOf(review.Files)
 			result = Result{Applied: pathsOf(files), Withheld: review.Withheld, Discarded: discarding(review.Files)}
 			state.markApplied(files, steps)
-		}, err
+		}
+		return steps, commit, err
 	})
 	return result, err
 }

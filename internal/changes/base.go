@@ -34,7 +34,9 @@ func (r *Recorder) base(tree project, touch Touch) (_ Version, conflict bool, _ 
 		return Version{}, true, nil
 	case err != nil:
 		return Version{}, false, err
-	case current == touch.Ours && touch.Problem == "", known && current == touch.Original:
+	case current == touch.Ours && touch.Problem == "":
+		return current, false, nil
+	case known && current == touch.Original:
 		return current, false, nil
 	}
 	// This look comes after the read, so that an edit during it shows.

@@ -1,7 +1,6 @@
 package changes
 
 import (
-	"cmp"
 	"path/filepath"
 	"strings"
 
@@ -14,14 +13,14 @@ import (
 
 // describe gives a change its diff, and says what the reviewer should look at.
 func (l Layer) describe(change *Change) error {
-	from, to := change.files[0], change.files[len(change.files)-1]
+	from := change.first()
+	to := change.last()
 	if change.Status == Conflict {
 		change.Flag = l.conflictNote(to)
 		return nil
 	}
-	before, errBefore := l.content(from.Base)
-	after, errAfter := l.content(to.Ours)
-	if err := cmp.Or(errBefore, errAfter); err != nil {
+	before, after, err := l.contents(from.Base, to.Ours)
+	if err != nil {
 		return err
 	}
 	made := patch.Make(
@@ -37,7 +36,11 @@ func (l Layer) describe(change *Change) error {
 	if change.discards {
 		flags = append(flags, "discards uncommitted work")
 	}
-	if flag := cmp.Or(protect.Flag(string(from.Path), change.Status != Added), protect.Flag(string(to.Path), false)); flag != "" {
+	flag := protect.Flag(string(from.Path), change.Status != Added)
+	if flag == "" {
+		flag = protect.Flag(string(to.Path), false)
+	}
+	if flag != "" {
 		flags = append(flags, flag)
 	}
 	expectsText := before != "" && patch.Readable(before) || text.IsSource(string(to.Path))
@@ -67,7 +70,8 @@ func (l Layer) markDiscards(state *State, changes []Change) error {
 	}
 	var commits repo.Commits
 	for i, change := range changes {
-		from, to := change.files[0], change.files[len(change.files)-1]
+		from := change.first()
+		to := change.last()
 		file := filepath.Join(string(state.Project), string(from.Path))
 		moved := staying[from.Base.Hash] && l.size(from.Base) > 0
 		if from.Base.Mode == patch.Absent || from.Base.Hash == to.Ours.Hash || moved {
@@ -77,16 +81,16 @@ func (l Layer) markDiscards(state *State, changes []Change) error {
 			changes[i].discards = change.Status == Deleted
 			continue
 		}
-		before, errBefore := l.content(from.Base)
-		after, errAfter := l.content(to.Ours)
-		if err := cmp.Or(errBefore, errAfter); err != nil {
+		before, after, err := l.contents(from.Base, to.Ours)
+		if err != nil {
 			return err
 		}
 		if commits.Holds(file, []byte(before)) {
 			continue
 		}
 		reverts := commits.Holds(file, []byte(after))
-		changes[i].discards = change.Status == Deleted || reverts || losesLines(before, after, string(commits.Content(file)))
+		changes[i].discards = change.Status == Deleted || reverts ||
+			losesLines(before, after, string(commits.Content(file)))
 	}
 	return nil
 }
@@ -114,7 +118,7 @@ func losesLines(before, after, committed string) bool {
 func discarding(changes []Change) (paths []wire.Path) {
 	for _, change := range changes {
 		if change.discards {
-			paths = append(paths, change.files[0].Path)
+			paths = append(paths, change.first().Path)
 		}
 	}
 	return paths

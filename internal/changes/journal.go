@@ -22,7 +22,8 @@ var errProjectAway = errors.New("an apply was interrupted, and its project is no
 // lockApplies lets one apply run at a time, since projects can nest and two must not plan on the same file.
 // The directory that it returns has a marker for each layer with a journal.
 func lockApplies(e env.Env) (markers string, unlock func(), err error) {
-	if markers, err = e.StateDir("applying"); err != nil {
+	markers, err = e.StateDir("applying")
+	if err != nil {
 		return "", nil, err
 	}
 	lock := flock.New(markers + ".lock")
@@ -35,8 +36,11 @@ func lockApplies(e env.Env) (markers string, unlock func(), err error) {
 // Recover takes back each apply that a crash cut short. Its changes stay staged.
 func Recover(e env.Env) error {
 	dir, err := e.StateDir("applying")
-	if markers, _ := os.ReadDir(dir); err != nil || len(markers) == 0 {
-		return nil // With no state directory there is nothing to undo.
+	if err != nil {
+		return nil //nolint:nilerr // With no state directory there is nothing to undo.
+	}
+	if markers, _ := os.ReadDir(dir); len(markers) == 0 {
+		return nil
 	}
 	_, unlock, err := lockApplies(e)
 	if err != nil {
@@ -50,20 +54,29 @@ func Recover(e env.Env) error {
 func recoverAll(e env.Env, dir string) (waiting, failed error) {
 	markers, failed := os.ReadDir(dir)
 	for _, marker := range markers {
-		target, err := os.ReadFile(filepath.Join(dir, marker.Name()))
-		if l := At(e, string(target)); err == nil && len(target) > 0 && l.Exists() {
-			err = l.Update(l.recover)
-		}
-		if err == nil {
-			err = os.Remove(filepath.Join(dir, marker.Name()))
-		}
-		if errors.Is(err, errProjectAway) {
+		err := recoverMarked(e, filepath.Join(dir, marker.Name()))
+		switch {
+		case errors.Is(err, errProjectAway):
 			waiting = errors.Join(waiting, err)
-		} else if err != nil {
+		case err != nil:
 			failed = errors.Join(failed, fmt.Errorf("undo an apply that was interrupted: %w", err))
 		}
 	}
 	return waiting, failed
+}
+
+// recoverMarked rolls back the journal of the layer that a marker names, and then removes the marker.
+func recoverMarked(e env.Env, marker string) error {
+	dir, err := os.ReadFile(marker)
+	if err != nil {
+		return err
+	}
+	if l := At(e, string(dir)); l.Dir != "" && l.Exists() {
+		if err := l.Update(l.recover); err != nil {
+			return err
+		}
+	}
+	return os.Remove(marker)
 }
 
 // recover rolls a journal back, but only in the very directory that it was made for.
@@ -122,13 +135,15 @@ func (l Layer) transact(prepare transaction) error {
 		commit()
 		state.Applying = nil
 		if err := l.save(state); err != nil {
-			return fmt.Errorf("the changes to the project could not be recorded, and are taken back at the next start: %w", err)
+			return fmt.Errorf("the changes to the project could not be recorded, "+
+				"and are taken back at the next start: %w", err)
 		}
 		l.sweep(state)
 		return os.Remove(marker)
 	})
 }
 
+// carryOut writes the journal, and then takes its steps. If one fails, it takes the others back.
 func (l Layer) carryOut(state *State, tree project, steps []step, marker string) error {
 	var written []string
 	for _, s := range steps {
@@ -153,18 +168,25 @@ func (l Layer) carryOut(state *State, tree project, steps []step, marker string)
 	if err := l.save(state); err != nil {
 		return err
 	}
+	err = l.moveAll(tree, steps)
+	if err == nil {
+		return nil
+	}
+	if errUndo := l.abandon(state, tree, marker); errUndo != nil {
+		return fmt.Errorf("%w; taking the rest back failed too, and is tried again at the next start: %w", err, errUndo)
+	}
+	return fmt.Errorf("nothing was applied: %w", err)
+}
+
+func (l Layer) moveAll(tree project, steps []step) error {
 	for _, s := range steps {
 		done, err := l.move(tree, s)
-		if err == nil && !done {
-			err = fmt.Errorf("%s changed meanwhile", s.Path)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			continue
+		if !done {
+			return fmt.Errorf("%s changed meanwhile", s.Path)
 		}
-		if undoErr := l.abandon(state, tree, marker); undoErr != nil {
-			return fmt.Errorf("%w; taking the rest back failed too, and is tried again at the next start: %w", err, undoErr)
-		}
-		return fmt.Errorf("nothing was applied: %w", err)
 	}
 	return nil
 }
@@ -195,11 +217,14 @@ func (l Layer) rollBack(state *State, tree project) error {
 }
 
 func (s step) reversed() step {
-	s.Before, s.After = s.After, s.Before
+	back := s
+	back.Before = s.After
+	back.After = s.Before
 	if s.From != "" {
-		s.From, s.Path = s.Path, s.From
+		back.From = s.Path
+		back.Path = s.From
 	}
-	return s
+	return back
 }
 
 // steps returns all that have changed the project and can be taken back.

@@ -59,8 +59,11 @@ func (l Layer) Exists() bool {
 
 // Create makes the layer for a project, unless it exists.
 func (l Layer) Create(project string) error {
-	if err := os.MkdirAll(filepath.Join(l.Dir, "objects"), 0o700); err != nil || l.Exists() {
+	if err := os.MkdirAll(filepath.Join(l.Dir, "objects"), 0o700); err != nil {
 		return err
+	}
+	if l.Exists() {
+		return nil
 	}
 	return l.save(&State{Format: format, Project: wire.Path(project)})
 }
@@ -74,9 +77,11 @@ func (l Layer) Claim() (release func(), err error) {
 	// Another process may hold it just to see whether it is free.
 	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 	defer cancel()
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+	_, err = lock.TryLockContext(ctx, 10*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, ErrInUse
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return func() { _ = lock.Close() }, nil

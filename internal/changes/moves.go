@@ -12,7 +12,8 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
-// maxStrangers is how many files with another name and size are compared, for one that was moved, renamed and edited at once.
+// maxStrangers is how many files with another name and size are compared,
+// for one that was moved, renamed and edited at once.
 const maxStrangers = 20
 
 // noteMoves marks each deleted file whose content has turned up where nothing is applied.
@@ -33,7 +34,8 @@ func (r *Recorder) noteMoves(changed map[wire.Path]File, seen Observation) error
 	}
 	destinations, err := r.match(deleted, arrivals)
 	for _, f := range deleted {
-		if f.MovedTo = destinations[f.Path]; f.MovedTo != "" {
+		f.MovedTo = destinations[f.Path]
+		if f.MovedTo != "" {
 			changed[f.Path] = f
 		}
 	}
@@ -71,13 +73,10 @@ func (r *Recorder) likeAnyOf(deleted []File) Wanted {
 	}
 }
 
-// unexplainedDeletions returns nothing unless a file has just vanished. That may have been a deleted one under a later name.
+// unexplainedDeletions returns nothing unless a file has just vanished.
+// That may have been a deleted one under a later name.
 func (r *Recorder) unexplainedDeletions(changed map[wire.Path]File) (deleted []File) {
-	vanished := false
-	for file, f := range changed {
-		vanished = vanished || !f.Private && f.Ours.Mode == patch.Absent && (f.deleted() || r.files[file].Ours.Mode != patch.Absent)
-	}
-	if !vanished {
+	if !r.anyVanished(changed) {
 		return nil
 	}
 	all := maps.Clone(r.files)
@@ -95,6 +94,19 @@ func (r *Recorder) unexplainedDeletions(changed map[wire.Path]File) (deleted []F
 	}
 	slices.SortFunc(deleted, func(a, b File) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	return deleted
+}
+
+// anyVanished reports whether a file for review, the project's or the delegate's, has just gone.
+func (r *Recorder) anyVanished(changed map[wire.Path]File) bool {
+	for file, f := range changed {
+		if f.Private || f.Ours.Mode != patch.Absent {
+			continue
+		}
+		if f.deleted() || r.files[file].Ours.Mode != patch.Absent {
+			return true
+		}
+	}
+	return false
 }
 
 // match finds where deleted files went: by their content, or by name or size where the content could not be read.
@@ -139,6 +151,7 @@ func (l Layer) destinations(deleted, others []File) (map[wire.Path]wire.Path, er
 	for _, f := range others {
 		switch {
 		case f.Ours.Mode == patch.Absent:
+			continue
 		case l.size(f.Ours) == 0:
 			empty[path.Base(string(f.Path))] = f.Path
 		default:

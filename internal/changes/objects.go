@@ -27,7 +27,8 @@ func (l Layer) Store(mode patch.Mode, content io.Reader) (Version, error) {
 	sum := sha256.New()
 	_, err = io.Copy(io.MultiWriter(temporary, sum), content)
 	v := Version{Mode: mode, Hash: hex.EncodeToString(sum.Sum(nil))}
-	if err = errors.Join(err, temporary.Close()); err == nil {
+	err = errors.Join(err, temporary.Close())
+	if err == nil {
 		err = os.Rename(temporary.Name(), l.ObjectPath(v))
 	}
 	if err != nil {
@@ -36,15 +37,29 @@ func (l Layer) Store(mode patch.Mode, content io.Reader) (Version, error) {
 	return v, err
 }
 
+// content reads a version, and checks it against its hash.
 func (l Layer) content(v Version) (string, error) {
 	if v.Mode == patch.Absent {
 		return "", nil
 	}
 	content, err := os.ReadFile(l.ObjectPath(v))
-	if sum := sha256.Sum256(content); err == nil && hex.EncodeToString(sum[:]) != v.Hash {
-		err = fmt.Errorf("%s is damaged", l.ObjectPath(v))
+	if err != nil {
+		return "", err
 	}
-	return string(content), err
+	if sum := sha256.Sum256(content); hex.EncodeToString(sum[:]) != v.Hash {
+		return string(content), fmt.Errorf("%s is damaged", l.ObjectPath(v))
+	}
+	return string(content), nil
+}
+
+// contents reads the two sides of a change.
+func (l Layer) contents(from, to Version) (before, after string, err error) {
+	before, err = l.content(from)
+	if err != nil {
+		return "", "", err
+	}
+	after, err = l.content(to)
+	return before, after, err
 }
 
 // size returns the length of a version's content, or 0 if there is none.
@@ -91,10 +106,12 @@ func (l Layer) sweep(state *State) {
 		files = append(files, past.Files...)
 	}
 	for _, f := range files {
-		named[f.Base.Hash], named[f.Ours.Hash] = true, true
+		named[f.Base.Hash] = true
+		named[f.Ours.Hash] = true
 	}
 	for _, s := range state.steps() {
-		named[s.Before.Hash], named[s.After.Hash] = true, true
+		named[s.Before.Hash] = true
+		named[s.After.Hash] = true
 	}
 	objects, _ := os.ReadDir(filepath.Join(l.Dir, "objects"))
 	for _, object := range objects {

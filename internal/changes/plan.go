@@ -41,8 +41,10 @@ func (e conflictError) Error() string {
 func (l Layer) plan(tree project, changes []Change) ([]step, error) {
 	steps, err := l.steps(tree, changes)
 	if _, isConflict := errors.AsType[conflictError](err); isConflict {
-		return nil, fmt.Errorf("nothing was applied, %w\nApply the other paths by name, and redo these by hand or in a new session", err)
-	} else if err != nil {
+		return nil, fmt.Errorf("nothing was applied, %w\n"+
+			"Apply the other paths by name, and redo these by hand or in a new session", err)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("nothing was applied: %w", err)
 	}
 	return steps, nil
@@ -62,13 +64,15 @@ func (l Layer) steps(tree project, changes []Change) ([]step, error) {
 		case conflict != "":
 			conflicts = append(conflicts, patch.Quote(string(f.Path))+": "+conflict)
 		case s.Before == s.After:
+			continue // the project has it already
 		case s.After.Mode == patch.Absent:
 			removals = append(removals, s)
 		default:
 			writes = append(writes, s)
 		}
 	}
-	if conflicts = append(conflicts, tree.clashes(writes)...); len(conflicts) > 0 {
+	conflicts = append(conflicts, tree.clashes(writes)...)
+	if len(conflicts) > 0 {
 		return nil, conflictError{conflicts}
 	}
 	carryPermissions(changes, removals, writes)
@@ -105,6 +109,7 @@ func carryPermissions(changes []Change, removals, writes []step) {
 	}
 }
 
+// planFile returns the step for one file, or says what conflicts with it.
 func (l Layer) planFile(tree project, f File, removed removals) (s step, conflict string, err error) {
 	file := string(f.Path)
 	info, _, err := tree.look(file)
@@ -115,12 +120,15 @@ func (l Layer) planFile(tree project, f File, removed removals) (s step, conflic
 	if f.Base.Mode == patch.Absent && !f.Conflict && tree.removedAlias(file, removed) != "" {
 		return s, "", nil
 	}
-	if s.Before, err = tree.keep(l, file, info); errors.Is(err, errNotReviewable) {
+	s.Before, err = tree.keep(l, file, info)
+	switch {
+	case errors.Is(err, errNotReviewable):
 		return s, err.Error(), nil
-	} else if err != nil || s.Before == s.After {
+	case err != nil:
 		return s, "", err
-	}
-	if f.Conflict {
+	case s.Before == s.After:
+		return s, "", nil
+	case f.Conflict:
 		return s, l.conflictNote(f), nil
 	}
 	if obstacle, err := tree.obstacle(file, removed); obstacle != "" || err != nil {
@@ -161,6 +169,7 @@ func (p project) obstacle(file string, removed removals) (string, error) {
 	return "", err
 }
 
+// merge joins the delegate's change and the user's, to both the mode and the content.
 func (l Layer) merge(base, ours, theirs Version) (merged Version, conflict string, err error) {
 	merged = ours
 	if ours.Mode == base.Mode {

@@ -83,10 +83,14 @@ func (p project) filesUnder(dir string) (files []string, err error) {
 	defer opened.Close()
 	entries, err := opened.ReadDir(-1)
 	for _, entry := range entries {
-		below := []string{path.Join(dir, entry.Name())}
-		if entry.IsDir() && err == nil {
-			below, err = p.filesUnder(below[0])
+		file := path.Join(dir, entry.Name())
+		// After a failure, a directory stands for what is in it.
+		if !entry.IsDir() || err != nil {
+			files = append(files, file)
+			continue
 		}
+		var below []string
+		below, err = p.filesUnder(file)
 		files = append(files, below...)
 	}
 	return files, err

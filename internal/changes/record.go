@@ -38,8 +38,9 @@ type Touch struct {
 type Observation struct {
 	Touches  []Touch
 	Unlisted Unlisted
-	// Arrivals returns those of the delegate's files that are not for review and that wanted accepts. Fresh ones have changed
-	// since the last observation. It is called only if a file has vanished, to learn where that went.
+	// Arrivals returns those of the delegate's files that are not for review and that wanted accepts.
+	// Fresh ones have changed since the last observation.
+	// It is called only if a file has vanished, to learn where that went.
 	Arrivals func(wanted Wanted) ([]Touch, error)
 }
 
@@ -74,11 +75,12 @@ func (r *Recorder) Record(observe func() (Observation, error)) error {
 		return err
 	}
 	defer unlock()
-	if err = r.catchUp(); err == nil {
+	err = r.catchUp()
+	if err == nil {
 		err = r.record(observe)
 	}
 	if err != nil {
-		r.state = nil
+		r.state = nil // the next call starts from what was saved
 	}
 	return err
 }
@@ -100,11 +102,13 @@ func (r *Recorder) catchUp() (err error) {
 	if err != nil {
 		return err
 	}
-	current := r.state != nil && os.SameFile(now, r.saved) && now.ModTime().Equal(r.saved.ModTime()) && now.Size() == r.saved.Size()
-	if current && r.logged < 1000+2*len(r.files) && r.garbage < maxGarbage {
+	current := r.state != nil && sameVersion(now, r.saved)
+	logIsShort := r.logged < 1000+2*len(r.files) && r.garbage < maxGarbage
+	if current && logIsShort {
 		return nil
 	}
-	if r.state, err = r.layer.load(); err != nil {
+	r.state, err = r.layer.load()
+	if err != nil {
 		return err
 	}
 	if err := r.layer.saveWithLog(r.state, "log-"+NewName()); err != nil {
@@ -116,6 +120,10 @@ func (r *Recorder) catchUp() (err error) {
 	r.garbage = 0
 	r.saved, err = os.Stat(r.layer.path(stateFile))
 	return err
+}
+
+func sameVersion(a, b fs.FileInfo) bool {
+	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size()
 }
 
 func (r *Recorder) record(observe func() (Observation, error)) error {

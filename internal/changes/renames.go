@@ -14,66 +14,107 @@ const (
 
 // pair turns files into changes, in which a deletion and an addition with like content are one rename.
 func (l Layer) pair(files []File) ([]Change, error) {
-	var changes []Change
+	changes := make([]Change, 0, len(files))
 	var deleted []File
 	for _, f := range files {
-		change := Change{Path: f.Path, Status: Modified, files: []File{f}}
-		switch {
-		case f.Conflict:
-			change.Status = Conflict
-		case f.Base.Mode == patch.Absent:
-			change.Status = Added
-		case f.Ours.Mode == patch.Absent:
-			change.Status, deleted = Deleted, append(deleted, f)
+		change := Change{Path: f.Path, Status: statusOf(f), files: []File{f}}
+		if change.Status == Deleted {
+			deleted = append(deleted, f)
 		}
 		changes = append(changes, change)
 	}
 	moved := map[File]bool{}
-	rename := func(change *Change, from File) {
-		moved[from] = true
-		change.Status, change.From, change.files = Renamed, from.Path, []File{from, change.files[0]}
+	pairIdentical(changes, deleted, moved)
+	if err := l.pairSimilar(changes, deleted, moved); err != nil {
+		return nil, err
 	}
+	return slices.DeleteFunc(changes, func(c Change) bool { return c.Status == Deleted && moved[c.first()] }), nil
+}
+
+func statusOf(f File) Status {
+	switch {
+	case f.Conflict:
+		return Conflict
+	case f.Base.Mode == patch.Absent:
+		return Added
+	case f.Ours.Mode == patch.Absent:
+		return Deleted
+	}
+	return Modified
+}
+
+// renameFrom turns an addition into a rename.
+func (c *Change) renameFrom(from File) {
+	c.Status = Renamed
+	c.From = from.Path
+	c.files = []File{from, c.last()}
+}
+
+// pairIdentical makes a rename of each addition whose content a deleted file had, and marks that file as moved.
+func pairIdentical(changes []Change, deleted []File, moved map[File]bool) {
 	identical := map[Version][]File{}
 	for _, f := range deleted {
-		identical[f.Base.withoutExecutable()] = append(identical[f.Base.withoutExecutable()], f)
+		base := f.Base.withoutExecutable()
+		identical[base] = append(identical[base], f)
 	}
 	for i, change := range changes {
-		if ours := change.files[0].Ours.withoutExecutable(); change.Status == Added && len(identical[ours]) > 0 {
-			rename(&changes[i], identical[ours][0])
-			identical[ours] = identical[ours][1:]
+		ours := change.last().Ours.withoutExecutable()
+		if change.Status != Added || len(identical[ours]) == 0 {
+			continue
 		}
+		from := identical[ours][0]
+		identical[ours] = identical[ours][1:]
+		changes[i].renameFrom(from)
+		moved[from] = true
 	}
+}
+
+// pairSimilar does the same for files that were also edited, for as long as its budget lasts.
+func (l Layer) pairSimilar(changes []Change, deleted []File, moved map[File]bool) error {
 	budget := maxComparedBytes
 	for i, change := range changes {
 		deleted = slices.DeleteFunc(deleted, func(f File) bool { return moved[f] || !f.Base.Mode.IsFile() })
 		if len(deleted) == 0 || budget <= 0 {
 			break
 		}
-		if change.Status != Added || !change.files[0].Ours.Mode.IsFile() {
+		if change.Status != Added || !change.last().Ours.Mode.IsFile() {
 			continue
 		}
-		from, err := l.mostLike(change.files[0], deleted, &budget)
+		from, err := l.mostLike(change.last(), deleted, &budget)
 		if err != nil {
-			return nil, err
-		} else if from != nil {
-			rename(&changes[i], *from)
+			return err
+		}
+		if from != nil {
+			changes[i].renameFrom(*from)
+			moved[*from] = true
 		}
 	}
-	return slices.DeleteFunc(changes, func(c Change) bool { return c.Status == Deleted && moved[c.files[0]] }), nil
+	return nil
 }
 
-func (l Layer) mostLike(added File, deleted []File, budget *int) (best *File, err error) {
+// mostLike returns the first of the deleted files that are most like the added one, or nil if none is like enough.
+func (l Layer) mostLike(added File, deleted []File, budget *int) (best *File, _ error) {
 	const costOfOpening = 16 << 10
 	after, err := l.content(added.Ours)
-	for i, needed := 0, renameSimilarity; i < len(deleted) && err == nil && *budget > 0; i++ {
-		var before string
-		before, err = l.content(deleted[i].Base)
+	if err != nil {
+		return nil, err
+	}
+	needed := renameSimilarity
+	for i := range deleted {
+		if *budget <= 0 {
+			break
+		}
+		before, err := l.content(deleted[i].Base)
+		if err != nil {
+			return nil, err
+		}
 		*budget -= len(before) + len(after) + costOfOpening
 		if score := patch.Similarity(before, after); score >= needed {
-			best, needed = &deleted[i], score+1
+			best = &deleted[i]
+			needed = score + 1
 		}
 	}
-	return best, err
+	return best, nil
 }
 
 func (v Version) withoutExecutable() Version {

@@ -41,7 +41,8 @@ func (l Layer) Renew(state *State, view NewView) (conflicts []wire.Path, err err
 		fits := true
 		// A hidden file must not be merged: its content would be in the view.
 		if !f.Private && !view.Hides(f.Path) {
-			if f, fits, err = l.rebase(tree, f, removed); err != nil {
+			f, fits, err = l.rebase(tree, f, removed)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -68,13 +69,15 @@ func staysInRecord(f File, view NewView) bool {
 	return f.Pending()
 }
 
+// rebase makes the project's present file an entry's base, and merges the user's edits into the delegate's version.
 func (l Layer) rebase(tree project, f File, removed removals) (_ File, fits bool, _ error) {
 	f.Met = false
 	f.Aside = false
 	planned, conflict, err := l.planFile(tree, f, removed)
 	if errors.Is(err, fs.ErrPermission) {
 		return f, false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return f, false, err
 	}
 	if conflict != "" {

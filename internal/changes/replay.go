@@ -17,6 +17,7 @@ func (l Layer) Restore(archive *tar.Writer) error {
 		for _, f := range state.Files {
 			switch {
 			case f.Aside, f.Met:
+				continue
 			case f.Ours.Mode == patch.Absent:
 				removals = append(removals, step{Path: f.Path})
 			default:
@@ -56,7 +57,13 @@ func (l Layer) pack(archive *tar.Writer, steps []step) error {
 			return err
 		}
 		perm := withExecutable(cmp.Or(s.Perm, 0o644), s.After.Mode == patch.Executable)
-		header := &tar.Header{Name: string(s.Path), Typeflag: tar.TypeReg, Mode: int64(perm), ModTime: time.Now(), Format: tar.FormatPAX}
+		header := &tar.Header{
+			Name:     string(s.Path),
+			Typeflag: tar.TypeReg,
+			Mode:     int64(perm),
+			ModTime:  time.Now(),
+			Format:   tar.FormatPAX,
+		}
 		switch s.After.Mode {
 		case patch.Absent:
 			header.Typeflag = wire.Removal

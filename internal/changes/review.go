@@ -2,10 +2,7 @@ package changes
 
 import (
 	"errors"
-	"fmt"
 	"maps"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -47,6 +44,11 @@ type Change struct {
 	discards bool
 }
 
+// first and last are the same entry, except in a rename.
+func (c Change) first() File { return c.files[0] }
+
+func (c Change) last() File { return c.files[len(c.files)-1] }
+
 // Withheld is a change that is never applied.
 type Withheld struct {
 	Path   wire.Path `json:"path"`
@@ -82,7 +84,8 @@ func (r Review) Diff() string {
 // Review returns the changes at or under the given paths, or all of them.
 func (l Layer) Review(paths []string) (review Review, err error) {
 	err = l.View(func(state *State) error {
-		if review, err = l.choose(state, paths); err != nil {
+		review, err = l.choose(state, paths)
+		if err != nil {
 			return err
 		}
 		if err := l.markDiscards(state, review.Files); err != nil {
@@ -101,38 +104,28 @@ func (l Layer) Review(paths []string) (review Review, err error) {
 // choose sorts the pending files into changes and withheld ones, and keeps those that paths name.
 func (l Layer) choose(state *State, paths []string) (Review, error) {
 	review := Review{Revision: state.Revision, Files: []Change{}, Withheld: []Withheld{}, Ignored: state.Ignored}
-	selects, err := selector(state, paths)
+	selected, err := newSelection(state, paths)
 	if err != nil {
 		return review, err
 	}
-	withhold := func(w Withheld) {
-		if selects(File{Path: w.Path}) {
-			review.Withheld = append(review.Withheld, w)
+	withhold := func(all ...Withheld) {
+		for _, w := range all {
+			if selected.has(w.Path) {
+				review.Withheld = append(review.Withheld, w)
+			}
 		}
 	}
-	rules := sync.OnceValue(func() protect.Rules { return protection(l.env, state) })
-	var open, unapplied []File
-	for _, f := range state.Files {
-		if !f.Pending() {
-			continue
-		}
-		reason, err := l.objection(state, rules(), f)
-		if err != nil {
-			return review, err
-		}
-		if reason == "" {
-			open = append(open, f)
-		} else {
-			unapplied = append(unapplied, f)
-			withhold(Withheld{f.Path, reason})
-		}
+	open, unapplied, objections, err := l.screen(state)
+	withhold(objections...)
+	if err != nil {
+		return review, err
 	}
 	changes, err := l.pair(open)
 	if err != nil {
 		return review, err
 	}
 	for _, change := range changes {
-		if slices.ContainsFunc(change.files, selects) {
+		if selected.has(change.first().Path) || selected.has(change.last().Path) {
 			review.Files = append(review.Files, change)
 		} else if change.Status != Renamed {
 			unapplied = append(unapplied, change.files...)
@@ -144,40 +137,31 @@ func (l Layer) choose(state *State, paths []string) (Review, error) {
 		withhold(Withheld{file, halves[file]})
 	}
 	unignored, errUnignored := l.unignored(state)
-	for _, w := range unignored {
-		withhold(w)
-	}
+	withhold(unignored...)
 	for _, dir := range state.GitDirs {
 		withhold(Withheld{dir, "git's own data: commits, stashes and settings are never applied"})
 	}
-	review.LeftOut = slices.DeleteFunc(slices.Clone(state.LeftOut), func(file wire.Path) bool { return !selects(File{Path: file}) })
+	review.LeftOut = slices.DeleteFunc(slices.Clone(state.LeftOut), func(file wire.Path) bool { return !selected.has(file) })
 	return review, errors.Join(errHalves, errUnignored)
 }
 
-// selector refuses a path that names nothing: a typing mistake must not look like success.
-func selector(state *State, paths []string) (func(File) bool, error) {
-	var prefixes []string
-	under := func(f File, prefix string) bool {
-		shown, _ := f.Path.MarshalText()
-		return prefix == "." || strings.HasPrefix(string(f.Path)+"/", prefix+"/") || string(shown) == prefix
-	}
-	for _, given := range paths {
-		prefix := given
-		if relative, err := filepath.Rel(string(state.Project), given); err == nil {
-			prefix = relative
+// screen sorts the pending files into those that may be applied and those that may not, with the reasons.
+func (l Layer) screen(state *State) (open, refused []File, objections []Withheld, err error) {
+	rules := sync.OnceValue(func() protect.Rules { return protection(l.env, state) })
+	for _, f := range state.Files {
+		if !f.Pending() {
+			continue
 		}
-		prefix = path.Clean(filepath.ToSlash(prefix))
-		switch {
-		case slices.Contains(state.GitDirs, wire.Path(prefix)):
-		case slices.ContainsFunc(state.Files, func(f File) bool { return (f.Pending() || f.Applied) && under(f, prefix) }):
-		case slices.ContainsFunc(state.LeftOut, func(file wire.Path) bool { return under(File{Path: file}, prefix) }):
-			return nil, fmt.Errorf("there is no change at %q that can be applied: the project's ignore rules leave it out", given)
-		default:
-			return nil, fmt.Errorf("there is no change at %q; paths start at %s", given, state.Project)
+		reason, err := l.objection(state, rules(), f)
+		if err != nil {
+			return nil, nil, objections, err
 		}
-		prefixes = append(prefixes, prefix)
+		if reason == "" {
+			open = append(open, f)
+		} else {
+			refused = append(refused, f)
+			objections = append(objections, Withheld{f.Path, reason})
+		}
 	}
-	return func(f File) bool {
-		return len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(prefix string) bool { return under(f, prefix) })
-	}, nil
+	return open, refused, objections, nil
 }

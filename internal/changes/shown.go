@@ -44,7 +44,8 @@ func (l Layer) MarkShown(revision string, paths ...string) error {
 	})
 }
 
-// MarkShownInPart records that a reviewer saw a later page of a revision. What changed before that page stays unreviewed.
+// MarkShownInPart records that a reviewer saw a later page of a revision.
+// What changed before that page stays unreviewed.
 func (l Layer) MarkShownInPart(revision string) error {
 	return l.View(func(state *State) error {
 		if !state.markShown(revision) {
@@ -86,5 +87,6 @@ func checkShown(state *State, changes []Change, revision string) error {
 	case state.Shown != state.Revision:
 		return fmt.Errorf(stale+": %s", state.Shown, state.Revision, names)
 	}
-	return fmt.Errorf("nothing was applied: the last review left out changes whose earlier review is stale; review them again: %s", names)
+	return fmt.Errorf("nothing was applied: the last review left out changes whose earlier review is stale; "+
+		"review them again: %s", names)
 }

@@ -16,7 +16,8 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
-// removals is the paths that a plan removes. In the sandbox two spellings are two files, and in the project they may be one.
+// removals is the paths that a plan removes.
+// In the sandbox two spellings are two files, and in the project they may be one.
 type removals struct {
 	paths map[string]bool
 	// spellings holds the same paths by what all their spellings have in common.
@@ -56,7 +57,8 @@ func (p project) clashes(writes []step) (conflicts []string) {
 	for _, s := range writes {
 		key := pattern.Fold(string(s.Path))
 		if other, found := first[key]; found && fsinfo.IgnoresCase(p.Name()) {
-			conflicts = append(conflicts, patch.Quote(string(s.Path))+": this file system cannot tell it from "+patch.Quote(string(other)))
+			reason := ": this file system cannot tell it from " + patch.Quote(string(other))
+			conflicts = append(conflicts, patch.Quote(string(s.Path))+reason)
 		}
 		first[key] = s.Path
 	}
@@ -98,8 +100,9 @@ func (p project) respell(from, to string) error {
 	if !p.sameFile(from, to) {
 		return nil
 	}
-	if err := p.Rename(filepath.FromSlash(from), filepath.FromSlash(to)); !errors.Is(err, fs.ErrExist) {
-		return err
+	err := p.Rename(filepath.FromSlash(from), filepath.FromSlash(to))
+	if errors.Is(err, fs.ErrExist) {
+		return nil // the file system keeps no letter case at all
 	}
-	return nil // the file system keeps no letter case at all
+	return err
 }

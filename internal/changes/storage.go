@@ -72,7 +72,8 @@ func (l Layer) load() (*State, error) {
 	state := &State{}
 	err = json.Unmarshal(content, state)
 	if state.Format > format {
-		return nil, fmt.Errorf("%s has format %d, and this Paddock reads up to %d; upgrade Paddock", path, state.Format, format)
+		return nil, fmt.Errorf("%s has format %d, and this Paddock reads up to %d; upgrade Paddock",
+			path, state.Format, format)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w; the delegate's files are still in %s", path, err, l.Dir)
@@ -88,7 +89,8 @@ func (l Layer) readLog(state *State) error {
 	log, err := os.ReadFile(l.path(state.Log))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	files := state.byPath()

@@ -12,10 +12,20 @@ import (
 // Porcelain returns the change as a line of `git status --porcelain`.
 func (c Change) Porcelain() string {
 	path := patch.Quote(string(c.Path))
-	if c.Status == Renamed {
+	switch c.Status {
+	case Renamed:
 		return "R  " + patch.Quote(string(c.From)) + " -> " + path
+	case Added:
+		return "?? " + path
+	case Modified:
+		return " M " + path
+	case Deleted:
+		return " D " + path
+	case Conflict:
+		return "UU " + path
+	default:
+		return " " + path
 	}
-	return map[Status]string{Added: "??", Modified: " M", Deleted: " D", Conflict: "UU"}[c.Status] + " " + path
 }
 
 // Empty reports whether there is nothing to apply and nothing that was withheld.
@@ -23,9 +33,10 @@ func (r Review) Empty() bool { return len(r.Files)+len(r.Withheld) == 0 }
 
 // Totals counts the changes on one line.
 func (r Review) Totals() string {
-	added, removed := 0, 0
+	var added, removed int
 	for _, change := range r.Files {
-		added, removed = added+change.Added, removed+change.Removed
+		added += change.Added
+		removed += change.Removed
 	}
 	line := fmt.Sprintf("%s changed, +%d -%d", text.Count(len(r.Files), "file"), added, removed)
 	if n := len(discarding(r.Files)); n > 0 {

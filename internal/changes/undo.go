@@ -21,19 +21,21 @@ func (l Layer) Undo() (undone []wire.Path, err error) {
 		if _, isConflict := errors.AsType[conflictError](err); isConflict {
 			const remedy = "Take your later edits out of these files, or copy back what you need."
 			return nil, nil, fmt.Errorf("nothing was undone, %w\n%s%s", err, remedy, l.originals(last))
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, nil, fmt.Errorf("nothing was undone: %w", err)
 		}
 		files := state.byPath()
 		if err := l.restage(files, last); err != nil {
 			return nil, nil, fmt.Errorf("nothing was undone: %w", err)
 		}
-		return steps, func() {
+		commit := func() {
 			state.setFiles(files)
 			state.Applies = state.Applies[:len(state.Applies)-1]
 			state.Git = ""
 			undone = pathsOf(last.Files)
-		}, nil
+		}
+		return steps, commit, nil
 	})
 	return undone, err
 }
@@ -44,7 +46,8 @@ func (l Layer) planUndo(tree project, past pastApply) ([]step, error) {
 	forward := map[wire.Path]step{}
 	for _, s := range past.Steps {
 		if s.From == "" {
-			reverse = append(reverse, Change{Path: s.Path, files: []File{{Path: s.Path, Base: s.After, Ours: s.Before}}})
+			back := File{Path: s.Path, Base: s.After, Ours: s.Before}
+			reverse = append(reverse, Change{Path: s.Path, files: []File{back}})
 			forward[s.Path] = s
 		}
 	}
@@ -80,7 +83,8 @@ func (l Layer) restage(files map[wire.Path]File, past pastApply) error {
 		}
 		// The follow-up began from the applied version and the user's edits to it. Those stay out of the diff.
 		base := staged.Base
-		if later.Base != staged.Ours && later.Base.Mode.IsFile() && staged.Base.Mode.IsFile() && staged.Ours.Mode.IsFile() {
+		mergeable := later.Base.Mode.IsFile() && staged.Base.Mode.IsFile() && staged.Ours.Mode.IsFile()
+		if later.Base != staged.Ours && mergeable {
 			merged, conflict, err := l.merge(staged.Ours, staged.Base, later.Base)
 			if err != nil {
 				return err

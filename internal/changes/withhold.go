@@ -10,10 +10,8 @@ import (
 
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/host/env"
-	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/project/protect"
 	"github.com/paddock/paddock/internal/project/repo"
-	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -36,7 +34,8 @@ func plantedRepositories(state *State) (paths []string) {
 	staged := map[string]bool{}
 	for _, f := range state.Files {
 		name := strings.ToLower(path.Base(string(f.Path)))
-		if f.Pending() && f.Ours.Mode != patch.Absent && (name == "head" || name == "config" || name == "commondir") {
+		makesRepository := name == "head" || name == "config" || name == "commondir"
+		if makesRepository && f.Pending() && f.Ours.Mode != patch.Absent {
 			staged[path.Join(path.Dir(string(f.Path)), name)] = true
 		}
 	}
@@ -55,12 +54,13 @@ func plantedRepositories(state *State) (paths []string) {
 
 // objection says why a change must be withheld, or returns "".
 func (l Layer) objection(state *State, rules protect.Rules, f File) (string, error) {
-	switch file := string(f.Path); {
+	file := string(f.Path)
+	switch {
 	case rules.Protected(file, false), f.Ours.Mode == patch.Symlink && rules.Protected(file, true):
 		return protected, nil
 	case f.Problem != "":
 		return f.Problem, nil
-	case !filepath.IsLocal(file) || slices.Contains(strings.Split(file, "/"), temporaryName) || os.PathSeparator == '\\' && strings.ContainsAny(file, `\:`):
+	case !possibleName(file):
 		return "no file of that name can be made here", nil
 	case f.Ours.Mode == patch.Symlink:
 		target, err := l.content(f.Ours)
@@ -69,6 +69,14 @@ func (l Layer) objection(state *State, rules protect.Rules, f File) (string, err
 		return "a pointer of Git LFS in place of the file's content", nil
 	}
 	return "", nil
+}
+
+// possibleName reports whether an apply can make a file at a path on this system.
+func possibleName(file string) bool {
+	if os.PathSeparator == '\\' && strings.ContainsAny(file, `\:`) {
+		return false
+	}
+	return filepath.IsLocal(file) && !slices.Contains(strings.Split(file, "/"), temporaryName)
 }
 
 func (l Layer) isLFSPointer(v Version) bool {
@@ -84,7 +92,7 @@ func (l Layer) halfMoves(chosen []Change, unapplied []File) (map[wire.Path]strin
 	var deleted []File
 	for _, change := range chosen {
 		if change.Status == Deleted {
-			deleted = append(deleted, change.files[0])
+			deleted = append(deleted, change.first())
 		}
 	}
 	destinations, err := l.destinations(deleted, unapplied)
@@ -102,7 +110,8 @@ func (l Layer) unignored(state *State) (withheld []Withheld, err error) {
 	replaced := map[string]string{}
 	for _, f := range state.Files {
 		if f.Pending() && path.Base(string(f.Path)) == ".gitignore" {
-			if replaced[string(f.Path)], err = l.content(f.Ours); err != nil {
+			replaced[string(f.Path)], err = l.content(f.Ours)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -110,48 +119,12 @@ func (l Layer) unignored(state *State) (withheld []Withheld, err error) {
 	if len(replaced) == 0 {
 		return nil, nil
 	}
+	const reason = "the project's own rules still ignore it; to have it, apply the change to .gitignore and follow up"
 	ignores := repo.NewIgnores(string(state.Project), replaced)
 	for _, file := range state.LeftOut {
 		if name, isDir := strings.CutSuffix(string(file), "/"); !ignores.Ignored(name, isDir) {
-			withheld = append(withheld, Withheld{file, "the project's own rules still ignore it; to have it, apply the change to .gitignore and follow up"})
+			withheld = append(withheld, Withheld{file, reason})
 		}
 	}
 	return withheld, nil
-}
-
-// linkObjection judges a symlink alone, so that the verdict holds whichever other changes are applied.
-func linkObjection(project string, rules protect.Rules, link, target string) string {
-	const leaves = "a symlink that leaves the project"
-	dir := path.Dir(link)
-	if path.IsAbs(target) {
-		var inside bool
-		if target, inside = strings.CutPrefix(target+"/", workdir.Inside(project)+"/"); !inside {
-			return leaves
-		}
-		dir = "."
-	}
-	// A ".." after a name climbs from wherever that name leads, which another link can decide.
-	names := slices.DeleteFunc(strings.Split(target, "/"), func(name string) bool { return name == "" || name == "." })
-	first := slices.IndexFunc(names, func(name string) bool { return name != ".." })
-	resolved := path.Join(dir, target)
-	if first >= 0 && slices.Contains(names[first:], "..") || !filepath.IsLocal(resolved) {
-		return leaves
-	}
-	// The way may lead through a link of the user's own.
-	for existing := resolved; ; existing = path.Dir(existing) {
-		if actual, err := filepath.EvalSymlinks(filepath.Join(project, existing)); err == nil {
-			relative, err := filepath.Rel(project, actual)
-			if err != nil || !filepath.IsLocal(relative) {
-				return leaves
-			}
-			resolved = path.Join(filepath.ToSlash(relative), strings.TrimPrefix(path.Join("/", resolved), path.Join("/", existing)))
-			break
-		} else if _, err := os.Lstat(filepath.Join(project, existing)); err == nil || existing == "." {
-			return "a symlink whose way leads through a broken one"
-		}
-	}
-	if resolved != "." && (rules.Protected(resolved, true) || mask.SecretName(resolved)) {
-		return "a symlink to a protected or hidden path"
-	}
-	return ""
 }

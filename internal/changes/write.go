@@ -21,10 +21,14 @@ func (l Layer) move(tree project, s step) (done bool, err error) {
 	if err != nil || blocker != "" {
 		return false, err
 	}
-	if current, err := tree.keep(l, name, info); errors.Is(err, errNotReviewable) || err == nil && current != s.Before {
+	current, err := tree.keep(l, name, info)
+	switch {
+	case errors.Is(err, errNotReviewable):
 		return false, nil
-	} else if err != nil {
+	case err != nil:
 		return false, err
+	case current != s.Before:
+		return false, nil
 	}
 	if s.After.Mode == patch.Absent {
 		err := tree.Remove(filepath.FromSlash(name))
@@ -101,7 +105,7 @@ func withExecutable(perm fs.FileMode, executable bool) fs.FileMode {
 	case executable == (perm&0o100 != 0):
 		return perm
 	case executable:
-		return perm | perm&0o444>>2
+		return perm | (perm&0o444)>>2
 	}
 	return perm &^ 0o111
 }
@@ -113,7 +117,8 @@ func (p project) create(name, content string, executable bool, perm fs.FileMode)
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteString(content); err == nil && perm != 0 {
+	_, err = file.WriteString(content)
+	if err == nil && perm != 0 {
 		err = file.Chmod(wanted)
 	}
 	return errors.Join(err, file.Sync(), file.Close())
@@ -125,7 +130,12 @@ func (p project) tidy(file string, prune bool) {
 		return
 	}
 	_ = p.Remove(filepath.FromSlash(path.Join(path.Dir(file), temporaryName)))
-	for dir := path.Dir(file); prune && dir != "." && p.Remove(filepath.FromSlash(dir)) == nil; {
-		dir = path.Dir(dir)
+	if !prune {
+		return
+	}
+	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+		if p.Remove(filepath.FromSlash(dir)) != nil {
+			return
+		}
 	}
 }
