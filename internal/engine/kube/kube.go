@@ -1,4 +1,5 @@
-// Package kube is an engine whose containers are pods. Their images are built by a Docker engine, and pushed to a registry.
+// Package kube is an engine whose containers are pods.
+// Their images are built by a Docker engine, and pushed to a registry.
 package kube
 
 import (
@@ -54,32 +55,53 @@ func (s Settings) Key() string { return string(jsonx.Raw(s)) }
 
 // Dial reads the kubeconfig, or the pod's own credentials.
 func (s Settings) Dial(builder engine.Engine) (engine.Engine, error) {
-	var err error
 	if s.Registry == "" {
-		return nil, errors.New("set registry under [kubernetes] in config.toml to a repository that you can push to, and the cluster can pull from")
+		return nil, errors.New("set registry under [kubernetes] in config.toml " +
+			"to a repository that you can push to, and the cluster can pull from")
 	}
 	klog.SetLogger(logr.Discard()) // every failure comes back as an error too
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{CurrentContext: s.Context})
-	c := &Cluster{Images: builder, Settings: s, info: builder.Info()}
-	if c.config, err = loader.ClientConfig(); err != nil {
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
+		clientcmd.NewDefaultClientConfigLoadingRules(),
+		&clientcmd.ConfigOverrides{CurrentContext: s.Context},
+	)
+	config, err := loader.ClientConfig()
+	if err != nil {
 		return nil, fmt.Errorf("find the cluster: %w; set KUBECONFIG, or correct context under [kubernetes]", err)
 	}
+	api, err := newClient(config)
+	if err != nil {
+		return nil, err
+	}
 	own, _, _ := loader.Namespace() // it has just been read
-	c.Namespace, c.RequestShare = cmp.Or(s.Namespace, own), cmp.Or(s.RequestShare, 0.25)
-	c.StartTimeout, c.Deadline = cmp.Or(s.StartTimeout, 5*time.Minute), cmp.Or(s.Deadline, 24*time.Hour)
-	c.info.Name, c.info.Version, c.info.Address, c.info.Remote, c.info.SELinux = "Kubernetes", "", c.config.Host+" in namespace "+c.Namespace, true, false
+	s.Namespace = cmp.Or(s.Namespace, own)
+	s.RequestShare = cmp.Or(s.RequestShare, 0.25)
+	s.StartTimeout = cmp.Or(s.StartTimeout, 5*time.Minute)
+	s.Deadline = cmp.Or(s.Deadline, 24*time.Hour)
 
-	// The generated clients would register every kind of object, which slows each start of the program.
+	info := builder.Info()
+	info.Name = "Kubernetes"
+	info.Version = ""
+	info.Address = config.Host + " in namespace " + s.Namespace
+	info.Remote = true
+	info.SELinux = false
+	return &Cluster{Images: builder, Settings: s, info: info, config: config, api: api}, nil
+}
+
+// newClient completes config, and returns a client that knows only the kinds of object that Paddock uses.
+// The generated clients would register every kind, which slows each start of the program.
+func newClient(config *rest.Config) (*rest.RESTClient, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(core.AddToScheme(scheme), networking.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	c.config.APIPath, c.config.GroupVersion, c.config.NegotiatedSerializer = "/api", &core.SchemeGroupVersion, serializer.NewCodecFactory(scheme).WithoutConversion()
-	c.config.QPS, c.config.Burst, c.config.UserAgent, c.config.WarningHandler = 100, 200, "paddock", rest.NoWarnings{}
-	if c.api, err = rest.RESTClientFor(c.config); err != nil {
-		return nil, err
-	}
-	return c, nil
+	config.APIPath = "/api"
+	config.GroupVersion = &core.SchemeGroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.QPS = 100
+	config.Burst = 200
+	config.UserAgent = "paddock"
+	config.WarningHandler = rest.NoWarnings{}
+	return rest.RESTClientFor(config)
 }
 
 // Info implements engine.Engine.
@@ -116,31 +138,40 @@ func (c *Cluster) explain(what string, err error) error {
 }
 
 func (c *Cluster) remove(ctx context.Context, name string) error {
-	if err := c.do(ctx, c.pods("DELETE").Name(name).Param("gracePeriodSeconds", "0"), nil); !apierrors.IsNotFound(err) {
-		return c.explain("delete pod "+name, err)
+	err := c.do(ctx, c.pods("DELETE").Name(name).Param("gracePeriodSeconds", "0"), nil)
+	if apierrors.IsNotFound(err) {
+		return nil
 	}
-	return nil
+	return c.explain("delete pod "+name, err)
 }
 
 // Sweep removes the pods of the scope's dead owners, and anyone's that have ended or have long been waiting to start.
 func (c *Cluster) Sweep(ctx context.Context, scope string, alive func(string) bool) error {
-	const abandoned = time.Hour
 	var list core.PodList
 	err := c.explain("list pods", c.do(ctx, c.pods("GET").Param("labelSelector", roleLabel), &list))
 	for _, p := range list.Items {
-		ours := p.Labels[engine.ScopeLabel] == scope
-		stuck := p.Status.Phase == core.PodPending && time.Since(p.CreationTimestamp.Time) > abandoned
-		if ours && !alive(p.Labels[engine.OwnerLabel]) || !ours && (ended(&p) || stuck) {
+		if leftBehind(&p, scope, alive) {
 			err = errors.Join(err, c.remove(ctx, p.Name))
 		}
 	}
 	return err
 }
 
+// leftBehind judges a pod of the scope by its owner. Of another scope's owners nothing is known.
+func leftBehind(p *core.Pod, scope string, alive func(string) bool) bool {
+	const abandoned = time.Hour
+	if p.Labels[engine.ScopeLabel] == scope {
+		return !alive(p.Labels[engine.OwnerLabel])
+	}
+	stuck := p.Status.Phase == core.PodPending && time.Since(p.CreationTimestamp.Time) > abandoned
+	return ended(p) || stuck
+}
+
 // publish returns the name under which the cluster can pull an image. The tag comes from its content.
 func (c *Cluster) publish(ctx context.Context, id string) (string, error) {
 	name := fmt.Sprintf("%s:%.32s", c.Registry, id[len("sha256:"):])
-	push, _ := c.pushed.LoadOrStore(id, sync.OnceValue(func() error { return c.Push(context.WithoutCancel(ctx), id, name) }))
+	once := sync.OnceValue(func() error { return c.Push(context.WithoutCancel(ctx), id, name) })
+	push, _ := c.pushed.LoadOrStore(id, once)
 	if err := push.(func() error)(); err != nil {
 		c.pushed.Delete(id)
 		return "", fmt.Errorf("push %s: %w; run `docker login`, or correct registry under [kubernetes]", name, err)

@@ -32,30 +32,42 @@ type pod struct {
 	closeErr error
 }
 
+// attach waits for a container of a pod to run, and returns its stream once the guest has answered.
 func (c *Cluster) attach(ctx context.Context, name, container string) (*pod, error) {
 	running, err := c.await(ctx, name, container)
 	if err != nil {
 		return nil, err
 	}
-	address := c.pods("POST").Name(name).SubResource("attach").Param("container", container).Param("stdin", "true").Param("stdout", "true").Param("stderr", "true").URL()
-	modern, errModern := remotecommand.NewWebSocketExecutor(c.config, "GET", address.String())
-	older, errOlder := remotecommand.NewSPDYExecutor(c.config, "POST", address)
-	executor, err := remotecommand.NewFallbackExecutor(modern, older, httpstream.IsUpgradeFailure)
-	if err = errors.Join(errModern, errOlder, err); err != nil {
+	executor, err := c.executor(name, container)
+	if err != nil {
 		return nil, err
 	}
 	stdin, toGuest := io.Pipe()
 	fromGuest, stdout := io.Pipe()
 	streaming, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	p := &pod{Writer: toGuest, cluster: c, name: name, container: container, ip: running.Status.PodIP, gone: make(chan struct{})}
-	p.hangUp = func() { cancel(); _, _ = stdin.Close(), fromGuest.Close() }
+	p := &pod{
+		Writer:    toGuest,
+		cluster:   c,
+		name:      name,
+		container: container,
+		ip:        running.Status.PodIP,
+		gone:      make(chan struct{}),
+		hangUp: func() {
+			cancel()
+			_ = stdin.Close()
+			_ = fromGuest.Close()
+		},
+	}
 	go func() {
-		p.failure = executor.StreamWithContext(streaming, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &p.stderr})
+		streams := remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &p.stderr}
+		p.failure = executor.StreamWithContext(streaming, streams)
 		close(p.gone)
 		p.hangUp()
 	}()
-	defer context.AfterFunc(ctx, p.hangUp)()
-	if p.Reader, err = wire.Unseal(fromGuest, toGuest); err != nil {
+	stop := context.AfterFunc(ctx, p.hangUp)
+	defer stop()
+	p.Reader, err = wire.Unseal(fromGuest, toGuest)
+	if err != nil {
 		<-p.gone
 		return nil, c.explain("attach to pod "+name, errors.Join(p.failure, err))
 	}
@@ -65,7 +77,8 @@ func (c *Cluster) attach(ctx context.Context, name, container string) (*pod, err
 // Close ends the stream, and unless that is the loader's deletes the pod.
 func (p *pod) Close() error {
 	p.closing.Do(func() {
-		if p.hangUp(); p.container != loaderRole {
+		p.hangUp()
+		if p.container != loaderRole {
 			p.closeErr = p.cluster.remove(context.Background(), p.name)
 		}
 	})
@@ -102,4 +115,18 @@ func (p *pod) alive() bool {
 	default:
 		return true
 	}
+}
+
+// executor streams to a container over a WebSocket, or SPDY where the cluster does not take that.
+func (c *Cluster) executor(name, container string) (remotecommand.Executor, error) {
+	address := c.pods("POST").Name(name).SubResource("attach").
+		Param("container", container).
+		Param("stdin", "true").
+		Param("stdout", "true").
+		Param("stderr", "true").
+		URL()
+	modern, errModern := remotecommand.NewWebSocketExecutor(c.config, "GET", address.String())
+	older, errOlder := remotecommand.NewSPDYExecutor(c.config, "POST", address)
+	executor, err := remotecommand.NewFallbackExecutor(modern, older, httpstream.IsUpgradeFailure)
+	return executor, errors.Join(errModern, errOlder, err)
 }

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/paddock/paddock/internal/engine"
 )
@@ -54,7 +52,8 @@ func (c *Cluster) startSandbox(ctx context.Context, spec engine.Spec, loosen fun
 	// The witness comes first, so that sandboxes which fill a quota do not wait for it.
 	var witness *pod
 	if !c.AcceptUnenforcedNetwork {
-		if witness, err = c.startWitness(ctx, spec, image); err != nil {
+		witness, err = c.startWitness(ctx, spec, image)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -66,7 +65,10 @@ func (c *Cluster) startSandbox(ctx context.Context, spec engine.Spec, loosen fun
 	return p, nil
 }
 
-func (c *Cluster) start(ctx context.Context, spec engine.Spec, role, image string, loosen func(*core.Pod)) (_ *pod, err error) {
+// start makes a pod, fills its volumes, and attaches to it.
+func (c *Cluster) start(
+	ctx context.Context, spec engine.Spec, role, image string, loosen func(*core.Pod),
+) (_ *pod, err error) {
 	manifest, err := c.manifest(spec, role, image, loosen)
 	if err != nil {
 		return nil, err
@@ -80,7 +82,8 @@ func (c *Cluster) start(ctx context.Context, spec engine.Spec, role, image strin
 	if err := c.create(ctx, manifest); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(manifest.Spec.InitContainers, func(init core.Container) bool { return init.Name == loaderRole }) {
+	isLoader := func(init core.Container) bool { return init.Name == loaderRole }
+	if slices.ContainsFunc(manifest.Spec.InitContainers, isLoader) {
 		loader, err := c.attach(ctx, manifest.Name, loaderRole)
 		if err != nil {
 			return nil, err
@@ -94,98 +97,45 @@ func (c *Cluster) start(ctx context.Context, spec engine.Spec, role, image strin
 
 // retry repeats an attempt while the namespace's quota is used up, and for a while if the API fails.
 func (c *Cluster) retry(ctx context.Context, attempt func() error) error {
-	pauses, answered := backoff.NewExponentialBackOff(), time.Now()
+	pauses := backoff.NewExponentialBackOff()
 	pauses.MaxInterval = 5 * time.Second
-	_, err := backoff.Retry(ctx, func() (_ struct{}, err error) {
-		err = attempt()
-		status, isStatus := errors.AsType[*apierrors.StatusError](err)
+	answered := time.Now()
+	try := func() (struct{}, error) {
+		err := attempt()
 		switch {
-		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "quota"), apierrors.IsConflict(err), apierrors.IsTooManyRequests(err):
+		case busy(err):
 			answered = time.Now()
-		case isStatus && status.ErrStatus.Code < 500, time.Since(answered) > min(maxSilence, c.StartTimeout):
+		case refused(err), time.Since(answered) > min(maxSilence, c.StartTimeout):
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(c.StartTimeout))
+	}
+	_, err := backoff.Retry(ctx, try, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(c.StartTimeout))
 	return err
+}
+
+// busy reports whether the API has answered that a later attempt may do better.
+func busy(err error) bool {
+	overQuota := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "quota")
+	return overQuota || apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err)
+}
+
+// refused reports whether the API has found fault with the request.
+func refused(err error) bool {
+	status, isStatus := errors.AsType[*apierrors.StatusError](err)
+	return isStatus && status.ErrStatus.Code < 500
 }
 
 func (c *Cluster) create(ctx context.Context, manifest *core.Pod) error {
 	err := c.retry(ctx, func() error {
-		if err := c.do(ctx, c.pods("POST").Body(manifest), nil); !apierrors.IsAlreadyExists(err) {
-			return err
+		err := c.do(ctx, c.pods("POST").Body(manifest), nil)
+		if apierrors.IsAlreadyExists(err) {
+			return nil // an earlier attempt went through
 		}
-		return nil // an earlier attempt went through
+		return err
 	})
 	if err != nil && strings.Contains(err.Error(), "PodSecurity") {
 		return fmt.Errorf("create a pod: %w; Harbor tasks need a namespace at the baseline level", err)
 	}
 	return c.explain("create a pod", err)
-}
-
-func ended(p *core.Pod) bool {
-	return p.Status.Phase == core.PodSucceeded || p.Status.Phase == core.PodFailed
-}
-
-var hopeless = []string{"ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError", "CreateContainerError"}
-
-// state says why a pod does not run, and whether waiting could help.
-func state(p *core.Pod) (why string, final bool) {
-	why, final = strings.TrimSpace(p.Status.Reason+" "+p.Status.Message), ended(p)
-	if p.DeletionTimestamp != nil {
-		return "it was deleted or evicted", true
-	}
-	for _, condition := range p.Status.Conditions {
-		if condition.Type == core.PodScheduled && condition.Status == core.ConditionFalse {
-			why = cmp.Or(why, "no node takes it: "+condition.Message)
-		}
-	}
-	for _, status := range append(p.Status.InitContainerStatuses, p.Status.ContainerStatuses...) {
-		if waiting := status.State.Waiting; waiting != nil && waiting.Message != "" {
-			why, final = cmp.Or(why, waiting.Reason+": "+waiting.Message), final || slices.Contains(hopeless, waiting.Reason)
-		} else if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 {
-			why = cmp.Or(why, fmt.Sprintf("%s, exit code %d %s", exit.Reason, exit.ExitCode, exit.Message))
-		}
-	}
-	return cmp.Or(why, "it is in phase "+string(p.Status.Phase)), final
-}
-
-// await returns the pod once one of its containers runs.
-func (c *Cluster) await(ctx context.Context, name, container string) (*core.Pod, error) {
-	bounded, cancel := context.WithTimeout(ctx, c.StartTimeout)
-	defer cancel()
-	for why := "nothing is known of it"; ; {
-		var events watch.Interface
-		err := c.retry(bounded, func() (err error) {
-			// A watch starts with the pod as it is, if it is there.
-			if err = c.do(bounded, c.pods("GET").Name(name), nil); err == nil {
-				events, err = c.pods("GET").Param("watch", "true").Param("fieldSelector", "metadata.name="+name).Watch(bounded)
-			}
-			return err
-		})
-		switch {
-		case ctx.Err() != nil:
-			return nil, context.Cause(ctx)
-		case bounded.Err() != nil:
-			return nil, fmt.Errorf("pod %s did not start in %s: %s", name, c.StartTimeout, why)
-		case err != nil:
-			return nil, c.explain("watch pod "+name, err)
-		}
-		defer events.Stop()
-		for event := range events.ResultChan() {
-			p, isPod := event.Object.(*core.Pod)
-			if !isPod || event.Type == watch.Deleted {
-				break
-			}
-			var final bool
-			if why, final = state(p); final {
-				return nil, fmt.Errorf("pod %s cannot start: %s", name, why)
-			}
-			for _, status := range append(p.Status.InitContainerStatuses, p.Status.ContainerStatuses...) {
-				if status.Name == container && status.State.Running != nil && p.Status.PodIP != "" {
-					return p, nil
-				}
-			}
-		}
-	}
 }
