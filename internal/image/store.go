@@ -22,6 +22,9 @@ type Store struct {
 	mu sync.Mutex
 	// flights holds the pulls and builds in progress.
 	flights map[string]*flight
+
+	// taskBuilds is held while the image of an evaluation's task is made.
+	taskBuilds sync.Mutex
 }
 
 // NewStore returns the store of an engine's images.

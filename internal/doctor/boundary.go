@@ -1,0 +1,79 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/box/boundary"
+	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/policy"
+)
+
+// Verdict is one boundary check in one mode. Its JSON is what `doctor --boundary --json` prints.
+type Verdict struct {
+	Mode       policy.Mode         `json:"mode"`
+	Protection boundary.Protection `json:"protection"`
+	Check      string              `json:"check"`
+	Passed     bool                `json:"passed"`
+	Error      string              `json:"error,omitempty"`
+}
+
+// TryBoundary runs the boundary checks in a directory of its own, in each mode that the sandbox's policy allows.
+// If the engine does not offer read-write, the sandbox's Notify is told why, and that mode is left out.
+func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Verdict, error) {
+	var verdicts []Verdict
+	for _, mode := range []policy.Mode{policy.ReadOnly, policy.Staged, policy.ReadWrite} {
+		if _, err := described.Policy.Choose(mode, nil); err != nil {
+			break
+		}
+		more, err := tryMode(ctx, h, described, mode)
+		if err != nil {
+			notOffered := mode == policy.ReadWrite && !errors.Is(err, box.ErrUnavailable)
+			if !notOffered {
+				return nil, err
+			}
+			described.Notify(err.Error())
+		}
+		verdicts = append(verdicts, more...)
+	}
+	return verdicts, nil
+}
+
+func tryMode(ctx context.Context, h *host.Host, described box.Config, mode policy.Mode) (verdicts []Verdict, err error) {
+	scene, err := boundary.NewScene(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer scene.Close()
+	if strings.Contains(described.Runtime, "runsc") {
+		scene.RemoveSpecialFiles() // a project that has one is refused there
+	}
+	described = movedTo(described, scene.Dir, mode)
+	described.Policy = scene.Policy(described.Policy)
+	described.Notify = nil
+	sandbox, err := box.Open(ctx, h, described)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, sandbox.Close()) }()
+	run := func(args []string, stdout io.Writer) (int, error) {
+		exit, err := sandbox.Exec(ctx, box.Command{Args: args, Stdout: stdout, Timeout: probeTimeout})
+		return exit.Code, err
+	}
+	attempt := &boundary.Attempt{Context: ctx, Sandbox: sandbox, Exec: run}
+	for _, check := range boundary.Checks(scene, described.Policy) {
+		breached, err := attempt.Run(check)
+		if errors.Is(err, box.ErrUnavailable) || ctx.Err() != nil {
+			return nil, err
+		}
+		v := Verdict{Mode: mode, Protection: check.Protection, Check: check.Name, Passed: !breached && err == nil}
+		if err != nil {
+			v.Error = "(not shown: " + err.Error() + ")"
+		}
+		verdicts = append(verdicts, v)
+	}
+	return verdicts, nil
+}

@@ -1,0 +1,131 @@
+package image
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	mobyarchive "github.com/moby/go-archive"
+	"github.com/moby/patternmatcher/ignorefile"
+
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/policy"
+)
+
+// Task describes the image of a task in an evaluation.
+type Task struct {
+	// Policy is the sandbox's. If it names no image, one is built from the Dockerfile in Dir.
+	Policy policy.Policy
+	Dir    string
+	// Timeout starts once no other task's image is being made. TimedOut is the error at its end.
+	Timeout  time.Duration
+	TimedOut error
+}
+
+// ResolveTask makes all that Resolve needs for a task, and returns the task's own image, which has no guest,
+// with the name by which a policy asks for it. It makes one at a time, so that tasks share the layers that they
+// have in common. Unlike a project's build, a task's ends with ctx.
+func (s *Store) ResolveTask(ctx context.Context, task Task, progress func(line string)) (string, engine.Image, error) {
+	s.taskBuilds.Lock()
+	defer s.taskBuilds.Unlock()
+	ctx, cancel := context.WithTimeoutCause(ctx, task.Timeout, task.TimedOut)
+	defer cancel()
+	name, image, err := s.resolveTask(ctx, task, progress)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return name, image, err
+}
+
+func (s *Store) resolveTask(ctx context.Context, task Task, progress func(string)) (string, engine.Image, error) {
+	p := task.Policy
+	if p.Image.Name == "" {
+		name, err := s.buildDir(ctx, task.Dir, progress)
+		if err != nil {
+			return "", engine.Image{}, err
+		}
+		p.Image.Name = name
+	}
+	if _, err := s.Resolve(ctx, p, progress); err != nil {
+		return "", engine.Image{}, err
+	}
+	image, err := s.engine.Image(ctx, p.Image.Name)
+	return p.Image.Name, image, err
+}
+
+// buildDir sends a whole directory as `docker build` would, and returns the image's name.
+// Unlike a project's, a task's directory holds no secrets of the user's, only fixtures.
+func (s *Store) buildDir(ctx context.Context, dir string, progress func(string)) (string, error) {
+	excluded, err := readDockerignore(dir)
+	if err != nil {
+		return "", err
+	}
+	args := map[string]string{}
+	if base := s.env.Get("PADDOCK_BASE_IMAGE"); base != "" {
+		args["PADDOCK_BASE_IMAGE"] = base
+	}
+	name, err := taskImageName(dir, excluded, args)
+	if err != nil {
+		return "", err
+	}
+	if _, err := s.engine.Image(ctx, name); !errors.Is(err, engine.ErrNoImage) {
+		return name, err
+	}
+	progress("Building " + dir)
+	err = WithArchive(dir, excluded, func(content io.Reader) error {
+		build := engine.Build{
+			Name:         name,
+			Context:      content,
+			Args:         args,
+			Network:      s.env.Get("PADDOCK_BUILD_NETWORK"),
+			Authenticate: true,
+		}
+		return s.engine.Build(ctx, build, func(string) {})
+	})
+	if err != nil {
+		return "", fmt.Errorf("build %s, without BuildKit's features: %w", dir, err)
+	}
+	return name, nil
+}
+
+// readDockerignore returns the patterns of the files that a build in dir does not get.
+func readDockerignore(dir string) ([]string, error) {
+	content, _ := os.ReadFile(filepath.Join(dir, ".dockerignore")) // most directories have none
+	excluded, err := ignorefile.ReadAll(bytes.NewReader(content))
+	if err != nil || len(excluded) == 0 {
+		return nil, err
+	}
+	return append(excluded, "!Dockerfile"), nil
+}
+
+// taskImageName names an image by its build's arguments and files.
+func taskImageName(dir string, excluded []string, args map[string]string) (string, error) {
+	sum := sha256.New()
+	fmt.Fprint(sum, args)
+	err := WithArchive(dir, excluded, func(content io.Reader) error {
+		_, err := io.Copy(sum, content)
+		return err
+	})
+	return fmt.Sprintf("%s:task-%.12x", engine.Repository, sum.Sum(nil)), err
+}
+
+// WithArchive hands use a tar archive of a directory, without the excluded patterns, in which root owns every file.
+func WithArchive(dir string, excluded []string, use func(io.Reader) error) error {
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return err
+	}
+	options := &mobyarchive.TarOptions{ExcludePatterns: excluded, ChownOpts: &mobyarchive.ChownOpts{}}
+	content, err := mobyarchive.TarWithOptions(dir, options)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return use(content)
+}

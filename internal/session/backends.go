@@ -1,0 +1,58 @@
+package session
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/client"
+)
+
+// ChooseModel lets a request's Model be "backend/model", if it names no backend. With useDefault, a request
+// for the built-in agent that names neither gets the model of the user's [sessions] table.
+func (m *Manager) ChooseModel(request *Request, useDefault bool) error {
+	settings, err := m.host.Config()
+	if err != nil {
+		return err
+	}
+	if request.Backend != "" {
+		return nil
+	}
+	if request.Model == "" && useDefault && !External(request.Agent) {
+		request.Model = settings.Sessions.Model
+	}
+	choice, err := settings.ParseModel(request.Model)
+	request.Backend = choice.Backend
+	request.Model = choice.Model
+	return err
+}
+
+// Models lists the models that a request can name, as "backend/model", which hold a text in any letter case.
+func (m *Manager) Models(filter string) ([]string, error) {
+	settings, err := m.host.Config()
+	if err != nil {
+		return nil, err
+	}
+	models, err := settings.Models()
+	lacksFilter := func(name string) bool { return !strings.Contains(strings.ToLower(name), strings.ToLower(filter)) }
+	return slices.DeleteFunc(models, lacksFilter), err
+}
+
+// UpdatePrices asks a backend for its prices, writes them to the user's pricing.json, and returns that file's path.
+func (m *Manager) UpdatePrices(ctx context.Context, backend string) (updated int, path string, _ error) {
+	settings, err := m.host.Config()
+	if err != nil {
+		return 0, "", err
+	}
+	return settings.UpdatePrices(backend, func(e config.Endpoint) (map[string]config.Price, error) {
+		provider := &client.Client{Backend: model.Backend{BaseURL: e.BaseURL, APIKey: e.APIKey, Headers: e.Headers}}
+		listed, err := provider.Prices(ctx)
+		prices := map[string]config.Price{}
+		for name, price := range listed {
+			prices[name] = config.Price(price)
+		}
+		return prices, err
+	})
+}
