@@ -4,20 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/paddock/paddock/internal/eval"
-	"github.com/paddock/paddock/internal/text"
 )
 
-const exitInfrastructure = 3
-
+// evalFlags holds the flags of `eval`: the options of the run, and its gates.
 type evalFlags struct {
 	eval.Options
 	minPassRate float64
@@ -53,107 +47,77 @@ func (a *app) eval() *cobra.Command {
 	flags.StringArrayVar(&f.AllowHosts, "allow-host", nil, "let tasks that ask for it reach this host")
 	flags.BoolVar(&f.AllowPublic, "allow-public", false, "let tasks reach the public hosts that they ask for")
 	flags.StringArrayVar(&f.Env, "env", nil, "let tasks that ask for it have this variable")
-	_ = command.RegisterFlagCompletionFunc("backend", a.completeBackend)
-	command.AddCommand(&cobra.Command{Use: "init", Short: "Write an example file of tasks for this repository", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
-		path, err := eval.WriteExample(".")
-		if err == nil {
-			fmt.Fprintf(a.out, "Wrote %[1]s\nNext: paddock eval %[1]s\n", path)
-		}
-		return err
-	}})
+	a.addBackendCompletion(command)
+	command.AddCommand(a.initEval())
 	return command
 }
 
-func (a *app) evaluate(ctx context.Context, f evalFlags) (err error) {
-	var baseline *eval.Results
-	if !(f.minPassRate >= 0 && f.minPassRate <= 1) {
-		return usage(errors.New("--min-pass-rate is a share from 0 to 1, such as 0.8"))
-	} else if f.baseline != "" {
-		if baseline, err = eval.ReadBaseline(f.baseline); err != nil {
-			return usage(fmt.Errorf("--baseline: %w", err))
-		}
+func (a *app) initEval() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init",
+		Short: "Write an example file of tasks for this repository",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			path, err := eval.WriteExample(".")
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(a.out, "Wrote %[1]s\nNext: paddock eval %[1]s\n", path)
+			return nil
+		},
 	}
-	board := &board{app: a, live: term.IsTerminal(int(os.Stderr.Fd())) && a.host.Env.Get("CI") == "" && a.host.Env.Get("TERM") != "dumb"}
-	f.Progress, f.Watch = board.say, board.watch
+}
+
+// readGates checks --min-pass-rate, and returns the results that --baseline names, or nil.
+func (f evalFlags) readGates() (*eval.Results, error) {
+	isShare := f.minPassRate >= 0 && f.minPassRate <= 1 // which NaN is not
+	if !isShare {
+		return nil, errors.New("--min-pass-rate is a share from 0 to 1, such as 0.8")
+	}
+	if f.baseline == "" {
+		return nil, nil
+	}
+	baseline, err := eval.ReadBaseline(f.baseline)
+	if err != nil {
+		return nil, fmt.Errorf("--baseline: %w", err)
+	}
+	return baseline, nil
+}
+
+func (a *app) evaluate(ctx context.Context, f evalFlags) error {
+	baseline, err := f.readGates()
+	if err != nil {
+		return usage(err)
+	}
+	board := a.newBoard()
+	f.Progress = board.say
+	f.Watch = board.watch
 	f.Host = a.host
 	run, err := eval.New(ctx, a.manager, f.Options)
 	if err != nil {
 		return usage(err)
 	}
-	defer run.Close()
-	results, cut := run.Execute(ctx)
+	defer func() { a.host.LogCleanUp("release the evaluation's directory", run.Close()) }()
+	results, cutShort := run.Execute(ctx)
 	board.erase()
 	results.Gate(f.minPassRate, baseline)
 	if err := run.Report(results); err != nil {
 		return exitError{exitInfrastructure, err}
 	}
-	var rows []string
-	for _, row := range results.Table() {
-		rows = append(rows, strings.Join(row, "\t"))
-	}
-	a.table(rows)
+	a.table(results.Table())
 	for _, problem := range results.Problems() {
 		fmt.Fprintln(a.out, problem)
 	}
 	a.progress("Report: " + filepath.Join(f.OutDir, "report.html"))
 	switch {
 	case ctx.Err() != nil:
-		return cut
-	case errors.Is(cut, eval.ErrBudget):
-		return exitError{exitFailed, cut}
-	case cut != nil || results.Summary.Errors > 0:
-		return exitError{exitInfrastructure, cut}
+		return cutShort
+	case errors.Is(cutShort, eval.ErrBudget):
+		return exitError{exitFailed, cutShort}
+	case cutShort != nil || results.Summary.Errors > 0:
+		return exitError{exitInfrastructure, cutShort}
 	case len(results.Summary.Missed) > 0:
 		return exitError{code: exitFailed}
 	}
 	return nil
-}
-
-// A board prints a line for each trial that ends. On a terminal it keeps the totals and the running trials below those.
-type board struct {
-	*app
-	live  bool
-	mu    sync.Mutex
-	lines []string
-	drawn int
-}
-
-func (b *board) say(line string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.redraw(line)
-}
-
-func (b *board) watch(s eval.State) {
-	const barWidth, maxRunning = 24, 8
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	done, line := s.Passed+s.Failed+s.Errors, ""
-	if t := s.Ended; t != nil {
-		line = fmt.Sprintf("[%d/%d] %-6s %s", done, s.Total, t.Outcome, text.Line(fmt.Sprintf("%s · %s · %.1f s %s", t.Task, t.Backend, t.Seconds, t.Notes()), 600))
-	}
-	filled := barWidth * done / s.Total
-	b.lines = []string{fmt.Sprintf("%s%s %d/%d · %d passed · %d failed · %s · $%.4f", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), done, s.Total, s.Passed, s.Failed, text.Count(s.Errors, "error"), s.SpentUSD)}
-	for _, name := range s.Running[:min(len(s.Running), maxRunning)] {
-		b.lines = append(b.lines, "  "+text.Line(name, 200))
-	}
-	b.redraw(line)
-}
-
-func (b *board) redraw(above string) {
-	if b.erase(); above != "" {
-		b.progress(above)
-	}
-	if b.live && len(b.lines) > 0 {
-		// With wrapping off, each line takes one row, however narrow the terminal.
-		fmt.Fprint(os.Stderr, "\x1b[?7l"+strings.Join(b.lines, "\n")+"\n\x1b[?7h")
-		b.drawn = len(b.lines)
-	}
-}
-
-func (b *board) erase() {
-	if b.drawn > 0 {
-		fmt.Fprintf(os.Stderr, "\x1b[%dA\x1b[J", b.drawn)
-		b.drawn = 0
-	}
 }

@@ -9,111 +9,98 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
-	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/project/scaffold"
-	"github.com/paddock/paddock/internal/project/trust"
-	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 )
 
-// A proposal is a project's policy as it would be if trusted, and what that would take.
-type proposal struct {
-	policy.Policy
-	// untrusted has the widenings of each file that is not trusted as it is.
-	untrusted [][]policy.Widening
-	// changed lists the image's inputs that a delegate has changed.
-	changed []string
-	dir     string
+func (a *app) policy() *cobra.Command {
+	show := a.onPolicy("show", "Print the policy, and where each value comes from", a.showPolicy)
+	check := a.onPolicy("check", "Check that the policy is valid; trust is not needed", a.checkPolicy)
+
+	var yes bool
+	grant := a.onPolicy("trust", "Show what the project's policy widens, and allow it",
+		func(p config.Proposal) error { return a.trustPolicy(p, yes) })
+	grant.Flags().BoolVar(&yes, "yes", false, "do not ask")
+
+	schema := &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of " + policy.FileName,
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := os.Stdout.Write(policy.Schema())
+			return err
+		},
+	}
+	new(place).addDir(schema) // so that all commands of the group take the same flag
+	return group("policy", "Show, check and trust a project's policy", show, check, grant, schema)
 }
 
-func (a *app) propose(dir string) (p proposal, err error) {
-	settings, errConfig := a.host.Config()
-	dir, errDir := filepath.Abs(dir)
-	if err := errors.Join(errConfig, errDir); err != nil {
-		return p, err
+// onPolicy makes a command that works on the policy of the project at --cd, trusted or not.
+func (a *app) onPolicy(name, short string, run func(config.Proposal) error) *cobra.Command {
+	var where place
+	command := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			settings, dir, err := a.settingsAt(where.dir)
+			if err != nil {
+				return err
+			}
+			p, err := settings.Propose(dir)
+			if err != nil {
+				return err
+			}
+			return run(p)
+		},
 	}
-	p.dir = dir
-	p.Policy, err = settings.Policy(dir, func(widenings []policy.Widening) bool {
-		if !trust.Granted(a.host.Env, widenings) {
-			p.untrusted = append(p.untrusted, widenings)
-		}
-		return true
-	})
-	if err != nil {
-		return p, err
-	}
-	inputs, err := mask.Inputs(a.host.Env, p.Policy)
-	if err != nil {
-		return p, err
-	}
-	p.changed, err = trust.Changed(a.host.Env, inputs)
-	return p, err
+	where.addDir(command)
+	return command
 }
 
-func (p proposal) needsTrust() bool { return len(p.untrusted)+len(p.changed) > 0 }
+func (a *app) showPolicy(p config.Proposal) error {
+	fmt.Fprint(a.out, p.Policy.String())
+	a.warnOfUntrusted(p)
+	return nil
+}
 
-func (a *app) printNeeds(p proposal) {
-	for _, widenings := range p.untrusted {
+func (a *app) checkPolicy(p config.Proposal) error {
+	fmt.Fprintln(a.out, "The policy is valid.")
+	a.warnOfUntrusted(p)
+	a.warnOfUnmatched(p)
+	return nil
+}
+
+func (a *app) warnOfUntrusted(p config.Proposal) {
+	if p.NeedsTrust() {
+		a.printNeeds(p)
+		fmt.Fprintln(a.log, "Until you run `paddock policy trust`, calls here are refused.")
+	}
+}
+
+// printNeeds lists what the user would allow by trusting the project.
+func (a *app) printNeeds(p config.Proposal) {
+	for _, widenings := range p.Untrusted {
 		fmt.Fprintf(a.log, "%s widens the sandbox:\n", widenings[0].File)
 		for _, w := range widenings {
 			fmt.Fprintf(a.log, "  line %d: %s = %s\n", w.Line, w.Key, w.Value)
 		}
 	}
-	if len(p.untrusted) > 0 && (p.Image.Dockerfile != "" || len(p.Image.Setup) > 0) {
+	builds := p.Policy.Image.Dockerfile != "" || len(p.Policy.Image.Setup) > 0
+	if builds && len(p.Untrusted) > 0 {
 		fmt.Fprintln(a.log, "The image's build has the network, outside the allowlist.")
 	}
-	for _, file := range p.changed {
+	for _, file := range p.Changed {
 		fmt.Fprintf(a.log, "A delegate changed %s, from which the image is built.\n", text.Line(file, 500))
 	}
 }
 
-func (a *app) policy() *cobra.Command {
-	var where place
-	var yes bool
-	on := func(name, short string, run func(proposal) error) *cobra.Command {
-		command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
-			p, err := a.propose(where.dir)
-			if err != nil {
-				return err
-			}
-			return run(p)
-		}}
-		where.addDir(command)
-		return command
-	}
-	warn := func(p proposal) {
-		if a.printNeeds(p); p.needsTrust() {
-			fmt.Fprintln(a.log, "Until you run `paddock policy trust`, calls here are refused.")
-		}
-	}
-	show := on("show", "Print the policy, and where each value comes from", func(p proposal) error {
-		fmt.Fprint(a.out, p.String())
-		warn(p)
-		return nil
-	})
-	check := on("check", "Check that the policy is valid; trust is not needed", func(p proposal) error {
-		fmt.Fprintln(a.out, "The policy is valid.")
-		warn(p)
-		a.warnOfUnmatched(p)
-		return nil
-	})
-	grant := on("trust", "Show what the project's policy widens, and allow it", func(p proposal) error { return a.grant(p, yes) })
-	grant.Flags().BoolVar(&yes, "yes", false, "do not ask")
-	schema := on("schema", "Print the JSON Schema of "+policy.FileName, nil)
-	schema.RunE = func(*cobra.Command, []string) error { _, err := os.Stdout.Write(policy.Schema()); return err }
-	return group("policy", "Show, check and trust a project's policy", show, check, grant, schema)
-}
-
 // warnOfUnmatched names each entry of hide that hides nothing, which is how a typing mistake shows.
-func (a *app) warnOfUnmatched(p proposal) {
-	root, err := workdir.Resolve(a.host.Env, p.dir)
-	var globs []string
-	if err == nil {
-		globs, err = mask.Unmatched(a.host.Env, root, p.Policy)
-	}
+func (a *app) warnOfUnmatched(p config.Proposal) {
+	root, globs, err := p.Unmatched()
 	if err != nil {
 		a.notice("The entries of hide were not tried: " + err.Error())
 	}
@@ -123,29 +110,35 @@ func (a *app) warnOfUnmatched(p proposal) {
 	}
 }
 
-func (a *app) grant(p proposal, yes bool) error {
-	if !p.needsTrust() {
+func (a *app) trustPolicy(p config.Proposal, yes bool) error {
+	if !p.NeedsTrust() {
 		fmt.Fprintln(a.out, "Nothing here needs more trust.")
 		return nil
 	}
 	a.printNeeds(p)
 	if !yes {
-		if !term.IsTerminal(int(os.Stdin.Fd())) {
-			return usage(errors.New("nothing was trusted: there is no terminal to ask on; pass --yes if you mean it"))
-		}
-		fmt.Fprint(a.log, "Allow this? [y/N] ")
-		if answer, _ := bufio.NewReader(os.Stdin).ReadString('\n'); !strings.HasPrefix(strings.ToLower(answer), "y") {
-			return errors.New("nothing was trusted")
+		if err := a.askForTrust(); err != nil {
+			return err
 		}
 	}
-	err := trust.Clear(a.host.Env, p.changed)
-	for _, widenings := range p.untrusted {
-		err = errors.Join(err, trust.Grant(a.host.Env, widenings))
+	if err := p.Grant(); err != nil {
+		return err
 	}
-	if err == nil {
-		fmt.Fprintln(a.out, "Trusted.")
+	fmt.Fprintln(a.out, "Trusted.")
+	return nil
+}
+
+// askForTrust returns an error unless the user says yes.
+func (a *app) askForTrust() error {
+	if !isTerminal(os.Stdin) {
+		return usage(errors.New("nothing was trusted: there is no terminal to ask on; pass --yes if you mean it"))
 	}
-	return err
+	fmt.Fprint(a.log, "Allow this? [y/N] ")
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
+	if !strings.HasPrefix(strings.ToLower(answer), "y") {
+		return errors.New("nothing was trusted")
+	}
+	return nil
 }
 
 func (a *app) initPolicy() *cobra.Command {
@@ -154,22 +147,27 @@ func (a *app) initPolicy() *cobra.Command {
 		Use:   "init",
 		Short: "Write a " + policy.FileName + " with which the project's tests run offline",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			content, found := scaffold.Policy(where.dir)
-			path := filepath.Join(where.dir, policy.FileName)
-			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-			if errors.Is(err, os.ErrExist) {
-				return fmt.Errorf("%s exists already; edit it, or remove it to start again", path)
-			} else if err != nil {
-				return err
-			}
-			_, err = file.WriteString(content)
-			if err = errors.Join(err, file.Close()); err == nil {
-				fmt.Fprintf(a.out, "Wrote %s for %s.\nRead it, and then run: paddock policy trust && paddock image build\n", path, found)
-			}
-			return err
-		},
+		RunE:  func(*cobra.Command, []string) error { return a.writeFirstPolicy(where.dir) },
 	}
 	where.addDir(command)
 	return command
+}
+
+func (a *app) writeFirstPolicy(dir string) error {
+	content, toolchain := scaffold.Policy(dir)
+	path := filepath.Join(dir, policy.FileName)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, os.ErrExist) {
+		return fmt.Errorf("%s exists already; edit it, or remove it to start again", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, errWrite := file.WriteString(content)
+	if err := errors.Join(errWrite, file.Close()); err != nil {
+		return err
+	}
+	fmt.Fprintf(a.out, "Wrote %s for %s.\n", path, toolchain)
+	fmt.Fprintln(a.out, "Read it, and then run: paddock policy trust && paddock image build")
+	return nil
 }

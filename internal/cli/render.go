@@ -13,8 +13,9 @@ import (
 
 // progressLine is what `run` shows of an event, if anything.
 func progressLine(event store.Event) string {
-	switch data := event.Data; {
-	case event.Type == store.ToolStarted || event.Type == store.CommandStarted:
+	data := event.Data
+	switch {
+	case session.StartsCall(event):
 		return "→ " + session.Call(data)
 	case data.RequestError != "":
 		return "  " + text.Line(data.RequestError, 200)
@@ -30,7 +31,8 @@ func progressLine(event store.Event) string {
 
 // logEntry is what `logs` shows of an event, if anything.
 func logEntry(event store.Event) string {
-	switch data := event.Data; event.Type {
+	data := event.Data
+	switch event.Type {
 	case store.RunStarted:
 		return "task: " + data.Prompt
 	case store.AgentMessage:
@@ -51,20 +53,19 @@ func logEntry(event store.Event) string {
 		return "completed"
 	case store.RunFailed, store.RunRejected:
 		return "failed: " + data.Message
-	default:
-		if data.Steer != "" {
-			return "steer: " + data.Steer
-		}
-		if data.Network != nil {
-			return "network: " + cmp.Or(data.Network.Reason, "allowed "+data.Network.Host)
-		}
-		if data.Notice != "" {
-			return "notice: " + data.Notice
-		}
-		return strings.TrimSpace(progressLine(event))
 	}
+	switch {
+	case data.Steer != "":
+		return "steer: " + data.Steer
+	case data.Network != nil:
+		return "network: " + cmp.Or(data.Network.Reason, "allowed "+data.Network.Host)
+	case data.Notice != "":
+		return "notice: " + data.Notice
+	}
+	return strings.TrimSpace(progressLine(event))
 }
 
+// summaryLine gives a delegation's status, time, turns and cost.
 func summaryLine(row store.Delegation) string {
 	parts := []string{string(row.Status), elapsed(row)}
 	if row.Iterations != nil {
@@ -79,16 +80,17 @@ func summaryLine(row store.Delegation) string {
 	return strings.Join(parts, " · ")
 }
 
+// elapsed is how long a delegation took, or has taken so far.
 func elapsed(row store.Delegation) string {
-	var duration time.Duration
+	const precision = 100 * time.Millisecond
 	if row.DurationSeconds != nil {
-		duration = time.Duration(*row.DurationSeconds * float64(time.Second))
-	} else if started, err := time.Parse(time.RFC3339, row.StartedAt); err == nil && row.Owner != "" {
-		duration = time.Since(started)
-	} else {
+		return time.Duration(*row.DurationSeconds * float64(time.Second)).Round(precision).String()
+	}
+	started, err := time.Parse(time.RFC3339, row.StartedAt)
+	if err != nil || row.Owner == "" {
 		return "-"
 	}
-	return duration.Round(100 * time.Millisecond).String()
+	return time.Since(started).Round(precision).String()
 }
 
 // localTime formats a stored time, or leaves one that is in no known format.
@@ -97,9 +99,4 @@ func localTime(timestamp, layout string) string {
 		return t.Local().Format(layout)
 	}
 	return cmp.Or(timestamp, "-")
-}
-
-// indent lines up the later lines of s under its first.
-func indent(s string, width int) string {
-	return strings.ReplaceAll(strings.TrimRight(s, "\n"), "\n", "\n"+strings.Repeat(" ", width))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -41,25 +40,43 @@ type runResult struct {
 
 func newRunResult(ctx context.Context, o session.Outcome, eventsPath *string) runResult {
 	r := runResult{
-		SessionID: o.SessionID, FinalMessage: o.Answer, StructuredOutput: o.Structured, ResultSubtype: o.Ending, TouchedFiles: append([]string{}, o.Touched...), NumTurns: *o.Iterations,
-		Usage: o.Usage, TotalCostUSD: o.CostUSD, Workdir: o.Dir, Model: o.Model, StartedAt: o.StartedAt, FinishedAt: *o.EndedAt,
-		EventsPath: eventsPath, Error: &o.Error, Notices: o.Notices, Verify: o.Verify,
+		SessionID:        o.SessionID,
+		FinalMessage:     o.Answer,
+		StructuredOutput: o.Structured,
+		ResultSubtype:    o.Ending,
+		TouchedFiles:     append([]string{}, o.Touched...),
+		NumTurns:         *o.Iterations,
+		Usage:            o.Usage,
+		TotalCostUSD:     o.CostUSD,
+		Workdir:          o.Dir,
+		Model:            o.Model,
+		StartedAt:        o.StartedAt,
+		FinishedAt:       *o.EndedAt,
+		EventsPath:       eventsPath,
+		Notices:          o.Notices,
+		Verify:           o.Verify,
 	}
-	switch o.Ending {
-	case session.Success:
-		r.Status, r.Error = "completed", nil
-	case session.TimedOut:
-		r.Status, r.ExitCode = "timeout", exitTimeout
-	case session.Aborted:
-		r.Status, r.ExitCode = "aborted", signalCode(ctx)
-	case session.NoAgent:
-		r.Status, r.ExitCode = o.Agent+"_unavailable", exitUnavailable
-	case session.NoSandbox:
-		r.Status, r.ExitCode = "sandbox_unavailable", exitUnavailable
-	default:
-		r.Status, r.ExitCode = "failed", exitFailed
+	r.Status, r.ExitCode = statusOf(ctx, o)
+	if o.Ending != session.Success {
+		r.Error = &o.Error
 	}
 	return r
+}
+
+func statusOf(ctx context.Context, o session.Outcome) (status string, exitCode int) {
+	switch o.Ending {
+	case session.Success:
+		return "completed", 0
+	case session.TimedOut:
+		return "timeout", exitTimeout
+	case session.Aborted:
+		return "aborted", signalCode(ctx)
+	case session.NoAgent:
+		return o.Agent + "_unavailable", exitUnavailable
+	case session.NoSandbox:
+		return "sandbox_unavailable", exitUnavailable
+	}
+	return "failed", exitFailed
 }
 
 func (r runResult) encode() []byte { return jsonx.Indented(r) }
@@ -68,7 +85,8 @@ func (r runResult) encode() []byte { return jsonx.Indented(r) }
 type outDir struct {
 	result string
 	events *os.File
-	err    error
+	// err is the first failure to write an event.
+	err error
 }
 
 func openOutDir(dir string) (*outDir, error) {
@@ -76,23 +94,22 @@ func openOutDir(dir string) (*outDir, error) {
 		return nil, nil
 	}
 	dir, err := filepath.Abs(dir)
-	if err == nil {
-		err = os.MkdirAll(dir, 0o755)
-	}
-	o := &outDir{result: filepath.Join(dir, "result.json")}
-	// A program that waits for result.json must not take an earlier run's for this one's.
-	if err == nil {
-		if err = os.Remove(o.result); errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-	}
-	if err == nil {
-		o.events, err = os.Create(filepath.Join(dir, "events.jsonl"))
-	}
 	if err != nil {
-		return nil, fmt.Errorf("--out-dir: %w", err)
+		return nil, err
 	}
-	return o, nil
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	result := filepath.Join(dir, "result.json")
+	// A program that waits for result.json must not take an earlier run's for this one's.
+	if err := os.Remove(result); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	events, err := os.Create(filepath.Join(dir, "events.jsonl"))
+	if err != nil {
+		return nil, err
+	}
+	return &outDir{result: result, events: events}, nil
 }
 
 func (o *outDir) eventsPath() *string {
@@ -115,8 +132,9 @@ func (o *outDir) finish(result runResult) error {
 	return errors.Join(o.err, atomicwriter.WriteFile(o.result, result.encode(), 0o644))
 }
 
-func (o *outDir) close() {
-	if o != nil {
-		_ = o.events.Close() // its writes were not buffered
+func (o *outDir) close() error {
+	if o == nil {
+		return nil
 	}
+	return o.events.Close()
 }

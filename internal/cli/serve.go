@@ -33,9 +33,11 @@ func (a *app) serve() *cobra.Command {
 			return server.ServeStdio(ctx, os.Stdin, os.Stdout)
 		},
 	}
-	command.Flags().StringSliceVar(&toolsets, "toolsets", mcpserver.DefaultToolsets, "the toolsets to offer: delegate, sessions, review, runs")
-	command.Flags().StringVar(&address, "http", "", "serve streamable HTTP at this [HOST:]PORT; with no host, on loopback")
-	command.Flags().StringSliceVar(&hosts, "allow-host", nil, "with --http, a further name that Host and Origin may have")
+	flags := command.Flags()
+	flags.StringSliceVar(&toolsets, "toolsets", mcpserver.DefaultToolsets(),
+		"the toolsets to offer: delegate, sessions, review, runs")
+	flags.StringVar(&address, "http", "", "serve streamable HTTP at this [HOST:]PORT; with no host, on loopback")
+	flags.StringSliceVar(&hosts, "allow-host", nil, "with --http, a further name that Host and Origin may have")
 	return command
 }
 
@@ -46,7 +48,7 @@ func (a *app) serveHTTP(ctx context.Context, server *mcpserver.Server, address s
 	}
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
-		host, port = "", address
+		port = address // which has no host
 	}
 	host = cmp.Or(host, "127.0.0.1")
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))

@@ -7,12 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -30,11 +30,17 @@ func (a *app) statusline() *cobra.Command {
 		Args:  cobra.NoArgs,
 		// A status line has no room for errors, so it shows what it can.
 		Run: func(command *cobra.Command, _ []string) {
-			if settings, err := a.host.Config(); err == nil {
-				wrap = cmp.Or(wrap, settings.Sessions.StatuslineWrap)
+			if settings, err := a.host.Config(); err == nil && wrap == "" {
+				wrap = settings.Sessions.StatuslineWrap
 			}
-			parts := []string{a.wrapped(command.Context(), wrap), a.segment(command.Context())}
-			if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" }); len(parts) > 0 {
+			var parts []string
+			if theirs := a.wrappedStatus(command.Context(), wrap); theirs != "" {
+				parts = append(parts, theirs)
+			}
+			if ours := a.delegatesStatus(command.Context()); ours != "" {
+				parts = append(parts, ours)
+			}
+			if len(parts) > 0 {
 				fmt.Println(strings.Join(parts, " | "))
 			}
 		},
@@ -43,8 +49,8 @@ func (a *app) statusline() *cobra.Command {
 	return command
 }
 
-// wrapped runs the user's own command, whose colours are kept.
-func (a *app) wrapped(ctx context.Context, script string) string {
+// wrappedStatus runs the user's own command, whose colours are kept.
+func (a *app) wrappedStatus(ctx context.Context, script string) string {
 	const nested = "PADDOCK_IN_STATUSLINE"
 	if script == "" || a.host.Env.Get(nested) != "" {
 		return ""
@@ -55,47 +61,41 @@ func (a *app) wrapped(ctx context.Context, script string) string {
 	if runtime.GOOS == "windows" {
 		command = exec.CommandContext(ctx, "cmd", "/c", script)
 	}
-	command.Stdin, command.Env, command.WaitDelay = os.Stdin, append(os.Environ(), nested+"=1"), time.Second
+	command.Stdin = os.Stdin
+	command.Env = append(command.Environ(), nested+"=1")
+	command.WaitDelay = time.Second
 	output, _ := command.Output()
 	return strings.TrimRight(string(output), "\r\n")
 }
 
-func (a *app) segment(ctx context.Context) string {
-	log, err := a.manager.Log(ctx)
-	if err != nil {
+func (a *app) delegatesStatus(ctx context.Context) string {
+	running, _ := a.manager.OfCaller(ctx)
+	if len(running) == 0 {
 		return ""
 	}
-	rows, _ := log.Unfinished(ctx)
-	rows = slices.DeleteFunc(rows, func(row store.Delegation) bool { return !slices.Contains(a.host.Ancestors(), row.Host) })
-	// Those that wait for an answer come first.
-	slices.SortStableFunc(rows, func(a, b store.Delegation) int {
-		return cmp.Compare(asking(b), asking(a))
-	})
 	var shown []string
-	for _, row := range rows[:min(len(rows), shownDelegates)] {
-		session, _ := log.SessionOf(ctx, row) // a single completion has none
-		started, _ := time.Parse(time.RFC3339, row.StartedAt)
-		one := fmt.Sprintf("%s %dt %s", text.Line(cmp.Or(session.Label, shortID(session.ID), row.Model), 20), *cmp.Or(row.Iterations, new(0)), time.Since(started).Round(time.Second))
-		if row.Question != nil {
-			one += " ?1"
-		}
-		if row.CostUSD != nil {
-			one += fmt.Sprintf(" $%.3f", *row.CostUSD)
-		}
-		shown = append(shown, one)
+	for _, one := range running[:min(len(running), shownDelegates)] {
+		shown = append(shown, delegateStatus(one.View.Session, one.Row))
 	}
-	if len(rows) > shownDelegates {
-		shown = append(shown, fmt.Sprintf("+%d", len(rows)-shownDelegates))
-	}
-	if len(shown) == 0 {
-		return ""
+	if len(running) > shownDelegates {
+		shown = append(shown, fmt.Sprintf("+%d", len(running)-shownDelegates))
 	}
 	return "paddock: " + strings.Join(shown, " · ")
 }
 
-func asking(row store.Delegation) int {
-	if row.Question == nil {
-		return 0
+func delegateStatus(s store.Session, row store.Delegation) string {
+	name := cmp.Or(s.Label, session.ShortID(s.ID), row.Model)
+	turns := 0
+	if row.Iterations != nil {
+		turns = *row.Iterations
 	}
-	return 1
+	started, _ := time.Parse(time.RFC3339, row.StartedAt)
+	status := fmt.Sprintf("%s %dt %s", text.Line(name, 20), turns, time.Since(started).Round(time.Second))
+	if row.Question != nil {
+		status += " ?1"
+	}
+	if row.CostUSD != nil {
+		status += fmt.Sprintf(" $%.3f", *row.CostUSD)
+	}
+	return status
 }

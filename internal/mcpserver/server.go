@@ -36,7 +36,7 @@ var toolsets = map[string]toolset{
 }
 
 // DefaultToolsets is what a host gets unless it chooses.
-var DefaultToolsets = []string{"delegate", "sessions", "review"}
+func DefaultToolsets() []string { return []string{"delegate", "sessions", "review"} }
 
 // Server is an MCP server over one session manager.
 type Server struct {

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/session"
+)
+
+// A sessionAction gets a session's full id, and the arguments after it.
+type sessionAction func(ctx context.Context, id string, rest []string) error
+
+// onSession makes a command whose first argument is a session.
+func (a *app) onSession(use, short string, args cobra.PositionalArgs, run sessionAction) *cobra.Command {
+	return &cobra.Command{
+		Use:               use,
+		Short:             short,
+		Args:              args,
+		ValidArgsFunction: a.completeID,
+		RunE: func(command *cobra.Command, args []string) error {
+			id, err := a.manager.FullID(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return run(command.Context(), id, args[1:])
+		},
+	}
+}
+
+func (a *app) apply() *cobra.Command {
+	const short = "Write a staged session's changes to the project: all or nothing"
+	var revision string
+	run := func(ctx context.Context, id string, paths []string) error {
+		result, err := a.manager.Apply(ctx, id, paths, revision)
+		if err != nil {
+			return err
+		}
+		a.printApplied(id, result)
+		return nil
+	}
+	command := a.onSession("apply ID [PATH...]", short, cobra.MinimumNArgs(1), run)
+	command.Flags().StringVar(&revision, "revision", "",
+		"apply only if the changes are still this revision (default: the last one shown)")
+	return command
+}
+
+func (a *app) printApplied(id string, result changes.Result) {
+	for _, path := range result.Applied {
+		fmt.Fprintln(a.out, "applied ", patch.Quote(string(path)))
+	}
+	for _, withheld := range result.Withheld {
+		fmt.Fprintf(a.out, "withheld %s: %s\n", patch.Quote(string(withheld.Path)), withheld.Reason)
+	}
+	for _, path := range result.Discarded {
+		a.notice(fmt.Sprintf("%s lost content that no commit holds; `paddock undo %s` brings it back.",
+			patch.Quote(string(path)), session.ShortID(id)))
+	}
+	if len(result.Applied) == 0 {
+		fmt.Fprintln(a.out, "Nothing is left to apply.")
+	}
+}
+
+func (a *app) undo() *cobra.Command {
+	const short = "Take a session's last apply back, and stage its changes again: all or nothing"
+	run := func(ctx context.Context, id string, _ []string) error {
+		undone, err := a.manager.Undo(ctx, id)
+		for _, path := range undone {
+			fmt.Fprintln(a.out, "undone", patch.Quote(string(path)))
+		}
+		return err
+	}
+	return a.onSession("undo ID", short, cobra.ExactArgs(1), run)
+}
+
+func (a *app) rm() *cobra.Command {
+	var force bool
+	run := func(ctx context.Context, id string, _ []string) error {
+		kept, err := a.manager.Forget(ctx, id, force)
+		if kept != "" {
+			a.notice("Its applies replaced files that git does not have. " +
+				"Those are now in " + kept + ", which is yours to delete.")
+		}
+		if errors.Is(err, session.ErrUnapplied) {
+			return fmt.Errorf("%w; apply them, or discard them with --force", err)
+		}
+		return err
+	}
+	command := a.onSession("rm ID", "Forget a session and its staged changes", cobra.ExactArgs(1), run)
+	command.Flags().BoolVarP(&force, "force", "f", false, "discard changes that were not applied")
+	return command
+}
+
+func (a *app) abort() *cobra.Command {
+	const short = "Stop a running session of any Paddock process; its changes are kept"
+	run := func(ctx context.Context, id string, _ []string) error {
+		view, err := a.manager.View(ctx, id)
+		if err != nil {
+			return err
+		}
+		row, _, err := a.manager.Abort(ctx, view, view.Last().ID)
+		if err != nil {
+			return err
+		}
+		if row.Owner != "" {
+			return errors.New("the process that runs it has not answered; it will abort when it next looks")
+		}
+		fmt.Fprintln(a.out, summaryLine(row))
+		return nil
+	}
+	return a.onSession("abort ID", short, cobra.ExactArgs(1), run)
+}
