@@ -92,7 +92,6 @@ func (a *app) evaluate(ctx context.Context, f evalFlags) error {
 	board := a.newBoard()
 	f.Progress = board.say
 	f.Watch = board.watch
-	f.Host = a.host
 	run, err := eval.New(ctx, a.manager, f.Options)
 	if err != nil {
 		return usage(err)

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/box"
@@ -45,50 +46,91 @@ git add --all --force
 git commit --quiet --allow-empty --message "Start of the task"
 exec ` + wire.GuestPath + ` pack "$out"`
 
-// export makes the task's checkout, unless an earlier run has. Git runs in a sandbox: a repository's configuration can name programs.
-func (t *shortTask) export(ctx context.Context) (dir string, err error) {
-	config := t.project
-	config.Policy.Mode, config.Policy.Image.Caches, config.Progress = policy.ReadOnly, nil, t.options.Progress
-	config.Policy.Limits.Memory = max(config.Policy.Limits.Memory, 8<<30) // a quarter of it holds the checkout
-	sandbox, err := box.Open(ctx, t.options.Host, config)
+// export makes the task's checkout, unless an earlier run has.
+// Git runs in a sandbox: a repository's configuration can name programs.
+func (t *repoTask) export(ctx context.Context) (_ string, err error) {
+	described := t.project
+	described.Progress = t.setup.Progress
+	described.Policy.Mode = policy.ReadOnly
+	described.Policy.Image.Caches = nil
+	described.Policy.Limits.Memory = max(described.Policy.Limits.Memory, 8<<30) // a quarter of it holds the checkout
+	sandbox, err := box.Open(ctx, t.setup.host, described)
 	if err != nil {
 		return "", err
 	}
 	defer func() { err = errors.Join(err, sandbox.Close()) }()
-	var args []string
-	for _, revision := range []string{t.Revision, "HEAD", t.Solution} {
-		var id text.TailWriter
-		if revision != "" {
-			if err := must(ctx, sandbox, box.Command{Args: []string{"git", "rev-parse", "--verify", "--end-of-options", revision + "^{commit}"}, Stdout: &id}); err != nil {
-				return "", fmt.Errorf("find the revision %q: %w; in CI, fetch the whole history", revision, err)
-			}
-		}
-		args = append(args, strings.TrimSpace(id.String()))
-	}
-	if t.Solution != "" || len(t.Hidden) == 0 {
-		args[1] = args[2]
-	}
-	args = append(append(args, t.file), t.Hidden...)
-	// It lies beside the cache, since no sandbox may see into that. The path is stable, so that build caches stay warm.
-	dir = filepath.Join(t.options.Host.Env.CacheDir()+"-eval", fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q", append(args, exportScript, t.project.Dir)))))
-	if fsinfo.Exists(dir) {
-		return filepath.EvalSymlinks(dir)
-	}
-	partial := dir + "." + changes.NewName()
-	if err := os.MkdirAll(partial, 0o700); err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(partial)
-	err = pipe(func(w io.Writer) error {
-		return must(ctx, sandbox, box.Command{Args: append([]string{"sh", "-c", exportScript, "sh"}, args...), Stdout: w})
-	}, func(r io.Reader) error { return extract(r, wire.HomeDir[1:]+"/export/", partial) })
+	args, err := t.exportArgs(ctx, sandbox)
 	if err != nil {
-		return "", fmt.Errorf("check out %s: %w", t.Revision, err)
-	}
-	if err := os.Rename(partial, dir); err != nil && !fsinfo.Exists(dir) {
 		return "", err
+	}
+	dir := t.checkoutDir(args)
+	if !fsinfo.Exists(dir) {
+		if err := t.exportTo(ctx, sandbox, args, dir); err != nil {
+			return "", err
+		}
 	}
 	return filepath.EvalSymlinks(dir)
+}
+
+// exportArgs returns the arguments of exportScript, with each revision as the id of its commit.
+func (t *repoTask) exportArgs(ctx context.Context, sandbox *box.Sandbox) ([]string, error) {
+	start, err := findCommit(ctx, sandbox, t.Revision)
+	if err != nil {
+		return nil, err
+	}
+	head, err := findCommit(ctx, sandbox, "HEAD")
+	if err != nil {
+		return nil, err
+	}
+	solution := ""
+	if t.Solution != "" {
+		solution, err = findCommit(ctx, sandbox, t.Solution)
+		if err != nil {
+			return nil, err
+		}
+	}
+	// HEAD is named only if it is used, so that a new commit does not make every checkout anew.
+	source := solution
+	if t.Solution == "" && len(t.Hidden) > 0 {
+		source = head
+	}
+	return append([]string{start, source, solution, t.file}, t.Hidden...), nil
+}
+
+func findCommit(ctx context.Context, sandbox *box.Sandbox, revision string) (string, error) {
+	var id text.TailWriter
+	args := []string{"git", "rev-parse", "--verify", "--end-of-options", revision + "^{commit}"}
+	if err := mustRun(ctx, sandbox, box.Command{Args: args, Stdout: &id}); err != nil {
+		return "", fmt.Errorf("find the revision %q: %w; in CI, fetch the whole history", revision, err)
+	}
+	return strings.TrimSpace(id.String()), nil
+}
+
+// checkoutDir lies beside the cache, since no sandbox may see into that. The path is stable, so that build caches stay warm.
+func (t *repoTask) checkoutDir(args []string) string {
+	inputs := slices.Concat(args, []string{exportScript, t.project.Dir})
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", inputs))
+	return filepath.Join(t.setup.host.Env.CacheDir()+"-eval", fmt.Sprintf("%.12x", sum))
+}
+
+// exportTo makes dir whole or not at all. Another process may be making it too.
+func (t *repoTask) exportTo(ctx context.Context, sandbox *box.Sandbox, args []string, dir string) error {
+	partial := dir + "." + changes.NewName()
+	if err := os.MkdirAll(partial, 0o700); err != nil {
+		return err
+	}
+	defer func() { t.setup.host.LogCleanUp("remove a partial checkout", os.RemoveAll(partial)) }()
+	pack := func(w io.Writer) error {
+		return mustRun(ctx, sandbox, box.Command{Args: append([]string{"sh", "-c", exportScript, "sh"}, args...), Stdout: w})
+	}
+	unpack := func(r io.Reader) error { return extract(r, wire.HomeDir[1:]+"/export/", partial) }
+	if err := pipe(pack, unpack); err != nil {
+		return fmt.Errorf("check out %s: %w", t.Revision, err)
+	}
+	if err := os.Rename(partial, dir); err != nil && !fsinfo.Exists(dir) {
+		return err
+	}
+	return nil
 }
 
 // extract writes the members under prefix, and cannot be led out of dir.
@@ -99,13 +141,16 @@ func extract(content io.Reader, prefix, dir string) error {
 	}
 	defer root.Close()
 	return wire.Members(content, func(header *tar.Header, content io.Reader) error {
-		name, below := strings.CutPrefix(header.Name, prefix)
-		switch name = filepath.FromSlash(name); {
-		case !below:
+		slashed, below := strings.CutPrefix(header.Name, prefix)
+		if !below {
 			return nil
-		case header.Typeflag == tar.TypeDir:
+		}
+		name := filepath.FromSlash(slashed)
+		if header.Typeflag == tar.TypeDir {
 			return root.Mkdir(name, 0o755)
-		case header.Typeflag == tar.TypeSymlink && strings.Contains(header.Name[len(prefix):], "/"):
+		}
+		// What lies at the top is opened by its path later, so none of that may be a link.
+		if header.Typeflag == tar.TypeSymlink && strings.Contains(slashed, "/") {
 			return root.Symlink(header.Linkname, name)
 		}
 		file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fs.FileMode(header.Mode).Perm()|0o600)

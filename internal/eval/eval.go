@@ -2,20 +2,20 @@
 package eval
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"maps"
+	"math"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/host"
-	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/policy"
 )
 
 // The agents that validate a suite: one applies each task's solution, and the other does nothing.
@@ -26,8 +26,6 @@ const (
 
 // Options describes a run.
 type Options struct {
-	// Host runs the trials.
-	Host *host.Host
 	// Suite is a Harbor task, a directory of them, or a file of tasks for a repository.
 	Suite string
 	// Only holds globs for the tasks to run.
@@ -48,78 +46,84 @@ type Options struct {
 	// Progress is told of builds, and Watch of each trial that starts or ends.
 	Progress func(line string)
 	Watch    func(State)
+}
 
+func (o Options) check() error {
+	switch {
+	case o.Repeat < 1 || o.Parallel < 1 || o.MaxTurns < 1:
+		return errors.New("--repeat, --parallel and --max-turns must be at least 1")
+	case o.MaxCostUSD < 0 || math.IsNaN(o.MaxCostUSD):
+		return errors.New("--max-budget-usd must not be negative")
+	case o.Agent == config.A2A:
+		return errors.New("a remote agent cannot work in a task's container; use builtin, claude, codex, oracle or nop")
+	}
+	rules := policy.Default()
+	rules.Allow = o.AllowHosts
+	if err := rules.Validate(); err != nil {
+		return fmt.Errorf("--allow-host: %w", err)
+	}
+	return nil
+}
+
+// usesModel is false for the agents that validate a suite.
+func (o Options) usesModel() bool { return o.Agent != Oracle && o.Agent != Nop }
+
+// setup is what all tasks of a run share: the checked options, the host, and the user's settings at the start.
+type setup struct {
+	Options
+	host     *host.Host
 	settings *config.Config
 }
 
-// A task is one problem, in either format.
-type task interface {
-	about() brief
-	// stage prepares the task, once, and returns a new trial of it.
-	stage(ctx context.Context) (stage, error)
-}
-
-type brief struct {
-	name, prompt string
-	// timeout is the agent's. Zero is the default.
-	timeout time.Duration
-}
-
-// A stage is where one trial takes place.
-type stage interface {
-	config() box.Config
-	// open starts the agent's sandbox.
-	open(ctx context.Context, config box.Config) (*box.Sandbox, error)
-	// solve applies the task's own solution, and returns what that printed.
-	solve(ctx context.Context) (string, error)
-	// judge fills in the reward, the diff and what it noticed. An error is not the agent's doing.
-	judge(ctx context.Context, r *record) error
-	close() error
-}
-
-const shortFile = "paddock-eval.toml"
-
-func load(o *Options) (tasks []task, err error) {
-	info, err := os.Stat(o.Suite)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%w; name a directory of Harbor tasks or a file of tasks, which `paddock eval init` writes", err)
-	case !info.IsDir():
-		tasks, err = loadShort(o, o.Suite)
-	case fsinfo.Exists(filepath.Join(o.Suite, shortFile)):
-		tasks, err = loadShort(o, filepath.Join(o.Suite, shortFile))
-	default:
-		err = filepath.WalkDir(o.Suite+string(filepath.Separator), func(dir string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil || entry.Type().IsRegular():
-				return err
-			case !fsinfo.Exists(filepath.Join(dir, "task.toml")) && !fsinfo.Exists(filepath.Join(dir, "instruction.md")):
-				return nil
-			}
-			name, _ := filepath.Rel(o.Suite, dir)
-			if name == "." {
-				name = filepath.Base(o.Suite)
-			}
-			t, err := loadHarbor(o, filepath.ToSlash(name), dir)
-			if tasks = append(tasks, t); err == nil && entry.IsDir() {
-				return fs.SkipDir
-			}
-			return err
-		})
+func newSetup(h *host.Host, o Options) (*setup, error) {
+	if err := o.check(); err != nil {
+		return nil, err
 	}
+	settings, err := h.Config()
 	if err != nil {
 		return nil, err
 	}
-	tasks = slices.DeleteFunc(tasks, func(t task) bool {
-		return len(o.Only) > 0 && !slices.ContainsFunc(o.Only, func(glob string) bool { ok, _ := filepath.Match(glob, t.about().name); return ok })
-	})
-	if len(tasks) == 0 {
-		return nil, fmt.Errorf("%s has no task%s; a Harbor task is a directory with a task.toml, and `paddock eval init` writes a file of tasks", o.Suite, strings.Repeat(" that --task names", min(len(o.Only), 1)))
+	for _, name := range o.Env {
+		if settings.Getenv(name) == "" {
+			return nil, fmt.Errorf("--env names %.40q, which is not set; "+
+				"give only the name, and set it in the environment", name)
+		}
 	}
-	return tasks, nil
+	o.Suite, err = filepath.Abs(o.Suite)
+	if err != nil {
+		return nil, err
+	}
+	return &setup{Options: o, host: h, settings: settings}, nil
 }
 
-// A contender is a column of the results.
+// variableReference matches ${NAME} and ${NAME:-default}.
+var variableReference = text.Pattern(`^\$\{([^}:]+)(:-(.*))?\}$`)
+
+// variables fills in the references in a task's variables, from only those variables of the host that the user named.
+func (s *setup) variables(given map[string]string) (map[string]string, error) {
+	filled := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		parts := variableReference().FindStringSubmatch(given[name])
+		if parts == nil {
+			filled[name] = given[name]
+			continue
+		}
+		wanted := parts[1]
+		hasDefault := parts[2] != ""
+		switch {
+		case slices.Contains(s.Env, wanted):
+			filled[name] = s.settings.Getenv(wanted)
+		case hasDefault:
+			filled[name] = parts[3]
+		default:
+			return nil, fmt.Errorf("the task asks for this machine's variable %[1]s; "+
+				"if you trust it with that, pass --env %[1]s", wanted)
+		}
+	}
+	return filled, nil
+}
+
+// A contender is a backend under test, and so a column of the results.
 type contender struct {
 	Label string `json:"backend"`
 	Model string `json:"model,omitempty"`
@@ -128,36 +132,39 @@ type contender struct {
 }
 
 // contenders checks each backend before any trial runs.
-func contenders(ctx context.Context, manager *session.Manager, o *Options) (all []contender, err error) {
-	if o.Agent == Oracle || o.Agent == Nop {
-		if len(o.Backends) > 0 {
-			return nil, fmt.Errorf("the agent %s uses no model; leave --backend out", o.Agent)
+func (s *setup) contenders(ctx context.Context, manager *session.Manager) ([]contender, error) {
+	if !s.usesModel() {
+		if len(s.Backends) > 0 {
+			return nil, fmt.Errorf("the agent %s uses no model; leave --backend out", s.Agent)
 		}
-		return []contender{{Label: o.Agent}}, nil
+		return []contender{{Label: s.Agent}}, nil
 	}
-	names, err := o.settings.BackendNames()
-	if err != nil {
-		return nil, err
-	}
-	labels := o.Backends
+	labels := s.Backends
 	if len(labels) == 0 {
-		labels = []string{""}
+		labels = []string{""} // the default backend
 	}
+	var all []contender
 	for i, label := range labels {
-		c := contender{Label: label, request: session.Request{Tool: "eval", Prompt: "check", Agent: o.Agent, Backend: label, Supplied: &session.SuppliedSandbox{}}}
-		if backend, model, found := strings.Cut(label, "/"); found && !slices.Contains(names, label) {
-			c.request.Backend, c.request.Model = backend, model
+		choice, err := s.settings.ParseBackend(label)
+		if err != nil {
+			return nil, err
 		}
 		if slices.Contains(labels[:i], label) {
 			return nil, fmt.Errorf("--backend %s is given twice; use --repeat for more trials", label)
 		}
-		var name string
-		if name, c.Model, err = manager.Check(ctx, c.request); err != nil {
-			return nil, err
-		} else if label == "" {
-			c.Label = name
+		request := session.Request{
+			Tool:     "eval",
+			Prompt:   "check",
+			Agent:    s.Agent,
+			Backend:  choice.Backend,
+			Model:    choice.Model,
+			Supplied: &session.SuppliedSandbox{},
 		}
-		all = append(all, c)
+		backend, model, err := manager.Check(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, contender{Label: cmp.Or(label, backend), Model: model, request: request})
 	}
 	return all, nil
 }

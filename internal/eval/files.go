@@ -2,14 +2,12 @@ package eval
 
 import (
 	"archive/tar"
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -24,39 +23,45 @@ import (
 const (
 	// maxFetched bounds what the host holds of a container's files.
 	maxFetched = 16 << 20
-	maxDiff    = 128 << 10
+	rootUser   = "0"
 )
 
-// must runs a command that has to succeed.
-func must(ctx context.Context, sandbox *box.Sandbox, command box.Command) error {
+// mustRun runs a command that has to succeed.
+func mustRun(ctx context.Context, sandbox *box.Sandbox, command box.Command) error {
 	var complaint text.TailWriter
-	command.Stderr, command.Timeout = &complaint, cmp.Or(command.Timeout, defaultTimeout)
+	command.Stderr = &complaint
+	command.Timeout = cmp.Or(command.Timeout, defaultTimeout)
 	exit, err := sandbox.Exec(ctx, command)
-	if err == nil && exit.Code != 0 {
-		err = errors.New(cmp.Or(text.Line(complaint.String(), 500), fmt.Sprint("exit code ", exit.Code)))
+	if err != nil || exit.Code == 0 {
+		return err
 	}
-	return err
+	if said := text.Line(complaint.String(), 500); said != "" {
+		return errors.New(said)
+	}
+	return fmt.Errorf("exit code %d", exit.Code)
 }
 
-// as has a user of the image run a command.
-func as(user string, command box.Command) box.Command {
-	command.User = user
-	return command
-}
-
-// transfer runs one of the guest's own verbs as root.
-func transfer(ctx context.Context, sandbox *box.Sandbox, in io.Reader, out io.Writer, args ...string) error {
-	if err := must(ctx, sandbox, as("0", box.Command{Args: append([]string{wire.Self}, args...), Stdin: in, Stdout: out})); err != nil {
+// runGuest runs one of the guest's own verbs as root.
+func runGuest(ctx context.Context, sandbox *box.Sandbox, in io.Reader, out io.Writer, args ...string) error {
+	command := box.Command{Args: append([]string{wire.Self}, args...), User: rootUser, Stdin: in, Stdout: out}
+	if err := mustRun(ctx, sandbox, command); err != nil {
 		return fmt.Errorf("%s: %w", strings.Join(args, " "), err)
 	}
 	return nil
 }
 
+// emptyDirs puts a new, empty directory at each path, whatever was there.
+func emptyDirs(ctx context.Context, sandbox *box.Sandbox, dirs ...string) error {
+	return runGuest(ctx, sandbox, nil, nil, append([]string{"fresh"}, dirs...)...)
+}
+
+// upload replaces a directory of the container by one of the host.
 func upload(ctx context.Context, sandbox *box.Sandbox, dir, target string) error {
-	if err := transfer(ctx, sandbox, nil, nil, "fresh", target); err != nil {
+	if err := emptyDirs(ctx, sandbox, target); err != nil {
 		return err
 	}
-	return withArchive(dir, nil, func(content io.Reader) error { return transfer(ctx, sandbox, content, nil, "unpack", target) })
+	unpack := func(content io.Reader) error { return runGuest(ctx, sandbox, content, nil, "unpack", target) }
+	return image.WithArchive(dir, nil, unpack)
 }
 
 // pipe feeds what produce writes to consume.
@@ -68,77 +73,96 @@ func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 		w.CloseWithError(err)
 		produced <- err
 	}()
-	err := consume(r)
-	if err == nil {
+	errConsume := consume(r)
+	if errConsume == nil {
 		_, _ = io.Copy(io.Discard, r) // the producer's error comes next
 	}
-	r.CloseWithError(err)
-	return cmp.Or(err, <-produced)
+	r.CloseWithError(errConsume)
+	errProduce := <-produced
+	return cmp.Or(errConsume, errProduce)
 }
 
-// fetch returns regular files of a container, by their absolute paths.
+// fetch runs a verb of the guest that writes an archive, and returns the regular files in it by their absolute paths.
 func fetch(ctx context.Context, sandbox *box.Sandbox, args ...string) (map[string]patch.File, error) {
 	files := map[string]patch.File{}
-	return files, pipe(func(w io.Writer) error { return transfer(ctx, sandbox, nil, w, args...) }, func(r io.Reader) error {
-		return wire.Members(io.LimitReader(r, maxFetched), func(header *tar.Header, content io.Reader) error {
-			data, err := io.ReadAll(io.LimitReader(content, maxFetched))
-			if file := (patch.File{Path: header.Name, Mode: patch.Regular, Content: string(data)}); header.Typeflag == tar.TypeReg {
-				if header.Mode&0o100 != 0 {
-					file.Mode = patch.Executable
-				}
-				files["/"+header.Name] = file
-			}
+	keep := func(header *tar.Header, content io.Reader) error {
+		data, err := io.ReadAll(io.LimitReader(content, maxFetched))
+		if header.Typeflag != tar.TypeReg {
 			return err
-		})
-	})
+		}
+		file := patch.File{Path: header.Name, Mode: patch.Regular, Content: string(data)}
+		if header.Mode&0o100 != 0 {
+			file.Mode = patch.Executable
+		}
+		files["/"+header.Name] = file
+		return err
+	}
+	pack := func(w io.Writer) error { return runGuest(ctx, sandbox, nil, w, args...) }
+	read := func(r io.Reader) error { return wire.Members(io.LimitReader(r, maxFetched), keep) }
+	err := pipe(pack, read)
+	return files, err
 }
 
+// diff compares two results of fetch.
 func diff(before, after map[string]patch.File) string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(names)
 	var out strings.Builder
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))))) {
-		if from, to := before[name], after[name]; from != to {
-			from.Path, to.Path = name[1:], name[1:]
-			if change := patch.Make(from, to); change.Binary {
-				fmt.Fprintf(&out, "Binary file %s differs\n", patch.Quote(from.Path))
-			} else {
-				out.WriteString(change.Text)
-			}
+	for _, name := range slices.Compact(names) {
+		from := before[name]
+		to := after[name]
+		if from == to {
+			continue
+		}
+		from.Path = name[1:]
+		to.Path = name[1:]
+		if change := patch.Make(from, to); change.Binary {
+			fmt.Fprintf(&out, "Binary file %s differs\n", patch.Quote(from.Path))
+		} else {
+			out.WriteString(change.Text)
 		}
 	}
 	return out.String()
 }
 
-// carry copies the agent's artifacts to the verifier's container. Nothing else gets through, and no link that leads out of one.
-func carry(ctx context.Context, from, to *box.Sandbox, sources []string) error {
-	return pipe(func(w io.Writer) error {
-		out := tar.NewWriter(w)
-		return pipe(func(w io.Writer) error { return transfer(ctx, from, nil, w, append([]string{"pack"}, sources...)...) }, func(r io.Reader) error {
-			return errors.Join(wire.Members(r, func(header *tar.Header, content io.Reader) error {
-				file := path.Join("/", header.Name)
-				i := slices.IndexFunc(sources, func(source string) bool { return within(source, file) })
-				link := header.Typeflag == tar.TypeSymlink
-				if i < 0 || link && (path.IsAbs(header.Linkname) || slices.Contains(strings.Split(header.Linkname, "/"), "..") || file == sources[i]) {
-					return nil
-				}
-				header.Name, header.ModTime = file[1:], header.ModTime.Truncate(time.Second)
-				if err := out.WriteHeader(header); err != nil {
-					return err
-				}
-				_, err := io.Copy(out, content)
-				return err
-			}), out.Close())
-		})
-	}, func(r io.Reader) error { return transfer(ctx, to, r, nil, "unpack", "/") })
+// copyArtifacts copies the agent's artifacts to the verifier's container.
+func copyArtifacts(ctx context.Context, from, to *box.Sandbox, sources []string) error {
+	pack := func(w io.Writer) error { return runGuest(ctx, from, nil, w, append([]string{"pack"}, sources...)...) }
+	packFiltered := func(w io.Writer) error {
+		return pipe(pack, func(r io.Reader) error { return filterArtifacts(w, r, sources) })
+	}
+	unpack := func(r io.Reader) error { return runGuest(ctx, to, r, nil, "unpack", "/") }
+	return pipe(packFiltered, unpack)
 }
 
-func within(dir, file string) bool { return file == dir || strings.HasPrefix(file, dir+"/") }
+// filterArtifacts copies an archive that the agent's container wrote, without the members that it may not pass on.
+func filterArtifacts(w io.Writer, r io.Reader, sources []string) error {
+	out := tar.NewWriter(w)
+	err := wire.Members(r, func(header *tar.Header, content io.Reader) error {
+		file := path.Join("/", header.Name)
+		if !isArtifact(file, header, sources) {
+			return nil
+		}
+		header.Name = file[1:]
+		header.ModTime = header.ModTime.Truncate(time.Second)
+		if err := out.WriteHeader(header); err != nil {
+			return err
+		}
+		_, err := io.Copy(out, content)
+		return err
+	})
+	return errors.Join(err, out.Close())
+}
 
-// readHead returns the first line of a file, or its start.
-func readHead(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
+// isArtifact reports whether a member lies in one of the sources, and is no link that could lead out of it.
+func isArtifact(file string, header *tar.Header, sources []string) bool {
+	i := slices.IndexFunc(sources, func(source string) bool { return file == source || strings.HasPrefix(file, source+"/") })
+	if i < 0 {
+		return false
 	}
-	defer file.Close()
-	return bufio.NewReader(io.LimitReader(file, 1<<10)).ReadString('\n')
+	if header.Typeflag != tar.TypeSymlink {
+		return true
+	}
+	climbs := slices.Contains(strings.Split(header.Linkname, "/"), "..")
+	return file != sources[i] && !path.IsAbs(header.Linkname) && !climbs
 }

@@ -1,13 +1,20 @@
 package eval
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/paddock/paddock/policy"
+)
+
+// The values of network_mode.
+const (
+	publicNetwork = "public"
+	listedHosts   = "allowlist"
+	noNetwork     = "no-network"
 )
 
 // network is what a task asks for, at one of its phases.
@@ -17,7 +24,7 @@ type network struct {
 }
 
 func (n network) check() error {
-	if !slices.Contains([]string{"", "public", "allowlist", "no-network"}, n.NetworkMode) {
+	if !slices.Contains([]string{"", publicNetwork, listedHosts, noNetwork}, n.NetworkMode) {
 		return fmt.Errorf(`network_mode is %q; use "no-network", "allowlist" or "public"`, n.NetworkMode)
 	}
 	return nil
@@ -28,23 +35,77 @@ func (e environment) during(p phase) network {
 	switch {
 	case p.NetworkMode != "":
 		return p.network
-	case e.NetworkMode == "" && e.AllowInternet != nil && !*e.AllowInternet:
-		return network{NetworkMode: "no-network"}
+	case e.NetworkMode != "":
+		return e.network
+	case e.AllowInternet != nil && !*e.AllowInternet:
+		return network{NetworkMode: noNetwork}
 	}
-	return network{cmp.Or(e.NetworkMode, "public"), e.AllowedHosts}
+	return network{NetworkMode: publicNetwork, AllowedHosts: e.AllowedHosts}
 }
 
+// asks reports whether the task wants to reach a host.
 func (n network) asks(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return n.NetworkMode == "public" || n.NetworkMode == "allowlist" && slices.ContainsFunc(n.AllowedHosts, func(entry string) bool {
-		prefix, err := netip.ParsePrefix(entry)
-		return err == nil && prefix.Contains(address) || policy.Policy{Allow: []string{entry}}.Allows(host, 443)
-	})
+	if n.NetworkMode != listedHosts {
+		return n.NetworkMode == publicNetwork
+	}
+	address, _ := netip.ParseAddr(host) // a name is in no range
+	for _, entry := range n.AllowedHosts {
+		if prefix, err := netip.ParsePrefix(entry); err == nil && prefix.Contains(address) {
+			return true
+		}
+		if allows([]string{entry}, host, 443) {
+			return true
+		}
+	}
+	return false
 }
 
-// permits says whether the user lets tasks reach a host. An address or localhost must be named: the proxy takes that as leave to go inwards.
-func (o *Options) permits(host string, port int) bool {
+// permits says whether the user lets tasks reach a host.
+// An address or localhost must be named: the proxy takes that as leave to go inwards.
+func (o Options) permits(host string, port int) bool {
+	if allows(o.AllowHosts, host, port) {
+		return true
+	}
 	_, notAddress := netip.ParseAddr(host)
 	isName := notAddress != nil && !strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
-	return policy.Policy{Allow: o.AllowHosts}.Allows(host, port) || o.AllowPublic && isName && policy.Policy{Allow: []string{host}}.Allows(host, port)
+	return o.AllowPublic && isName && allows([]string{host}, host, port)
+}
+
+// allows reads a list of hosts as a policy's network.allow.
+func allows(list []string, host string, port int) bool {
+	return policy.Policy{Allow: list}.Allows(host, port)
+}
+
+// A phaseNetwork is the network of a trial's current phase. The proxy asks it from any goroutine.
+type phaseNetwork struct {
+	mu      sync.Mutex
+	current network
+	// denied is a host that the task may use in this phase, and that the user has not allowed.
+	denied string
+}
+
+// enter starts a phase, and returns the host that the last one was denied.
+func (p *phaseNetwork) enter(n network) (denied string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	denied = p.denied
+	p.denied = ""
+	p.current = n
+	return denied
+}
+
+func (p *phaseNetwork) asks(host string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.current.asks(host)
+}
+
+// noteRefusal is told each of the proxy's decisions. An empty refusal means that the request went through.
+func (p *phaseNetwork) noteRefusal(address, refusal string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	host, _, _ := strings.Cut(address, ":")
+	if refusal != "" && p.current.asks(host) {
+		p.denied = address
+	}
 }

@@ -2,13 +2,12 @@ package eval
 
 import (
 	"bufio"
-	"cmp"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/moby/sys/atomicwriter"
@@ -18,20 +17,32 @@ import (
 )
 
 // Report writes results.json, junit.xml, summary.md and report.html.
-func (run *Run) Report(r *Results) (err error) {
-	for name, write := range map[string]func(io.Writer) error{
-		"results.json": func(w io.Writer) error { _, err := w.Write(jsonx.Indented(r)); return err },
-		"junit.xml":    r.writeJUnit,
-		"summary.md":   r.writeMarkdown,
-		"report.html":  func(w io.Writer) error { return run.writePage(w, r) },
-	} {
-		file, errOpen := atomicwriter.New(filepath.Join(run.options.OutDir, name), 0o644)
-		if errOpen != nil {
-			return errOpen
+func (run *Run) Report(r *Results) error {
+	reports := []struct {
+		name  string
+		write func(io.Writer) error
+	}{
+		{"results.json", r.writeJSON},
+		{"junit.xml", r.writeJUnit},
+		{"summary.md", r.writeMarkdown},
+		{"report.html", func(w io.Writer) error { return run.writePage(w, r) }},
+	}
+	var failures error
+	for _, report := range reports {
+		file, err := atomicwriter.New(filepath.Join(run.setup.OutDir, report.name), 0o644)
+		if err != nil {
+			return err
 		}
 		buffer := bufio.NewWriter(file)
-		err = errors.Join(err, write(buffer), buffer.Flush(), file.Close())
+		errWrite := report.write(buffer)
+		errFlush := buffer.Flush()
+		failures = errors.Join(failures, errWrite, errFlush, file.Close())
 	}
+	return failures
+}
+
+func (r *Results) writeJSON(w io.Writer) error {
+	_, err := w.Write(jsonx.Indented(r))
 	return err
 }
 
@@ -42,39 +53,53 @@ func dollars(usd *float64) string {
 	return fmt.Sprintf("$%.4f", *usd)
 }
 
+func percent(rate float64) string { return fmt.Sprintf("%.0f%%", 100*rate) }
+
 // Table returns the scores as rows of text, under their headings.
 func (r *Results) Table() [][]string {
-	rows := [][]string{{"Backend", "Passed", "Pass rate (95% interval)", "pass@k", "Cost per solved", "Turns", "Time", "Malformed calls", "Errors"}}
+	rows := [][]string{{
+		"Backend", "Passed", "Pass rate (95% interval)", "pass@k", "Cost per solved",
+		"Turns", "Time", "Malformed calls", "Errors",
+	}}
 	for _, s := range r.Summary.Backends {
-		rate, atK, cost := "-", "-", dollars(s.CostPerSolved)
-		if k := len(s.PassAt); k > 0 {
-			rate, atK = fmt.Sprintf("%s (%s to %s)", percent(*s.PassRate), percent(s.Interval[0]), percent(s.Interval[1])), fmt.Sprintf("%s at %d", percent(s.PassAt[k-1]), k)
-		}
-		if s.Passed == 0 || s.Model == "" {
-			cost = "-"
-		}
-		rows = append(rows, []string{text.Line(s.Label, 100), fmt.Sprintf("%d of %d", s.Passed, s.Judged()), rate, atK, cost,
-			fmt.Sprintf("%.1f", s.MeanTurns), fmt.Sprintf("%.1f s", s.MeanSeconds), fmt.Sprint(s.MalformedCalls), fmt.Sprint(s.Errors)})
+		rows = append(rows, s.tableRow())
 	}
 	return rows
 }
 
-// Problems lists what a reader must not miss.
-func (r *Results) Problems() (problems []string) {
-	if r.Summary.Unfinished > 0 {
-		problems = append(problems, text.Count(r.Summary.Unfinished, "trial")+" did not run to the end; continue with --resume")
+func (s Score) tableRow() []string {
+	rate := "-"
+	atK := "-"
+	if k := len(s.PassAt); k > 0 {
+		rate = fmt.Sprintf("%s (%s to %s)", percent(*s.PassRate), percent(s.Interval[0]), percent(s.Interval[1]))
+		atK = fmt.Sprintf("%s at %d", percent(s.PassAt[k-1]), k)
 	}
-	if r.Summary.Errors > 0 {
-		problems = append(problems, text.Count(r.Summary.Errors, "trial")+" hit an infrastructure error, which does not count against a model")
+	cost := "-"
+	if s.Passed > 0 && s.Model != "" {
+		cost = dollars(s.CostPerSolved)
 	}
-	return append(problems, r.Summary.Missed...)
+	return []string{
+		text.Line(s.Label, 100),
+		fmt.Sprintf("%d of %d", s.Passed, s.Judged()),
+		rate,
+		atK,
+		cost,
+		fmt.Sprintf("%.1f", s.MeanTurns),
+		fmt.Sprintf("%.1f s", s.MeanSeconds),
+		strconv.Itoa(s.MalformedCalls),
+		strconv.Itoa(s.Errors),
+	}
 }
 
-var punctuation = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~#!@$:]")
-
-// markdown keeps a name or a model's words from becoming a link, a mention or a cell.
-func markdown(s string) string {
-	return punctuation.ReplaceAllStringFunc(text.Line(s, 300), func(mark string) string { return fmt.Sprintf("&#%d;", mark[0]) })
+// Problems lists what a reader must not miss.
+func (r *Results) Problems() (problems []string) {
+	if n := r.Summary.Unfinished; n > 0 {
+		problems = append(problems, text.Count(n, "trial")+" did not run to the end; continue with --resume")
+	}
+	if n := r.Summary.Errors; n > 0 {
+		problems = append(problems, text.Count(n, "trial")+" hit an infrastructure error, which does not count against a model")
+	}
+	return append(problems, r.Summary.Missed...)
 }
 
 // maxListed keeps summary.md within what a job summary can hold.
@@ -82,81 +107,44 @@ const maxListed = 100
 
 func (r *Results) writeMarkdown(w io.Writer) error {
 	var out strings.Builder
-	table := func(rows [][]string) {
-		for i, row := range rows {
-			for _, field := range row {
-				out.WriteString("| " + markdown(field) + " ")
-			}
-			if out.WriteString("|\n"); i == 0 {
-				out.WriteString(strings.Repeat("|---", len(row)) + "|\n")
-			}
-		}
-		out.WriteString("\n")
-	}
 	out.WriteString("## Paddock evaluation\n\n")
-	table(r.Table())
-	for _, problem := range r.Problems()[:min(len(r.Problems()), maxListed)] {
-		out.WriteString("- **" + markdown(problem) + "**\n")
+	writeMarkdownTable(&out, r.Table())
+	problems := r.Problems()
+	for _, problem := range problems[:min(len(problems), maxListed)] {
+		out.WriteString("- **" + escapeMarkdown(problem) + "**\n")
 	}
 	notable := [][]string{{"Task", "Backend", "Attempt", "Outcome", "Notes"}}
 	for _, t := range r.Trials {
 		if (t.Outcome != Passed || len(t.Flags) > 0) && len(notable) <= maxListed {
-			notable = append(notable, []string{t.Task, t.Backend, fmt.Sprint(t.Attempt), string(t.Outcome), t.Notes()})
+			notable = append(notable, []string{t.Task, t.Backend, strconv.Itoa(t.Attempt), string(t.Outcome), t.Notes()})
 		}
 	}
 	if len(notable) > 1 {
 		fmt.Fprintf(&out, "\nTrials that did not pass or were flagged, up to %d:\n\n", maxListed)
-		table(notable)
+		writeMarkdownTable(&out, notable)
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
 }
 
-// Notes joins a trial's error and flags.
-func (t Trial) Notes() string {
-	return strings.TrimPrefix(strings.Join(append([]string{t.Error}, t.Flags...), "; "), "; ")
+// writeMarkdownTable takes the first row for the headings.
+func writeMarkdownTable(out *strings.Builder, rows [][]string) {
+	for i, row := range rows {
+		for _, field := range row {
+			out.WriteString("| " + escapeMarkdown(field) + " ")
+		}
+		out.WriteString("|\n")
+		if i == 0 {
+			out.WriteString(strings.Repeat("|---", len(row)) + "|\n")
+		}
+	}
+	out.WriteString("\n")
 }
 
-func (r *Results) writeJUnit(w io.Writer) error {
-	type problem struct {
-		Message string `xml:"message,attr"`
-	}
-	type testCase struct {
-		Name    string   `xml:"name,attr"`
-		Class   string   `xml:"classname,attr"`
-		Seconds float64  `xml:"time,attr"`
-		Failure *problem `xml:"failure"`
-		Error   *problem `xml:"error"`
-	}
-	type suite struct {
-		Name     string     `xml:"name,attr"`
-		Tests    int        `xml:"tests,attr"`
-		Failures int        `xml:"failures,attr"`
-		Errors   int        `xml:"errors,attr"`
-		Cases    []testCase `xml:"testcase"`
-	}
-	var document struct {
-		XMLName xml.Name `xml:"testsuites"`
-		Suites  []suite  `xml:"testsuite"`
-	}
-	for _, score := range r.Summary.Backends {
-		s := suite{Name: score.Label, Tests: score.Judged() + score.Errors, Failures: score.Failed, Errors: score.Errors}
-		for _, t := range r.Trials {
-			c := testCase{Name: fmt.Sprintf("%s #%d", t.Task, t.Attempt), Class: t.Backend, Seconds: t.Seconds}
-			switch t.Outcome {
-			case Failed:
-				c.Failure = &problem{cmp.Or(t.Notes(), fmt.Sprintf("the reward was %g", *t.Reward))}
-			case Error:
-				c.Error = &problem{t.Notes()}
-			}
-			if t.Backend == score.Label {
-				s.Cases = append(s.Cases, c)
-			}
-		}
-		document.Suites = append(document.Suites, s)
-	}
-	encoder := xml.NewEncoder(w)
-	encoder.Indent("", "  ")
-	_, err := io.WriteString(w, xml.Header)
-	return errors.Join(err, encoder.Encode(document))
+var punctuation = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~#!@$:]")
+
+// escapeMarkdown keeps a name or a model's words from becoming a link, a mention or a cell.
+func escapeMarkdown(s string) string {
+	entity := func(mark string) string { return fmt.Sprintf("&#%d;", mark[0]) }
+	return punctuation.ReplaceAllStringFunc(text.Line(s, 300), entity)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/box"
@@ -16,10 +17,7 @@ import (
 const (
 	agentTimeout = 30 * time.Minute
 	// maxTries allows for a container that is lost, as when a pod is evicted.
-	maxTries      = 3
-	maxNotices    = 5
-	maxStep       = 4 << 10
-	maxTranscript = 256 << 10
+	maxTries = 3
 )
 
 // Outcome is a trial's verdict. An error is the infrastructure's, and never counts against the model.
@@ -53,73 +51,39 @@ type Trial struct {
 	Seconds   float64 `json:"seconds"`
 }
 
-func (t Trial) spent() float64 { return *cmp.Or(t.CostUSD, new(0.0)) + t.WastedUSD }
-
-// A record is a trial with its long parts, which are kept on disk.
-type record struct {
-	Trial
-	Transcript []step `json:"transcript"`
-	Diff       string `json:"diff"`
-	Verifier   string `json:"verifier_output"`
-
-	transcribed int
-	// notices is the sandbox's, which come from any goroutine.
-	notices chan string
-}
-
-func (r *record) flag(notice string) {
-	select {
-	case r.notices <- notice:
-	default:
+// spent is the cost of all tries.
+func (t Trial) spent() float64 {
+	if t.CostUSD == nil {
+		return t.WastedUSD
 	}
+	return *t.CostUSD + t.WastedUSD
 }
 
-type step struct {
-	Kind string `json:"kind"`
-	Text string `json:"text"`
+// Notes joins a trial's error and flags.
+func (t Trial) Notes() string {
+	notes := append([]string{t.Error}, t.Flags...)
+	return strings.TrimPrefix(strings.Join(notes, "; "), "; ")
 }
 
-func (r *record) add(kind, content string) {
-	if content == "" || r.transcribed > maxTranscript {
-		return
-	}
-	content = text.Ends(content, maxStep)
-	if r.transcribed += len(content); r.transcribed > maxTranscript {
-		kind, content = "notice", "The rest of the transcript is left out."
-	}
-	r.Transcript = append(r.Transcript, step{kind, content})
-}
-
-func (r *record) watch(event store.Event) {
-	switch data := event.Data; event.Type {
-	case store.AgentMessage:
-		r.add("says", data.Text)
-	case store.Reasoning:
-		r.add("thinks", data.Text)
-	case store.ToolStarted, store.CommandStarted:
-		r.add("calls", data.Name+" "+cmp.Or(data.Command, data.Arguments))
-	case store.ToolFinished, store.CommandFinished:
-		r.add("result", data.Output)
-	default:
-		r.add("notice", cmp.Or(data.Notice, data.RequestError))
-	}
-}
-
-// attempt runs a trial to a verdict, in a new container for each try.
-func (run *Run) attempt(ctx context.Context, t task, c contender, trial Trial) *record {
+// tryToVerdict runs a trial, and again in a new container if it loses its own.
+func (run *Run) tryToVerdict(ctx context.Context, p plannedTrial) *record {
 	for try := 1; ; try++ {
-		r := &record{Trial: trial, notices: make(chan string, maxNotices)}
-		err := run.play(ctx, t, c, r)
+		r := &record{Trial: p.Trial, notices: make(chan string, maxNotices)}
+		err := run.tryOnce(ctx, p, r)
 		for len(r.notices) > 0 {
 			r.Flags = append(r.Flags, text.Line(<-r.notices, 300))
 		}
 		r.Diff = text.Clip(text.Clean(r.Diff), maxDiff)
 		switch {
 		case errors.Is(err, box.ErrUnavailable) && try < maxTries && ctx.Err() == nil:
-			trial.WastedUSD, trial.Flags = r.spent(), append(trial.Flags, "was run again: "+text.Line(err.Error(), 300))
+			p.WastedUSD = r.spent()
+			p.Flags = append(p.Flags, "was run again: "+text.Line(err.Error(), 300))
 			continue
 		case err != nil:
-			r.Outcome, r.Reward, r.Error = Error, nil, text.Clip(cmp.Or(context.Cause(ctx), err).Error(), 2000)
+			cause := cmp.Or(context.Cause(ctx), err)
+			r.Outcome = Error
+			r.Reward = nil
+			r.Error = text.Clip(cause.Error(), 2000)
 		case *r.Reward >= 1:
 			r.Outcome = Passed
 		default:
@@ -129,56 +93,78 @@ func (run *Run) attempt(ctx context.Context, t task, c contender, trial Trial) *
 	}
 }
 
-func (run *Run) play(ctx context.Context, t task, c contender, r *record) error {
-	s, err := t.stage(ctx)
+func (run *Run) tryOnce(ctx context.Context, p plannedTrial, r *record) error {
+	sandbox, err := p.task.newTrial(ctx)
 	if err != nil {
-		return errors.New(err.Error()) // another try would fail in the same way
+		return errors.New(err.Error()) // not wrapped, since another try would fail in the same way
 	}
 	started := time.Now() // the image's build is no part of a trial
 	defer func() {
 		r.Seconds = time.Since(started).Round(time.Millisecond).Seconds()
-		if err := s.close(); err != nil {
+		if err := sandbox.close(); err != nil {
 			r.Flags = append(r.Flags, "did not clean up: "+text.Line(err.Error(), 300))
 		}
 	}()
-	switch run.options.Agent {
-	case Oracle, Nop:
-		config := s.config()
-		config.Notify = r.flag
-		if _, err = s.open(ctx, config); err == nil && run.options.Agent == Oracle {
-			var output string
-			output, err = s.solve(ctx)
-			r.add("result", output)
-		}
-	default:
-		err = run.delegate(ctx, t.about(), s, c.request, r)
+	if run.setup.usesModel() {
+		err = run.delegate(ctx, p, sandbox, r)
+	} else {
+		err = run.workWithoutModel(ctx, sandbox, r)
 	}
 	if err != nil {
 		return err
 	}
-	return s.judge(ctx, r)
+	return sandbox.judge(ctx, r)
+}
+
+// workWithoutModel is the work of the agents Oracle and Nop.
+func (run *Run) workWithoutModel(ctx context.Context, sandbox trialSandbox, r *record) error {
+	described := sandbox.config()
+	described.Notify = r.flag
+	if _, err := sandbox.open(ctx, described); err != nil {
+		return err
+	}
+	if run.setup.Agent == Nop {
+		return nil
+	}
+	output, err := sandbox.solve(ctx)
+	r.add("result", output)
+	return err
 }
 
 // delegate lets the agent work. However it ends by its own doing, its work is verified.
-func (run *Run) delegate(ctx context.Context, about brief, s stage, request session.Request, r *record) error {
+func (run *Run) delegate(ctx context.Context, p plannedTrial, sandbox trialSandbox, r *record) error {
 	var errOpen error
-	paid := 0.0
-	request.Prompt, request.Watch, request.Progress = about.prompt, r.watch, run.options.Progress
-	request.Defaults = session.Limits{MaxIterations: run.options.MaxTurns, Timeout: cmp.Or(about.timeout, agentTimeout), MaxCostUSD: run.options.MaxCostUSD}
-	request.Supplied = &session.SuppliedSandbox{
-		Config: s.config(),
-		Spent:  func(usd float64) { run.spend(usd - paid); paid = usd },
-		Open: func(ctx context.Context, config box.Config) (sandbox *box.Sandbox, _ error) {
-			config.Notify = r.flag
-			sandbox, errOpen = s.open(ctx, config)
-			return sandbox, errOpen
-		},
+	open := func(ctx context.Context, described box.Config) (opened *box.Sandbox, _ error) {
+		described.Notify = r.flag
+		opened, errOpen = sandbox.open(ctx, described)
+		return opened, errOpen
+	}
+	counted := 0.0
+	spent := func(soFar float64) {
+		run.spend(soFar - counted)
+		counted = soFar
+	}
+	about := p.task.about()
+	request := p.contender.request
+	request.Prompt = about.prompt
+	request.Watch = r.watch
+	request.Progress = run.setup.Progress
+	request.Supplied = &session.SuppliedSandbox{Config: sandbox.config(), Open: open, Spent: spent}
+	request.Defaults = session.Limits{
+		MaxIterations: run.setup.MaxTurns,
+		Timeout:       cmp.Or(about.timeout, agentTimeout),
+		MaxCostUSD:    run.setup.MaxCostUSD,
 	}
 	outcome, err := run.manager.Run(ctx, request)
 	if err != nil {
 		return err
 	}
-	r.Ending, r.Error, r.Turns, r.MalformedCalls, r.Usage, r.CostUSD = outcome.Ending, outcome.Error, *outcome.Iterations, outcome.MalformedCalls, outcome.Usage, outcome.CostUSD
+	r.Ending = outcome.Ending
+	r.Error = outcome.Error
+	r.Turns = *outcome.Iterations
+	r.MalformedCalls = outcome.MalformedCalls
+	r.Usage = outcome.Usage
+	r.CostUSD = outcome.CostUSD
 	switch outcome.Ending {
 	case session.NoSandbox:
 		return fmt.Errorf("%w: %s", box.ErrUnavailable, outcome.Error)

@@ -1,0 +1,158 @@
+package eval
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
+)
+
+const (
+	// format is the version of results.json and of the records.
+	format        = 1
+	maxNotices    = 5
+	maxStep       = 4 << 10
+	maxTranscript = 256 << 10
+	maxDiff       = 128 << 10
+)
+
+// A record is a trial with its long parts, which are kept on disk.
+type record struct {
+	Trial
+	Transcript []step `json:"transcript"`
+	Diff       string `json:"diff"`
+	Verifier   string `json:"verifier_output"`
+
+	// transcribed counts the bytes of the transcript.
+	transcribed int
+	// notices is the sandbox's, which come from any goroutine.
+	notices chan string
+}
+
+// A step is an entry of a transcript, or a line of a diff. The page styles it by its kind.
+type step struct {
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+}
+
+// flag keeps one of the sandbox's first notices.
+func (r *record) flag(notice string) {
+	select {
+	case r.notices <- notice:
+	default:
+	}
+}
+
+// add appends a step to the transcript, until that is full.
+func (r *record) add(kind, content string) {
+	if content == "" || r.transcribed > maxTranscript {
+		return
+	}
+	next := step{Kind: kind, Text: text.Ends(content, maxStep)}
+	r.transcribed += len(next.Text)
+	if r.transcribed > maxTranscript {
+		next = step{Kind: "notice", Text: "The rest of the transcript is left out."}
+	}
+	r.Transcript = append(r.Transcript, next)
+}
+
+func (r *record) watch(event store.Event) {
+	data := event.Data
+	switch event.Type {
+	case store.AgentMessage:
+		r.add("says", data.Text)
+	case store.Reasoning:
+		r.add("thinks", data.Text)
+	case store.ToolStarted, store.CommandStarted:
+		r.add("calls", data.Name+" "+cmp.Or(data.Command, data.Arguments))
+	case store.ToolFinished, store.CommandFinished:
+		r.add("result", data.Output)
+	default:
+		r.add("notice", cmp.Or(data.Notice, data.RequestError))
+	}
+}
+
+// A recordDir is the directory with a file for each trial. One run has it at a time.
+type recordDir struct {
+	path string
+	lock *flock.Flock
+}
+
+// manifest is what a resumed run must have in common with the first.
+type manifest struct {
+	Format     int         `json:"format"`
+	Agent      string      `json:"agent"`
+	Strict     bool        `json:"strict"`
+	MaxTurns   int         `json:"max_turns"`
+	Contenders []contender `json:"backends"`
+}
+
+func claimRecordDir(o Options, contenders []contender) (*recordDir, error) {
+	path := filepath.Join(o.OutDir, "trials")
+	if err := os.MkdirAll(path, 0o755); err != nil {
+		return nil, fmt.Errorf("--out-dir: %w", err)
+	}
+	d := &recordDir{path: path, lock: flock.New(filepath.Join(path, "lock"))}
+	if free, err := d.lock.TryLock(); !free {
+		return nil, errors.Join(fmt.Errorf("another evaluation is writing to %s; give another --out-dir", o.OutDir), err)
+	}
+	if err := d.checkManifest(o, contenders); err != nil {
+		return nil, errors.Join(err, d.close())
+	}
+	return d, nil
+}
+
+// checkManifest compares this run with an earlier one in the directory, or else writes its manifest.
+func (d *recordDir) checkManifest(o Options, contenders []contender) error {
+	path := filepath.Join(d.path, "run.json")
+	ours := jsonx.Indented(manifest{
+		Format:     format,
+		Agent:      o.Agent,
+		Strict:     o.Strict,
+		MaxTurns:   o.MaxTurns,
+		Contenders: contenders,
+	})
+	earlier, err := os.ReadFile(path)
+	switch {
+	case err != nil:
+		return atomicwriter.WriteFile(path, ours, 0o644)
+	case !o.Resume:
+		return fmt.Errorf("%s holds an earlier run; finish that with --resume, or give another --out-dir", o.OutDir)
+	case !bytes.Equal(earlier, ours):
+		return fmt.Errorf("--resume needs the agent, backends, models, --strict and --max-turns of the first run, "+
+			"which %s lists", path)
+	}
+	return nil
+}
+
+func (d *recordDir) close() error { return d.lock.Close() }
+
+// file names a trial's record. A task's name can hold anything, so it is hashed.
+func (d *recordDir) file(t Trial) string {
+	sum := sha256.Sum256([]byte(t.Task + "\x00" + t.Backend))
+	return filepath.Join(d.path, fmt.Sprintf("%.8x-%d.json", sum, t.Attempt))
+}
+
+func (d *recordDir) read(t Trial) (r record, found bool) {
+	content, err := os.ReadFile(d.file(t))
+	if err != nil {
+		return r, false
+	}
+	err = json.Unmarshal(content, &r)
+	return r, err == nil
+}
+
+func (d *recordDir) write(r *record) error {
+	return atomicwriter.WriteFile(d.file(r.Trial), jsonx.Raw(r), 0o644)
+}
