@@ -54,7 +54,8 @@ type Container interface {
 	Warnings() []string
 	// Stderr returns the end of what the container wrote there.
 	Stderr() string
-	// Isolated returns an error if the container has a network. Where the engine cannot promise that, it has reaches try an address.
+	// Isolated returns an error if the container has a network.
+	// Where the engine cannot promise that, it has reaches try an address.
 	Isolated(reaches func(address string) (bool, error)) error
 	// Written returns the bytes that have been written to a writable root.
 	Written(ctx context.Context) (int64, error)

@@ -53,13 +53,16 @@ func (s *Store) guestBinary(ctx context.Context, arch string, progress func(stri
 	if err := os.CopyFS(source, paddock.Source()); err != nil {
 		return nil, err
 	}
-	compile := exec.CommandContext(ctx, "go", "build", "-mod=readonly", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", "guest", "./cmd/paddock-guest")
+	compile := exec.CommandContext(ctx, "go", "build", "-mod=readonly", "-buildvcs=false",
+		"-trimpath", "-ldflags=-s -w", "-o", "guest", "./cmd/paddock-guest")
 	compile.Dir = source
 	compile.Env = append(compile.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=", "GOOS=linux", "GOARCH="+arch)
 	output, err := compile.CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) {
-		return nil, errors.New("the guest must be compiled once, and go is not on PATH; run `paddock image build` in a shell that has it")
-	} else if err != nil {
+		return nil, errors.New("the guest must be compiled once, and go is not on PATH; " +
+			"run `paddock image build` in a shell that has it")
+	}
+	if err != nil {
 		return nil, fmt.Errorf("compile the guest: %w\n%s", err, output)
 	}
 	if err := os.Rename(filepath.Join(source, "guest"), cached); err != nil {

@@ -34,7 +34,8 @@ func (s *Store) once(ctx context.Context, key, title string, progress func(strin
 	progress(title)
 	ticker := time.NewTicker(progressInterval)
 	defer ticker.Stop()
-	for shown := (*string)(nil); ; {
+	var shown *string
+	for {
 		select {
 		case <-f.done:
 			return f.err

@@ -41,13 +41,15 @@ func readInputs(e env.Env, p policy.Policy) ([]file, error) {
 			if err != nil {
 				return nil, fmt.Errorf("image.inputs, which may total 256 MiB: %w", err)
 			}
-			files, room = append(files, file{path, content, info.Mode()&0o100 != 0}), room-int64(len(content))
+			files = append(files, file{name: path, content: content, executable: info.Mode()&0o100 != 0})
+			room -= int64(len(content))
 		}
 	}
 	// Files are marked before they are written, so this check follows the read.
 	changed, err := trust.Changed(e, paths)
 	if len(changed) > 0 {
-		return nil, fmt.Errorf("a delegate changed %s, from which the image is built; the user can review and allow that with `paddock policy trust` in %s", changed[0], p.Image.Dir)
+		return nil, fmt.Errorf("a delegate changed %s, from which the image is built; "+
+			"the user can review and allow that with `paddock policy trust` in %s", changed[0], p.Image.Dir)
 	}
 	return files, err
 }
@@ -58,7 +60,8 @@ func buildContext(inputs []file, dir, prefix string) (files []file, identity []s
 	for _, f := range inputs {
 		if name, err := filepath.Rel(dir, f.name); err == nil && filepath.IsLocal(name) {
 			f.name = prefix + filepath.ToSlash(name)
-			files, identity = append(files, f), append(identity, f.name, fmt.Sprint(f.executable), string(f.content))
+			files = append(files, f)
+			identity = append(identity, f.name, fmt.Sprint(f.executable), string(f.content))
 		}
 	}
 	return files, identity
@@ -69,11 +72,17 @@ func (r resolver) built(ctx context.Context, image policy.Image, inputs []file) 
 	name := Name("project", append(identity, image.Dockerfile, image.Target, string(jsonx.Raw(image.Args)))...)
 	return r.ensure(ctx, name, "Building the project's image", func(ctx context.Context, progress func(string)) error {
 		err := r.engine.Build(ctx, engine.Build{
-			Name: name, Context: archive(append(files, file{name: dockerfileName, content: []byte(image.Dockerfile)})...), Dockerfile: dockerfileName,
-			Args: image.Args, Target: image.Target, Network: r.env.Get("PADDOCK_BUILD_NETWORK"), Authenticate: true,
+			Name:         name,
+			Context:      archive(append(files, file{name: dockerfileName, content: []byte(image.Dockerfile)})...),
+			Dockerfile:   dockerfileName,
+			Args:         image.Args,
+			Target:       image.Target,
+			Network:      r.env.Get("PADDOCK_BUILD_NETWORK"),
+			Authenticate: true,
 		}, progress)
 		if err != nil {
-			return fmt.Errorf("build the project's image: %w\nThe build has only the files in image.inputs that are not hidden, and none of BuildKit's features", err)
+			return fmt.Errorf("build the project's image: %w\n"+
+				"The build has only the files in image.inputs that are not hidden, and none of BuildKit's features", err)
 		}
 		return nil
 	})
@@ -94,9 +103,12 @@ func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy,
 		dockerfile += fmt.Sprintf("RUN %s\n", jsonx.Raw(slices.Concat(run, []string{"sh", "-ec", command})))
 	}
 	name := Name("setup", append(identity, dockerfile)...)
-	return r.ensure(ctx, name, "Running image.setup: "+strings.Join(p.Image.Setup, "; "), func(ctx context.Context, progress func(string)) error {
+	title := "Running image.setup: " + strings.Join(p.Image.Setup, "; ")
+	return r.ensure(ctx, name, title, func(ctx context.Context, progress func(string)) error {
 		err := r.engine.Build(ctx, engine.Build{
-			Name: name, Context: archive(append(files, file{name: "Dockerfile", content: []byte(dockerfile)})...), Network: r.env.Get("PADDOCK_BUILD_NETWORK"),
+			Name:    name,
+			Context: archive(append(files, file{name: "Dockerfile", content: []byte(dockerfile)})...),
+			Network: r.env.Get("PADDOCK_BUILD_NETWORK"),
 		}, progress)
 		if err != nil {
 			return fmt.Errorf("image.setup: %w\nIt has only the files in image.inputs that are not hidden", err)

@@ -63,7 +63,8 @@ func (r resolver) base(ctx context.Context, p policy.Policy, inputs []file) (eng
 func (r resolver) pulled(ctx context.Context, name string) (engine.Image, error) {
 	image, err := r.ensure(ctx, name, "Pulling "+name, func(ctx context.Context, progress func(string)) error {
 		if err := r.engine.Pull(ctx, name, progress); err != nil {
-			return fmt.Errorf("image %s is not on the engine and could not be pulled: %w; check the name, or run `docker login` or `docker pull`", name, err)
+			return fmt.Errorf("image %s is not on the engine and could not be pulled: %w; "+
+				"check the name, or run `docker login` or `docker pull`", name, err)
 		}
 		return nil
 	})
@@ -93,7 +94,8 @@ func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 			Network: r.env.Get("PADDOCK_BUILD_NETWORK"),
 		}, progress)
 		if err != nil {
-			return fmt.Errorf("build the default image: %w\nIf builds have no network here, set PADDOCK_BUILD_NETWORK=host; or name an image in PADDOCK_IMAGE", err)
+			return fmt.Errorf("build the default image: %w\n"+
+				"If builds have no network here, set PADDOCK_BUILD_NETWORK=host; or name an image in PADDOCK_IMAGE", err)
 		}
 		return nil
 	})
@@ -109,11 +111,11 @@ func (r resolver) withGuest(ctx context.Context, base engine.Image, caches []str
 		if err != nil {
 			return err
 		}
-		err = r.engine.Build(ctx, engine.Build{
-			Name:    name,
-			Context: archive(file{name: "Dockerfile", content: []byte(dockerfile)}, file{name: "guest", content: guest, executable: true}),
-			Network: "none",
-		}, func(string) {})
+		content := archive(
+			file{name: "Dockerfile", content: []byte(dockerfile)},
+			file{name: "guest", content: guest, executable: true},
+		)
+		err = r.engine.Build(ctx, engine.Build{Name: name, Context: content, Network: "none"}, func(string) {})
 		if err != nil {
 			return fmt.Errorf("add the guest to image %s: %w", base.Name, err)
 		}
@@ -121,6 +123,7 @@ func (r resolver) withGuest(ctx context.Context, base engine.Image, caches []str
 	})
 }
 
+// A file is a member of a build's context.
 type file struct {
 	name       string
 	content    []byte

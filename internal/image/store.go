@@ -36,13 +36,17 @@ func NewStore(e env.Env, eng engine.Engine) *Store {
 type Producer func(ctx context.Context, progress func(string)) error
 
 // Ensure returns the named image, after produce has made it if it was missing.
-// Progress, which may be nil, is told the title and what the caller waits for. If ctx ends first, the work goes on for the next caller.
-func (s *Store) Ensure(ctx context.Context, name, title string, progress func(string), produce Producer) (engine.Image, error) {
+// Progress, which may be nil, is told the title and what the caller waits for.
+// If ctx ends first, the work goes on for the next caller.
+func (s *Store) Ensure(
+	ctx context.Context, name, title string, progress func(string), produce Producer,
+) (engine.Image, error) {
 	image, err := s.engine.Image(ctx, name)
 	if !errors.Is(err, engine.ErrNoImage) {
 		return image, err
 	}
-	err = s.once(ctx, Hash(s.engine.Info().Address, name), title, progress, func(ctx context.Context, progress func(string)) error {
+	key := Hash(s.engine.Info().Address, name)
+	err = s.once(ctx, key, title, progress, func(ctx context.Context, progress func(string)) error {
 		// Another process may have held the lock to make this very image.
 		if _, err := s.engine.Image(ctx, name); !errors.Is(err, engine.ErrNoImage) {
 			return err

@@ -74,7 +74,8 @@ func (d *Engine) Loosened(loosen func(*container.Config, *container.HostConfig))
 // Check implements engine.Engine. Dial has checked all that there is.
 func (d *Engine) Check(context.Context) (string, error) {
 	info := d.info
-	detail := fmt.Sprintf("%s %s (linux/%s) at %s; sandboxes run as user %d", info.Name, info.Version, info.Arch, info.Address, info.UID)
+	detail := fmt.Sprintf("%s %s (linux/%s) at %s; sandboxes run as user %d",
+		info.Name, info.Version, info.Arch, info.Address, info.UID)
 	if info.SELinux {
 		detail += "; SELinux is on"
 	}
@@ -98,8 +99,14 @@ func (d *Engine) identify(ctx context.Context) error {
 		host    system.Info
 		both    errgroup.Group
 	)
-	both.Go(func() (err error) { version, err = d.client.ServerVersion(ctx); return err })
-	both.Go(func() (err error) { host, err = d.client.Info(ctx); return err })
+	both.Go(func() (err error) {
+		version, err = d.client.ServerVersion(ctx)
+		return err
+	})
+	both.Go(func() (err error) {
+		host, err = d.client.Info(ctx)
+		return err
+	})
 	if err := both.Wait(); err != nil {
 		return d.unreachable(err)
 	}
@@ -109,17 +116,29 @@ func (d *Engine) identify(ctx context.Context) error {
 	if versions.LessThan(d.client.ClientVersion(), minAPI) {
 		return fmt.Errorf("the engine at %s is version %s; upgrade it to Docker 19.03 or later", d.info.Address, version.Version)
 	}
-	d.info.Name, d.info.Version, d.info.Arch, d.info.CPUs = "Docker", version.Version, version.Arch, host.NCPU
-	d.info.SELinux = slices.Contains(host.SecurityOptions, "name=selinux")
-	podman := slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return strings.Contains(c.Name, "Podman") })
-	if podman {
-		d.info.Name = "Podman"
-	}
-	d.info.UID, d.info.GID, d.keepID = identity(os.Getuid(), os.Getgid(), podman, slices.Contains(host.SecurityOptions, "name=rootless"))
-	if d.info.Remote {
-		d.info.UID, d.info.GID, d.keepID = 1000, 1000, false // it sees only copies
-	}
+	d.describe(version, host)
 	return nil
+}
+
+func (d *Engine) describe(version types.Version, host system.Info) {
+	d.info.Name = "Docker"
+	for _, component := range version.Components {
+		if strings.Contains(component.Name, "Podman") {
+			d.info.Name = "Podman"
+		}
+	}
+	d.info.Version = version.Version
+	d.info.Arch = version.Arch
+	d.info.CPUs = host.NCPU
+	d.info.SELinux = slices.Contains(host.SecurityOptions, "name=selinux")
+	if d.info.Remote {
+		// It sees only copies.
+		d.info.UID = 1000
+		d.info.GID = 1000
+		return
+	}
+	rootless := slices.Contains(host.SecurityOptions, "name=rootless")
+	d.info.UID, d.info.GID, d.keepID = identity(os.Getuid(), os.Getgid(), d.podman(), rootless)
 }
 
 // identity returns the ids under which a container sees the caller's files as its own,
@@ -136,13 +155,17 @@ func identity(uid, gid int, podman, rootless bool) (_, _ int, keepID bool) {
 
 // unreachable adds the remedy to an error of the connection, and passes any other through.
 func (d *Engine) unreachable(err error) error {
-	switch silent := client.IsErrConnectionFailed(err) || errors.Is(err, context.DeadlineExceeded); {
+	silent := client.IsErrConnectionFailed(err) || errors.Is(err, context.DeadlineExceeded)
+	switch {
 	case silent && d.info.Remote:
-		return fmt.Errorf("no container engine answers at %s: %w; check that `docker version` reaches it, and for TLS DOCKER_TLS_VERIFY and DOCKER_CERT_PATH", d.info.Address, err)
+		return fmt.Errorf("no container engine answers at %s: %w; "+
+			"check that `docker version` reaches it, and for TLS DOCKER_TLS_VERIFY and DOCKER_CERT_PATH", d.info.Address, err)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("permission denied on the container engine's socket %s; join the group that owns it (usually docker) and log in again, or use a rootless engine", d.info.Address)
+		return fmt.Errorf("permission denied on the container engine's socket %s; "+
+			"join the group that owns it (usually docker) and log in again, or use a rootless engine", d.info.Address)
 	case silent:
-		return fmt.Errorf("no container engine answers at %s; start Docker or Podman, or set DOCKER_HOST to its socket", d.info.Address)
+		return fmt.Errorf("no container engine answers at %s; "+
+			"start Docker or Podman, or set DOCKER_HOST to its socket", d.info.Address)
 	}
 	return err
 }

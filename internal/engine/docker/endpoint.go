@@ -61,7 +61,8 @@ func Find(e env.Env) (found Endpoint, _ error) {
 	return dockercontext.WithTLSData(contexts, name, endpoint)
 }
 
-// withTLS reads the certificates as the Docker CLI does. The client's own option would go without TLS unless DOCKER_CERT_PATH is set.
+// withTLS reads the certificates as the Docker CLI does.
+// The client's own option would go without TLS unless DOCKER_CERT_PATH is set.
 func withTLS(e env.Env, endpoint dockercontext.Endpoint) (dockercontext.Endpoint, error) {
 	verify := e.Get(client.EnvTLSVerify) != ""
 	if !strings.HasPrefix(endpoint.Host, "tcp://") || !verify && e.Get("DOCKER_TLS") == "" {
@@ -76,7 +77,8 @@ func withTLS(e env.Env, endpoint dockercontext.Endpoint) (dockercontext.Endpoint
 	// An engine need not ask for a certificate.
 	certificate, _ := read("cert.pem")
 	key, _ := read("key.pem")
-	endpoint.TLSData, endpoint.SkipTLSVerify = &clicontext.TLSData{CA: authority, Cert: certificate, Key: key}, !verify
+	endpoint.TLSData = &clicontext.TLSData{CA: authority, Cert: certificate, Key: key}
+	endpoint.SkipTLSVerify = !verify
 	return endpoint, nil
 }
 

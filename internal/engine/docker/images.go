@@ -22,6 +22,7 @@ import (
 
 const keptBuildLines = 12
 
+// Image implements engine.Engine.
 func (d *Engine) Image(ctx context.Context, name string) (engine.Image, error) {
 	if _, err := reference.ParseAnyReference(name); err != nil {
 		return engine.Image{}, fmt.Errorf("%q is not an image name: %w", name, err)
@@ -35,11 +36,14 @@ func (d *Engine) Image(ctx context.Context, name string) (engine.Image, error) {
 	result := engine.Image{ID: found.ID, Name: name, OS: found.Os, Size: found.Size}
 	if found.Config != nil {
 		result.Volumes = slices.Sorted(maps.Keys(found.Config.Volumes))
-		result.User, result.Dir, result.Entrypoint = found.Config.User, found.Config.WorkingDir, found.Config.Entrypoint
+		result.User = found.Config.User
+		result.Dir = found.Config.WorkingDir
+		result.Entrypoint = found.Config.Entrypoint
 	}
 	return result, nil
 }
 
+// Pull implements engine.Engine.
 func (d *Engine) Pull(ctx context.Context, name string, progress func(string)) error {
 	auth, err := d.credentialsFor(name)
 	if err != nil {
@@ -52,6 +56,7 @@ func (d *Engine) Pull(ctx context.Context, name string, progress func(string)) e
 	return follow(stream, progress)
 }
 
+// Push implements engine.Engine.
 func (d *Engine) Push(ctx context.Context, id, name string) error {
 	auth, err := d.credentialsFor(name)
 	if err == nil {
@@ -86,6 +91,7 @@ func (d *Engine) credentialsFor(name string) (string, error) {
 	return registry.EncodeAuthConfig(registry.AuthConfig(auth))
 }
 
+// Build implements engine.Engine.
 func (d *Engine) Build(ctx context.Context, b engine.Build, progress func(string)) error {
 	args := map[string]*string{}
 	for name, value := range b.Args {
@@ -116,7 +122,8 @@ func (d *Engine) Build(ctx context.Context, b engine.Build, progress func(string
 func follow(stream io.ReadCloser, progress func(string)) error {
 	defer stream.Close()
 	var recent []string
-	for decoder := json.NewDecoder(stream); ; {
+	decoder := json.NewDecoder(stream)
+	for {
 		var message struct{ Stream, Status, Progress, Error string }
 		if err := decoder.Decode(&message); errors.Is(err, io.EOF) {
 			return nil
@@ -127,7 +134,8 @@ func follow(stream io.ReadCloser, progress func(string)) error {
 			return errors.New(strings.Join(append([]string{message.Error}, recent...), "\n  "))
 		}
 		for line := range strings.Lines(message.Stream) {
-			if line = strings.TrimSpace(line); line != "" {
+			line = strings.TrimSpace(line)
+			if line != "" {
 				recent = append(recent[max(len(recent)-keptBuildLines+1, 0):], line)
 				progress(line)
 			}
@@ -138,8 +146,10 @@ func follow(stream io.ReadCloser, progress func(string)) error {
 	}
 }
 
+// List implements engine.Engine.
 func (d *Engine) List(ctx context.Context) ([]engine.Image, error) {
-	found, err := d.client.ImageList(ctx, image.ListOptions{Filters: filters.NewArgs(filters.Arg("reference", engine.Repository))})
+	ours := filters.NewArgs(filters.Arg("reference", engine.Repository))
+	found, err := d.client.ImageList(ctx, image.ListOptions{Filters: ours})
 	if err != nil {
 		return nil, d.unreachable(err)
 	}
@@ -154,6 +164,7 @@ func (d *Engine) List(ctx context.Context) ([]engine.Image, error) {
 	return images, nil
 }
 
+// RemoveImage implements engine.Engine.
 func (d *Engine) RemoveImage(ctx context.Context, name string) error {
 	_, err := d.client.ImageRemove(ctx, name, image.RemoveOptions{PruneChildren: true})
 	if cerrdefs.IsConflict(err) {

@@ -34,7 +34,10 @@ func (d *Engine) prepareMounts(ctx context.Context, mounts []mount.Mount) (named
 		}
 		if d.podman() {
 			m.Source = cmp.Or(m.Source, "paddock-"+strings.ToLower(rand.Text()))
-			options := volume.CreateOptions{Name: m.Source, Labels: m.VolumeOptions.Labels, DriverOpts: cmp.Or(m.VolumeOptions.DriverConfig, &mount.Driver{}).Options}
+			options := volume.CreateOptions{Name: m.Source, Labels: m.VolumeOptions.Labels}
+			if driver := m.VolumeOptions.DriverConfig; driver != nil {
+				options.DriverOpts = driver.Options
+			}
 			if _, err := d.client.VolumeCreate(ctx, options); err != nil {
 				return named, err
 			}
@@ -55,6 +58,7 @@ func (d *Engine) removeVolumes(ctx context.Context, names ...string) (err error)
 	return err
 }
 
+// MountOnce implements engine.Engine.
 func (d *Engine) MountOnce(ctx context.Context, spec engine.Spec) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lifecycleTimeout)
 	defer cancel()

@@ -12,7 +12,10 @@ import (
 )
 
 // launchers only pass a command on.
-var launchers = []string{"sh", "bash", "dash", "zsh", "fish", "cmd", "powershell", "pwsh", "env", "timeout", "go", "mise", "direnv"}
+var launchers = []string{
+	"sh", "bash", "dash", "zsh", "fish", "cmd", "powershell", "pwsh",
+	"env", "timeout", "go", "mise", "direnv",
+}
 
 // Ancestors holds the ids of this process's ancestors, nearest first, without shells and other launchers.
 type Ancestors []int
