@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock/paddock/internal/box/workspace"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
@@ -39,7 +40,7 @@ func TestHalfAMoveIsNotApplied(t *testing.T) {
 			}
 			s.reopen()
 			s.ok("true")
-			if s.config.Staging == copyStaging {
+			if s.site.Chosen() == workspace.CopyKind {
 				moved = moved[:len(moved)-2] // a copy loses what cannot be read, and with it the move
 			}
 		}
@@ -111,7 +112,7 @@ func TestGitHasTheUsersLineEndingsAndLFS(t *testing.T) {
 	t.Cleanup(func() { Host(t, home, "rm", "-r", ".gitconfig", ".config/git") })
 	Host(t, home, "git", "lfs", "install", "--skip-repo")
 	files := Files{".gitattributes": "*.png filter=lfs -text\r\n", "picture.png": "\x89PNG\x00picture", "notes": "one\r\ntwo\r\n"}
-	for _, method := range []string{overlayStaging, copyStaging} {
+	for _, method := range []string{workspace.OverlayKind, workspace.CopyKind} {
 		dir := Repo(t, files)
 		Host(t, dir, "rm", "-r", ".git/hooks") // they call the real git-lfs
 		Put(t, dir, Files{".DS_Store": "x"})

@@ -16,6 +16,7 @@ import (
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/client"
 
+	"github.com/paddock/paddock/internal/box/workspace"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
 )
@@ -30,13 +31,13 @@ func BenchmarkStaging(b *testing.B) {
 			}
 			dir := Dir(b, files)
 			var boxes []*testBox
-			first := func(testBox *testBox) { testBox.ok("true"); boxes = append(boxes, testBox) }
-			s := openStaged(b, dir, overlayStaging)
+			first := func(sandbox *testBox) { sandbox.ok("true"); boxes = append(boxes, sandbox) }
+			s := openStaged(b, dir, workspace.OverlayKind)
 			times := Medians(b, 1, "- read-only staged change-and-diff", func() {
-				for _, testBox := range boxes {
-					Check(b, testBox.Close())
+				for _, sandbox := range boxes {
+					Check(b, sandbox.Close())
 				}
-			}, func() { first(open(b, dir, unseen)) }, func() { first(openStaged(b, dir, overlayStaging, unseen).testBox) }, func() {
+			}, func() { first(open(b, dir, unseen)) }, func() { first(openStaged(b, dir, workspace.OverlayKind, unseen).testBox) }, func() {
 				s.ok("date +%N | tee -a pkg0/sub0/file0.go pkg1/sub1/file1.go new.go")
 				Equal(b, strings.Count(s.review().Diff(), "diff --git"), 3)
 			})
@@ -47,12 +48,12 @@ func BenchmarkStaging(b *testing.B) {
 
 // BenchmarkTrivialCommand runs `echo hi` with masks on, on the source of Go's standard library.
 func BenchmarkTrivialCommand(b *testing.B) {
-	ctx, testBox := b.Context(), open(b, GoSource(b))
+	ctx, sandbox := b.Context(), open(b, GoSource(b))
 	// What bash loads at its start depends on these.
-	environment := append(os.Environ(), strings.Fields(testBox.ok("env | grep -E '^(SHELL|LANG|LC_[A-Z]+)='"))...)
+	environment := append(os.Environ(), strings.Fields(sandbox.ok("env | grep -E '^(SHELL|LANG|LC_[A-Z]+)='"))...)
 	docker := Must(client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation()))(b)
 	defer docker.Close()
-	id := Must(docker.ContainerList(ctx, container.ListOptions{Filters: filters.NewArgs(filters.Arg("label", "paddock.owner="+testBox.owner.ID))}))(b)[0].ID
+	id := Must(docker.ContainerList(ctx, container.ListOptions{Filters: filters.NewArgs(filters.Arg("label", "paddock.owner="+sandbox.site.Owner.ID))}))(b)[0].ID
 
 	times := Medians(b, 10, "exec host-bash run_bash read_file", func() {
 		created := Must(docker.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: []string{"bash", "-c", "echo hi"}, AttachStdout: true}))(b)
@@ -65,11 +66,11 @@ func BenchmarkTrivialCommand(b *testing.B) {
 		bash.Env = environment
 		Equal(b, string(Must(bash.Output())(b)), "hi\n")
 	}, func() {
-		report, _, err := testBox.Shell(ctx, "echo hi", 0)
+		report, _, err := sandbox.Shell(ctx, "echo hi", 0)
 		Check(b, err)
 		Equal(b, report, "hi\n")
 	}, func() {
-		Must(testBox.ReadFile(ctx, "net/http/httputil/reverseproxy.go", 0, 0))(b)
+		Must(sandbox.ReadFile(ctx, "net/http/httputil/reverseproxy.go", 0, 0))(b)
 	})
 	b.ReportMetric(times[0]/times[2], "x-faster-than-exec")
 	b.ReportMetric(times[2]/times[1], "x-host-bash")
@@ -79,8 +80,8 @@ func BenchmarkTrivialCommand(b *testing.B) {
 // BenchmarkRivals runs `echo hi` in the sandboxes that the Makefile has installed from npm.
 func BenchmarkRivals(b *testing.B) {
 	dir, modules := GoSource(b), os.Getenv("PADDOCK_TEST_TOOLS")+"/rivals/node_modules"
-	testBox := open(b, dir)
-	testBox.ok("true")
+	sandbox := open(b, dir)
+	sandbox.ok("true")
 	library := exec.CommandContext(b.Context(), "node", Must(filepath.Abs("testdata/rival.mjs"))(b), modules)
 	orders, answers := Must(library.StdinPipe())(b), bufio.NewReader(Must(library.StdoutPipe())(b))
 	library.Dir, library.Stderr = dir, os.Stderr
@@ -88,7 +89,7 @@ func BenchmarkRivals(b *testing.B) {
 	defer func() { _, _ = orders.Close(), library.Wait() }()
 	// The binary itself, without the start of Node that its npm wrapper adds.
 	codex := Must(filepath.Glob(modules + "/@openai/codex-linux-*/vendor/*/bin/codex"))(b)[0]
-	times := Medians(b, 5, "run_bash sandbox-runtime codex", func() { Equal(b, testBox.ok("echo hi"), "hi\n") }, func() {
+	times := Medians(b, 5, "run_bash sandbox-runtime codex", func() { Equal(b, sandbox.ok("echo hi"), "hi\n") }, func() {
 		fmt.Fprintln(orders, "echo hi")
 		Equal(b, Must(answers.ReadString('\n'))(b), "hi\n")
 	}, func() { Contains(b, Host(b, dir, codex, "sandbox", "--", "bash", "-c", "echo hi"), "hi\n") })
@@ -101,9 +102,9 @@ func BenchmarkGrep(b *testing.B) {
 	dir := GoSource(b)
 	for _, c := range [][2]string{{"literal", "ErrBufferFull"}, {"regex", `func \(\w+ \*Reader\) Read\w+\(`}, {"no-literal", `[a-z]+[0-9]{3}[A-Z][a-z]{8}`}, {"any-case", "(?i)errbufferfull"}} {
 		b.Run(c[0], func(b *testing.B) {
-			testBox, found := open(b, dir), ""
-			testBox.ok("true")
-			times := Medians(b, 2, "grep ripgrep", func() { found = Must(testBox.Grep(b.Context(), c[1], "", ""))(b) }, func() {
+			sandbox, found := open(b, dir), ""
+			sandbox.ok("true")
+			times := Medians(b, 2, "grep ripgrep", func() { found = Must(sandbox.Grep(b.Context(), c[1], "", ""))(b) }, func() {
 				Equal(b, strings.Count(Host(b, dir, "rg", "--hidden", "--line-number", c[1], "."), "\n"), strings.Count(found, "\n"))
 			})
 			b.ReportMetric(times[0]/times[1], "x-ripgrep")
@@ -135,7 +136,7 @@ func BenchmarkColdStart(b *testing.B) {
 }
 
 func BenchmarkTenTimesTheOutput(b *testing.B) {
-	testBox := open(b, Dir(b, nil))
-	times := Medians(b, 1, "10MB 100MB", func() { testBox.ok("yes | head -c 10M") }, func() { testBox.ok("yes | head -c 100M") })
+	sandbox := open(b, Dir(b, nil))
+	times := Medians(b, 1, "10MB 100MB", func() { sandbox.ok("yes | head -c 10M") }, func() { sandbox.ok("yes | head -c 100M") })
 	b.ReportMetric(times[1]/times[0], "x-usual")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/docker/docker/api/types/mount"
 
 	"github.com/paddock/paddock/internal/box/boundary"
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/engine"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
@@ -28,7 +29,7 @@ func controls(scene *boundary.Scene) map[boundary.Protection]option {
 				spec.Mounts = append(slices.DeleteFunc(spec.Mounts, func(m engine.Mount) bool { return m.Target == scene.Dir }),
 					engine.Mount{Kind: engine.Bind, Source: scene.Dir, Target: scene.Dir, Writable: writable})
 			}
-			c.Staging = overlayStaging // a copy would be unpacked over the scene
+			c.Staging = workspace.OverlayKind // a copy would be unpacked over the scene
 		}
 	}
 	return map[boundary.Protection]option{
@@ -89,7 +90,7 @@ func attempts(t *testing.T, mode policy.Mode, staging string, only boundary.Prot
 func TestBoundary(t *testing.T) {
 	needsLocal(t)
 	t.Parallel()
-	for _, variant := range [][2]string{{"read-only"}, {"staged", overlayStaging}, {"staged", copyStaging}, {"read-write"}} {
+	for _, variant := range [][2]string{{"read-only"}, {"staged", workspace.OverlayKind}, {"staged", workspace.CopyKind}, {"read-write"}} {
 		t.Run(variant[0]+" "+variant[1], func(t *testing.T) {
 			mode := policy.Mode(variant[0])
 			strict, loose := attempts(t, mode, variant[1], "", nil), map[string]bool{}

@@ -4,116 +4,127 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/policy"
 )
 
 // replyGrace is how long past its timeout a call may go unanswered before the guest counts as hung.
 const replyGrace = 30 * time.Second
 
+// An answer is the guest's reply, and a note of what the model must be told besides.
+type answer struct {
+	wire.Reply
+	note string
+}
+
+func isEdit(r wire.Request) bool   { return r.Write != nil || r.Edit != nil }
+func canWrite(r wire.Request) bool { return isEdit(r) || r.Shell != nil || r.Exec != nil }
+
 // call makes one call to the guest, which should take at most timeout, unless that is 0.
-// Its note is what the model must be told besides the reply.
-func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x exchange) (reply wire.Reply, note string, err error) {
-	edits := x.request.Write != nil || x.request.Edit != nil
-	writes := edits || x.request.Shell != nil || x.request.Exec != nil
-	if writes && s.warden != nil {
-		select {
-		case s.warden.turn <- struct{}{}:
-			defer func() { <-s.warden.turn }()
-		case <-ctx.Done():
-			return reply, "", context.Cause(ctx)
+func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x link.Exchange) (answer, error) {
+	direct := s.config.Policy.Mode == policy.ReadWrite
+	if direct && canWrite(x.Request) {
+		if err := s.writing.LockContext(ctx); err != nil {
+			return answer{}, err
 		}
+		defer s.writing.Unlock()
 	}
-	l, err := s.connect(ctx)
-	if err == nil && edits && l.guard != nil {
-		err = l.guard.full()
-	}
+	l, err := s.beforeCall(ctx, x.Request)
 	if err != nil {
-		return reply, "", err
-	}
-	if writes && s.tally != nil {
-		s.mu.Lock()
-		s.tally.begin()
-		s.mu.Unlock()
+		return answer{}, err
 	}
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout+replyGrace, errors.New("the sandbox did not answer in time"))
 		defer cancel()
 	}
-	reply, err = l.call(ctx, x)
+	reply, callErr := l.Call(ctx, x)
 
-	// Another call may be starting a container. Only protected paths cannot be left to the one after.
-	if s.warden != nil {
+	// Another call may be starting a container. Only what was written to the project itself cannot be left to the next.
+	if direct {
 		s.mu.Lock()
-	} else if lockErr := s.mu.LockContext(ctx); lockErr != nil {
-		return wire.Reply{}, "", lockErr
+	} else if err := s.mu.LockContext(ctx); err != nil {
+		return answer{}, err
 	}
 	defer s.mu.Unlock()
 	var notes []string
-	if writes {
-		var failure error
-		if notes, failure = s.afterWrites(ctx, l); failure != nil {
-			s.notify(failure.Error())
-			return wire.Reply{}, "", unavailableError{errors.Join(failure, s.disconnect())}
+	if canWrite(x.Request) {
+		notes, err = s.afterWrite(ctx, l)
+		if err != nil {
+			return answer{}, err
 		}
 	}
-	switch _, secret, scanErr := s.project.uncovered(); {
-	case s.link != l && s.scratch != nil:
-		return wire.Reply{}, "", unavailableError{errScratchLost}
-	case s.link != l:
-		reply, err = wire.Reply{}, errors.New("the sandbox was restarted during this call; run it again")
-	case errors.Is(err, errLost) && s.scratch != nil:
-		return wire.Reply{}, "", unavailableError{fmt.Errorf("%w: %s", errScratchLost, l.fate())}
-	case errors.Is(err, errLost):
-		s.restart(l.fate())
-		err = errors.New("the sandbox died during this call, which may have run in part")
-	case scanErr != nil:
-		return wire.Reply{}, "", unavailableError{errors.Join(scanErr, s.disconnect())}
-	case secret != "":
-		s.lostCovers = append(s.lostCovers, time.Now())
-		s.restart("the hidden file " + secret + " appeared or was replaced")
-		reply, err = wire.Reply{}, errors.New("this call's output is withheld, since it might show a hidden file")
-	default:
-		s.refreshView(ctx)
+	if err := s.afterCall(ctx, l, callErr); errors.Is(err, ErrUnavailable) {
+		return answer{}, err
+	} else if err != nil {
+		reply = wire.Reply{}
+		callErr = err
 	}
-	notes = slices.Concat(notes, []string{s.refusals.take()}, s.untold)
-	s.untold = nil
-	return reply, strings.Join(strings.Fields(strings.Join(notes, " ")), " "), err
+	note := strings.Join(append(notes, s.notices.take()...), " ")
+	return answer{Reply: reply, note: strings.Join(strings.Fields(note), " ")}, callErr
 }
 
-// afterWrites does what must follow a call that may have written, however it ended. After an error no call may run.
-func (s *Sandbox) afterWrites(ctx context.Context, l *link) (notes []string, err error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
+// beforeCall returns a container that is ready for the request.
+func (s *Sandbox) beforeCall(ctx context.Context, request wire.Request) (*link.Link, error) {
+	if err := s.mu.LockContext(ctx); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	l, err := s.connectLocked(ctx)
+	if err != nil || !canWrite(request) {
+		return l, err
+	}
+	return l, s.site.Workspace().BeforeWrite(isEdit(request))
+}
+
+// afterWrite lets the workspace deal with what a call may have written, even if its caller has given up.
+func (s *Sandbox) afterWrite(ctx context.Context, l *link.Link) ([]string, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), workspace.RecordTimeout)
 	defer cancel()
-	if s.warden != nil {
-		if notes, err = s.warden.inspect(ctx, l); err == nil {
-			err = s.tally.end()
-		}
-		if err != nil {
-			err = fmt.Errorf("check %s for new protected files yourself, since Paddock could not: %w", s.config.Dir, err)
-		}
-	}
-	if live := s.link == l && !l.mux.IsClosed(); live && l.guard != nil {
-		ended := time.Now()
-		l.guard.check(ctx)
-		if err := l.guard.verdict(); err != nil {
-			notes = append(notes, "Stopped: "+err.Error()+".")
-		}
-		if s.staging != nil && !s.staging.temporary {
-			if err := s.staging.record(ctx, l, ended); err != nil {
-				notes = append(notes, "The changes could not be recorded: "+err.Error()+".")
-			}
-		}
-	}
-	if len(notes) > maxRefusals {
-		notes = append(notes[:maxRefusals], fmt.Sprintf("The same was done to %d more.", len(notes)-maxRefusals))
+	notes, err := s.site.Workspace().AfterWrite(ctx, l)
+	if len(notes) > maxListed {
+		notes = append(notes[:maxListed], fmt.Sprintf("The same was done to %d more.", len(notes)-maxListed))
 	}
 	for _, note := range notes {
-		s.notify(note)
+		s.notices.notify(note)
 	}
-	return notes, err
+	if err != nil {
+		s.notices.notify(err.Error())
+		return nil, unavailableError{errors.Join(err, s.disconnect())}
+	}
+	return notes, nil
+}
+
+// afterCall checks that the container that answered was sound to the end. If it was not, the reply must not be used.
+func (s *Sandbox) afterCall(ctx context.Context, l *link.Link, callErr error) error {
+	w := s.site.Workspace()
+	if s.link != l {
+		if err := w.Irreplaceable(); err != nil {
+			return unavailableError{err}
+		}
+		return errors.New("the sandbox was restarted during this call; run it again")
+	}
+	if errors.Is(callErr, link.ErrLost) {
+		if err := w.Irreplaceable(); err != nil {
+			return unavailableError{fmt.Errorf("%w: %s", err, l.Fate())}
+		}
+		s.restart(l.Fate())
+		return errors.New("the sandbox died during this call, which may have run in part")
+	}
+	gap, err := w.Uncovered()
+	if err != nil {
+		return unavailableError{errors.Join(err, s.disconnect())}
+	}
+	if gap.Secret != "" {
+		s.site.CoverLost()
+		s.restart("the hidden file " + gap.Secret + " appeared or was replaced")
+		return errors.New("this call's output is withheld, since it might show a hidden file")
+	}
+	s.restartIfOutdated(ctx)
+	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/changes"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/wire"
@@ -42,7 +44,7 @@ func TestRenameSurvivesAnotherBranch(t *testing.T) {
 			s := stage(dir)
 			s.ok("mv app svc")
 			if when == "after a kill" {
-				Check(t, s.link.close())
+				Check(t, s.link.Close())
 			}
 			if when == "during one" {
 				s.user("git checkout -q bare")
@@ -100,7 +102,7 @@ func TestBranchIsSwitchedUnderARunningDelegate(t *testing.T) {
 	t.Parallel()
 	dir := Repo(t, Files{"app/main": "m\n", "top": "t\n"})
 	Host(t, dir, "sh", "-ec", "git checkout -qb bare; git rm -qr app; git commit -qm bare; git checkout -q main")
-	s := openStaged(t, dir, overlayStaging)
+	s := openStaged(t, dir, workspace.OverlayKind)
 	s.ok("cat app/main; echo work >> top; mkdir empty")
 	s.user("git checkout -q bare; git checkout -q main")
 	Contains(t, s.ok("cat app/main top; test -d empty"), "m\nt\nwork\n", "restarted, because the user switched")
@@ -137,9 +139,9 @@ func TestIgnoredOutputSurvivesUntilItWouldHideTheUsers(t *testing.T) {
 func TestStagingCanChangeBetweenDelegations(t *testing.T) {
 	needsLocal(t)
 	t.Parallel()
-	s := openStaged(t, Repo(t, Files{".gitignore": "out\n", "d/f": "f\n"}), copyStaging)
+	s := openStaged(t, Repo(t, Files{".gitignore": "out\n", "d/f": "f\n"}), workspace.CopyKind)
 	s.ok("mv d e; echo built > out")
-	for _, method := range []string{overlayStaging, copyStaging} {
+	for _, method := range []string{workspace.OverlayKind, workspace.CopyKind} {
 		s.options = append(s.options, func(c *Config) { c.Staging = method })
 		s.reopen()
 		Equal(t, s.ok("cat e/f; test ! -e d"), "f\n")
@@ -150,11 +152,11 @@ func TestStagingCanChangeBetweenDelegations(t *testing.T) {
 func TestKillInMidCallMakesNoFalseConflict(t *testing.T) {
 	t.Parallel()
 	dir := Dir(t, Files{"d/old": "o\n", "deleted": "d\n"})
-	s := openStaged(t, dir, overlayStaging)
+	s := openStaged(t, dir, workspace.OverlayKind)
 	s.ok("true")
 	script := Guard + "echo n > new; rm -r d; echo x >> deleted"
-	Must(s.link.call(t.Context(), exchange{request: wire.Request{Exec: &wire.Exec{Args: []string{"sh", "-c", script}}}, stdin: strings.NewReader("")}))(t)
-	Check(t, s.link.close())
+	Must(s.link.Call(t.Context(), link.Exchange{Request: wire.Request{Exec: &wire.Exec{Args: []string{"sh", "-c", script}}}, Stdin: strings.NewReader("")}))(t)
+	Check(t, s.link.Close())
 	s.between(func() {
 		Put(t, dir, Files{"unrelated": "u\n", "d/mine": "m\n"})
 		Check(t, os.Remove(dir+"/deleted"))
@@ -183,7 +185,7 @@ func TestFollowUpMergesNoSecretIntoTheView(t *testing.T) {
 func TestCopyKnowsWhatItWasSent(t *testing.T) {
 	t.Parallel()
 	dir := Dir(t, Files{"rewritten": tenLines, "touched": "t\n"})
-	s := openStaged(t, dir, copyStaging)
+	s := openStaged(t, dir, workspace.CopyKind)
 	s.ok("true")
 	s.user("sed -i 1iuser rewritten; touch touched")
 	s.ok("sed -i '' rewritten; echo delegate >> touched")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/docker/docker/api/types/container"
 
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/engine/docker"
@@ -65,7 +66,7 @@ func open(t testing.TB, dir string, options ...option) *testBox {
 	for _, apply := range options {
 		apply(&config)
 	}
-	if config.Policy.Mode == policy.ReadWrite || config.Staging == overlayStaging {
+	if config.Policy.Mode == policy.ReadWrite || config.Staging == workspace.OverlayKind {
 		needsLocal(t)
 	}
 	b.Sandbox = Must(Open(t.Context(), testHost, config))(t)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/engine"
 	. "github.com/paddock/paddock/internal/testenv"
@@ -31,7 +32,7 @@ func TestNoSpellingOpensAHiddenFile(t *testing.T) {
 	dir := caseless(t, Files{".env": canary, "conf/id_rsa": canary, "plain": "plain\n"})
 	const script = "cat .ENV .Env CONF/ID_RSA conf/Id_rsa plain; getent hosts localhost"
 	mounted := func(c *Config) { c.Policy.Mounts = []policy.Mount{{Source: dir, Target: "/data"}} }
-	for _, b := range []*testBox{open(t, dir), openStaged(t, dir, "").testBox, openStaged(t, dir, overlayStaging).testBox, open(t, Dir(t, nil), mounted, withMode(policy.ReadWrite))} {
+	for _, b := range []*testBox{open(t, dir), openStaged(t, dir, "").testBox, openStaged(t, dir, workspace.OverlayKind).testBox, open(t, Dir(t, nil), mounted, withMode(policy.ReadWrite))} {
 		report := b.sh("cd /data 2>/dev/null; " + script)
 		Contains(t, report, "plain\n", "localhost")
 		Lacks(t, report, canary)

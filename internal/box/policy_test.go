@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/box/egress"
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/config"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
@@ -31,7 +32,7 @@ func withPolicy(t testing.TB) option {
 // everyMode runs a test in each mode, and in staged with each staging.
 func everyMode(t *testing.T, test func(t *testing.T, mode option)) {
 	t.Parallel()
-	for _, variant := range [][2]string{{"read-only"}, {"staged", overlayStaging}, {"staged", copyStaging}, {"read-write"}} {
+	for _, variant := range [][2]string{{"read-only"}, {"staged", workspace.OverlayKind}, {"staged", workspace.CopyKind}, {"read-write"}} {
 		t.Run(variant[0]+" "+variant[1], func(t *testing.T) {
 			test(t, func(c *Config) { withMode(policy.Mode(variant[0]))(c); c.Staging = variant[1] })
 		})
@@ -55,7 +56,7 @@ func TestPolicyHidesMountsAndSetsVariables(t *testing.T) {
 		Equal(t, strings.Count(b.sh("touch ../x /fixtures/x"), "Read-only file system"), 2)
 		Contains(t, b.Describe(), "/fixtures")
 
-		if whole := open(t, root, mode, withPolicy(t)); whole.staging != nil {
+		if whole := open(t, root, mode, withPolicy(t)); whole.config.Policy.Mode == policy.Staged {
 			Equal(t, whole.ok("git status --short --untracked-files=no; git remote get-url origin"), "https://example.com/x.git\n")
 		}
 		for want, change := range map[string]func(*Config){
@@ -150,7 +151,7 @@ func TestCachesAreWarmAndPrivate(t *testing.T) {
 		dir := Dir(t, Files{"source": "built\n", policy.FileName: `verify = "cp source /cache/compiled; touch litter"
 			image = {setup = ["mkdir /cache; echo downloaded > /cache/module"], caches = ["/cache"]}`})
 		first, want := open(t, dir, mode, withPolicy(t)), "built\ndownloaded\n"
-		if Must(first.Workspace(t.Context()))(t) == copyStaging {
+		if Must(first.Workspace(t.Context()))(t) == workspace.CopyKind {
 			want = "downloaded\n"
 		}
 		Equal(t, first.ok("cat /cache/*; rm /cache/*; echo poison > /cache/module"), want)

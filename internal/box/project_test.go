@@ -1,17 +1,14 @@
 package box
 
 import (
-	"archive/tar"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/paddock/paddock/internal/config"
 	. "github.com/paddock/paddock/internal/testenv"
-	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -73,18 +70,4 @@ func TestOpenRefuses(t *testing.T) {
 	Check(t, b.Close())
 	_, err = b.ListDir(t.Context(), "")
 	Equal(t, errors.Is(err, ErrUnavailable), true)
-}
-
-func TestACopyThatCannotBeCheckedIsRefused(t *testing.T) {
-	t.Parallel()
-	dir := Repo(t, Files{"a.txt": "a"})
-	b := open(t, dir)
-	l := Must(b.connect(t.Context()))(t)
-	send := func(meanwhile func() error) error {
-		return b.project.send(t.Context(), l, b.project.trees[0], wire.Unpack{Root: "/tmp"}, func(*tar.Writer) error { return meanwhile() })
-	}
-	Check(t, send(func() error { return nil }))
-	if err := send(func() error { return os.RemoveAll(dir) }); !errors.Is(err, fs.ErrNotExist) {
-		t.Fatalf("a copy after which the scan failed gave %v", err)
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/engine"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
@@ -28,10 +29,10 @@ func TestNothingWaitsForAStuckStart(t *testing.T) {
 	t.Parallel()
 	b := open(t, Dir(t, nil), withMode(policy.Staged))
 	b.ok("true")
-	stuck := stuckEngine{Engine: b.engine, asked: make(chan struct{}), until: t.Context().Done()}
-	Check(t, b.link.close())
+	stuck := stuckEngine{Engine: b.site.Engine, asked: make(chan struct{}), until: t.Context().Done()}
+	Check(t, b.link.Close())
 	b.background.Wait()
-	b.engine = stuck
+	b.site.Engine = stuck
 	first := make(chan error)
 	go func() {
 		_, err := b.ListDir(t.Context(), "")
@@ -52,7 +53,7 @@ func TestPassingErrorOfTheEnginePinsNothing(t *testing.T) {
 	t.Parallel()
 	s := &staged{dir: Dir(t, nil)}
 	layer := t.TempDir()
-	for failures, want := range []string{overlayStaging, overlayStaging, copyStaging} {
+	for failures, want := range []string{workspace.OverlayKind, workspace.OverlayKind, workspace.CopyKind} {
 		var starts atomic.Int32
 		s.testBox = open(t, s.dir, withMode(policy.Staged), func(c *Config) {
 			c.Layer = layer
@@ -67,7 +68,7 @@ func TestPassingErrorOfTheEnginePinsNothing(t *testing.T) {
 	}
 	Contains(t, s.told(), "uses a copy", "missing")
 	again := open(t, s.dir, withMode(policy.Staged), func(c *Config) { c.Layer = layer })
-	Equal(t, Must(again.Workspace(t.Context()))(t), overlayStaging)
+	Equal(t, Must(again.Workspace(t.Context()))(t), workspace.OverlayKind)
 }
 
 func TestLostScratchContainerIsNeverReplaced(t *testing.T) {
@@ -98,7 +99,7 @@ func TestLostScratchContainerIsNeverReplaced(t *testing.T) {
 
 func TestDiskLimitOfACopyHoldsPastTheLimitOnFiles(t *testing.T) {
 	t.Parallel()
-	b := open(t, Dir(t, nil), withMode(policy.Staged), withLimits(func(l *policy.Limits) { l.Disk = 900 << 20 }), func(c *Config) { c.Staging = copyStaging })
+	b := open(t, Dir(t, nil), withMode(policy.Staged), withLimits(func(l *policy.Limits) { l.Disk = 900 << 20 }), func(c *Config) { c.Staging = workspace.CopyKind })
 	// Hard links are quick to make, and each counts as a block: 820 MiB in all.
 	b.ok(`python3 -c '
 import os

@@ -1,143 +1,90 @@
 package box
 
 import (
-	"bytes"
-	"cmp"
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/moby/sys/atomicwriter"
-
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/host/env"
-	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/policy"
 )
 
-const (
-	placeholder = "# Hidden by Paddock: the delegate cannot read this file.\n"
-	logSpace    = 64 << 20
-)
-
-func (s *Sandbox) environment() []string {
-	env := append(s.proxyEnvironment(), "TMPDIR=/tmp", "TERM=dumb", "NO_COLOR=1", "PAGER=cat",
-		"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_EDITOR=true", "GIT_DISCOVERY_ACROSS_FILESYSTEM=1",
-		// On a refusal these would retry for up to a minute before they failed.
-		"npm_config_fetch_retries=0", "PIP_RETRIES=0")
-	if s.scratch == nil {
-		env = append(env, "HOME="+wire.HomeDir)
-	}
-	for name, value := range s.config.Policy.Env {
-		env = append(slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }), name+"="+value)
-	}
-	return env
-}
-
-func (s *Sandbox) spec(method string) (engine.Spec, error) {
-	limits := s.config.Policy.Limits
-	hosts, errHosts := fixedFile(s.host.Env, wire.Hosts)
-	empty, errEmpty := s.host.Env.StateDir("mounts", "empty")
-	if err := errors.Join(errHosts, errEmpty); err != nil {
-		return engine.Spec{}, err
-	}
-	// What is in a tmpfs counts as memory, so that all of them, full, leave room to work.
-	mounts := []engine.Mount{
-		{Kind: engine.Tmpfs, Target: "/tmp", Writable: true, Size: limits.Memory / 4},
-		{Kind: engine.Tmpfs, Target: wire.HomeDir, Writable: true, Size: limits.Memory / 4},
-		{Kind: engine.Tmpfs, Target: wire.LogDir, Writable: true, Size: min(logSpace, limits.Memory/8)},
-	}
-	cover := engine.Mount{Kind: engine.Tmpfs, Size: 1 << 20}
-	if !s.engine.Info().Remote {
-		mounts, cover = append(mounts, engine.Mount{Kind: engine.Bind, Source: hosts, Target: "/etc/hosts"}), engine.Mount{Kind: engine.Bind, Source: empty}
-	}
-	for _, t := range s.project.trees {
-		if t.copied && t.stage == nil {
-			mounts = append(mounts, loadedMount(t))
-			continue
-		}
-		// gVisor opens a file before it mounts over it, and for a socket that fails, and for a FIFO never returns.
-		if i := slices.IndexFunc(t.masks, func(m mask.Mask) bool { return m.Kind == mask.Special }); i >= 0 && t.stage == nil && strings.Contains(s.config.Runtime, "runsc") {
-			return engine.Spec{}, fmt.Errorf("gVisor cannot cover the socket or FIFO %s; remove it, or hide its directory in the policy", t.inside(t.masks[i].Path))
-		}
-		bound, err := t.mounts(s.host.Env, empty)
-		if err != nil {
-			return engine.Spec{}, err
-		}
-		mounts = append(mounts, bound...)
-	}
-	if mounts = append(mounts, s.config.warming...); s.warden != nil {
-		mounts = append(mounts, s.warden.pins()...)
-	}
-	for _, c := range s.caches {
-		mount, err := c.mount(method)
-		if err != nil {
-			return engine.Spec{}, err
-		}
-		mounts = append(mounts, mount)
-	}
-	// For a VOLUME of the image the engine would add writable disk without a limit.
-	for _, volume := range s.image.Volumes {
-		volume = strings.TrimSuffix(volume, "/")
-		if !slices.ContainsFunc(mounts, func(m engine.Mount) bool { return m.Target == volume }) {
-			cover.Target = volume
-			mounts = append(mounts, cover)
-		}
-	}
-	return s.specWith(mounts), nil
-}
-
-func (s *Sandbox) specWith(mounts []engine.Mount) engine.Spec {
-	limits, info := s.config.Policy.Limits, s.engine.Info()
+// spec describes the container that a workspace asks for.
+func (c Config) spec(p workspace.Platform, setup workspace.Setup) engine.Spec {
+	limits := c.Policy.Limits
+	info := p.Engine.Info()
 	spec := engine.Spec{
-		Image: s.image.ID, Command: []string{wire.GuestPath, "serve"}, Env: s.environment(), Dir: s.Dir(),
-		UID: info.UID, GID: info.GID, Mounts: mounts,
-		Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids,
-		Owner: s.owner.ID, Scope: s.owner.Scope, Runtime: s.config.Runtime, Label: s.config.SELinuxLabel,
+		Image:   p.Image.ID,
+		Command: []string{wire.GuestPath, "serve"},
+		Env:     c.environment(setup.Env),
+		Dir:     workdir.Inside(c.Dir),
+		UID:     info.UID,
+		GID:     info.GID,
+		Mounts:  setup.Mounts,
+		Load:    setup.Load,
+		Memory:  limits.Memory,
+		CPUs:    limits.CPUs,
+		Pids:    limits.Pids,
+		Owner:   p.Owner.ID,
+		Scope:   p.Owner.Scope,
+		Runtime: c.Runtime,
+		Label:   c.SELinuxLabel,
 	}
-	if s.scratch != nil {
-		spec.UID, spec.GID, spec.Installs, spec.Disk = 0, 0, true, limits.Disk
+	if setup.Installs {
+		spec.Installs = true
+		spec.UID = 0
+		spec.GID = 0
+		spec.Disk = limits.Disk
 	}
-	if s.config.adjust != nil {
-		s.config.adjust(&spec)
+	if c.adjust != nil {
+		c.adjust(&spec)
 	}
 	return spec
 }
 
-func (t *tree) mounts(e env.Env, empty string) ([]engine.Mount, error) {
-	if t.stage != nil {
-		return t.stage.method.mounts()
+// hello adds the limits that the guest keeps itself.
+func (c Config) hello(setup workspace.Setup) wire.Hello {
+	hello := setup.Hello
+	hello.MaxFile = uint64(c.Policy.Limits.Disk)
+	// A pod has no limit on its processes, and one for root would count those of other pods.
+	if c.Kubernetes != nil && !setup.Installs {
+		hello.MaxProcesses = uint64(c.Policy.Limits.Pids)
 	}
-	mounts := []engine.Mount{{Kind: engine.Bind, Source: t.dir, Target: t.target, Writable: t.writable}}
-	for _, m := range t.masks {
-		switch {
-		case m.Kind == mask.Protected:
-		case m.Dir:
-			mounts = append(mounts, engine.Mount{Kind: engine.Bind, Source: empty, Target: t.inside(m.Path)})
-		default:
-			cover, err := fixedFile(e, cmp.Or(m.Content, placeholder))
-			if err != nil {
-				return nil, err
-			}
-			mounts = append(mounts, engine.Mount{Kind: engine.Bind, Source: cover, Target: t.inside(m.Path)})
-		}
-	}
-	return mounts, nil
+	return hello
 }
 
-// fixedFile returns the path of a file, for mounting, that has the given content.
-func fixedFile(e env.Env, content string) (string, error) {
-	dir, err := e.StateDir("mounts")
-	if err != nil {
-		return "", err
+// environment lets the policy's variables replace all others.
+func (c Config) environment(ofWorkspace []string) []string {
+	variables := slices.Concat(proxyEnvironment(c.Policy), []string{
+		"TMPDIR=/tmp", "TERM=dumb", "NO_COLOR=1", "PAGER=cat",
+		"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_EDITOR=true", "GIT_DISCOVERY_ACROSS_FILESYSTEM=1",
+		// On a refusal these would retry for up to a minute before they failed.
+		"npm_config_fetch_retries=0", "PIP_RETRIES=0",
+	}, ofWorkspace)
+	for name, value := range c.Policy.Env {
+		variables = slices.DeleteFunc(variables, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+		variables = append(variables, name+"="+value)
 	}
-	path := filepath.Join(dir, fmt.Sprintf("%.12x", sha256.Sum256([]byte(content))))
-	if existing, _ := os.ReadFile(path); bytes.Equal(existing, []byte(content)) {
-		return path, nil
+	return variables
+}
+
+// proxyEnvironment points every common client at the guest's proxy port.
+func proxyEnvironment(p policy.Policy) (variables []string) {
+	// The sandbox's own servers are reached directly, unless the policy means the host's by that name.
+	var direct []string
+	for _, name := range []string{"localhost", "127.0.0.1", "::1"} {
+		names := func(entry string) bool { return strings.HasPrefix(strings.TrimPrefix(entry, "["), name) }
+		if !slices.ContainsFunc(p.Allow, names) {
+			direct = append(direct, name)
+		}
 	}
-	return path, atomicwriter.WriteFile(path, []byte(content), 0o644)
+	add := func(name, value string) {
+		variables = append(variables, name+"="+value, strings.ToUpper(name)+"="+value)
+	}
+	add("http_proxy", "http://"+wire.ProxyAddress)
+	add("https_proxy", "http://"+wire.ProxyAddress)
+	add("no_proxy", strings.Join(direct, ","))
+	return append(variables, "NODE_USE_ENV_PROXY=1")
 }

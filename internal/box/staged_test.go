@@ -1,7 +1,6 @@
 package box
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/changes"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
@@ -26,7 +26,7 @@ type staged struct {
 // bothStagings holds the overlay and the copy to the same behaviour.
 func bothStagings(t *testing.T, test func(t *testing.T, stage func(dir string, options ...option) *staged)) {
 	t.Parallel()
-	for _, method := range []string{overlayStaging, copyStaging} {
+	for _, method := range []string{workspace.OverlayKind, workspace.CopyKind} {
 		t.Run(method, func(t *testing.T) {
 			t.Parallel()
 			test(t, func(dir string, options ...option) *staged { return openStaged(t, dir, method, options...) })
@@ -297,7 +297,7 @@ func TestCopyIsUsedWhereNoOverlayMounts(t *testing.T) {
 	base := Dir(t, Files{"lower/f": "", "upper/f": "", "work/.keep": "", "merged/.keep": ""})
 	Host(t, base, "mount", "-t", "overlay", "-o", "lowerdir=lower,upperdir=upper,workdir=work", "overlay", "merged")
 	t.Cleanup(func() { Host(t, base, "umount", "--lazy", "merged") })
-	for layer, want := range map[string]string{base + "/merged/layer": copyStaging, base + "/layer": overlayStaging} {
+	for layer, want := range map[string]string{base + "/merged/layer": workspace.CopyKind, base + "/layer": workspace.OverlayKind} {
 		b := open(t, Dir(t, nil), func(c *Config) { c.Policy.Mode, c.Layer = policy.Staged, layer })
 		b.ok("touch f")
 		Equal(t, Must(b.Workspace(t.Context()))(t), want)
@@ -308,14 +308,5 @@ func TestOverlayKeepsTheTimesOfDirectories(t *testing.T) {
 	t.Parallel()
 	dir := Dir(t, Files{"a/b/.env": canary})
 	Host(t, dir, "touch", "-d", "@1000000000", ".", "a", "a/b")
-	Equal(t, openStaged(t, dir, overlayStaging).ok("stat -c %Y . a a/b | uniq"), "1000000000\n")
-}
-
-func TestLayerThatCannotBeMeasuredStopsItsWriters(t *testing.T) {
-	b := open(t, Dir(t, nil), withMode(policy.Staged))
-	b.ok("true")
-	b.link.guard.mu.Lock()
-	b.link.guard.sizes = append(b.link.guard.sizes, func(context.Context, *link) (int64, error) { return 0, os.ErrPermission })
-	b.link.guard.mu.Unlock()
-	Contains(t, b.sh("sleep 100"), "cannot be measured")
+	Equal(t, openStaged(t, dir, workspace.OverlayKind).ok("stat -c %Y . a a/b | uniq"), "1000000000\n")
 }

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/changes"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/wire"
@@ -25,7 +27,7 @@ func TestStagingAgainstAModel(t *testing.T) {
 	first, last, _ := strings.Cut(cmp.Or(os.Getenv("PADDOCK_TEST_SEEDS"), "1-12"), "-")
 	t.Parallel()
 	for seed := Must(strconv.Atoi(first))(t); seed <= Must(strconv.Atoi(last))(t); seed++ {
-		for _, method := range []string{overlayStaging, copyStaging} {
+		for _, method := range []string{workspace.OverlayKind, workspace.CopyKind} {
 			t.Run(fmt.Sprint(method, "-", seed), func(t *testing.T) {
 				t.Parallel()
 				newPlay(t, method, seed).run()
@@ -127,7 +129,7 @@ func (p *play) view(script string, killed bool) Files {
 	var archive bytes.Buffer
 	args := []string{"bash", "-c", Guard + "(" + script + ") >/dev/null 2>&1; tar -c --hard-dereference --exclude=./.git . 2>/dev/null"}
 	if killed {
-		Must(p.link.call(p.t.Context(), exchange{request: wire.Request{Exec: &wire.Exec{Args: args}}, stdin: strings.NewReader(""), stdout: &archive}))(p.t)
+		Must(p.link.Call(p.t.Context(), link.Exchange{Request: wire.Request{Exec: &wire.Exec{Args: args}}, Stdin: strings.NewReader(""), Stdout: &archive}))(p.t)
 	} else {
 		Must(p.Exec(p.t.Context(), Command{Args: args, Stdout: &archive}))(p.t)
 	}
@@ -191,11 +193,11 @@ func (p *play) act(killed bool) {
 	p.note("delegate: " + script)
 	after := p.view(script, killed)
 	// A copy takes the writes of its last call with it.
-	if !killed || p.method == overlayStaging {
+	if !killed || p.method == workspace.OverlayKind {
 		p.model.delegates(before, after)
 	}
 	// In an overlay a command can write a file again as it was, and nobody knows whether that undid an edit of the user's.
-	if p.method == overlayStaging {
+	if p.method == workspace.OverlayKind {
 		maps.Copy(p.model.unknown, p.model.contested)
 	}
 	Equal(p.t, p.project(), project)
@@ -213,7 +215,7 @@ func (p *play) end() {
 func (p *play) kill() {
 	p.act(true)
 	p.note("kill")
-	Check(p.t, p.link.close())
+	Check(p.t, p.link.Close())
 	Check(p.t, p.Close())
 	p.running = false
 	p.killed = true

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"strings"
 	"time"
 
 	"github.com/docker/go-units"
 
+	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
@@ -46,27 +46,35 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 	if len(command.Args) == 0 {
 		return Exit{}, errors.New("the command is empty")
 	}
-	wall := &wallDetector{to: cmp.Or(command.Stderr, io.Discard)}
-	reply, _, err := s.call(ctx, command.Timeout, exchange{
-		request: wire.Request{Exec: &wire.Exec{Args: command.Args, Timeout: command.Timeout, Env: command.Env, User: command.User}},
-		stdin:   cmp.Or[io.Reader](command.Stdin, strings.NewReader("")), stdout: command.Stdout, stderr: wall,
+	stderr := &refusalDetector{to: cmp.Or(command.Stderr, io.Discard)}
+	run := &wire.Exec{Args: command.Args, Timeout: command.Timeout, Env: command.Env, User: command.User}
+	reply, err := s.call(ctx, command.Timeout, link.Exchange{
+		Request: wire.Request{Exec: run},
+		Stdin:   cmp.Or[io.Reader](command.Stdin, strings.NewReader("")),
+		Stdout:  command.Stdout,
+		Stderr:  stderr,
 	})
-	if wall.hit {
-		s.hitWall()
+	if stderr.noticed {
+		s.explainRefusedWrite()
 	}
 	return Exit(reply.Exit), err
 }
 
-// Shell runs a script with bash, or sh where the image has no bash. The policy's command timeout is both the default and the limit.
+// Shell runs a script with bash, or sh where the image has no bash.
+// The policy's command timeout is both the default and the limit.
 // The report is for a model: the head and tail of the output, and how the script ended.
 func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duration) (report string, exitCode int, err error) {
-	timeout = min(cmp.Or(timeout, math.MaxInt64), s.config.Policy.Limits.CommandTimeout)
-	reply, note, err := s.call(ctx, timeout, exchange{request: wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout}}})
-	wall := ""
-	if mentionsWall(reply.Text) && (reply.Exit.Code != 0 || refusedWrite.MatchString(reply.Text)) {
-		wall = s.hitWall()
+	limits := s.config.Policy.Limits
+	if timeout == 0 || timeout > limits.CommandTimeout {
+		timeout = limits.CommandTimeout
 	}
-	report, err = annotate(reply.Text, err, s.ending(reply.Exit, timeout), wall, note)
+	request := wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout}}
+	reply, err := s.call(ctx, timeout, link.Exchange{Request: request})
+	advice := ""
+	if mentionsReadOnly(reply.Text) && (reply.Exit.Code != 0 || refusedWrite.MatchString(reply.Text)) {
+		advice = s.explainRefusedWrite()
+	}
+	report, err = annotate(reply.Text, err, describeExit(reply.Exit, timeout, limits), advice, reply.note)
 	return report, reply.Exit.Code, err
 }
 
@@ -102,20 +110,44 @@ func (s *Sandbox) Grep(ctx context.Context, pattern, path, glob string) (string,
 	return s.tool(ctx, wire.Request{Grep: &wire.Grep{Pattern: pattern, Path: path, Glob: glob}})
 }
 
-func (s *Sandbox) tool(ctx context.Context, request wire.Request) (string, error) {
-	reply, note, err := s.call(ctx, wire.FileTimeout, exchange{request: request})
-	return annotate(reply.Text, err, note)
+// WriteFile replaces a file's content in one step, or creates the file and its directories.
+func (s *Sandbox) WriteFile(ctx context.Context, path, content string) (string, error) {
+	return s.tool(ctx, wire.Request{Write: &wire.Write{Path: path, Content: content}})
 }
 
-// ending words an exit for the model. Success needs no words.
-func (s *Sandbox) ending(exit wire.Exit, timeout time.Duration) string {
+// EditFile replaces, in one step, text that occurs once in a file, or with all everywhere. The file keeps its
+// mode, its line endings and any bytes that are not UTF-8. If the text is not there, the error shows the nearest.
+func (s *Sandbox) EditFile(ctx context.Context, path, oldText, newText string, all bool) (string, error) {
+	return s.tool(ctx, wire.Request{Edit: &wire.Edit{Path: path, Old: oldText, New: newText, All: all}})
+}
+
+// Fetch returns the text at an http or https URL that the policy allows. Of HTML it keeps only the words.
+func (s *Sandbox) Fetch(ctx context.Context, url string) (string, error) {
+	return s.tool(ctx, wire.Request{Page: &wire.Page{URL: url}})
+}
+
+// Strays returns the command lines of the processes that earlier calls left running, and with kill ends them.
+func (s *Sandbox) Strays(ctx context.Context, kill bool) ([]string, error) {
+	reply, err := s.call(ctx, wire.FileTimeout, link.Exchange{Request: wire.Request{Strays: &wire.Strays{Kill: kill}}})
+	return strings.FieldsFunc(reply.Text, func(r rune) bool { return r == '\n' }), err
+}
+
+func (s *Sandbox) tool(ctx context.Context, request wire.Request) (string, error) {
+	reply, err := s.call(ctx, wire.FileTimeout, link.Exchange{Request: request})
+	return annotate(reply.Text, err, reply.note)
+}
+
+// describeExit words an exit for the model. Success needs no words.
+func describeExit(exit wire.Exit, timeout time.Duration, limits policy.Limits) string {
 	switch {
-	case exit.TimedOut && timeout == s.config.Policy.Limits.CommandTimeout:
-		return fmt.Sprintf("timed out after %s, the policy's limits.command_timeout; the command and all that it started were killed. Run longer work in the background", timeout)
+	case exit.TimedOut && timeout == limits.CommandTimeout:
+		return fmt.Sprintf("timed out after %s, the policy's limits.command_timeout; "+
+			"the command and all that it started were killed. Run longer work in the background", timeout)
 	case exit.TimedOut:
 		return fmt.Sprintf("timed out after %s; the command and all that it started were killed", timeout)
 	case exit.OutOfMemory:
-		return fmt.Sprintf("out of memory: a process was killed at the limit of %s; exit code %d", units.BytesSize(float64(s.config.Policy.Limits.Memory)), exit.Code)
+		return fmt.Sprintf("out of memory: a process was killed at the limit of %s; exit code %d",
+			units.BytesSize(float64(limits.Memory)), exit.Code)
 	case exit.Signal != "":
 		return "killed by signal " + text.Line(exit.Signal, 20)
 	case exit.Code != 0:

@@ -1,0 +1,106 @@
+package box
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/box/egress"
+	"github.com/paddock/paddock/internal/box/workspace"
+	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/project/workdir"
+	"github.com/paddock/paddock/policy"
+)
+
+// Config describes a sandbox.
+type Config struct {
+	config.Sandbox
+	// Layer is the directory that keeps the changes in mode staged, for review and for later sandboxes.
+	// It is made if needed. If it is empty, the changes go with the sandbox.
+	Layer string
+	// Scratch, if set, asks for a container that has nothing of the host. Dir is then a directory of the image.
+	Scratch *Scratch
+	// Local, if set, answers HTTP requests to wire.LocalURL in the sandbox.
+	// They are untrusted, have up to 32 MiB and come one at a time.
+	Local http.Handler
+
+	// Network, if set, is told of each request to the proxy: the host, and why it was refused, or "".
+	Network func(host, refusal string)
+	// Progress, if set, is told about pulls and builds.
+	Progress func(line string)
+	// Notify, if set, is told once each what the caller should know, such as a limit that the engine
+	// dropped or a write that the mode refused. It may be called from any goroutine.
+	Notify func(notice string)
+
+	// rehearse is a layer whose changes the sandbox starts with, and warming is mounted in place of the caches.
+	rehearse string
+	warming  []engine.Mount
+
+	// The rest is for boundary tests and their controls.
+	adjust      func(*engine.Spec)
+	adjustProxy func(*egress.Proxy)
+	wrapEngine  func(engine.Engine) engine.Engine
+	unmasked    bool
+}
+
+// Scratch describes a container for an evaluation task.
+type Scratch = workspace.Scratch
+
+// checked refuses a configuration that cannot work, and else returns it with the real path of its directory.
+func (c Config) checked(e env.Env) (_ Config, err error) {
+	if err := c.Policy.Validate(); err != nil {
+		return c, err
+	}
+	if !slices.Contains([]string{"", workspace.OverlayKind, workspace.CopyKind}, c.Staging) {
+		return c, fmt.Errorf("unknown staging %q; use overlay or copy", c.Staging)
+	}
+	if c.Scratch == nil {
+		c.Dir, err = workdir.Resolve(e, c.Dir)
+		return c, err
+	}
+	if !strings.HasPrefix(c.Dir, "/") {
+		return c, fmt.Errorf("the working directory %q is relative; give an absolute path", c.Dir)
+	}
+	c.Policy.Mode = policy.Staged
+	c.Policy.Allow = nil
+	return c, nil
+}
+
+// online reports whether any host can be reached.
+func (c Config) online() bool {
+	return len(c.Policy.Allow) > 0 || c.Scratch != nil && c.Scratch.Reach != nil
+}
+
+// restrictProxy lets an evaluation task's own rule take the place of the policy's list of hosts.
+func (c Config) restrictProxy(proxy *egress.Proxy) {
+	if c.Scratch != nil {
+		proxy.Allows = func(host string, port int) bool { return c.online() && c.Scratch.Reach(host, port) }
+		proxy.Remedy = "the task must ask for it, and the user pass --allow-host %q"
+	}
+	if c.adjustProxy != nil {
+		c.adjustProxy(proxy)
+	}
+}
+
+// request is the part that concerns the workspace.
+func (c Config) request(h *host.Host, notes *notices) workspace.Request {
+	return workspace.Request{
+		Dir:             c.Dir,
+		Policy:          c.Policy,
+		Staging:         c.Staging,
+		Layer:           c.Layer,
+		Rehearse:        c.rehearse,
+		Scratch:         c.Scratch,
+		Runtime:         c.Runtime,
+		Warm:            func(ctx context.Context, dir string) error { return warmCaches(ctx, h, c, dir) },
+		InPlaceOfCaches: c.warming,
+		Notify:          notes.notify,
+		Tell:            notes.tell,
+		Unmasked:        c.unmasked,
+	}
+}

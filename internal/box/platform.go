@@ -1,0 +1,51 @@
+package box
+
+import (
+	"context"
+
+	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/box/workspace"
+	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/engine/kube"
+	"github.com/paddock/paddock/internal/host"
+)
+
+// Engine returns the engine on which a sandbox would run.
+func Engine(ctx context.Context, h *host.Host, described config.Sandbox) (engine.Engine, error) {
+	if described.Kubernetes != nil {
+		return h.Engine(ctx, kube.Settings(*described.Kubernetes))
+	}
+	return h.Docker(ctx)
+}
+
+// findPlatform connects to the engine, and pulls or builds the image if it is missing.
+func findPlatform(ctx context.Context, h *host.Host, c Config) (p workspace.Platform, err error) {
+	p.Engine, err = Engine(ctx, h, c.Sandbox)
+	if err != nil {
+		return p, err
+	}
+	if c.wrapEngine != nil {
+		p.Engine = c.wrapEngine(p.Engine)
+	}
+	p.Owner, err = h.Owner()
+	if err != nil {
+		return p, err
+	}
+	images, err := h.Images(ctx)
+	if err != nil {
+		return p, err
+	}
+	p.Image, err = images.Resolve(ctx, c.Policy, c.Progress)
+	return p, err
+}
+
+// sweep removes, once in each process, what dead ones left behind.
+func sweep(ctx context.Context, h *host.Host, p workspace.Platform) {
+	if !h.FirstToSweep(p.Owner, p.Engine) {
+		return
+	}
+	ctx, cancel := link.WithGrace(ctx)
+	defer cancel()
+	h.LogCleanUp("sweep what dead processes left", p.Sweep(ctx, h.Env))
+}

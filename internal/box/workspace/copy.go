@@ -1,0 +1,106 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// A copied workspace sends the project, without its secrets, into volumes. It serves the modes read-only and staged
+// on any engine. A copy is whole, and stays as it was made.
+type copied struct{ staged }
+
+func newCopy(s *Site) Workspace {
+	w := &copied{}
+	w.site = s
+	w.newView = func(st *stage) view { return &copyView{stage: st} }
+	return w
+}
+
+// A copyView is a volume that goes with its container. So the layer keeps every changed file,
+// those that are not for review too.
+type copyView struct {
+	*stage
+	private *privateFiles
+}
+
+// inherit has nothing to do: what stays is in the record.
+func (*copyView) inherit(*lastView, string, *changes.State, map[string]bool) {}
+
+func (c *copyView) mounts() ([]engine.Mount, error) {
+	c.tree.covers = nil
+	name := "paddock-" + changes.NewName()
+	// The first mount is only there to make the volume writable for the delegate's user.
+	writable := fmt.Sprintf("%s/%d", wire.VolumeDir, slices.Index(c.site.staging.stages, c.stage))
+	return []engine.Mount{
+		{Kind: engine.Volume, Source: name, Target: writable, Writable: true, Inherit: true},
+		{Kind: engine.Volume, Source: name, Target: c.tree.inside(""), Writable: true},
+	}, nil
+}
+
+func (c *copyView) fill(ctx context.Context, l *link.Link) error {
+	return c.site.project.send(ctx, l, c.tree, wire.Unpack{Root: c.root(), Remember: true})
+}
+
+func (*copyView) begin(time.Time) {}
+
+func (*copyView) unchanged(time.Time) bool { return false }
+
+func (c *copyView) find(ctx context.Context, l *link.Link) (findings, error) {
+	entries, err := c.survey(ctx, l, wire.Survey{Changed: true, All: !c.recorded})
+	if err != nil {
+		return findings{}, err
+	}
+	paths := map[wire.Path]bool{}
+	if !c.recorded {
+		c.private = &privateFiles{}
+		for _, f := range c.recorder.Under(".") {
+			if !f.Met && !f.Aside {
+				paths[f.Path] = true
+			}
+		}
+	}
+	var arrivals []wire.Entry
+	for _, entry := range entries {
+		paths[entry.Path] = true
+		file := string(entry.Path)
+		root := c.class.rootOf(file)
+		if root == "" {
+			continue
+		}
+		if entry.Type == wire.Missing && c.tree.sent[file].mode == patch.Absent {
+			c.private.remove(root, file)
+			continue
+		}
+		c.private.add(root, file, entry.Size)
+		// At the first record, all that earlier containers made looks new.
+		if !c.restored[entry.Path] {
+			arrivals = append(arrivals, entry)
+		}
+	}
+	c.restored = nil
+	found := findings{private: c.private, arrivals: func() ([]wire.Entry, error) { return arrivals, nil }}
+	for _, file := range slices.Sorted(maps.Keys(paths)) {
+		sent := c.tree.sent[string(file)]
+		found.candidates = append(found.candidates, candidate{
+			path:     file,
+			isNew:    sent.mode == patch.Absent,
+			original: sent.version(),
+			private:  c.class.rootOf(string(file)) != "",
+		})
+	}
+	return found, nil
+}
+
+func (c *copyView) size(ctx context.Context, l *link.Link) (int64, error) {
+	reply, err := l.Ask(ctx, wire.Request{Measure: &wire.Measure{Root: c.root()}})
+	return reply.Size, err
+}

@@ -1,0 +1,76 @@
+package workspace
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/paddock/paddock/internal/project/workdir"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/policy"
+)
+
+// ProjectDir returns the working directory on the host, or "" if the sandbox has none. It may be called at any time.
+func (s *Site) ProjectDir() string {
+	if len(s.project.trees) == 0 {
+		return ""
+	}
+	return s.asked.Dir
+}
+
+// Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
+// It may be called at any time.
+func (s *Site) Describe() string {
+	dir := workdir.Inside(s.asked.Dir)
+	if s.asked.Scratch != nil {
+		return describeScratch(dir, s.asked.Scratch)
+	}
+	p := s.asked.Policy
+	lines := []string{
+		fmt.Sprintf("You are in a Linux sandbox. The working directory is %s. Secret files are hidden.", dir),
+		describeMode(p.Mode),
+	}
+	add := func(format string, items []string) {
+		if len(items) > 0 {
+			lines = append(lines, fmt.Sprintf(format, text.Line(strings.Join(items, ", "), 300)))
+		}
+	}
+	var protected, mounted []string
+	for _, pattern := range p.Protect {
+		protected = append(protected, pattern.Glob)
+	}
+	for _, m := range p.Mounts {
+		mounted = append(mounted, m.Target)
+	}
+	if p.Mode != policy.ReadOnly {
+		add("Do not change: %s.", protected)
+	}
+	add("You can also read: %s.", mounted)
+	add("The only hosts that you can reach, over HTTP and HTTPS, are: %s.", p.Allow)
+	if len(p.Allow) == 0 {
+		lines = append(lines, "There is no network.")
+	}
+	if s.project.partial {
+		lines = append(lines, "This is part of a larger repository, whose other files and git history you cannot see.")
+	}
+	return strings.Join(lines, "\n")
+}
+
+func describeMode(mode policy.Mode) string {
+	switch mode {
+	case policy.Staged:
+		return "You can change its files. Your changes stay private until the caller reviews and applies them; " +
+			"changes to .git, CI and editor settings are never applied."
+	case policy.ReadWrite:
+		return "You change its real files, except .git, CI and editor settings. " +
+			"Every process ends with the call that started it."
+	}
+	return "The working directory is read-only. You can write to /tmp and $HOME."
+}
+
+func describeScratch(dir string, asked *Scratch) string {
+	network := "There is no network."
+	if asked.Reach != nil {
+		network = "Some hosts can be reached, over HTTP and HTTPS only."
+	}
+	return fmt.Sprintf("You are in a Linux container, and can change its files. The working directory is %s. %s", dir, network)
+}

@@ -1,0 +1,76 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/repo"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// gitSettings returns those of the user's own settings that decide which files git takes for changed. Without them
+// clean files would look modified, and `git checkout -- .` would rewrite each. No program or credential is passed on.
+func gitSettings(e env.Env, dir string) wire.GitSettings {
+	repository, found := repo.Find(dir)
+	if !found {
+		return wire.GitSettings{}
+	}
+	user := repository.UserSettings(e)
+	config := "[core]\n"
+	for _, name := range []string{"autocrlf", "eol"} {
+		value := strings.ToLower(user.Get("core." + name))
+		if slices.Contains([]string{"true", "yes", "on", "1", "input", "lf", "crlf"}, value) {
+			config += fmt.Sprintf("\t%s = %s\n", name, value)
+		}
+	}
+	if slices.ContainsFunc(user, func(s repo.Setting) bool { return s.Section == "filter" }) {
+		// The user's filters cannot run here. Going by size and time alone, git leaves alone the files that they made.
+		config += "\tcheckStat = minimal\n\ttrustctime = false\n"
+	}
+	if slices.ContainsFunc(user, func(s repo.Setting) bool { return s.Section == "filter" && s.Subsection == "lfs" }) {
+		config += fmt.Sprintf("[filter \"lfs\"]\n\tclean = %[1]s lfs clean\n\tsmudge = %[1]s lfs smudge\n", wire.GuestPath)
+	}
+	return wire.GitSettings{
+		Config:     config,
+		Ignore:     user.UserFile(e, "core.excludesfile", "ignore"),
+		Attributes: user.UserFile(e, "core.attributesfile", "attributes"),
+	}
+}
+
+// gitState names the branch, the commit and the index of the repository that dir lies in. If the index cannot be read, it is "".
+func gitState(dir string) string {
+	repository, found := repo.Find(dir)
+	if !found {
+		return "no repository"
+	}
+	index, err := repository.Index()
+	if err != nil {
+		return ""
+	}
+	branch, _ := fsinfo.ReadFile(filepath.Join(repository.GitDir, "HEAD"), 4<<10)
+	return fmt.Sprintf("%q %s %s", branch, repository.Head(), index.Digest())
+}
+
+// skipHidden keeps git from showing tracked files that are hidden as deleted, and from committing that.
+func (st *stage) skipHidden(ctx context.Context, l *link.Link) {
+	const script = `git --literal-pathspecs ls-files -vz -- "$@" | grep -z ^H | cut -zc3- | ` +
+		`git update-index -z --skip-worktree --stdin`
+	var hidden []string
+	for _, m := range st.tree.masks {
+		if m.Tracked {
+			hidden = append(hidden, m.Path)
+		}
+	}
+	if len(hidden) == 0 {
+		return
+	}
+	command := &wire.Exec{Args: append([]string{"sh", "-c", script, "sh"}, hidden...), Timeout: wire.FileTimeout}
+	// The image may have no git, or the project.
+	_, _ = l.Call(ctx, link.Exchange{Request: wire.Request{Exec: command}, Stdin: strings.NewReader("")})
+}

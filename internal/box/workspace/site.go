@@ -1,0 +1,141 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/host/process"
+	"github.com/paddock/paddock/policy"
+)
+
+// Request is what a sandbox asks for. A site never changes it.
+type Request struct {
+	Dir    string
+	Policy policy.Policy
+	// Staging is the kind that the user wants for mode staged: OverlayKind, CopyKind, or "" for the first that works.
+	Staging string
+	// Layer is the directory that keeps the staged changes. If it is empty, they go with the site.
+	Layer string
+	// Rehearse, if set, is another layer, whose changes each container starts with.
+	Rehearse string
+	// Scratch, if set, asks for a container that has nothing of the host.
+	Scratch *Scratch
+	// Runtime names one of the engine's runtimes.
+	Runtime string
+
+	// Warm fills a directory with the warm copies of the policy's caches, one numbered directory for each.
+	Warm func(ctx context.Context, dir string) error
+	// InPlaceOfCaches, if set, is mounted instead of them. Warm uses it.
+	InPlaceOfCaches []engine.Mount
+
+	// Notify tells the caller something, and Tell the delegate too, with its next result.
+	Notify, Tell func(note string)
+
+	// Unmasked turns every mask off, for the controls of boundary tests.
+	Unmasked bool
+}
+
+// Platform is where a site's containers run.
+type Platform struct {
+	Engine engine.Engine
+	Image  engine.Image
+	Owner  *process.Owner
+}
+
+// A Site is all of one sandbox that outlasts a container: the project, its staged changes, the caches,
+// and the choice of a workspace. Its methods are called one at a time.
+type Site struct {
+	Platform
+	host  *host.Host
+	asked Request
+
+	project *project
+	staging *staging
+	caches  []cache
+
+	// chosen names the kind of workspace, which need not be the one that was asked for.
+	chosen    string
+	workspace Workspace
+	// noOverlays says why neither the project nor a cache is an overlay, or is "".
+	noOverlays string
+	// started is set once a container has. After that a failure is no reason to do without overlays.
+	started bool
+
+	// callBegan is when the call began that is waiting for a container.
+	callBegan time.Time
+	// lostCovers holds the recent times at which a container had to go because of a hidden file.
+	lostCovers []time.Time
+
+	// guards counts the goroutines that watch the disk.
+	guards sync.WaitGroup
+}
+
+// Open checks the project, and readies the caches and the layer. It looks for the project's secrets
+// while connect finds the engine and the image. The caller must call Leave, and then Close.
+func Open(ctx context.Context, h *host.Host, request Request, connect func() (Platform, error)) (*Site, error) {
+	s := &Site{host: h, asked: request, project: &project{}, staging: &staging{}}
+	open := s.openProject
+	if request.Scratch != nil {
+		open = s.openWithoutProject
+	}
+	if err := open(ctx, connect); err != nil {
+		s.Leave()
+		return nil, err
+	}
+	s.choose()
+	return s, nil
+}
+
+func (s *Site) openWithoutProject(_ context.Context, connect func() (Platform, error)) (err error) {
+	s.Platform, err = connect()
+	return err
+}
+
+func (s *Site) openProject(ctx context.Context, connect func() (Platform, error)) error {
+	s.project = &project{host: s.host, unmasked: s.asked.Unmasked}
+	err := s.project.open(s.asked.Dir, s.asked.Policy)
+	if err != nil {
+		return err
+	}
+	var scanning sync.WaitGroup
+	scanning.Go(func() { _ = s.project.scan() }) // the start scans again, which is then quick, and reports a failure
+	s.Platform, err = connect()
+	scanning.Wait()
+	if err != nil {
+		return err
+	}
+	if err := s.adapt(); err != nil {
+		return err
+	}
+	if err := s.openCaches(ctx); err != nil {
+		return err
+	}
+	if s.asked.Policy.Mode == policy.Staged {
+		if err := s.openStaging(ctx); err != nil {
+			return err
+		}
+	}
+	for _, notice := range s.project.notices {
+		s.asked.Notify(notice)
+	}
+	return nil
+}
+
+// Workspace returns the workspace that is chosen now. Only Start can choose another.
+func (s *Site) Workspace() Workspace { return s.workspace }
+
+// Chosen names the kind of that workspace.
+func (s *Site) Chosen() string { return s.chosen }
+
+// Leave hands the project's listings to the next sandbox, which need not wait until this one's container is gone.
+func (s *Site) Leave() { s.project.close() }
+
+// Close removes all that was temporary. The last container must be gone.
+func (s *Site) Close(ctx context.Context) error {
+	s.guards.Wait()
+	return errors.Join(s.workspace.Close(ctx), s.staging.close(), s.closeCaches(ctx))
+}

@@ -1,0 +1,58 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// Sweep removes the containers, volumes and temporary layers of dead processes.
+// What fails is left for the next process.
+func (p Platform) Sweep(ctx context.Context, e env.Env) error {
+	if err := p.Engine.Sweep(ctx, p.Owner.Scope, p.Owner.Alive); err != nil {
+		return err
+	}
+	anywhere, err := changes.Named(e, changes.TemporaryPrefix)
+	if err != nil {
+		return err
+	}
+	layers := filepath.Dir(anywhere.Dir)
+	entries, err := os.ReadDir(layers)
+	for _, entry := range entries {
+		name, isTemporary := strings.CutPrefix(entry.Name(), changes.TemporaryPrefix)
+		owner, _, _ := strings.Cut(name, "-")
+		if !isTemporary || p.Owner.Alive(owner) {
+			continue
+		}
+		dir := filepath.Join(layers, entry.Name())
+		err = errors.Join(err, p.clearWork(ctx, dir), p.clearWork(ctx, filepath.Join(dir, "git")), changes.RemoveAll(dir))
+	}
+	return err
+}
+
+// clearWork removes an overlay's work directory. After a delete it holds a file that only root can
+// remove, or the kernel, at the next mount.
+func (p Platform) clearWork(ctx context.Context, layer string) error {
+	work := filepath.Join(layer, "work")
+	remove := func() error {
+		_ = os.Remove(filepath.Join(work, "work")) // root's, and closed to RemoveAll even when empty
+		return os.RemoveAll(work)
+	}
+	if remove() == nil {
+		return nil
+	}
+	mount := overlayMount(wire.VolumeDir+"/0", layer, filepath.Join(layer, "masks"))
+	spec := engine.Spec{Image: p.Image.ID, Owner: p.Owner.ID, Scope: p.Owner.Scope, Mounts: []engine.Mount{mount}}
+	if err := p.Engine.MountOnce(ctx, spec); err != nil {
+		return fmt.Errorf("clear %s: %w", work, err)
+	}
+	return remove()
+}
