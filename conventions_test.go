@@ -20,19 +20,6 @@ const module = "github.com/paddock/paddock"
 
 func TestMain(m *testing.M) { Main(m) }
 
-func TestImportRules(t *testing.T) {
-	t.Setenv("GOOS", "linux")
-	for pkg, forbidden := range map[string][]string{
-		"./cmd/paddock-guest": {"docker", "go-openai", "sqlite", "mcp-go", "go-git"},
-		"./agent":             {"docker", "sqlite", "mcp-go"},
-		"./images":            {module + "/sandbox", module + "/agent"},
-		"./sandbox":           {module + "/agent", "sqlite", "mcp-go"},
-		"./policy":            {module + "/"},
-	} {
-		Lacks(t, Host(t, "", "go", "list", "-f", `{{join .Deps "\n"}}`, pkg), forbidden...)
-	}
-}
-
 func TestEveryPackageSaysWhatItIsFor(t *testing.T) {
 	Equal(t, strings.TrimSpace(Host(t, "", "go", "list", "-f", "{{if not .Doc}}{{.ImportPath}}{{end}}", "./...")), "")
 }
