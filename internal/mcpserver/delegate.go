@@ -12,118 +12,138 @@ import (
 
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-const (
-	defaultIterations = 20
-	defaultSeconds    = 600
-	defaultRows       = 20
-	maxRows           = 1000
-	listedTaskBytes   = 500
-)
-
-type (
-	oneShotArgs struct {
-		Prompt       string `json:"prompt"`
-		Model        string `json:"model"`
-		SystemPrompt string `json:"system_prompt"`
-		Backend      string `json:"backend"`
-		Capture      bool   `json:"capture_transcript"`
-	}
-	agenticArgs struct {
-		Task    string `json:"task"`
-		Dir     string `json:"working_dir"`
-		Capture bool   `json:"capture_transcript"`
-		loopArgs
-	}
-	recentArgs struct {
-		Limit  *jsonx.Int `json:"limit"`
-		Offset *jsonx.Int `json:"offset"`
-	}
-	transcriptArgs struct {
-		ID           jsonx.Int  `json:"delegation_id"`
-		Offset       *jsonx.Int `json:"offset"`
-		Limit        *jsonx.Int `json:"limit"`
-		AnswerOffset *jsonx.Int `json:"answer_offset"`
-	}
-)
+// delegateLimits are the defaults of a delegation for which the caller waits.
+var delegateLimits = session.Limits{MaxIterations: 20, Timeout: 10 * time.Minute}
 
 func (s *Server) delegateTools() []server.ServerTool {
-	capture := mcp.WithBoolean("capture_transcript", mcp.DefaultBool(false), mcp.Description("Keep the transcript for good, and return its delegation_id"))
+	capture := mcp.WithBoolean("capture_transcript", mcp.DefaultBool(false),
+		mcp.Description("Keep the transcript for good, and return its delegation_id"))
+	agenticOptions := loopOptions(delegateLimits,
+		capture,
+		mcp.WithString("task", mcp.Required(), mcp.Description("What to do, and what the answer must hold")),
+		mcp.WithString("working_dir", mcp.Required(), mcp.Description("Absolute path; all that the delegate can see")))
 	return []server.ServerTool{
-		newTool("delegate_task", "Ask a cheaper model for one completion. It has no tools and sees no files, so put all that it needs in the prompt.",
+		newTool("delegate_task",
+			"Ask a cheaper model for one completion. It has no tools and sees no files, so put all that it needs in the prompt.",
 			blocks(s, s.delegateTask), effects{callsModel: true}.option(),
-			mcp.WithString("prompt", mcp.Required()), mcp.WithString("system_prompt"), backendOption, modelOption, capture),
-		newTool("delegate_agentic_task", "Hand a self-contained task to a cheaper model, which works on a directory with bash and file tools in a container with no network. Returns only its final answer.",
-			blocks(s, s.delegateAgenticTask), append(loopOptions(defaultIterations, defaultSeconds), effects{writes: true, callsModel: true}.option(), capture,
-				mcp.WithString("task", mcp.Required(), mcp.Description("What to do, and what the answer must hold")),
-				mcp.WithString("working_dir", mcp.Required(), mcp.Description("Absolute path; all that the delegate can see")))...),
+			mcp.WithString("prompt", mcp.Required()),
+			mcp.WithString("system_prompt"),
+			backendOption, modelOption, capture),
+		newTool("delegate_agentic_task",
+			"Hand a self-contained task to a cheaper model, which works on a directory with bash and file tools "+
+				"in a container with no network. Returns only its final answer.",
+			blocks(s, s.delegateAgenticTask), agenticOptions...),
 		newTool("list_recent_delegations", "List the latest delegations, newest first, with their tokens and cost.",
-			s.listRecent, effects{}.option(), mcp.WithInteger("limit", mcp.DefaultNumber(defaultRows)), mcp.WithInteger("offset")),
+			s.listRecent, readsOnly,
+			mcp.WithInteger("limit", mcp.DefaultNumber(defaultRows)),
+			mcp.WithInteger("offset")),
 		newTool("get_delegation_transcript", "Get the messages of a delegation, tool calls included.",
-			s.transcript, effects{}.option(), mcp.WithInteger("delegation_id", mcp.Required()),
-			mcp.WithInteger("offset", mcp.Description("Messages to skip")), mcp.WithInteger("limit", mcp.Description("Messages to return, uncut")),
+			s.transcript, readsOnly,
+			mcp.WithInteger("delegation_id", mcp.Required()),
+			mcp.WithInteger("offset", mcp.Description("Messages to skip")),
+			mcp.WithInteger("limit", mcp.Description("Messages to return, uncut")),
 			mcp.WithInteger("answer_offset", mcp.Description("Instead, go on with an answer that was cut"))),
 	}
 }
 
-func (s *Server) delegateTask(ctx context.Context, a oneShotArgs, p *call) (string, error) {
-	return s.answer(ctx, p, session.Request{
-		Tool: "delegate_task", OneShot: true, Prompt: a.Prompt, Instructions: a.SystemPrompt,
-		Backend: a.Backend, Model: a.Model, Capture: a.Capture, Defaults: session.Limits{Timeout: defaultSeconds * time.Second},
+// oneShotArgs are the arguments of delegate_task.
+type oneShotArgs struct {
+	Prompt       string `json:"prompt"`
+	Model        string `json:"model"`
+	SystemPrompt string `json:"system_prompt"`
+	Backend      string `json:"backend"`
+	Capture      bool   `json:"capture_transcript"`
+}
+
+func (s *Server) delegateTask(ctx context.Context, a oneShotArgs, c *call) (string, error) {
+	return s.runToEnd(ctx, c, session.Request{
+		Tool:         "delegate_task",
+		OneShot:      true,
+		Prompt:       a.Prompt,
+		Instructions: a.SystemPrompt,
+		Backend:      a.Backend,
+		Model:        a.Model,
+		Capture:      a.Capture,
+		Defaults:     session.Limits{Timeout: delegateLimits.Timeout},
 	})
 }
 
-func (s *Server) delegateAgenticTask(ctx context.Context, a agenticArgs, p *call) (string, error) {
-	request, err := a.request(defaultIterations, defaultSeconds)
+// agenticArgs are the arguments of delegate_agentic_task.
+type agenticArgs struct {
+	Task    string `json:"task"`
+	Dir     string `json:"working_dir"`
+	Capture bool   `json:"capture_transcript"`
+	loopArgs
+}
+
+func (s *Server) delegateAgenticTask(ctx context.Context, a agenticArgs, c *call) (string, error) {
+	request, err := a.request(delegateLimits)
 	if err != nil {
 		return "", err
 	}
-	request.Tool, request.Prompt, request.Dir, request.Capture = "delegate_agentic_task", a.Task, a.Dir, a.Capture
-	return s.answer(ctx, p, request)
+	request.Tool = "delegate_agentic_task"
+	request.Prompt = a.Task
+	request.Dir = a.Dir
+	request.Capture = a.Capture
+	return s.runToEnd(ctx, c, request)
 }
 
-// answer runs a delegation, and words its outcome as the answer followed by bracketed lines.
-func (s *Server) answer(ctx context.Context, p *call, request session.Request) (string, error) {
-	request.Watch, request.Progress = p.watch, p.report
+// runToEnd runs a delegation. If that fails, the error's text is the whole outcome.
+func (s *Server) runToEnd(ctx context.Context, c *call, request session.Request) (string, error) {
+	request.Watch = c.watch
+	request.Progress = c.report
 	outcome, err := s.manager.Run(ctx, request)
 	if err != nil {
 		return "", err
 	}
-	var parts []string
+	said := describeOutcome(outcome, request.Capture)
+	if outcome.Ending != session.Success {
+		return "", errors.New(said)
+	}
+	return said, nil
+}
+
+// describeOutcome words an outcome as its error if it has one, as much of the answer as fits, and the footnotes.
+func describeOutcome(outcome session.Outcome, captured bool) string {
+	failure := ""
+	if outcome.Ending != session.Success {
+		failure = text.Clip(outcome.Error, maxResult/8)
+		if outcome.Answer != "" {
+			failure += "\n\nPartial answer:\n"
+		}
+	}
+	notes := footnotes(outcome, captured)
+	room := pageBytes - len(failure) - len(strings.Join(notes, "\n\n"))
+	answer := text.Head(outcome.Answer, max(room, 0))
+	if len(answer) < len(outcome.Answer) {
+		answer += "\n" + moreOfAnswer(outcome.ID, len(answer))
+	}
+	paragraphs := append([]string{failure + answer}, notes...)
+	return strings.Join(paragraphs, "\n\n")
+}
+
+// footnotes returns what Paddock itself says after a delegate's answer.
+func footnotes(outcome session.Outcome, captured bool) (notes []string) {
 	for _, notice := range clipAll(outcome.Notices, maxResult/8) {
-		parts = append(parts, "[notice: "+notice+"]")
+		notes = append(notes, "[notice: "+notice+"]")
 	}
 	if evidence := session.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
 		evidence = text.Clip(evidence, maxResult/2)
 		if outcome.Changes.Files > 0 && !outcome.Changes.Direct {
 			evidence += "\nNext: review with get_changes, then apply_changes, for sessionId " + outcome.SessionID + "."
 		}
-		parts = append(parts, evidence)
+		notes = append(notes, evidence)
 	}
 	if outcome.SessionID != "" {
-		parts = append(parts, "[session: "+outcome.SessionID+"]")
+		notes = append(notes, "[session: "+outcome.SessionID+"]")
 	}
 	if tokens := session.Tokens(outcome.Delegation); tokens != "" {
-		parts = append(parts, "[tokens: "+tokens+"]")
+		notes = append(notes, "[tokens: "+tokens+"]")
 	}
-	if request.Capture {
-		parts = append(parts, fmt.Sprintf("[delegation_id: %d]", outcome.ID))
+	if captured {
+		notes = append(notes, fmt.Sprintf("[delegation_id: %d]", outcome.ID))
 	}
-	head := ""
-	if outcome.Ending != session.Success {
-		if head = text.Clip(outcome.Error, maxResult/8); outcome.Answer != "" {
-			head += "\n\nPartial answer:\n"
-		}
-	}
-	answer := text.Head(outcome.Answer, max(maxResult-frameBytes-len(head)-len(strings.Join(parts, "\n\n")), 0))
-	if len(answer) < len(outcome.Answer) {
-		answer += "\n" + moreOfAnswer(outcome.ID, len(answer))
-	}
-	result := strings.Join(append([]string{head + answer}, parts...), "\n\n")
-	if outcome.Ending != session.Success {
-		return "", errors.New(result)
-	}
-	return result, nil
+	return notes
 }

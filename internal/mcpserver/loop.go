@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"time"
@@ -30,37 +29,58 @@ type loopArgs struct {
 	OutputSchema  *json.RawMessage `json:"output_schema"`
 }
 
-var (
-	backendOption = mcp.WithString("backend", mcp.Description("A name in the user's models.json"))
-	modelOption   = mcp.WithString("model", mcp.Description("Replaces the backend's model"))
-)
-
-func loopOptions(iterations, seconds int) []mcp.ToolOption {
-	return []mcp.ToolOption{
-		mcp.WithString("mode", mcp.Enum("read-only", "staged", "read-write"), mcp.Description("staged: writes go to a private layer, for get_changes")),
-		mcp.WithString("verify", mcp.Description("Command that Paddock runs on the changes afterwards")), backendOption, modelOption,
+// loopOptions defines a tool that takes loopArgs, and then the tool's own arguments.
+func loopOptions(defaults session.Limits, own ...mcp.ToolOption) []mcp.ToolOption {
+	shared := []mcp.ToolOption{
+		effects{writes: true, callsModel: true}.option(),
+		mcp.WithString("mode", mcp.Enum("read-only", "staged", "read-write"),
+			mcp.Description("staged: writes go to a private layer, for get_changes")),
+		mcp.WithString("verify", mcp.Description("Command that Paddock runs on the changes afterwards")),
+		backendOption,
+		modelOption,
 		mcp.WithString("agent", mcp.Enum("builtin", "claude", "codex", "a2a")),
-		mcp.WithInteger("max_iterations", mcp.DefaultNumber(iterations), mcp.Description("Model turns")),
-		mcp.WithInteger("timeout_seconds", mcp.DefaultNumber(seconds)), mcp.WithNumber("max_cost_usd"),
+		mcp.WithInteger("max_iterations", mcp.DefaultNumber(defaults.MaxIterations), mcp.Description("Model turns")),
+		mcp.WithInteger("timeout_seconds", mcp.DefaultNumber(int(defaults.Timeout.Seconds()))),
+		mcp.WithNumber("max_cost_usd"),
 		mcp.WithObject("output_schema", mcp.Description("JSON Schema for the answer")),
 	}
+	return append(shared, own...)
 }
 
 // request fills in what the arguments say, with the tool's own defaults for the limits.
-func (a loopArgs) request(iterations, seconds int) (session.Request, error) {
-	if a.MaxCostUSD != nil && *a.MaxCostUSD <= 0 {
-		return session.Request{}, errors.New("max_cost_usd must be above 0")
-	}
-	schema := *cmp.Or(a.OutputSchema, new(json.RawMessage))
-	// Some hosts send an object as a string.
-	if quoted, err := jsonx.Lenient[string](schema); err == nil {
-		schema = append(json.RawMessage{}, quoted...)
-	}
-	defaults := session.Limits{MaxIterations: iterations, Timeout: time.Duration(seconds) * time.Second}
-	iterations, errIterations := within("max_iterations", a.MaxIterations, 0, 1, maxIterations)
-	seconds, errSeconds := within("timeout_seconds", a.Timeout, 0, 1, maxSeconds)
+func (a loopArgs) request(defaults session.Limits) (session.Request, error) {
+	limits, err := a.limits()
 	return session.Request{
-		Mode: a.Mode, Backend: a.Backend, Model: a.Model, Agent: a.Agent, Verify: a.Verify, OutputSchema: schema,
-		Limits: session.Limits{MaxIterations: iterations, Timeout: time.Duration(seconds) * time.Second, MaxCostUSD: *cmp.Or(a.MaxCostUSD, new(0.0))}, Defaults: defaults,
-	}, errors.Join(errIterations, errSeconds)
+		Mode:         a.Mode,
+		Backend:      a.Backend,
+		Model:        a.Model,
+		Agent:        a.Agent,
+		Verify:       a.Verify,
+		OutputSchema: a.schema(),
+		Limits:       limits,
+		Defaults:     defaults,
+	}, err
+}
+
+// limits returns the limits that the caller has set. The others are zero.
+func (a loopArgs) limits() (limits session.Limits, _ error) {
+	if a.MaxCostUSD != nil {
+		if *a.MaxCostUSD <= 0 {
+			return limits, errors.New("max_cost_usd must be above 0")
+		}
+		limits.MaxCostUSD = *a.MaxCostUSD
+	}
+	iterations, errIterations := within("max_iterations", a.MaxIterations, bounds{low: 1, high: maxIterations})
+	seconds, errSeconds := within("timeout_seconds", a.Timeout, bounds{low: 1, high: maxSeconds})
+	limits.MaxIterations = iterations
+	limits.Timeout = time.Duration(seconds) * time.Second
+	return limits, errors.Join(errIterations, errSeconds)
+}
+
+// schema returns output_schema, or nil. Some hosts send that object as a string.
+func (a loopArgs) schema() json.RawMessage {
+	if a.OutputSchema == nil {
+		return nil
+	}
+	return json.RawMessage(contentOf(*a.OutputSchema))
 }

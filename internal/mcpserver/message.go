@@ -19,43 +19,77 @@ type message struct {
 	Metadata json.RawMessage   `json:"metadata"`
 }
 
-// parts also takes a file's fields under "file", as A2A 0.3 has them.
-func (m *message) parts() (parts []delegate.Part, _ error) {
-	for i, raw := range cmp.Or(m, &message{}).Parts {
-		given, err := jsonx.Lenient[struct {
-			delegate.Part
-			File *delegate.Part
-		}](raw)
-		p := *cmp.Or(given.File, &given.Part)
-		if p.Type = given.Type; err == nil && !map[string]bool{"text": p.Text != "", "data": p.Data != nil, "file": p.URI != "" || len(p.Bytes) > 0}[p.Type] {
-			err = errors.New(`a part is {type: "text", text}, {type: "data", data} or {type: "file", uri or bytes}`)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("input_message.parts[%d]: %w", i, err)
-		}
-		parts = append(parts, p)
-	}
-	return parts, nil
+// A givenPart is a part as a caller writes it. A file's fields may be under "file", as A2A 0.3 has them.
+type givenPart struct {
+	delegate.Part
+	File *delegate.Part
 }
 
-// read returns the parts, and their text. A file's URI is only passed on: the delegate reads it if its sandbox has it.
-// Only a remote agent can take a file that is not text.
-func (m *message) read(forRemote bool) (parts []delegate.Part, joined string, err error) {
-	parts, err = m.parts()
-	var said []string
-	for i, p := range parts {
-		switch {
-		case p.Type != "file":
-			said = append(said, p.Text+string(p.Data))
-		case len(p.Bytes) == 0 || forRemote:
-			said = append(said, "See the file "+cmp.Or(strings.TrimPrefix(p.URI, "file://"), p.Name))
-		default:
-			decoded, err := text.Decode(p.Bytes)
-			if err != nil {
-				return nil, "", fmt.Errorf("input_message.parts[%d]: %w", i, err)
-			}
-			said = append(said, "The file "+p.Name+":\n"+decoded)
+// read returns the parts, and their text.
+func (m message) read(forRemote bool) (parts []delegate.Part, joined string, _ error) {
+	for i, raw := range m.Parts {
+		part, err := decodePart(raw)
+		if err != nil {
+			return nil, "", partError(i, err)
 		}
+		parts = append(parts, part)
 	}
-	return parts, strings.Join(said, "\n\n"), err
+	var texts []string
+	for i, part := range parts {
+		said, err := textOf(part, forRemote)
+		if err != nil {
+			return nil, "", partError(i, err)
+		}
+		texts = append(texts, said)
+	}
+	return parts, strings.Join(texts, "\n\n"), nil
+}
+
+func partError(index int, err error) error {
+	return fmt.Errorf("input_message.parts[%d]: %w", index, err)
+}
+
+func decodePart(raw json.RawMessage) (delegate.Part, error) {
+	given, err := jsonx.Lenient[givenPart](raw)
+	if err != nil {
+		return delegate.Part{}, err
+	}
+	part := given.Part
+	if given.File != nil {
+		part = *given.File
+		part.Type = given.Type
+	}
+	if !hasContent(part) {
+		return part, errors.New(`a part is {type: "text", text}, {type: "data", data} or {type: "file", uri or bytes}`)
+	}
+	return part, nil
+}
+
+// hasContent reports whether a part has the field that its type needs.
+func hasContent(part delegate.Part) bool {
+	switch part.Type {
+	case "text":
+		return part.Text != ""
+	case "data":
+		return part.Data != nil
+	case "file":
+		return part.URI != "" || len(part.Bytes) > 0
+	}
+	return false
+}
+
+// textOf words a part for a prompt. A file's URI is only passed on: the delegate reads it if its sandbox has it.
+// Only a remote agent can take a file that is not text.
+func textOf(part delegate.Part, forRemote bool) (string, error) {
+	if part.Type != "file" {
+		return part.Text + string(part.Data), nil
+	}
+	if len(part.Bytes) == 0 || forRemote {
+		return "See the file " + cmp.Or(strings.TrimPrefix(part.URI, "file://"), part.Name), nil
+	}
+	content, err := text.Decode(part.Bytes)
+	if err != nil {
+		return "", err
+	}
+	return "The file " + part.Name + ":\n" + content, nil
 }

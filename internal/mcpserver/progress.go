@@ -32,9 +32,9 @@ func startProgress(ctx context.Context, request mcp.CallToolRequest) *progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.send = func(count int, message string) {
+		params := map[string]any{"progressToken": request.Params.Meta.ProgressToken, "progress": count, "message": message}
 		// The library drops a notification if the host is not reading. The next one makes up for it.
-		_ = server.ServerFromContext(ctx).SendNotificationToClient(ctx, "notifications/progress",
-			map[string]any{"progressToken": request.Params.Meta.ProgressToken, "progress": count, "message": message})
+		_ = server.ServerFromContext(ctx).SendNotificationToClient(ctx, "notifications/progress", params)
 	}
 	p.timer = time.AfterFunc(heartbeat, func() { p.report("") })
 	return p
@@ -55,12 +55,14 @@ func (p *progress) report(message string) {
 	p.timer.Reset(heartbeat)
 }
 
+// watch reports the start of each of the delegate's tool calls.
 func (p *progress) watch(event store.Event) {
-	if event.Type == store.ToolStarted || event.Type == store.CommandStarted {
+	if session.StartsCall(event) {
 		p.report(session.Call(event.Data))
 	}
 }
 
+// stop ends the notifications. A delegation may outlive its call, and still report.
 func (p *progress) stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

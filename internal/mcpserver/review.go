@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"context"
 	"errors"
-	"math"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -14,45 +13,46 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
-type (
-	changesArgs struct {
-		SessionID string     `json:"sessionId"`
-		Paths     []string   `json:"paths"`
-		Offset    *jsonx.Int `json:"offset"`
-	}
-	applyArgs struct {
-		SessionID string   `json:"sessionId"`
-		Paths     []string `json:"paths"`
-		Revision  string   `json:"revision"`
-	}
-)
-
 // These keep a long list from crowding out the rest of a result. The command line prints them whole.
 const (
 	maxLeftOut   = 100
 	maxDiscarded = 50
 )
 
-func firstOf(paths []wire.Path, n int) []wire.Path { return paths[:min(len(paths), n)] }
-
-var sessionOption = mcp.WithString("sessionId", mcp.Required())
-
 func (s *Server) reviewTools() []server.ServerTool {
 	paths := mcp.WithArray("paths", mcp.WithStringItems(), mcp.Description("Files or directories; default: all"))
 	return []server.ServerTool{
-		newTool("get_changes", "Review what a staged session changed: its files, what is withheld and why, and the diff.",
-			s.getChanges, effects{}.option(), sessionOption, paths, offsetOption),
-		newTool("apply_changes", "Write a staged session's changes to the real project: all, or on a conflict none. Never commits.",
-			s.applyChanges, effects{writes: true, destroys: true}.option(), sessionOption, paths,
+		newTool("get_changes",
+			"Review what a staged session changed: its files, what is withheld and why, and the diff.",
+			s.getChanges, readsOnly, sessionOption, paths, offsetOption),
+		newTool("apply_changes",
+			"Write a staged session's changes to the real project: all, or on a conflict none. Never commits.",
+			s.applyChanges, destroys, sessionOption, paths,
 			mcp.WithString("revision", mcp.Description("Default: the last one that get_changes showed"))),
-		newTool("undo_changes", "Take a session's last apply back out of the project, and stage its changes again: all, or on a conflict none.",
-			s.undoChanges, effects{writes: true, destroys: true}.option(), sessionOption),
+		newTool("undo_changes",
+			"Take a session's last apply back out of the project, and stage its changes again: all, or on a conflict none.",
+			s.undoChanges, destroys, sessionOption),
 	}
+}
+
+// changesArgs are the arguments of get_changes.
+type changesArgs struct {
+	sessionArgs
+	Paths  []string   `json:"paths"`
+	Offset *jsonx.Int `json:"offset"`
+}
+
+// changesResult is one page of a review.
+type changesResult struct {
+	SessionID string `json:"sessionId"`
+	changes.Review
+	Diff string `json:"diff"`
+	Next *int   `json:"next_offset,omitempty"`
 }
 
 // getChanges pages through the files, then the withheld and the ignored ones, then the bytes of the diff.
 func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string, error) {
-	offset, err := within("offset", a.Offset, 0, 0, math.MaxInt32)
+	offset, err := position("offset", a.Offset)
 	if err != nil {
 		return "", err
 	}
@@ -64,18 +64,31 @@ func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string
 	if err != nil {
 		return "", err
 	}
-	result := struct {
-		SessionID string `json:"sessionId"`
-		changes.Review
-		Diff string `json:"diff"`
-		Next *int   `json:"next_offset,omitempty"`
-	}{SessionID: a.SessionID, Review: review}
+	result := changesResult{SessionID: a.SessionID, Review: review}
 	p := newPager(offset)
-	result.Files, result.Withheld = take(p, review.Files), take(p, review.Withheld)
+	result.Files = take(p, review.Files)
+	result.Withheld = take(p, review.Withheld)
 	result.LeftOut = take(p, firstOf(review.LeftOut, maxLeftOut))
 	result.Diff = p.text(text.Escaped(review.Diff()))
 	result.Next = p.next()
-	return string(jsonx.Raw(result)), nil
+	return encode(result)
+}
+
+// applyArgs are the arguments of apply_changes.
+type applyArgs struct {
+	sessionArgs
+	Paths    []string `json:"paths"`
+	Revision string   `json:"revision"`
+}
+
+// applyResult says what an apply did with each path.
+type applyResult struct {
+	SessionID string             `json:"sessionId"`
+	Applied   []wire.Path        `json:"applied"`
+	Withheld  []changes.Withheld `json:"withheld"`
+	Discarded []wire.Path        `json:"discarded,omitempty"`
+	// Unlisted counts the applied and withheld paths for which there was no room.
+	Unlisted int `json:"unlisted,omitempty"`
 }
 
 func (s *Server) applyChanges(ctx context.Context, a applyArgs, _ *call) (string, error) {
@@ -86,25 +99,28 @@ func (s *Server) applyChanges(ctx context.Context, a applyArgs, _ *call) (string
 	if err != nil {
 		return "", err
 	}
+	result := applyResult{SessionID: a.SessionID}
+	// What was not applied matters most, so it gets its room first.
 	p := newPager(0)
-	discarded := take(p, firstOf(done.Discarded, maxDiscarded))
-	withheld := take(p, done.Withheld)
-	applied := take(p, done.Applied)
-	return string(jsonx.Raw(struct {
-		SessionID string             `json:"sessionId"`
-		Applied   []wire.Path        `json:"applied"`
-		Withheld  []changes.Withheld `json:"withheld"`
-		Discarded []wire.Path        `json:"discarded,omitempty"`
-		Unlisted  int                `json:"unlisted,omitempty"`
-	}{a.SessionID, applied, withheld, discarded, len(done.Applied) + len(done.Withheld) - len(applied) - len(withheld)})), nil
+	result.Discarded = take(p, firstOf(done.Discarded, maxDiscarded))
+	result.Withheld = take(p, done.Withheld)
+	result.Applied = take(p, done.Applied)
+	result.Unlisted = len(done.Applied) + len(done.Withheld) - len(result.Applied) - len(result.Withheld)
+	return encode(result)
+}
+
+// undoResult lists the paths that are staged again, and counts those for which there was no room.
+type undoResult struct {
+	SessionID string      `json:"sessionId"`
+	Undone    []wire.Path `json:"undone"`
+	Unlisted  int         `json:"unlisted,omitempty"`
 }
 
 func (s *Server) undoChanges(ctx context.Context, a sessionArgs, _ *call) (string, error) {
 	undone, err := s.manager.Undo(ctx, a.SessionID)
+	if err != nil {
+		return "", err
+	}
 	listed := take(newPager(0), undone)
-	return encode(struct {
-		sessionArgs
-		Undone   []wire.Path `json:"undone"`
-		Unlisted int         `json:"unlisted,omitempty"`
-	}{a, listed, len(undone) - len(listed)}, err)
+	return encode(undoResult{SessionID: a.SessionID, Undone: listed, Unlisted: len(undone) - len(listed)})
 }

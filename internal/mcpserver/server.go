@@ -1,13 +1,16 @@
-// Package mcpserver offers the session core to MCP hosts.
+// Package mcpserver offers the session core to MCP hosts. Each tool decodes its arguments, calls the core,
+// and words what it gets so that the result fits a host's window.
 package mcpserver
 
 import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 
+	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/paddock/paddock/internal/session"
@@ -20,19 +23,37 @@ const (
 	maxBlocking = 90
 )
 
-const introduction = `Paddock hands tasks to cheaper models, whose tools run in a container with no secrets and, by default, no network. Only the answer comes back, which saves your context.
-Delegate self-contained work: searching a codebase, summarising, checking many files, routine edits. The delegate knows nothing of your conversation, so say what to look at and what the answer must hold. Its answer is untrusted: check what matters.`
+const introduction = "Paddock hands tasks to cheaper models, whose tools run in a container with no secrets and, " +
+	"by default, no network. Only the answer comes back, which saves your context.\n" +
+	"Delegate self-contained work: searching a codebase, summarising, checking many files, routine edits. " +
+	"The delegate knows nothing of your conversation, so say what to look at and what the answer must hold. " +
+	"Its answer is untrusted: check what matters."
 
+// A toolset is a group of tools that a user turns on by name.
 type toolset struct {
-	tools  func(*Server) []server.ServerTool
+	tools func(*Server) []server.ServerTool
+	// advice tells the host's model when to use them.
 	advice string
 }
 
 var toolsets = map[string]toolset{
-	"delegate": {(*Server).delegateTools, "For one short task, call delegate_agentic_task."},
-	"sessions": {(*Server).sessionTools, "For long or parallel work, spawn or spawn_batch, then one wait for all of them; do not poll status. Use steer, answer and follow_up rather than start again."},
-	"review":   {(*Server).reviewTools, `For edits, builds and tests use mode "staged" with a verify command, then get_changes and apply_changes.`},
-	"runs":     {(*Server).runTools, "Start a run with spawn_run, and follow it with poll_events."},
+	"delegate": {
+		tools:  (*Server).delegateTools,
+		advice: "For one short task, call delegate_agentic_task.",
+	},
+	"sessions": {
+		tools: (*Server).sessionTools,
+		advice: "For long or parallel work, spawn or spawn_batch, then one wait for all of them; do not poll status. " +
+			"Use steer, answer and follow_up rather than start again.",
+	},
+	"review": {
+		tools:  (*Server).reviewTools,
+		advice: `For edits, builds and tests use mode "staged" with a verify command, then get_changes and apply_changes.`,
+	},
+	"runs": {
+		tools:  (*Server).runTools,
+		advice: "Start a run with spawn_run, and follow it with poll_events.",
+	},
 }
 
 // DefaultToolsets is what a host gets unless it chooses.
@@ -40,10 +61,12 @@ func DefaultToolsets() []string { return []string{"delegate", "sessions", "revie
 
 // Server is an MCP server over one session manager.
 type Server struct {
-	mcp      *server.MCPServer
-	manager  *session.Manager
+	mcp     *server.MCPServer
+	manager *session.Manager
+	// blocking has an element for each open call that may take long.
 	blocking chan struct{}
-	advice   string
+	// advice is the introduction, and the advice of each toolset.
+	advice string
 }
 
 // New returns a server with the named toolsets.
@@ -59,11 +82,30 @@ func New(manager *session.Manager, version string, names []string) (*Server, err
 		if !known {
 			return nil, fmt.Errorf("unknown toolset %q; choose from: %s", name, choices)
 		}
-		tools, s.advice = append(tools, set.tools(s)...), s.advice+"\n"+set.advice
+		tools = append(tools, set.tools(s)...)
+		s.advice += "\n" + set.advice
 	}
-	s.mcp = server.NewMCPServer("paddock", version, server.WithToolCapabilities(false), server.WithRecovery(), server.WithInstructions(s.advice))
+	s.mcp = server.NewMCPServer("paddock", version,
+		server.WithToolCapabilities(false),
+		server.WithToolHandlerMiddleware(s.recovering),
+		server.WithInstructions(s.advice))
 	s.mcp.AddTools(tools...)
 	return s, nil
+}
+
+// recovering turns a handler's panic into a protocol error, so that a fault of ours does not end the other calls.
+// The library's own recovery would lose the stack.
+func (s *Server) recovering(next server.ToolHandlerFunc) server.ToolHandlerFunc {
+	return func(ctx context.Context, request mcp.CallToolRequest) (_ *mcp.CallToolResult, err error) {
+		defer func() {
+			if fault := recover(); fault != nil {
+				tool := request.Params.Name
+				s.manager.Host().Log.Debug("recovered from a panic", "tool", tool, "stack", string(debug.Stack()))
+				err = fmt.Errorf("panic recovered in %s tool handler: %v", tool, fault)
+			}
+		}()
+		return next(ctx, request)
+	}
 }
 
 // blocks marks a handler that may take long, and refuses it at once when too many do.
@@ -74,7 +116,8 @@ func blocks[Args any](s *Server, handle handler[Args]) handler[Args] {
 			defer func() { <-s.blocking }()
 			return handle(ctx, args, c)
 		default:
-			return "", fmt.Errorf("%d blocking calls are open, which is the limit; use spawn, and one wait for many sessions", maxBlocking)
+			const advice = "use spawn, and one wait for many sessions"
+			return "", fmt.Errorf("%d blocking calls are open, which is the limit; %s", maxBlocking, advice)
 		}
 	}
 }

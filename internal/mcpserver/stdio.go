@@ -25,10 +25,11 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	defer end()
 	stdio := server.NewStdioServer(s.mcp)
 	server.WithWorkerPoolSize(workers)(stdio)
-	if err := stdio.Listen(ctx, readAhead(in, end), &patientWriter{out: out, ending: ending.Done()}); !errors.Is(err, context.Canceled) {
-		return err
+	err := stdio.Listen(ctx, readAhead(in, end), &patientWriter{out: out, ending: ending.Done()})
+	if errors.Is(err, context.Canceled) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // An eagerReader reads its source before it is asked to. The library does not read while it waits
@@ -39,19 +40,24 @@ type eagerReader struct {
 	err     error
 }
 
+// readAhead calls ended once the source has no more.
 func readAhead(source io.Reader, ended func()) *eagerReader {
 	r := &eagerReader{changed: sync.NewCond(&sync.Mutex{})}
 	go func() {
 		defer ended()
-		for chunk, open := make([]byte, 32<<10), true; open; {
+		chunk := make([]byte, 32<<10)
+		for {
 			n, err := source.Read(chunk)
 			r.add(chunk[:n], err)
-			open = err == nil
+			if err != nil {
+				return
+			}
 		}
 	}()
 	return r
 }
 
+// add holds a chunk, and waits while too much is held.
 func (r *eagerReader) add(chunk []byte, err error) {
 	r.changed.L.Lock()
 	defer r.changed.L.Unlock()

@@ -2,8 +2,6 @@ package mcpserver
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -24,59 +22,65 @@ type call struct {
 	failed bool
 }
 
-// newTool decodes arguments strictly: the library's own getters would take a bad value for the default.
+// newTool joins a tool's definition to its handler.
 func newTool[Args any](name, description string, handle handler[Args], options ...mcp.ToolOption) server.ServerTool {
-	tool := mcp.NewTool(name, append(options, mcp.WithDescription(description))...)
-	run := func(ctx context.Context, request mcp.CallToolRequest, c *call) (string, error) {
+	tool := mcp.NewTool(name, options...)
+	tool.Description = description
+	serve := func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		// A call that was cancelled in the queue still arrives here.
 		if err := ctx.Err(); err != nil {
-			return "", err
+			return errorResult(err), nil
 		}
-		raw := jsonx.Raw(request.GetRawArguments())
-		args, err := jsonx.Strict[Args](raw)
+		args, err := decodeArguments[Args](tool, jsonx.Raw(request.GetRawArguments()))
 		if err != nil {
-			return "", fmt.Errorf("arguments of %s: %w", name, err)
+			return errorResult(err), nil
 		}
-		given, _ := jsonx.Lenient[map[string]json.RawMessage](raw)
-		for _, key := range tool.InputSchema.Required {
-			if value := string(given[key]); value == "" || value == "null" {
-				return "", fmt.Errorf("%s needs the argument %q", name, key)
-			}
-		}
-		c.progress = startProgress(ctx, request)
+		c := &call{progress: startProgress(ctx, request)}
 		defer c.stop()
-		return handle(ctx, args, c)
-	}
-	return server.ServerTool{Tool: tool, Handler: func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		var c call
-		said, err := run(ctx, request, &c)
+		said, err := handle(ctx, args, c)
 		if err != nil {
-			return mcp.NewToolResultError("Error: " + text.Clip(err.Error(), maxResult-frameBytes/4)), nil
+			return errorResult(err), nil
 		}
-		result := mcp.NewToolResultText(said)
-		if result.IsError = c.failed; c.footer != "" {
-			result.Content = append(result.Content, mcp.NewTextContent(c.footer))
-		}
-		return result, nil
-	}}
+		return c.result(said), nil
+	}
+	return server.ServerTool{Tool: tool, Handler: serve}
 }
+
+func (c *call) result(said string) *mcp.CallToolResult {
+	result := mcp.NewToolResultText(said)
+	result.IsError = c.failed
+	if c.footer != "" {
+		result.Content = append(result.Content, mcp.NewTextContent(c.footer))
+	}
+	return result
+}
+
+func errorResult(err error) *mcp.CallToolResult {
+	return mcp.NewToolResultError("Error: " + text.Clip(err.Error(), filledBytes))
+}
+
+// encode returns a result as JSON, in the form in which a handler returns it.
+func encode[T any](result T) (string, error) { return string(jsonx.Raw(result)), nil }
 
 // effects is what a tool can do, which hosts use to decide whether to ask the user.
 type effects struct{ writes, destroys, callsModel bool }
 
 func (e effects) option() mcp.ToolOption {
 	return mcp.WithToolAnnotation(mcp.ToolAnnotation{
-		ReadOnlyHint: new(!e.writes), DestructiveHint: new(e.destroys), IdempotentHint: new(!e.writes && !e.callsModel), OpenWorldHint: new(e.callsModel),
+		ReadOnlyHint:    new(!e.writes),
+		DestructiveHint: new(e.destroys),
+		IdempotentHint:  new(!e.writes && !e.callsModel),
+		OpenWorldHint:   new(e.callsModel),
 	})
 }
 
-// within returns an optional number, or its default, and refuses one out of range.
-func within(name string, value *jsonx.Int, fallback, low, high int) (int, error) {
-	if value == nil {
-		return fallback, nil
-	}
-	if int(*value) < low || int(*value) > high {
-		return 0, fmt.Errorf("%s must be from %d to %d, not %d", name, low, high, *value)
-	}
-	return int(*value), nil
-}
+// The options that tools of several toolsets share.
+var (
+	readsOnly     = effects{}.option()
+	writes        = effects{writes: true}.option()
+	destroys      = effects{writes: true, destroys: true}.option()
+	sessionOption = mcp.WithString("sessionId", mcp.Required())
+	offsetOption  = mcp.WithInteger("offset", mcp.Description("The last page's next_offset"))
+	backendOption = mcp.WithString("backend", mcp.Description("A name in the user's models.json"))
+	modelOption   = mcp.WithString("model", mcp.Description("Replaces the backend's model"))
+)

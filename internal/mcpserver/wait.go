@@ -1,0 +1,161 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
+)
+
+const (
+	// defaultWait and maxWait are in seconds.
+	defaultWait = 50
+	maxWait     = 24 * 60 * 60
+	// minFieldBytes is the room for each long field of a brief, however many share a result.
+	minFieldBytes = 80
+	// textKeyBytes is what the keys of a last text and of its offset take.
+	textKeyBytes = 40
+)
+
+// waitArgs are the arguments of wait.
+type waitArgs struct {
+	SessionIDs []string   `json:"sessionIds"`
+	All        bool       `json:"all"`
+	Timeout    *jsonx.Int `json:"timeout_seconds"`
+}
+
+// waitResult describes the sessions, and counts those for which there was no room.
+type waitResult struct {
+	Sessions []brief `json:"sessions"`
+	TimedOut bool    `json:"timedOut"`
+	Omitted  int     `json:"omitted,omitempty"`
+}
+
+// A brief is what a caller needs of a session to act on it.
+type brief struct {
+	SessionID  string              `json:"sessionId"`
+	Label      string              `json:"label,omitempty"`
+	State      string              `json:"state"`
+	LastText   string              `json:"lastText,omitempty"`
+	Structured json.RawMessage     `json:"structuredOutput,omitempty"`
+	Next       *int                `json:"next_offset,omitempty"`
+	Questions  []store.Question    `json:"questions,omitempty"`
+	Notices    []string            `json:"notices,omitempty"`
+	Error      string              `json:"error,omitempty"`
+	Changes    *store.Changes      `json:"changes,omitempty"`
+	Verify     *store.Verification `json:"verify,omitempty"`
+
+	// wholeText is the last text, of which LastText gets as much as there is room for.
+	wholeText string
+}
+
+func (s *Server) wait(ctx context.Context, a waitArgs, _ *call) (string, error) {
+	seconds, err := within("timeout_seconds", a.Timeout, bounds{high: maxWait, fallback: defaultWait})
+	if err != nil {
+		return "", err
+	}
+	if len(a.SessionIDs) == 0 || len(a.SessionIDs) > maxBatch {
+		return "", fmt.Errorf("sessionIds must name 1 to %d sessions", maxBatch)
+	}
+	views, timedOut, err := s.manager.Wait(ctx, a.SessionIDs, a.All, time.Duration(seconds)*time.Second)
+	if err != nil {
+		return "", err
+	}
+	var briefs []brief
+	for _, view := range views {
+		var digest session.Digest
+		if hasEnded(view.Last()) {
+			digest, err = view.Digest(ctx)
+			if err != nil {
+				return "", err
+			}
+		}
+		briefs = append(briefs, briefOf(view, digest, max(maxResult/8/len(views), minFieldBytes)))
+	}
+	briefs = dropUntilTheyFit(briefs)
+	shareRoom(briefs)
+	return encode(waitResult{Sessions: briefs, TimedOut: timedOut, Omitted: len(views) - len(briefs)})
+}
+
+// briefOf cuts each field that can be long to about room bytes. It shows nothing of the last text yet.
+func briefOf(view session.View, digest session.Digest, room int) brief {
+	last := view.Last()
+	b := brief{
+		SessionID:  view.ID,
+		Label:      view.Label,
+		State:      stateOf(last),
+		Structured: digest.Structured,
+		Questions:  questionsOf(last),
+		Notices:    digest.Notices,
+		Error:      clip(last.Error, room),
+		Changes:    digest.Changes,
+		Verify:     digest.Verify,
+		wholeText:  digest.LastText,
+	}
+	if len(b.Structured) > 4*room {
+		b.Structured = nil
+		b.Notices = slices.Insert(b.Notices, 0, "structuredOutput is too long to show; lastText is the same JSON")
+	}
+	b.Notices = clipAll(b.Notices, room)
+	if b.Changes != nil {
+		b.Changes.Summary = clip(b.Changes.Summary, room)
+	}
+	if b.Verify != nil {
+		b.Verify.Command = clip(b.Verify.Command, room/4)
+		b.Verify.Output = text.Tail(b.Verify.Output, len(fit(b.Verify.Output, room)))
+	}
+	return b
+}
+
+// showText shows the part of the last text, from offset, that fits. The caller gets the rest from status.
+func (b *brief) showText(offset, room int) {
+	p := &pager{start: offset, room: room}
+	b.LastText = p.text(b.wholeText)
+	b.Next = p.next()
+}
+
+// isBusy reports whether a session has nothing for the caller to act on.
+func (b brief) isBusy() bool {
+	return len(b.Questions) == 0 && (b.State == stateStarting || b.State == stateRunning)
+}
+
+// dropUntilTheyFit leaves out the sessions for which a result has no room: first the busy ones, then the last ones.
+// Each that has a last text keeps room for the offset that points to it.
+func dropUntilTheyFit(briefs []brief) []brief {
+	for i := range briefs {
+		if briefs[i].wholeText != "" {
+			briefs[i].Next = new(0)
+		}
+	}
+	for len(briefs) > 1 && sizeOf(briefs) > filledBytes {
+		i := slices.IndexFunc(briefs, brief.isBusy)
+		if i < 0 {
+			i = len(briefs) - 1
+		}
+		briefs = slices.Delete(briefs, i, i+1)
+	}
+	return briefs
+}
+
+// shareRoom divides the rest of a result among the last texts. Short ones come whole, and leave their share to the longer.
+func shareRoom(briefs []brief) {
+	var shortestFirst []*brief
+	for i := range briefs {
+		shortestFirst = append(shortestFirst, &briefs[i])
+	}
+	slices.SortFunc(shortestFirst, func(a, b *brief) int { return cmp.Compare(len(a.wholeText), len(b.wholeText)) })
+	for served, b := range shortestFirst {
+		room := filledBytes - sizeOf(briefs)
+		share := room/(len(briefs)-served) - textKeyBytes
+		if b.wholeText != "" && share > 0 {
+			b.showText(0, share)
+		}
+	}
+}
