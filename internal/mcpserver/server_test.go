@@ -1,0 +1,66 @@
+package mcpserver
+
+import (
+	"context"
+	"sync"
+	"testing"
+
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+func TestToolsetsAreChosenByName(t *testing.T) {
+	manager := newServer(t).manager
+	_, err := New(manager, "test", nil)
+	Fails(t, err, "at least one toolset")
+	_, err = New(manager, "test", []string{"review", "sesions"})
+	Fails(t, err, `unknown toolset "sesions"`, "delegate, review, runs, sessions")
+
+	s := Must(New(manager, "test", []string{" review "}))(t)
+	Equal(t, len(s.mcp.ListTools()), 3)
+	Contains(t, s.advice, "get_changes")
+	Lacks(t, s.advice, "spawn")
+}
+
+func faultyHandler(context.Context, struct{}, *call) (string, error) { panic("a fault of ours") }
+
+func TestPanicIsLoggedAndTheServerLives(t *testing.T) {
+	s := newServer(t)
+	s.mcp.AddTools(newTool("faulty", "", blocks(s.Server, faultyHandler)))
+
+	answer := s.call("faulty", `{}`)
+	Equal(t, answer.Error.Message, "panic recovered in faulty tool handler: a fault of ours")
+	Contains(t, s.log.String(), "level=DEBUG", "recovered from a panic", "tool=faulty", "mcpserver.faultyHandler")
+	Equal(t, len(s.blocking), 0)
+	Equal(t, s.call("sessions", `{}`).text(), `{"count":0,"sessions":[]}`)
+}
+
+func TestBlockingCallsAreLimited(t *testing.T) {
+	s := newServer(t)
+	entered := make(chan struct{})
+	release := make(chan struct{})
+	slow := blocks(s.Server, func(context.Context, struct{}, *call) (string, error) {
+		entered <- struct{}{}
+		<-release
+		return "done", nil
+	})
+	s.mcp.AddTools(newTool("slow", "", slow))
+	var open sync.WaitGroup
+	for range maxBlocking {
+		open.Go(func() { Equal(t, s.call("slow", `{}`).text(), "done") })
+		<-entered
+	}
+	Contains(t, s.call("wait", `{"sessionIds":["s"]}`).text(), "90 blocking calls are open")
+	Equal(t, s.call("sessions", `{}`).Result.IsError, false)
+
+	close(release)
+	open.Wait()
+	Lacks(t, s.call("wait", `{"sessionIds":["s"]}`).text(), "blocking calls")
+}
+
+func TestCancelledCallDoesNotReachItsHandler(t *testing.T) {
+	s := newServer(t)
+	s.mcp.AddTools(newTool("faulty", "", faultyHandler))
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	Equal(t, s.send(ctx, `{"name":"faulty"}`).text(), "Error: context canceled")
+}
