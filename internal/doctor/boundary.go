@@ -26,7 +26,7 @@ type Verdict struct {
 func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Verdict, error) {
 	var verdicts []Verdict
 	for _, mode := range []policy.Mode{policy.ReadOnly, policy.Staged, policy.ReadWrite} {
-		if _, err := described.Policy.Choose(mode, nil); err != nil {
+		if !allows(described.Policy, mode) {
 			break
 		}
 		more, err := tryMode(ctx, h, described, mode)
@@ -40,6 +40,11 @@ func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Ver
 		verdicts = append(verdicts, more...)
 	}
 	return verdicts, nil
+}
+
+func allows(p policy.Policy, mode policy.Mode) bool {
+	_, err := p.Choose(mode, nil)
+	return err == nil
 }
 
 func tryMode(ctx context.Context, h *host.Host, described box.Config, mode policy.Mode) (verdicts []Verdict, err error) {
