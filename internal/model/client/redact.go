@@ -55,7 +55,9 @@ func (c *Client) explain(fault *format.Fault) error {
 	if len(what) > 1000 {
 		what = text.Head(what, 700) + " … " + text.Tail(what, 250)
 	}
-	return fmt.Errorf("the model endpoint %s://%s%s %s", parsed.Scheme, parsed.Host, parsed.Path, text.Line(what, 1000))
+	// Some gateways take the key as a part of the path.
+	path := c.Redact(parsed.Path)
+	return fmt.Errorf("the model endpoint %s://%s%s %s", parsed.Scheme, parsed.Host, path, text.Line(what, 1000))
 }
 
 // reason describes a fault for the diagnostic log, which users pass on. It ends where the fault starts to quote
