@@ -21,7 +21,7 @@ var findShell = sync.OnceValues(func() (string, error) {
 			return path, nil
 		}
 	}
-	return "", errors.New("this sandbox's image has no shell; use read_file, list_dir, find_files and grep")
+	return "", wire.ErrNoShell
 })
 
 func (s *server) shell(ctx context.Context, r wire.Shell) (wire.Reply, error) {

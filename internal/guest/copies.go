@@ -17,6 +17,29 @@ type copies struct {
 	mu sync.Mutex
 	// sent is each tree as it arrived, and surveyed as the host last asked about it. No stamps are changed once they are here.
 	sent, surveyed map[wire.Path]stamps
+	// layers holds the trees that are overlays instead.
+	layers map[wire.Path]*layer
+}
+
+func (c *copies) track(r wire.Track) error {
+	tracked, err := newLayer(r)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.layers == nil {
+		c.layers = map[wire.Path]*layer{}
+	}
+	c.layers[r.Root] = tracked
+	return nil
+}
+
+// layerAt returns nil for a tree that is not a tracked overlay.
+func (c *copies) layerAt(root wire.Path) *layer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.layers[root]
 }
 
 func (c *copies) remember(root wire.Path) {
@@ -40,6 +63,10 @@ func (s stamps) differ(entry wire.Entry) bool {
 // changed visits what differs from the last call, or with all from what was sent.
 func (c *copies) changed(s *surveyor, all bool, visit func(wire.Entry)) {
 	root := wire.Path(s.root)
+	if tracked := c.layerAt(root); tracked != nil {
+		tracked.changed(s, all, visit)
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	before, known := c.surveyed[root]
@@ -65,14 +92,18 @@ func (c *copies) changed(s *surveyor, all bool, visit func(wire.Entry)) {
 }
 
 // measure adds up the changed files here, so that their number has no limit.
-func (c *copies) measure(root wire.Path) (total int64) {
+func (c *copies) measure(root wire.Path) (reply wire.Reply) {
+	if tracked := c.layerAt(root); tracked != nil {
+		reply.Size, reply.Quiet = tracked.measure()
+		return reply
+	}
 	c.mu.Lock()
 	sent := c.sent[root]
 	c.mu.Unlock()
 	newSurveyor(root).walk(".", func(entry wire.Entry) {
 		if sent.differ(entry) {
-			total += max(entry.Size, wire.BlockSize)
+			reply.Size += max(entry.Size, wire.BlockSize)
 		}
 	})
-	return total
+	return reply
 }

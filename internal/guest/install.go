@@ -36,9 +36,28 @@ func install(uid, gid string, caches []string) error {
 			}
 		}
 	}
+	if err := addVolumeDirs(uid, gid, len(caches)); err != nil {
+		return err
+	}
 	user := fmt.Sprintf("paddock:x:%s:%s:Paddock delegate:%s:/bin/sh", uid, gid, wire.HomeDir)
 	group := fmt.Sprintf("paddock:x:%s:", gid)
 	return errors.Join(addAccount("/etc/passwd", uid, user), addAccount("/etc/group", gid, group))
+}
+
+// addVolumeDirs makes the directories from which new volumes take their first content, and their owner.
+func addVolumeDirs(uid, gid string, caches int) error {
+	for i := range wire.Volumes + caches {
+		dir := wire.LayerDir(i)
+		err := errors.Join(
+			os.MkdirAll(filepath.Join(dir, wire.LayerUpper), 0o755),
+			os.MkdirAll(filepath.Join(dir, wire.LayerWork), 0o755),
+			addCommonParts(dir),
+		)
+		if err != nil {
+			return err
+		}
+	}
+	return errors.Join(giveAway(filepath.Dir(wire.LayerDir(0)), uid, gid), giveAway(wire.VolumeDir, uid, gid))
 }
 
 // giveAway makes a cache the caller's, and lets it through the directories above.

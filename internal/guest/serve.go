@@ -124,7 +124,14 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 	case r.Survey != nil:
 		return wire.Reply{}, s.copies.survey(*r.Survey, out)
 	case r.Measure != nil:
-		return wire.Reply{Size: s.copies.measure(r.Measure.Root)}, nil
+		return s.copies.measure(r.Measure.Root), nil
+	case r.Update != nil:
+		return wire.Reply{}, receive(in, r.Update.Gzip, func(archive io.Reader) error { return updateMirror(*r.Update, archive) })
+	case r.Track != nil:
+		return wire.Reply{}, s.copies.track(*r.Track)
+	case r.Peek != nil:
+		content, err := peek(*r.Peek)
+		return wire.Reply{Text: content}, err
 	case r.Fetch != nil:
 		return wire.Reply{}, fetch(*r.Fetch, out)
 	case r.Strays != nil:
@@ -149,6 +156,9 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 }
 
 func (s *server) hello(h wire.Hello) error {
+	if h.Helper {
+		return nil
+	}
 	errLimit := limit(h)
 	if h.Scratch {
 		return errors.Join(errLimit, s.prepareScratch(h.User))

@@ -4,6 +4,7 @@ package guest
 
 import (
 	"archive/tar"
+	"bufio"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -15,28 +16,29 @@ import (
 )
 
 func (c *copies) unpack(r wire.Unpack, in io.Reader) error {
+	err := receive(in, r.Gzip, func(archive io.Reader) error { return extractAll(string(r.Root), archive) })
+	if err == nil && r.Remember {
+		c.remember(r.Root)
+	}
+	return err
+}
+
+// receive gives use the archive that follows a request.
+func receive(in io.Reader, compressed bool, use func(archive io.Reader) error) error {
 	content, feed := io.Pipe()
 	go func() {
 		feed.CloseWithError(wire.ReceiveInput(feed, in))
 		_, _ = io.Copy(io.Discard, in)
 	}()
 	defer content.Close()
-	root := string(r.Root)
-	archive := io.Reader(content)
-	if r.Gzip {
-		unzipped, err := gzip.NewReader(content)
-		if err != nil {
-			return err
-		}
-		archive = unzipped
+	if !compressed {
+		return use(bufio.NewReaderSize(content, 64<<10))
 	}
-	if err := extractAll(root, archive); err != nil {
+	unzipped, err := gzip.NewReader(content)
+	if err != nil {
 		return err
 	}
-	if r.Remember {
-		c.remember(r.Root)
-	}
-	return nil
+	return use(unzipped)
 }
 
 func extract(root string, header *tar.Header, content io.Reader) error {

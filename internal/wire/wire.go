@@ -5,7 +5,10 @@
 // The host cancels a call by closing its half of the stream.
 package wire
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // Where Paddock keeps its own files in a container.
 const (
@@ -56,6 +59,9 @@ type Request struct {
 	Measure *Measure `json:",omitempty"`
 	Fetch   *Fetch   `json:",omitempty"`
 	Unpack  *Unpack  `json:",omitempty"`
+	Update  *Update  `json:",omitempty"`
+	Track   *Track   `json:",omitempty"`
+	Peek    *Peek    `json:",omitempty"`
 	KillAll *KillAll `json:",omitempty"`
 	Strays  *Strays  `json:",omitempty"`
 	Page    *Page    `json:",omitempty"`
@@ -71,6 +77,8 @@ type Hello struct {
 	// Its guest is root, and runs all else as User: "name", "uid" or "uid:gid".
 	Scratch bool
 	User    string
+	// Helper is set for a container that only serves Paddock's own calls. It needs no preparation.
+	Helper bool
 	// Git is what git in the sandbox takes over from the user's.
 	Git GitSettings
 }
@@ -117,12 +125,17 @@ type Strays struct{ Kill bool }
 // Page replies with the text at a URL, which it gets through the proxy.
 type Page struct{ URL string }
 
+// ErrNoShell is the one Error of a Reply that the host tells from others.
+var ErrNoShell = errors.New("this sandbox's image has no shell; use read_file, list_dir, find_files and grep")
+
 // Reply ends a call.
 type Reply struct {
 	Error string `json:",omitempty"`
 	Text  string `json:"-"`
 	Exit  Exit   `json:",omitzero"`
 	Size  int64  `json:",omitempty"`
+	// Quiet answers a Measure of a tracked overlay: nothing has changed since the last Survey of what has.
+	Quiet bool `json:",omitempty"`
 }
 
 // Exit says how a command ended.

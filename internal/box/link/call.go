@@ -70,6 +70,8 @@ func (l *Link) Call(ctx context.Context, x Exchange) (wire.Reply, error) {
 	case err != nil:
 		l.HangUp()
 		return wire.Reply{}, ErrLost
+	case reply.Error == wire.ErrNoShell.Error():
+		return reply, wire.ErrNoShell
 	case reply.Error != "":
 		return reply, errors.New(text.Clip(reply.Error, wire.MaxText))
 	}
@@ -105,14 +107,30 @@ func (l *Link) Stream(ctx context.Context, request wire.Request, read func(io.Re
 // Unpack has the guest extract the archive that write makes.
 func (l *Link) Unpack(ctx context.Context, where wire.Unpack, write func(*tar.Writer) error) error {
 	where.Gzip = l.remote
+	return l.sendArchive(ctx, wire.Request{Unpack: &where}, write)
+}
+
+// Update has the guest change a mirror by the archive that write makes.
+func (l *Link) Update(ctx context.Context, update wire.Update, write func(*tar.Writer) error) error {
+	update.Gzip = l.remote
+	return l.sendArchive(ctx, wire.Request{Update: &update}, write)
+}
+
+// Peek returns the content of a small file in the container.
+func (l *Link) Peek(ctx context.Context, file string) (string, error) {
+	reply, err := l.Ask(ctx, wire.Request{Peek: &wire.Peek{Path: wire.Path(file)}})
+	return reply.Text, err
+}
+
+func (l *Link) sendArchive(ctx context.Context, request wire.Request, write func(*tar.Writer) error) error {
 	input, feed := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
-		err := writeArchive(feed, where.Gzip, write)
+		err := writeArchive(feed, l.remote, write)
 		feed.CloseWithError(err)
 		written <- err
 	}()
-	_, err := l.Call(ctx, Exchange{Request: wire.Request{Unpack: &where}, Stdin: input})
+	_, err := l.Call(ctx, Exchange{Request: request, Stdin: input})
 	_ = input.Close()
 	if writeErr := <-written; writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
 		return writeErr
