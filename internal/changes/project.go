@@ -8,21 +8,26 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/repo"
 )
 
 // A project is the user's real tree. It is reached only through os.Root, and never through a symlink.
-type project struct{ *os.Root }
+type project struct {
+	*os.Root
+	perms repo.Perms
+}
 
 func openProject(state *State) (project, error) {
 	root, err := os.OpenRoot(string(state.Project))
 	if err != nil {
 		return project{}, fmt.Errorf("the project of these changes: %w; put it back at that path", err)
 	}
-	return project{root}, nil
+	return project{Root: root, perms: repo.PermsIn(root.Name(), runtime.GOOS)}, nil
 }
 
 // look returns what stands at a path, or nil. If a parent is not a directory, it names that as the blocker.
@@ -68,7 +73,7 @@ func (p project) keep(l Layer, file string, info fs.FileInfo) (Version, error) {
 	}
 	defer content.Close()
 	mode := patch.Regular
-	if info.Mode()&0o100 != 0 {
+	if p.perms(path.Dir(file), info)&0o100 != 0 {
 		mode = patch.Executable
 	}
 	return l.Store(mode, io.LimitReader(content, MaxFile))

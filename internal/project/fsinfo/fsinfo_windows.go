@@ -2,6 +2,7 @@ package fsinfo
 
 import (
 	"io/fs"
+	"os"
 	"syscall"
 	"time"
 )
@@ -21,3 +22,6 @@ func Born(_ string, info fs.FileInfo) time.Time {
 
 // Inode returns a file's number on its file system, or 0 where there is none.
 func Inode(fs.FileInfo) uint64 { return 0 }
+
+// OpenDir opens a directory.
+func OpenDir(path string) (*os.File, error) { return os.Open(path) }

@@ -74,6 +74,12 @@ func (i *Index) Has(file string) bool {
 	return strings.HasSuffix(before, "/") && strings.HasPrefix(file, before)
 }
 
+// Executable reports whether git has a file as one. Where a file system has no such bit, only git knows.
+func (i *Index) Executable(file string) bool {
+	at, found := i.search(file)
+	return found && i.entries[at].mode == 0o100755
+}
+
 func (i *Index) search(file string) (int, bool) {
 	return slices.BinarySearchFunc(i.entries, file, func(e entry, file string) int { return strings.Compare(e.path, file) })
 }
