@@ -24,6 +24,9 @@ func (r *Recorder) base(tree project, touch Touch) (_ Version, conflict bool, _ 
 		return touch.Original, false, nil
 	}
 	file := string(touch.Path)
+	if touch.FetchOriginal != nil {
+		return r.original(tree, touch)
+	}
 	info, _, err := tree.look(file)
 	if err != nil {
 		return Version{}, true, nil //nolint:nilerr // What cannot be looked at cannot be merged.
@@ -44,6 +47,21 @@ func (r *Recorder) base(tree project, touch Touch) (_ Version, conflict bool, _ 
 		return Version{}, true, nil
 	}
 	return current, false, nil
+}
+
+// original stores the very version that a mirror was sent. Mostly the project still has it, which spares the transfer.
+func (r *Recorder) original(tree project, touch Touch) (_ Version, conflict bool, _ error) {
+	file := string(touch.Path)
+	if info, _, err := tree.look(file); err == nil {
+		if current, err := tree.keep(r.layer, file, info); err == nil && current == touch.Original {
+			return current, false, nil
+		}
+	}
+	fetched, err := touch.FetchOriginal()
+	if errors.Is(err, ErrNoOriginal) {
+		return Version{}, true, nil
+	}
+	return fetched, false, err
 }
 
 // unchanged reports whether a path is as it was at a time, when the project had that listing.

@@ -2,6 +2,7 @@ package changes
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -32,7 +33,12 @@ type Touch struct {
 	New bool
 	// Original is the version that the view had of the project's file, if that is known. Its content is not stored.
 	Original Version
+	// FetchOriginal, if set, stores that content, or returns ErrNoOriginal.
+	FetchOriginal func() (Version, error)
 }
+
+// ErrNoOriginal means that the version which a view had of a file cannot be stored.
+var ErrNoOriginal = errors.New("the original cannot be had")
 
 // Observation is what has happened in a sandbox since the last one.
 type Observation struct {

@@ -15,7 +15,7 @@ import (
 type State struct {
 	Format  int       `json:"format"`
 	Project wire.Path `json:"project"`
-	// Staging is how the latest container got the layer: "overlay" or "copy".
+	// Staging is how the latest container got the layer: "overlay", "mirror" or "copy".
 	Staging   string           `json:"staging,omitempty"`
 	Protect   []policy.Pattern `json:"protect,omitempty"`
 	Unprotect []policy.Pattern `json:"unprotect,omitempty"`
