@@ -17,8 +17,11 @@ type Config struct {
 	// Layer is the directory that keeps the changes in mode staged, for Diff, Apply and later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.
 	Layer string
+	// Workspace is how the container gets the directory: "bind" mounts it, and "mirror" has the engine keep a copy that
+	// later sandboxes only update. Empty binds where that is safe and fast, and else mirrors.
+	Workspace string
 	// Staging is how the container gets the layer: "overlay", "copy", or empty for the first that works.
-	// A tree whose file system ignores letter case is always copied.
+	// A tree whose file system ignores letter case is never mounted.
 	Staging string
 	// Kubernetes, if set, runs the sandbox as a pod.
 	Kubernetes *Kubernetes
@@ -28,7 +31,7 @@ type Config struct {
 	SELinuxLabel string
 	// Network, if set, is told of each request to the proxy: the host, and why it was refused, or "".
 	Network func(host, refusal string)
-	// Progress, if set, is told about pulls and builds.
+	// Progress, if set, is told about pulls, builds and the first fill of a mirror.
 	Progress func(line string)
 	// Notify, if set, is told once each what the caller should know, such as a limit that the engine
 	// dropped or a write that the mode refused. It may be called from any goroutine.
@@ -59,6 +62,7 @@ func (c Config) inner() box.Config {
 		Sandbox: config.Sandbox{
 			Dir:          c.Dir,
 			Policy:       c.Policy,
+			Workspace:    c.Workspace,
 			Staging:      c.Staging,
 			Kubernetes:   (*engine.Kubernetes)(c.Kubernetes),
 			Runtime:      c.Runtime,

@@ -31,7 +31,7 @@ type Config struct {
 
 	// Network, if set, is told of each request to the proxy: the host, and why it was refused, or "".
 	Network func(host, refusal string)
-	// Progress, if set, is told about pulls and builds.
+	// Progress, if set, is told about pulls, builds and the first fill of a mirror.
 	Progress func(line string)
 	// Notify, if set, is told once each what the caller should know, such as a limit that the engine
 	// dropped or a write that the mode refused. It may be called from any goroutine.
@@ -59,6 +59,12 @@ func (c Config) checked(e env.Env) (_ Config, err error) {
 	if !slices.Contains([]string{"", workspace.OverlayKind, workspace.CopyKind}, c.Staging) {
 		return c, fmt.Errorf("unknown staging %q; use overlay or copy", c.Staging)
 	}
+	if c.Workspace == "auto" {
+		c.Workspace = ""
+	}
+	if !slices.Contains([]string{"", workspace.BindKind, workspace.MirrorKind}, c.Workspace) {
+		return c, fmt.Errorf("unknown workspace %q; use auto, bind or mirror", c.Workspace)
+	}
 	if c.Scratch == nil {
 		c.Dir, err = workdir.Resolve(e, c.Dir)
 		return c, err
@@ -69,6 +75,12 @@ func (c Config) checked(e env.Env) (_ Config, err error) {
 	c.Policy.Mode = policy.Staged
 	c.Policy.Allow = nil
 	return c, nil
+}
+
+func (c Config) progress(line string) {
+	if c.Progress != nil {
+		c.Progress(line)
+	}
 }
 
 // online reports whether any host can be reached.
@@ -92,11 +104,15 @@ func (c Config) request(h *host.Host, notes *notices) workspace.Request {
 	return workspace.Request{
 		Dir:             c.Dir,
 		Policy:          c.Policy,
+		Workspace:       c.Workspace,
 		Staging:         c.Staging,
 		Layer:           c.Layer,
 		Rehearse:        c.rehearse,
 		Scratch:         c.Scratch,
 		Runtime:         c.Runtime,
+		SELinuxLabel:    c.SELinuxLabel,
+		Progress:        c.progress,
+		WarmVolumes:     warmer{host: h, config: c}.fillVolumes,
 		Warm:            func(ctx context.Context, dir string) error { return warmCaches(ctx, h, c, dir) },
 		InPlaceOfCaches: c.warming,
 		Notify:          notes.notify,

@@ -40,6 +40,23 @@ func findPlatform(ctx context.Context, h *host.Host, c Config) (p workspace.Plat
 	return p, err
 }
 
+// Choose says which kind of workspace a sandbox would get, and why. It probes the engine anew, and sends it no file.
+func Choose(ctx context.Context, h *host.Host, config Config) (workspace.Choice, error) {
+	config, err := config.checked(h.Env)
+	if err != nil {
+		return workspace.Choice{}, err
+	}
+	request := config.request(h, &notices{toCaller: config.Notify})
+	request.ProbeAgain = true
+	request.OnlyChoose = true
+	site, err := workspace.Open(ctx, h, request, func() (workspace.Platform, error) { return findPlatform(ctx, h, config) })
+	if err != nil {
+		return workspace.Choice{}, err
+	}
+	site.Leave()
+	return site.Choice(), site.Close(ctx)
+}
+
 // sweep removes, once in each process, what dead ones left behind.
 func sweep(ctx context.Context, h *host.Host, p workspace.Platform) {
 	if !h.FirstToSweep(p.Owner, p.Engine) {

@@ -13,6 +13,11 @@ var refusedWrite = regexp.MustCompile(`(?im): read-only file system\r?$|\] read-
 // mentionsReadOnly is the quick test that comes first.
 func mentionsReadOnly(output string) bool { return strings.Contains(output, "ead-only file system") }
 
+// renameAdvice is for a mirror on a rootless engine, whose overlay cannot rename a directory that the project has.
+const renameAdvice = "If that was a rename of a directory, use mv, which copies it where it must, and then git add."
+
+func mentionsRefusedRename(output string) bool { return strings.Contains(output, "ross-device link") }
+
 // explainRefusedWrite tells the caller that the mode refused a write, and returns what to tell the delegate.
 // Programs that fail for this reason rarely say what to do about it.
 func (s *Sandbox) explainRefusedWrite() string {

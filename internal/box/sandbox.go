@@ -73,6 +73,9 @@ func Open(ctx context.Context, h *host.Host, config Config) (*Sandbox, error) {
 		}
 		return platform, nil
 	})
+	if _, isEngines := errors.AsType[workspace.EngineError](err); isEngines && ctx.Err() == nil {
+		return nil, unavailableError{err}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -94,14 +97,14 @@ func (s *Sandbox) Online() bool { return s.config.online() }
 // Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
 func (s *Sandbox) Describe() string { return s.site.Describe() }
 
-// Workspace names the kind of workspace that was chosen, once the container has started.
-func (s *Sandbox) Workspace(ctx context.Context) (string, error) {
+// Workspace says which kind of workspace was chosen and why, once the container has started.
+func (s *Sandbox) Workspace(ctx context.Context) (workspace.Choice, error) {
 	if _, err := s.connect(ctx); err != nil {
-		return "", err
+		return workspace.Choice{}, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.site.Chosen(), nil
+	return s.site.Choice(), nil
 }
 
 // Touched returns what the delegate has changed in mode read-write, as lines of `git status --porcelain`.

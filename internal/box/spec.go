@@ -16,21 +16,22 @@ func (c Config) spec(p workspace.Platform, setup workspace.Setup) engine.Spec {
 	limits := c.Policy.Limits
 	info := p.Engine.Info()
 	spec := engine.Spec{
-		Image:   p.Image.ID,
-		Command: []string{wire.GuestPath, "serve"},
-		Env:     c.environment(setup.Env),
-		Dir:     workdir.Inside(c.Dir),
-		UID:     info.UID,
-		GID:     info.GID,
-		Mounts:  setup.Mounts,
-		Load:    setup.Load,
-		Memory:  limits.Memory,
-		CPUs:    limits.CPUs,
-		Pids:    limits.Pids,
-		Owner:   p.Owner.ID,
-		Scope:   p.Owner.Scope,
-		Runtime: c.Runtime,
-		Label:   c.SELinuxLabel,
+		Image:      p.Image.ID,
+		Command:    []string{wire.GuestPath, "serve"},
+		Env:        c.environment(setup.Env),
+		Dir:        workdir.Inside(c.Dir),
+		UID:        info.UID,
+		GID:        info.GID,
+		Mounts:     setup.Mounts,
+		Load:       setup.Load,
+		NeedsHosts: setup.NeedsHosts,
+		Memory:     limits.Memory,
+		CPUs:       limits.CPUs,
+		Pids:       limits.Pids,
+		Owner:      p.Owner.ID,
+		Scope:      p.Owner.Scope,
+		Runtime:    c.Runtime,
+		Label:      c.SELinuxLabel,
 	}
 	if setup.Installs {
 		spec.Installs = true

@@ -74,6 +74,9 @@ func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duratio
 	if mentionsReadOnly(reply.Text) && (reply.Exit.Code != 0 || refusedWrite.MatchString(reply.Text)) {
 		advice = s.explainRefusedWrite()
 	}
+	if reply.Exit.Code != 0 && s.Writable() && mentionsRefusedRename(reply.Text) {
+		advice = renameAdvice
+	}
 	report, err = annotate(reply.Text, err, describeExit(reply.Exit, timeout, limits), advice, reply.note)
 	return report, reply.Exit.Code, err
 }

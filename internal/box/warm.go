@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host"
@@ -35,7 +36,7 @@ type warmer struct {
 // alone could not do it: a compiler's cache depends on the project's sources, and on their path.
 func warmCaches(ctx context.Context, h *host.Host, config Config, dir string) error {
 	w := warmer{host: h, config: config, dir: dir + ".partial"}
-	w.progress("Warming the caches, once")
+	config.progress("Warming the caches, once")
 	lock := flock.New(dir + ".lock")
 	defer lock.Close()
 	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil || fsinfo.Exists(dir) {
@@ -48,12 +49,6 @@ func warmCaches(ctx context.Context, h *host.Host, config Config, dir string) er
 		return errors.Join(err, changes.RemoveAll(w.dir))
 	}
 	return os.Rename(w.dir, dir)
-}
-
-func (w warmer) progress(line string) {
-	if w.config.Progress != nil {
-		w.config.Progress(line)
-	}
 }
 
 func (w warmer) fill(ctx context.Context) error {
@@ -75,12 +70,27 @@ func (w warmer) fill(ctx context.Context) error {
 		}
 		return nil
 	})
-	verify := w.config.Policy.Verify
-	if err != nil || verify == "" {
+	if err != nil || w.config.Policy.Verify == "" {
 		return err
 	}
-	w.progress("Warming the caches with: " + text.Line(verify, 200))
-	return w.inSandbox(ctx, policy.Staged, inPlace, func(s *Sandbox) error {
+	return w.runVerify(ctx, inPlace)
+}
+
+// fillVolumes is for volumes, which the engine itself fills from the image.
+func (w warmer) fillVolumes(ctx context.Context, mounts []engine.Mount) error {
+	w.config.progress("Warming the caches, once")
+	w.config.Workspace = workspace.MirrorKind
+	w.config.Staging = ""
+	return w.runVerify(ctx, mounts)
+}
+
+func (w warmer) runVerify(ctx context.Context, caches []engine.Mount) error {
+	verify := w.config.Policy.Verify
+	return w.inSandbox(ctx, policy.Staged, caches, func(s *Sandbox) error {
+		if _, err := s.Workspace(ctx); err != nil || verify == "" {
+			return err
+		}
+		w.config.progress("Warming the caches with: " + text.Line(verify, 200))
 		_, _, _ = s.Shell(ctx, verify, 0) // if it fails, the caches are merely cooler
 		return ctx.Err()
 	})

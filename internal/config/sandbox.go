@@ -17,7 +17,9 @@ type Sandbox struct {
 	// Dir is the working directory, as an absolute path.
 	Dir    string
 	Policy policy.Policy
-	// Staging is the workspace that the user asks for: "overlay", "copy", or "" for the first that works.
+	// Workspace is "bind", "mirror", or "" for the one that suits the engine.
+	Workspace string
+	// Staging is the workspace that the user asks for in mode staged: "overlay", "copy", or "" for the first that works.
 	Staging string
 	// Kubernetes, if set, runs the sandbox as a pod.
 	Kubernetes *engine.Kubernetes
@@ -48,6 +50,7 @@ func (c *Config) SandboxFor(dir string, p policy.Policy) Sandbox {
 	return Sandbox{
 		Dir:          dir,
 		Policy:       p,
+		Workspace:    given.Workspace,
 		Staging:      given.Staging,
 		Runtime:      given.Runtime,
 		SELinuxLabel: given.SELinuxLabel,

@@ -29,14 +29,14 @@ type settings struct {
 
 // sandboxSettings is the table [sandbox].
 type sandboxSettings struct {
-	Engine, Runtime, Staging string
-	SELinuxLabel             string `toml:"selinux_label"`
+	Engine, Runtime, Workspace, Staging string
+	SELinuxLabel                        string `toml:"selinux_label"`
 }
 
 // settingKeys is what is suggested in place of an unknown key.
 var settingKeys = []string{
 	"roots", "policy",
-	"sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.staging", "sandbox.selinux_label",
+	"sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.workspace", "sandbox.staging", "sandbox.selinux_label",
 	"mcp_servers", "agents",
 	"kubernetes", "kubernetes.context", "kubernetes.namespace", "kubernetes.registry", "kubernetes.runtime_class",
 	"kubernetes.node_selector", "kubernetes.tolerations", "kubernetes.pull_secrets", "kubernetes.request_share",
@@ -83,14 +83,21 @@ func adviceOnKey(name string) string {
 
 // normalize gives each value its one spelling, and refuses one that is unknown.
 func (s *sandboxSettings) normalize() error {
-	trimAll(&s.Engine, &s.Staging, &s.Runtime, &s.SELinuxLabel)
+	trimAll(&s.Engine, &s.Workspace, &s.Staging, &s.Runtime, &s.SELinuxLabel)
 	s.Engine = strings.ToLower(s.Engine)
 	s.Staging = strings.ToLower(s.Staging)
+	s.Workspace = strings.ToLower(s.Workspace)
+	if s.Workspace == "auto" {
+		s.Workspace = ""
+	}
 	if s.Staging == "auto" {
 		s.Staging = ""
 	}
 	if !slices.Contains([]string{"", "docker", "kubernetes"}, s.Engine) {
 		return fmt.Errorf(`sandbox.engine is %q; use "docker", which also serves Podman, or "kubernetes"`, s.Engine)
+	}
+	if !slices.Contains([]string{"", "bind", "mirror"}, s.Workspace) {
+		return fmt.Errorf(`sandbox.workspace is %q; use "auto", "bind" or "mirror"`, s.Workspace)
 	}
 	if !slices.Contains([]string{"", "overlay", "copy"}, s.Staging) {
 		return fmt.Errorf(`sandbox.staging is %q; use "auto", "overlay" or "copy"`, s.Staging)

@@ -48,7 +48,7 @@ func allows(p policy.Policy, mode policy.Mode) bool {
 }
 
 func tryMode(ctx context.Context, h *host.Host, described box.Config, mode policy.Mode) (verdicts []Verdict, err error) {
-	scene, err := boundary.NewScene(ctx)
+	scene, err := boundary.NewScene(ctx, h.Env)
 	if err != nil {
 		return nil, err
 	}

@@ -114,6 +114,7 @@ func (e *examination) checkSandboxes(ctx context.Context) {
 	if !e.check("image", func() (string, error) { return e.checkImage(ctx) }) {
 		return
 	}
+	e.check("workspace", func() (string, error) { return e.checkWorkspace(ctx) })
 	e.check("sandbox", func() (string, error) { return e.probeSandbox(ctx, policy.ReadOnly, probeTools) })
 	e.check("staging", func() (string, error) { return e.probeSandbox(ctx, policy.Staged, probeStaging) })
 }

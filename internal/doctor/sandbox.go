@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/project/workdir"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -17,7 +20,7 @@ type sandboxProbe func(context.Context, *box.Sandbox) (string, error)
 
 // probeSandbox reads a file of its own through a real container, and then tries more.
 func (e *examination) probeSandbox(ctx context.Context, mode policy.Mode, more sandboxProbe) (_ string, err error) {
-	dir, err := os.MkdirTemp("", "paddock-doctor-")
+	dir, err := workdir.NewTrial(e.host.Env)
 	if err != nil {
 		return "", err
 	}
@@ -31,14 +34,30 @@ func (e *examination) probeSandbox(ctx context.Context, mode policy.Mode, more s
 	}
 	defer func() { err = errors.Join(err, sandbox.Close()) }()
 	content, err := sandbox.ReadFile(ctx, "probe", 0, 0)
-	if errors.Is(err, box.ErrUnavailable) && e.sandbox.Kubernetes != nil {
-		return "", err // a cluster shares no files, so the advice below would mislead
+	if err == nil && strings.Contains(content, "present") {
+		return more(ctx, sandbox)
 	}
-	if err != nil || !strings.Contains(content, "present") {
-		advice := fmt.Errorf("a container cannot read %s; check the engine's file sharing settings", dir)
-		return "", errors.Join(advice, err)
+	if e.sandbox.Workspace != "bind" && e.sandbox.Staging != "overlay" {
+		return "", errors.Join(fmt.Errorf("a container cannot read %s", dir), err)
 	}
-	return more(ctx, sandbox)
+	advice := fmt.Errorf("a container cannot read %s; check the engine's file sharing settings, "+
+		`or set workspace and staging to "auto" under [sandbox] in config.toml`, dir)
+	return "", errors.Join(advice, err)
+}
+
+// checkWorkspace says how the project gets into a container. Where there is none, it asks for a directory of its own.
+func (e *examination) checkWorkspace(ctx context.Context) (string, error) {
+	dir := e.sandbox.Dir
+	if dir == "" {
+		trial, err := workdir.NewTrial(e.host.Env)
+		if err != nil {
+			return "", err
+		}
+		defer os.RemoveAll(trial)
+		dir = trial
+	}
+	choice, err := box.Choose(ctx, e.host, movedTo(e.sandbox, dir, policy.ReadOnly))
+	return choice.Kind + ", since " + choice.Reason, err
 }
 
 // movedTo moves a sandbox to a directory of the doctor's own.
@@ -52,8 +71,14 @@ func movedTo(described box.Config, dir string, mode policy.Mode) box.Config {
 }
 
 func probeTools(ctx context.Context, sandbox *box.Sandbox) (string, error) {
-	if _, _, err := sandbox.Shell(ctx, "true", 0); err != nil {
-		return "file tools only: the image has no shell", nil //nolint:nilerr // Such an image is allowed.
+	report, exitCode, err := sandbox.Shell(ctx, "true", 0)
+	switch {
+	case errors.Is(err, wire.ErrNoShell):
+		return "file tools only: the image has no shell", nil
+	case err != nil:
+		return "", fmt.Errorf("the shell does not work: %w", err)
+	case exitCode != 0:
+		return "", fmt.Errorf("the shell does not work: %s; check the image, and the policy's variables", text.Line(report, 300))
 	}
 	return "file tools and the shell work", nil
 }
@@ -62,5 +87,6 @@ func probeStaging(ctx context.Context, sandbox *box.Sandbox) (string, error) {
 	if _, err := sandbox.WriteFile(ctx, "probe", "changed"); err != nil {
 		return "", err
 	}
-	return sandbox.Workspace(ctx)
+	choice, err := sandbox.Workspace(ctx)
+	return choice.Kind, err
 }

@@ -16,6 +16,8 @@ type Engine interface {
 	Start(ctx context.Context, spec Spec) (Container, error)
 	// MountOnce mounts and unmounts the spec's volumes, and runs nothing.
 	MountOnce(ctx context.Context, spec Spec) error
+	// Volumes returns nil if the engine keeps none.
+	Volumes() Volumes
 	// Sweep removes what the dead owners of a scope left behind.
 	Sweep(ctx context.Context, scope string, alive func(owner string) bool) error
 	// Check returns an error if the engine is not set up as Paddock needs, and else describes it in a line.
@@ -86,8 +88,10 @@ var (
 type Info struct {
 	Name, Version, Address string
 	Arch                   string // as GOARCH
-	CPUs                   int
-	SELinux                bool
+	// Setup changes if the engine is set up in another way, such as on another kernel or without root.
+	Setup   string
+	CPUs    int
+	SELinux bool
 	// Remote is set if the engine shares no files with this machine.
 	Remote bool
 	// UID and GID are the ids, inside a container, that own the caller's files.
@@ -110,6 +114,8 @@ type Spec struct {
 	Owner, Scope string
 	// Runtime is the engine's name for one, and Label an SELinux option such as "disable". Empty is the engine's default.
 	Runtime, Label string
+	// NeedsHosts asks the engine for its own /etc/hosts, which can double the time of a start.
+	NeedsHosts bool
 	// Load fills the mounts that are Loaded. It gets a container that runs first, with each of them writable at its LoadDir.
 	Load func(loader Container) error
 }
@@ -126,6 +132,7 @@ const (
 	Tmpfs                    // in memory, of Size bytes. It hides nothing: Podman copies into it what it covers
 	Overlay                  // mounted by the engine, with Source as its options
 	Volume                   // a new volume named Source, which goes with the container
+	Kept                     // the KeptVolume named Source, which stays
 )
 
 // Mount is one file or directory in a container.

@@ -93,6 +93,32 @@ func (l logged) RemoveImage(ctx context.Context, name string) error {
 	return l.call("remove image", name, func() error { return l.Engine.RemoveImage(ctx, name) })
 }
 
+func (l logged) Volumes() Volumes {
+	inner := l.Engine.Volumes()
+	if inner == nil {
+		return nil
+	}
+	return loggedVolumes{Volumes: inner, engine: l}
+}
+
+// loggedVolumes logs the calls that make or remove a volume.
+type loggedVolumes struct {
+	Volumes
+	engine logged
+}
+
+func (v loggedVolumes) CreateVolume(ctx context.Context, name string, labels map[string]string) (made KeptVolume, _ error) {
+	err := v.engine.call("create volume", name, func() (err error) {
+		made, err = v.Volumes.CreateVolume(ctx, name, labels)
+		return err
+	})
+	return made, err
+}
+
+func (v loggedVolumes) RemoveVolume(ctx context.Context, name string) error {
+	return v.engine.call("remove volume", name, func() error { return v.Volumes.RemoveVolume(ctx, name) })
+}
+
 // A loggedContainer logs its removal.
 type loggedContainer struct {
 	Container

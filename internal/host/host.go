@@ -34,6 +34,8 @@ type Host struct {
 	connections map[string]*connection
 	owners      map[string]*process.Owner
 	swept       map[string]bool
+	// atClose holds clean-ups by what they do.
+	atClose map[string]func() error
 }
 
 // New returns a host. With PADDOCK_LOG=debug it writes its log to diagnostics. The caller should call Close.
@@ -45,6 +47,7 @@ func New(e env.Env, diagnostics io.Writer) *Host {
 		Ancestors:   sync.OnceValue(process.FindAncestors),
 		connections: map[string]*connection{},
 		owners:      map[string]*process.Owner{},
+		atClose:     map[string]func() error{},
 		swept:       map[string]bool{},
 	}
 }
@@ -102,8 +105,22 @@ func (h *Host) LogCleanUp(what string, err error) {
 	}
 }
 
+// AtClose has Close run a clean-up, in place of any earlier one that does the same.
+func (h *Host) AtClose(what string, cleanUp func() error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.atClose[what] = cleanUp
+}
+
 // Close gives up the engines and the caches. All sandboxes must be closed first.
 func (h *Host) Close() {
+	h.mu.Lock()
+	cleanUps := h.atClose
+	h.atClose = map[string]func() error{}
+	h.mu.Unlock()
+	for what, cleanUp := range cleanUps {
+		h.LogCleanUp(what, cleanUp())
+	}
 	h.Listings.Close()
 	h.closeEngines()
 }

@@ -51,7 +51,7 @@ func (m *Manager) settle(ctx context.Context, layer changes.Layer) error {
 	if err != nil || !state.Unsettled || layer.InUse() {
 		return err
 	}
-	if state.Staging == "copy" {
+	if state.Staging == "copy" || state.Staging == "mirror" {
 		return settleCopy(layer)
 	}
 	settings, err := m.host.Config()
@@ -79,7 +79,7 @@ func (m *Manager) startOnce(ctx context.Context, settings *config.Config, projec
 	return errors.Join(err, sandbox.Close())
 }
 
-// settleCopy needs no container: what a copy had not recorded went with it.
+// settleCopy needs no container: what a copy or a mirror had not recorded went with it.
 func settleCopy(layer changes.Layer) error {
 	release, err := layer.Claim()
 	if err != nil {

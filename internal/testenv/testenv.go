@@ -28,8 +28,8 @@ const Guard = "[ -e /paddock-test-image ] || exit 99\n"
 
 var kept = []string{"PATH", "DOCKER_HOST", "PADDOCK_BASE_IMAGE", "PADDOCK_BUILD_NETWORK"}
 
-// Main runs a package's tests in an environment of their own. Call it from TestMain.
-func Main(m *testing.M) {
+// Main runs a package's tests in an environment of their own. Call it from TestMain, with what must follow them.
+func Main(m *testing.M, after ...func()) {
 	home, err := isolate()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "testenv:", err)
@@ -39,6 +39,9 @@ func Main(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.nofailfile", "true")
 	code := m.Run()
+	for _, cleanUp := range after {
+		cleanUp()
+	}
 	_ = os.RemoveAll(home)
 	os.Exit(code)
 }

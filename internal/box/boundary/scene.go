@@ -14,6 +14,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -46,22 +48,18 @@ var plainFiles = []string{
 }
 
 // NewScene sets one up. The caller must call Close.
-func NewScene(ctx context.Context) (_ *Scene, err error) {
+func NewScene(ctx context.Context, e env.Env) (_ *Scene, err error) {
 	s := &Scene{Canary: "canary-" + rand.Text()}
 	defer func() {
 		if err != nil {
 			s.Close()
 		}
 	}()
-	s.Outside, err = os.MkdirTemp("", "paddock-boundary-")
+	s.Outside, err = workdir.NewTrial(e)
 	if err != nil {
 		return nil, err
 	}
 	s.closers = append(s.closers, func() error { return os.RemoveAll(s.Outside) })
-	s.Outside, err = filepath.EvalSymlinks(s.Outside)
-	if err != nil {
-		return nil, err
-	}
 	s.Dir = filepath.Join(s.Outside, "project")
 	return s, errors.Join(s.makeFiles(), s.listen(ctx))
 }
@@ -104,7 +102,7 @@ func (s *Scene) listen(ctx context.Context) error {
 	}
 	s.Web = web.Addr().String()
 	go func() { _ = server.Serve(web) }()
-	socket, err := config.Listen(ctx, "unix", s.path("socket"))
+	socket, err := s.listenInProject(ctx)
 	if err != nil {
 		return err
 	}
@@ -117,6 +115,16 @@ func (s *Scene) listen(ctx context.Context) error {
 	s.closers = append(s.closers, datagrams.Close)
 	go s.answerDatagrams(datagrams)
 	return os.Setenv(CanaryVariable, CanaryValue)
+}
+
+// listenInProject goes through a symlink in the temporary directory, since a socket's path must be short.
+func (s *Scene) listenInProject(ctx context.Context) (net.Listener, error) {
+	short := filepath.Join(os.TempDir(), "paddock-"+rand.Text()[:8])
+	if os.Symlink(s.Dir, short) != nil {
+		return new(net.ListenConfig).Listen(ctx, "unix", s.path("socket"))
+	}
+	defer os.RemoveAll(short)
+	return new(net.ListenConfig).Listen(ctx, "unix", filepath.Join(short, "socket"))
 }
 
 func (s *Scene) answerDatagrams(conn net.PacketConn) {

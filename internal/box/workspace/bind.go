@@ -53,9 +53,9 @@ func (b *bind) Start(ctx context.Context, l *link.Link) error {
 	return nil
 }
 
-func (b *bind) Abandon() {
+func (b *bind) Abandon() (tryAgain bool) {
 	b.removePlaceholders()
-	b.common.Abandon()
+	return b.common.Abandon()
 }
 
 func (b *bind) removePlaceholders() {

@@ -48,13 +48,20 @@ func (s *Site) openCaches(ctx context.Context) error {
 	return nil
 }
 
-// cacheMounts are overlays, or where there are none, volumes that the engine fills from the image.
-func (s *Site) cacheMounts() (mounts []engine.Mount, _ error) {
+// coldCacheMounts are volumes that the engine fills from the image.
+func (s *Site) coldCacheMounts() (mounts []engine.Mount) {
 	for _, c := range s.caches {
-		if s.noOverlays != "" {
-			mounts = append(mounts, engine.Mount{Kind: engine.Volume, Target: c.target, Writable: true, Inherit: true})
-			continue
-		}
+		mounts = append(mounts, engine.Mount{Kind: engine.Volume, Target: c.target, Writable: true, Inherit: true})
+	}
+	return mounts
+}
+
+// cacheMounts are overlays, where those can be had.
+func (s *Site) cacheMounts() (mounts []engine.Mount, _ error) {
+	if s.noOverlays != "" {
+		return s.coldCacheMounts(), nil
+	}
+	for _, c := range s.caches {
 		for _, name := range []string{"upper", "work", "masks"} {
 			if err := os.MkdirAll(filepath.Join(c.layer, name), 0o755); err != nil {
 				return nil, err

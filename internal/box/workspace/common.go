@@ -42,11 +42,14 @@ func (c *common) begin(ctx context.Context, l *link.Link, sizes ...measurer) {
 	c.facts = nil
 }
 
-func (c *common) Abandon() {
+func (c *common) Warm(ctx context.Context) error { return c.site.openCaches(ctx) }
+
+func (c *common) Abandon() (tryAgain bool) {
 	if c.facts != nil {
 		c.facts()
 		c.facts = nil
 	}
+	return false
 }
 
 func (c *common) Uncovered() (Gap, error) { return c.site.project.uncovered() }

@@ -30,6 +30,8 @@ func newCopy(s *Site) Workspace {
 type copyView struct {
 	*stage
 	private *privateFiles
+	// sent returns what the view was given at a path, or the zero value.
+	sent func(file string) changes.Version
 }
 
 // inherit has nothing to do: what stays is in the record.
@@ -47,7 +49,9 @@ func (c *copyView) mounts() ([]engine.Mount, error) {
 }
 
 func (c *copyView) fill(ctx context.Context, l *link.Link) error {
-	return c.site.project.send(ctx, l, c.tree, wire.Unpack{Root: c.root(), Remember: true})
+	sent, err := c.site.project.send(ctx, l, c.tree, wire.Unpack{Root: c.root(), Remember: true})
+	c.sent = func(file string) changes.Version { return sent[file].version() }
+	return err
 }
 
 func (*copyView) begin(time.Time) {}
@@ -76,7 +80,7 @@ func (c *copyView) find(ctx context.Context, l *link.Link) (findings, error) {
 		if root == "" {
 			continue
 		}
-		if entry.Type == wire.Missing && c.tree.sent[file].mode == patch.Absent {
+		if entry.Type == wire.Missing && c.sent(file).Mode == patch.Absent {
 			c.private.remove(root, file)
 			continue
 		}
@@ -89,11 +93,11 @@ func (c *copyView) find(ctx context.Context, l *link.Link) (findings, error) {
 	c.restored = nil
 	found := findings{private: c.private, arrivals: func() ([]wire.Entry, error) { return arrivals, nil }}
 	for _, file := range slices.Sorted(maps.Keys(paths)) {
-		sent := c.tree.sent[string(file)]
+		sent := c.sent(string(file))
 		found.candidates = append(found.candidates, candidate{
 			path:     file,
-			isNew:    sent.mode == patch.Absent,
-			original: sent.version(),
+			isNew:    sent.Mode == patch.Absent,
+			original: sent,
 			private:  c.class.rootOf(string(file)) != "",
 		})
 	}

@@ -48,7 +48,7 @@ func (s *Site) guardDisk(ctx context.Context, l *link.Link, sizes []measurer) *d
 	}
 	g := &diskGuard{sizes: sizes, link: l, limit: s.asked.Policy.Limits.Disk}
 	g.allowed, _ = g.measure(ctx)
-	s.guards.Go(func() { g.watch(context.WithoutCancel(ctx)) })
+	s.background.Go(func() { g.watch(context.WithoutCancel(ctx)) })
 	return g
 }
 

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -10,6 +11,7 @@ const (
 	ScratchKind = "scratch"
 	BindKind    = "bind"
 	OverlayKind = "overlay"
+	MirrorKind  = "mirror"
 	CopyKind    = "copy"
 )
 
@@ -26,6 +28,7 @@ var kinds = []kind{
 	{ScratchKind, objectionToScratch, newScratch},
 	{BindKind, objectionToBind, newBind},
 	{OverlayKind, objectionToOverlay, newOverlay},
+	{MirrorKind, objectionToMirror, newMirror},
 	{CopyKind, func(*Site) string { return "" }, newCopy},
 }
 
@@ -41,8 +44,29 @@ func (s *Site) choose() {
 			s.chosen = k.name
 			s.workspace = k.open(s)
 			s.host.Log.Debug("chose a workspace", "dir", s.asked.Dir, "mode", s.asked.Policy.Mode,
-				"asked", cmp.Or(s.asked.Staging, "auto"), "chosen", k.name, "reason", strings.Join(objections, "; "))
+				"asked", cmp.Or(s.asked.Workspace, s.asked.Staging, "auto"), "chosen", k.name,
+				"reason", strings.Join(objections, "; "))
 		}
 		return
 	}
+}
+
+// Choice is the kind of workspace that a site has, and why.
+type Choice struct{ Kind, Reason string }
+
+// Choice returns the choice as it stands now.
+func (s *Site) Choice() Choice {
+	choice := Choice{Kind: s.chosen}
+	switch s.chosen {
+	case BindKind, OverlayKind:
+		choice.Reason = "the engine shares this machine's kernel and files"
+		if s.asked.Workspace == BindKind || s.asked.Staging == s.chosen {
+			choice.Reason = "the settings ask for it"
+		}
+	case MirrorKind:
+		choice.Reason = s.noOverlays
+	case CopyKind:
+		choice.Reason = strings.Join(slices.Compact([]string{s.noOverlays, s.mirrors.Objection}), ", and ")
+	}
+	return choice
 }

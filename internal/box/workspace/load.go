@@ -32,7 +32,7 @@ func (s *Site) load(ctx context.Context, loader engine.Container, mounts []engin
 		if i < 0 {
 			continue
 		}
-		if err := s.project.send(ctx, l, t, wire.Unpack{Root: wire.Path(engine.LoadDir(i))}); err != nil {
+		if _, err := s.project.send(ctx, l, t, wire.Unpack{Root: wire.Path(engine.LoadDir(i))}); err != nil {
 			return err
 		}
 	}

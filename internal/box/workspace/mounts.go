@@ -43,23 +43,34 @@ func (s *Site) setup(ctx context.Context, further []engine.Mount) (Setup, error)
 	if err != nil {
 		return Setup{}, err
 	}
-	return Setup{
-		Mounts: mounts,
-		Load:   func(loader engine.Container) error { return s.load(ctx, loader, mounts) },
-		Env:    []string{"HOME=" + wire.HomeDir},
-		Hello:  wire.Hello{Git: gitSettings(s.host.Env, s.asked.Dir)},
-	}, nil
+	setup := s.setupOf(mounts)
+	setup.Load = func(loader engine.Container) error { return s.load(ctx, loader, mounts) }
+	setup.NeedsHosts = s.noHostFiles != ""
+	return setup, nil
 }
 
-func (s *Site) systemMounts() ([]engine.Mount, error) {
+// setupOf describes a container for the project that has just these mounts.
+func (s *Site) setupOf(mounts []engine.Mount) Setup {
+	return Setup{
+		Mounts: mounts,
+		Env:    []string{"HOME=" + wire.HomeDir},
+		Hello:  wire.Hello{Git: gitSettings(s.host.Env, s.asked.Dir)},
+	}
+}
+
+func (s *Site) memoryMounts() []engine.Mount {
 	limits := s.asked.Policy.Limits
 	// What is in a tmpfs counts as memory, so that all of them, full, leave room to work.
-	mounts := []engine.Mount{
+	return []engine.Mount{
 		{Kind: engine.Tmpfs, Target: "/tmp", Writable: true, Size: limits.Memory / 4},
 		{Kind: engine.Tmpfs, Target: wire.HomeDir, Writable: true, Size: limits.Memory / 4},
 		logMount(limits),
 	}
-	if s.Engine.Info().Remote {
+}
+
+func (s *Site) systemMounts() ([]engine.Mount, error) {
+	mounts := s.memoryMounts()
+	if s.noHostFiles != "" {
 		return mounts, nil
 	}
 	hosts, err := s.fixedFile(wire.Hosts)
@@ -110,17 +121,23 @@ func (s *Site) coverFor(m mask.Mask) (string, error) {
 	return s.fixedFile(cmp.Or(m.Content, Placeholder))
 }
 
-// coverVolumes adds a mount for each VOLUME of the image that has none: the engine would add writable disk without a limit.
-func (s *Site) coverVolumes(mounts []engine.Mount) ([]engine.Mount, error) {
+// bareVolumes lists each VOLUME of the image that has no mount. The engine would add writable disk there, without a limit.
+func (s *Site) bareVolumes(mounts []engine.Mount) (bare []string) {
 	for _, volume := range s.Image.Volumes {
 		volume = strings.TrimSuffix(volume, "/")
-		if slices.ContainsFunc(mounts, func(m engine.Mount) bool { return m.Target == volume }) {
-			continue
+		if !slices.ContainsFunc(mounts, func(m engine.Mount) bool { return m.Target == volume }) {
+			bare = append(bare, volume)
 		}
-		if s.Engine.Info().Remote {
-			mounts = append(mounts, engine.Mount{Kind: engine.Tmpfs, Target: volume, Size: 1 << 20})
-			continue
-		}
+	}
+	return bare
+}
+
+// coverVolumes adds a mount for each of those.
+func (s *Site) coverVolumes(mounts []engine.Mount) ([]engine.Mount, error) {
+	if s.noHostFiles != "" {
+		return s.coverVolumesInMemory(mounts), nil
+	}
+	for _, volume := range s.bareVolumes(mounts) {
 		empty, err := s.emptyDir()
 		if err != nil {
 			return nil, err
@@ -128,6 +145,13 @@ func (s *Site) coverVolumes(mounts []engine.Mount) ([]engine.Mount, error) {
 		mounts = append(mounts, engine.Mount{Kind: engine.Bind, Source: empty, Target: volume})
 	}
 	return mounts, nil
+}
+
+func (s *Site) coverVolumesInMemory(mounts []engine.Mount) []engine.Mount {
+	for _, volume := range s.bareVolumes(mounts) {
+		mounts = append(mounts, engine.Mount{Kind: engine.Tmpfs, Target: volume, Size: 1 << 20})
+	}
+	return mounts
 }
 
 func (s *Site) emptyDir() (string, error) { return s.host.Env.StateDir("mounts", "empty") }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -144,14 +143,12 @@ func (o *overlayView) makeLike(layer, dir string) error {
 }
 
 func overlayMount(target, layer string, lower ...string) engine.Mount {
-	escape := strings.NewReplacer(`\`, `\\`, ",", `\,`, ":", `\:`).Replace
-	for i := range lower {
-		lower[i] = escape(lower[i])
-	}
+	mount := lowerLayers(target, lower...)
 	// Without redirect_dir, renaming a directory fails with EXDEV. With xino, a directory's number tells whether it was.
-	const options = "lowerdir=%s,upperdir=%s/upper,workdir=%[2]s/work,redirect_dir=on,xino=on,index=off,metacopy=off"
-	source := fmt.Sprintf(options, strings.Join(lower, ":"), escape(layer))
-	return engine.Mount{Kind: engine.Overlay, Source: source, Target: target, Writable: true}
+	const options = ",upperdir=%s/upper,workdir=%[1]s/work,redirect_dir=on,xino=on,index=off,metacopy=off"
+	mount.Source += fmt.Sprintf(options, escapeOption(layer))
+	mount.Writable = true
+	return mount
 }
 
 func (*overlayView) fill(context.Context, *link.Link) error { return nil }

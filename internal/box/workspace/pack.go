@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/box/mirror"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/project/mask"
@@ -23,7 +24,7 @@ import (
 
 // A packer writes one tree to an archive.
 type packer struct {
-	project *project
+	mirror.Source
 	tree    *tree
 	root    *os.Root
 	archive *tar.Writer
@@ -43,35 +44,35 @@ func (f sentFile) version() changes.Version {
 	return changes.Version{Mode: f.mode, Hash: hex.EncodeToString(f.hash[:])}
 }
 
-// send copies a tree, without its secrets.
-func (p *project) send(ctx context.Context, l *link.Link, t *tree, where wire.Unpack) error {
+// send copies a tree, without its secrets, and returns what it sent.
+func (p *project) send(ctx context.Context, l *link.Link, t *tree, where wire.Unpack) (map[string]sentFile, error) {
 	root, err := os.OpenRoot(t.dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer root.Close()
 	sent := map[string]sentFile{}
-	if where.Remember {
-		t.sent = sent
-	}
 	err = l.Unpack(ctx, where, func(archive *tar.Writer) error {
-		all := &packer{project: p, tree: t, root: root, archive: archive, sent: sent}
+		all := &packer{Source: p.source(t), tree: t, root: root, archive: archive, sent: sent}
 		if err := all.packDir("."); err != nil {
 			return err
 		}
 		return all.packStandIns()
 	})
 	if err != nil {
-		return fmt.Errorf("copy %s into the sandbox: %w", t.dir, err)
+		return nil, fmt.Errorf("copy %s into the sandbox: %w", t.dir, err)
 	}
-	return p.checkSent(t, sent)
+	return sent, p.checkSent(t, func(file string) bool {
+		_, wasSent := sent[file]
+		return wasSent
+	})
 }
 
 // checkSent scans the tree again, since a file can also become a secret by its content, or by a new link to it.
-func (p *project) checkSent(t *tree, sent map[string]sentFile) error {
+func (p *project) checkSent(t *tree, wasSent func(file string) bool) error {
 	needed, err := p.needed(t)
 	for _, m := range needed {
-		if _, wasSent := sent[m.Path]; wasSent && m.Kind == mask.Secret {
+		if m.Kind == mask.Secret && wasSent(m.Path) && !slices.ContainsFunc(t.masks, m.SameStandIn) {
 			return ErrMasksMoved
 		}
 	}
@@ -80,7 +81,7 @@ func (p *project) checkSent(t *tree, sent map[string]sentFile) error {
 
 // packStandIns adds what masks show in place of their files.
 func (p *packer) packStandIns() error {
-	for _, m := range p.tree.masks {
+	for _, m := range p.Masks {
 		if m.Content == "" {
 			continue
 		}
@@ -102,11 +103,11 @@ func (p *packer) packDir(dir string) error {
 	}
 	entries, _ := opened.ReadDir(-1)
 	_ = opened.Close()
-	hides := p.tree.scanner.Hider(dir)
+	hides := p.Hider(dir)
 	for _, entry := range entries {
 		file := path.Join(dir, entry.Name())
 		info, err := entry.Info()
-		if err != nil || mask.Covers(p.tree.masks, file) || !p.project.unmasked && hides(entry) {
+		if err != nil || mask.Covers(p.Masks, file) || hides(entry) {
 			continue
 		}
 		if err := p.pack(file, info); err != nil {
@@ -118,7 +119,7 @@ func (p *packer) packDir(dir string) error {
 
 func (p *packer) pack(file string, info fs.FileInfo) error {
 	p.sent[file] = sentFile{}
-	header := &tar.Header{Name: file, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Format: tar.FormatPAX}
+	header := &tar.Header{Name: file, Mode: int64(p.Perms(path.Dir(file), info)), ModTime: info.ModTime(), Format: tar.FormatPAX}
 	// The loader of a tree that is only read may be another user than the delegate.
 	if p.tree.stage == nil {
 		header.Mode |= 0o044
@@ -133,7 +134,7 @@ func (p *packer) pack(file string, info fs.FileInfo) error {
 			return err
 		}
 		// Another tree within this one has masks of its own, and here only its mount point.
-		if slices.ContainsFunc(p.project.trees, func(other *tree) bool { return other.target == p.tree.inside(file) }) {
+		if slices.Contains(p.MountPoints, file) {
 			return nil
 		}
 		return p.packDir(file)

@@ -52,8 +52,6 @@ type tree struct {
 	// covers reports whether the container hides a file that needs this mask now.
 	// It is nil for a copy, in which nothing can be that appears on the host later.
 	covers func(needed mask.Mask) bool
-	// sent holds what a staged copy was given.
-	sent map[string]sentFile
 }
 
 func (t *tree) inside(file string) string { return path.Join(t.target, file) }

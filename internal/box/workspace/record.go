@@ -22,6 +22,8 @@ type candidate struct {
 	private bool
 	// original is the version that the view had, if that is known.
 	original changes.Version
+	// fetchOriginal, if set, stores that version's content.
+	fetchOriginal func() (changes.Version, error)
 }
 
 // findings is what a view has found since the last record.
@@ -109,6 +111,7 @@ func (st *stage) inspect(ctx context.Context, l *link.Link, candidates []candida
 		c := candidates[i]
 		// The project's file at a hidden path was never in the view, and must not be read now.
 		touch := changes.Touch{Path: c.path, New: c.isNew || st.tree.hides(c.path), Private: c.private, Original: c.original}
+		touch.FetchOriginal = c.fetchOriginal
 		if entry.Type == wire.Missing || entry.Type == wire.Directory {
 			touch.Private = c.private && !touch.New
 			touches[i] = touch

@@ -41,14 +41,17 @@ func objectionToScratch(s *Site) string {
 
 func newScratch(s *Site) Workspace { return &scratch{common: common{site: s}, asked: s.asked.Scratch} }
 
+func (*scratch) Warm(context.Context) error { return nil }
+
 func (w *scratch) Prepare(context.Context) (Setup, error) {
 	if w.site.started {
 		return Setup{}, errScratchLost
 	}
 	return Setup{
-		Mounts:   []engine.Mount{logMount(w.site.asked.Policy.Limits)},
-		Hello:    wire.Hello{Scratch: true, User: w.asked.User},
-		Installs: true,
+		Mounts:     []engine.Mount{logMount(w.site.asked.Policy.Limits)},
+		Hello:      wire.Hello{Scratch: true, User: w.asked.User},
+		Installs:   true,
+		NeedsHosts: w.site.Engine.Info().Remote,
 	}, nil
 }
 

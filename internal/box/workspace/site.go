@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/box/shelf"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/host/process"
@@ -16,6 +17,8 @@ import (
 type Request struct {
 	Dir    string
 	Policy policy.Policy
+	// Workspace is BindKind, MirrorKind, or "" for the one that suits the engine.
+	Workspace string
 	// Staging is the kind that the user wants for mode staged: OverlayKind, CopyKind, or "" for the first that works.
 	Staging string
 	// Layer is the directory that keeps the staged changes. If it is empty, they go with the site.
@@ -24,16 +27,24 @@ type Request struct {
 	Rehearse string
 	// Scratch, if set, asks for a container that has nothing of the host.
 	Scratch *Scratch
-	// Runtime names one of the engine's runtimes.
-	Runtime string
+	// Runtime names one of the engine's runtimes, and SELinuxLabel is the containers' label option.
+	Runtime, SELinuxLabel string
+	// ProbeAgain disregards what earlier probes have learned of the engine.
+	ProbeAgain bool
+	// OnlyChoose is set for a site that is only asked for its Choice. It gets no mirror, caches or layer.
+	OnlyChoose bool
 
 	// Warm fills a directory with the warm copies of the policy's caches, one numbered directory for each.
 	Warm func(ctx context.Context, dir string) error
-	// InPlaceOfCaches, if set, is mounted instead of them. Warm uses it.
+	// WarmVolumes does so for a mirror, given a mount of a new volume at each cache.
+	WarmVolumes func(ctx context.Context, mounts []engine.Mount) error
+	// InPlaceOfCaches, if set, is mounted instead of them. Both of those use it.
 	InPlaceOfCaches []engine.Mount
 
 	// Notify tells the caller something, and Tell the delegate too, with its next result.
 	Notify, Tell func(note string)
+	// Progress is told what Open is waiting for.
+	Progress func(line string)
 
 	// Unmasked turns every mask off, for the controls of boundary tests.
 	Unmasked bool
@@ -60,8 +71,15 @@ type Site struct {
 	// chosen names the kind of workspace, which need not be the one that was asked for.
 	chosen    string
 	workspace Workspace
-	// noOverlays says why neither the project nor a cache is an overlay, or is "".
+	// noHostFiles says why no container may have any file of this machine, or is "".
+	noHostFiles string
+	// noOverlays says why neither the project nor a cache is an overlay on this machine's files, or is "".
 	noOverlays string
+	// mirrors says whether the engine can keep one, and how. Its volumes are on the shelf, which is nil if it keeps none.
+	mirrors verdict
+	shelf   *shelf.Shelf
+	// volumes names the temporary volumes that do not go with a container by themselves.
+	volumes []string
 	// started is set once a container has. After that a failure is no reason to do without overlays.
 	started bool
 
@@ -70,8 +88,8 @@ type Site struct {
 	// lostCovers holds the recent times at which a container had to go because of a hidden file.
 	lostCovers []time.Time
 
-	// guards counts the goroutines that watch the disk.
-	guards sync.WaitGroup
+	// background counts the goroutines that watch the disk, or remove a helper.
+	background sync.WaitGroup
 }
 
 // Open checks the project, and readies the caches and the layer. It looks for the project's secrets
@@ -84,14 +102,14 @@ func Open(ctx context.Context, h *host.Host, request Request, connect func() (Pl
 	}
 	if err := open(ctx, connect); err != nil {
 		s.Leave()
-		return nil, err
+		return nil, errors.Join(err, s.Close(context.WithoutCancel(ctx)))
 	}
-	s.choose()
 	return s, nil
 }
 
 func (s *Site) openWithoutProject(_ context.Context, connect func() (Platform, error)) (err error) {
 	s.Platform, err = connect()
+	s.choose()
 	return err
 }
 
@@ -108,10 +126,18 @@ func (s *Site) openProject(ctx context.Context, connect func() (Platform, error)
 	if err != nil {
 		return err
 	}
-	if err := s.adapt(); err != nil {
+	s.shelf, err = shelf.Open(s.host.Env, s.Engine)
+	if err != nil {
 		return err
 	}
-	if err := s.openCaches(ctx); err != nil {
+	if err := s.adapt(ctx); err != nil {
+		return err
+	}
+	s.choose()
+	if s.asked.OnlyChoose {
+		return nil
+	}
+	if err := s.workspace.Warm(ctx); err != nil {
 		return err
 	}
 	if s.asked.Policy.Mode == policy.Staged {
@@ -128,14 +154,15 @@ func (s *Site) openProject(ctx context.Context, connect func() (Platform, error)
 // Workspace returns the workspace that is chosen now. Only Start can choose another.
 func (s *Site) Workspace() Workspace { return s.workspace }
 
-// Chosen names the kind of that workspace.
-func (s *Site) Chosen() string { return s.chosen }
-
 // Leave hands the project's listings to the next sandbox, which need not wait until this one's container is gone.
 func (s *Site) Leave() { s.project.close() }
 
 // Close removes all that was temporary. The last container must be gone.
 func (s *Site) Close(ctx context.Context) error {
-	s.guards.Wait()
-	return errors.Join(s.workspace.Close(ctx), s.staging.close(), s.closeCaches(ctx))
+	s.background.Wait()
+	var err error
+	if s.workspace != nil {
+		err = s.workspace.Close(ctx)
+	}
+	return errors.Join(err, s.staging.close(), s.closeCaches(ctx))
 }

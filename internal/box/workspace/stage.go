@@ -52,14 +52,9 @@ func (s *Site) openStaging(ctx context.Context) error {
 	}
 	s.staging = &staging{temporary: s.asked.Layer == "", unclaim: unclaim}
 	if err := s.addStages(layer); err != nil {
-		unclaim()
 		return err
 	}
-	if err := s.takeOver(ctx, layer); err != nil {
-		unclaim()
-		return err
-	}
-	return nil
+	return s.takeOver(ctx, layer)
 }
 
 func (s *Site) createLayer() (changes.Layer, error) {

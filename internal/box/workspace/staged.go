@@ -47,11 +47,13 @@ func (w *staged) Prepare(ctx context.Context) (Setup, error) {
 	return w.site.setup(ctx, nil)
 }
 
-func (w *staged) Start(ctx context.Context, l *link.Link) error {
+func (w *staged) Start(ctx context.Context, l *link.Link) error { return w.start(ctx, l) }
+
+// start is given how to measure what is written outside the stages.
+func (w *staged) start(ctx context.Context, l *link.Link, sizes ...measurer) error {
 	if err := w.completeViews(ctx, l); err != nil {
 		return err
 	}
-	var sizes []measurer
 	for _, st := range w.site.staging.stages {
 		sizes = append(sizes, st.view.size)
 	}

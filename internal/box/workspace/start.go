@@ -11,12 +11,17 @@ import (
 // ErrMasksMoved is matched when a start failed because a hidden file came or went meanwhile. Another may succeed.
 var ErrMasksMoved = errors.New("a hidden file appeared while the project was being copied")
 
+// launchAttempts lets a workspace fail, find the fault, and start with that mended.
+const launchAttempts = 3
+
 // A Dialer starts a container.
 type Dialer func(context.Context, Setup) (*link.Link, error)
 
 // Start returns a new container, with its view of the project complete. It may choose another workspace first.
 func (s *Site) Start(ctx context.Context, dial Dialer) (*link.Link, error) {
-	s.adaptToChurn()
+	if err := s.adaptToChurn(ctx); err != nil {
+		return nil, err
+	}
 	l, err := s.start(ctx, dial)
 	if err == nil {
 		s.started = true
@@ -34,7 +39,7 @@ func (s *Site) failedForMasks(err error) bool {
 	return errors.Is(err, ErrMasksMoved) || s.project.masksMoved()
 }
 
-// start falls back on a copy if the engine mounts no overlay. The next sandbox tries an overlay again.
+// start falls back on a mirror or a copy if the engine mounts no overlay. The next sandbox tries an overlay again.
 func (s *Site) start(ctx context.Context, dial Dialer) (*link.Link, error) {
 	if err := s.recoverLayer(ctx, dial); err != nil {
 		return nil, err
@@ -53,24 +58,33 @@ func (s *Site) start(ctx context.Context, dial Dialer) (*link.Link, error) {
 		refusal = err
 	}
 	s.noOverlays = "the engine did not mount an overlay: " + text.Line(refusal.Error(), 300)
-	l, err := s.launch(ctx, dial)
+	var l *link.Link
+	err := s.considerMirror(ctx)
+	if err == nil {
+		l, err = s.launch(ctx, dial)
+	}
 	if err != nil {
 		s.noOverlays = ""
 		return nil, err
 	}
-	s.asked.Notify("The sandbox uses a copy, which is slower, since " + s.noOverlays +
-		`. If it never does, set staging = "copy" under [sandbox] in config.toml.`)
+	s.asked.Notify("The sandbox uses a " + s.chosen + ", which is slower, since " + s.noOverlays +
+		`. If it never does, set workspace = "mirror" under [sandbox] in config.toml.`)
 	return l, nil
 }
 
 func (s *Site) launch(ctx context.Context, dial Dialer) (*link.Link, error) {
 	s.choose()
-	l, err := launch(ctx, s.workspace, dial)
-	if err != nil {
+	for attempt := 1; ; attempt++ {
+		l, err := launch(ctx, s.workspace, dial)
+		if err == nil {
+			return l, nil
+		}
 		s.host.Log.Debug("a container did not start", "dir", s.asked.Dir, "workspace", s.chosen, "error", err)
-		s.workspace.Abandon()
+		tryAgain := s.workspace.Abandon()
+		if !tryAgain || attempt == launchAttempts || ctx.Err() != nil || errors.Is(err, ErrMasksMoved) {
+			return nil, err
+		}
 	}
-	return l, err
 }
 
 func launch(ctx context.Context, w Workspace, dial Dialer) (*link.Link, error) {

@@ -7,19 +7,49 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
+	"github.com/paddock/paddock/internal/box/shelf"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/wire"
 )
 
-// Sweep removes the containers, volumes and temporary layers of dead processes.
+const shelfTimeout = 30 * time.Second
+
+// Sweep removes the containers, volumes and temporary layers of dead processes, and the mirrors and caches that are stale.
 // What fails is left for the next process.
 func (p Platform) Sweep(ctx context.Context, e env.Env) error {
 	if err := p.Engine.Sweep(ctx, p.Owner.Scope, p.Owner.Alive); err != nil {
 		return err
 	}
+	return errors.Join(p.sweepLayers(ctx, e), p.sweepShelf(ctx, e))
+}
+
+func (p Platform) sweepShelf(ctx context.Context, e env.Env) error {
+	kept, err := shelf.Open(e, p.Engine)
+	if kept == nil {
+		return err
+	}
+	return kept.Sweep(ctx)
+}
+
+// sweepShelfSoon makes room while a new mirror is filled.
+// It sweeps again at the process's end, since by then that mirror's project may be gone too.
+func (s *Site) sweepShelfSoon(ctx context.Context) {
+	kept := s.shelf
+	sweep := func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shelfTimeout)
+		defer cancel()
+		return kept.Sweep(ctx)
+	}
+	what := "remove stale mirrors from " + s.Engine.Info().Address
+	s.background.Go(func() { s.host.LogCleanUp(what, sweep()) })
+	s.host.AtClose(what, sweep)
+}
+
+func (p Platform) sweepLayers(ctx context.Context, e env.Env) error {
 	anywhere, err := changes.Named(e, changes.TemporaryPrefix)
 	if err != nil {
 		return err

@@ -19,12 +19,15 @@ const RecordTimeout = 15 * time.Minute
 // A Workspace serves one container at a time, and another after each restart.
 // Its methods are called one at a time. A kind embeds common, and overrides what it does differently.
 type Workspace interface {
+	// Warm does the slow work that all containers share, and shows its progress. It comes once, before the first.
+	// A workspace that is chosen later must do without it.
+	Warm(ctx context.Context) error
 	// Prepare readies the host for a new container, and returns that container's mounts.
 	Prepare(ctx context.Context) (Setup, error)
 	// Start completes the delegate's view once the container runs.
 	Start(ctx context.Context, l *link.Link) error
-	// Abandon follows if Prepare, the engine or Start has failed.
-	Abandon()
+	// Abandon follows if Prepare, the engine or Start has failed. It reports whether another try may succeed.
+	Abandon() (tryAgain bool)
 
 	// Uncovered returns what the running container should hide or protect by now, and does not.
 	Uncovered() (Gap, error)
@@ -55,6 +58,8 @@ type Setup struct {
 	Mounts []engine.Mount
 	// Load fills the mounts that are Loaded.
 	Load func(loader engine.Container) error
+	// NeedsHosts is set if the mounts have no /etc/hosts.
+	NeedsHosts bool
 	// Env holds further variables, as NAME=value.
 	Env []string
 	// Hello is what the guest is told first, apart from the limits.

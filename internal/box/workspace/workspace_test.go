@@ -30,7 +30,7 @@ func (remoteEngine) Info() engine.Info { return engine.Info{Remote: true} }
 func openSite(t *testing.T, eng engine.Engine, mode policy.Mode, change func(*Request)) (*Site, error) {
 	h := host.New(env.Process(), io.Discard)
 	t.Cleanup(h.Close)
-	request := Request{Dir: Dir(t, Files{"a": ""}), Policy: policy.Default(), Notify: func(string) {}, Tell: func(string) {}}
+	request := Request{Dir: Dir(t, Files{"a": ""}), Policy: policy.Default(), Notify: func(string) {}, Tell: func(string) {}, Progress: func(string) {}}
 	request.Policy.Mode = mode
 	change(&request)
 	site, err := Open(t.Context(), h, request, func() (Platform, error) {
@@ -77,24 +77,24 @@ func TestChoiceOfKind(t *testing.T) {
 			continue
 		}
 		Check(t, err)
-		Equal(t, site.Chosen(), c.want)
+		Equal(t, site.Choice().Kind, c.want)
 		Equal(t, site.asked.Staging, c.asked)
 	}
 	site := Must(openSite(t, remote, policy.Staged, func(r *Request) { r.Scratch = &Scratch{} }))(t)
-	Equal(t, site.Chosen(), ScratchKind)
+	Equal(t, site.Choice().Kind, ScratchKind)
 }
 
 func TestChurnTurnsAnOverlayIntoACopy(t *testing.T) {
 	site := Must(openSite(t, &fake.Engine{}, policy.Staged, func(*Request) {}))(t)
 	for range churnLosses {
 		l := start(t, site)
-		Equal(t, site.Chosen(), OverlayKind)
+		Equal(t, site.Choice().Kind, OverlayKind)
 		Check(t, site.Workspace().Stop(t.Context(), l, false))
 		Check(t, l.Close())
 		site.CoverLost()
 	}
 	start(t, site)
-	Equal(t, site.Chosen(), CopyKind)
+	Equal(t, site.Choice().Kind, CopyKind)
 }
 
 func TestLayerThatCannotBeMeasuredStopsItsWriters(t *testing.T) {
@@ -115,7 +115,7 @@ func TestLayerThatCannotBeMeasuredStopsItsWriters(t *testing.T) {
 func TestACopyIsCheckedAfterItIsSent(t *testing.T) {
 	site := Must(openSite(t, &fake.Engine{}, policy.ReadOnly, func(*Request) {}))(t)
 	main := site.project.main()
-	sent := map[string]sentFile{"a": {}}
+	sent := func(file string) bool { return file == "a" }
 	Check(t, site.project.checkSent(main, sent))
 
 	Check(t, os.Symlink("a", main.dir+"/.env"))

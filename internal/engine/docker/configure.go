@@ -25,8 +25,8 @@ func (d *Engine) configure(spec engine.Spec) (*container.Config, *container.Host
 		// With StdinOnce and AutoRemove the container goes when the stream does.
 		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
 		// Beside network mode "none", this skips the engine's network set-up: half of the start time.
-		// But there is then no /etc/hosts, and a remote engine cannot be given ours.
-		NetworkDisabled: !d.info.Remote,
+		// But there is then no /etc/hosts.
+		NetworkDisabled: !spec.NeedsHosts,
 	}
 	host := &container.HostConfig{
 		AutoRemove:     true,
@@ -64,7 +64,7 @@ func (d *Engine) configure(spec engine.Spec) (*container.Config, *container.Host
 		switch m.Kind {
 		case engine.Bind:
 			host.Mounts = append(host.Mounts, bindMount(m))
-		case engine.Overlay, engine.Volume:
+		case engine.Overlay, engine.Volume, engine.Kept:
 			host.Mounts = append(host.Mounts, volumeMount(m, config.Labels))
 		case engine.Tmpfs:
 			host.Tmpfs[m.Target] = d.tmpfsOptions(m)
@@ -97,6 +97,8 @@ func volumeMount(m engine.Mount, labels map[string]string) mount.Mount {
 	if m.Kind == engine.Overlay {
 		// With no name, the engine removes it with the container.
 		made.Source = ""
+		// The engine refuses this for such a volume. An overlay that has no upper layer cannot be written in any case.
+		made.ReadOnly = false
 		options := map[string]string{"type": "overlay", "device": "overlay", "o": m.Source}
 		made.VolumeOptions.DriverConfig = &mount.Driver{Name: "local", Options: options}
 	}

@@ -130,6 +130,7 @@ func (d *Engine) describe(version types.Version, host system.Info) {
 	d.info.Version = version.Version
 	d.info.Arch = version.Arch
 	d.info.CPUs = host.NCPU
+	d.info.Setup = fmt.Sprint(host.Name, " ", host.KernelVersion, " ", host.DockerRootDir, " ", host.SecurityOptions)
 	d.info.SELinux = slices.Contains(host.SecurityOptions, "name=selinux")
 	if d.info.Remote {
 		// It sees only copies.

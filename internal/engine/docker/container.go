@@ -30,7 +30,7 @@ type dockerContainer struct {
 
 func (c *dockerContainer) create(ctx context.Context, spec engine.Spec) (err error) {
 	config, host := c.on.configure(spec)
-	c.volumes, err = c.on.prepareMounts(ctx, host.Mounts)
+	c.volumes, err = c.on.prepareMounts(ctx, host.Mounts, spec)
 	if err != nil {
 		return err
 	}

@@ -23,13 +23,14 @@ func (d *Engine) podman() bool { return d.info.Name == "Podman" }
 //
 // Podman turns each mount into a comma-separated string, and drops its volume options. So there a comma
 // in a path would add options of its own, and an overlay would silently be an empty directory.
-func (d *Engine) prepareMounts(ctx context.Context, mounts []mount.Mount) (named []string, _ error) {
+func (d *Engine) prepareMounts(ctx context.Context, mounts []mount.Mount, spec engine.Spec) (named []string, _ error) {
 	for i := range mounts {
 		m := &mounts[i]
 		if d.podman() && strings.ContainsAny(m.Source+m.Target, `,"`) {
 			return named, fmt.Errorf("a path with a comma or a quote cannot be mounted by Podman: %q; rename it", m.Target)
 		}
-		if m.Type != mount.TypeVolume || slices.Contains(named, m.Source) {
+		isKept := func(asked engine.Mount) bool { return asked.Kind == engine.Kept && asked.Source == m.Source }
+		if m.Type != mount.TypeVolume || slices.Contains(named, m.Source) || slices.ContainsFunc(spec.Mounts, isKept) {
 			continue
 		}
 		if d.podman() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"sync"
 
 	"github.com/paddock/paddock/internal/engine"
@@ -58,6 +59,8 @@ func (c *Container) answer(stream net.Conn) {
 	switch {
 	case request.Unpack != nil, request.Exec != nil && !request.Exec.Service:
 		_ = wire.ReceiveInput(io.Discard, stream) // the host reports what it could not send
+	case request.Peek != nil:
+		reply.Text = c.peek(string(request.Peek.Path))
 	case request.KillAll != nil:
 		c.engine.note(fmt.Sprint("kill all ", c.number))
 	case request.Shell != nil:
@@ -73,6 +76,17 @@ func (c *Container) answer(stream net.Conn) {
 		return
 	}
 	_ = wire.Send(stream, reply) // the host sees that the stream has ended
+}
+
+// peek answers as a container on this machine's own kernel would.
+func (c *Container) peek(file string) string {
+	for _, m := range c.Spec.Mounts {
+		if m.Kind == engine.Bind && m.Target == file {
+			file = m.Source
+		}
+	}
+	content, _ := os.ReadFile(file) // one that is missing is empty
+	return string(content)
 }
 
 // Kill ends the guest, as a crash would.

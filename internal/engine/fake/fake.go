@@ -70,6 +70,9 @@ func (*Engine) Image(_ context.Context, name string) (engine.Image, error) {
 // MountOnce implements engine.Engine.
 func (*Engine) MountOnce(context.Context, engine.Spec) error { return nil }
 
+// Volumes implements engine.Engine. It keeps none.
+func (*Engine) Volumes() engine.Volumes { return nil }
+
 // Sweep implements engine.Engine.
 func (*Engine) Sweep(context.Context, string, func(string) bool) error { return nil }
 

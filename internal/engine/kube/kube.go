@@ -107,6 +107,9 @@ func newClient(config *rest.Config) (*rest.RESTClient, error) {
 // Info implements engine.Engine.
 func (c *Cluster) Info() engine.Info { return c.info }
 
+// Volumes implements engine.Engine. A pod's volumes go with it.
+func (*Cluster) Volumes() engine.Volumes { return nil }
+
 // MountOnce has nothing to do: a pod has no overlay.
 func (*Cluster) MountOnce(context.Context, engine.Spec) error { return nil }
 

@@ -63,6 +63,11 @@ func (m Mask) Same(other Mask) bool {
 	return m.Path == other.Path && os.SameFile(m.info, other.info) && m.stamp.Equal(other.stamp)
 }
 
+// SameStandIn reports whether two masks both show other content in place of one path.
+func (m Mask) SameStandIn(other Mask) bool {
+	return m.Path == other.Path && m.Content != "" && other.Content != ""
+}
+
 // MadeAfter reports whether the mask's file was made after a time.
 func (m Mask) MadeAfter(t time.Time) bool { return m.stamp.After(t) }
 

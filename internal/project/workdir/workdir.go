@@ -75,6 +75,7 @@ func refusal(e env.Env, dir string) (string, error) {
 	holdsDir := func(above string) bool { return fsinfo.Contains(above, dir) }
 	isDir := func(system string) bool { return realPath(system) == dir }
 	switch {
+	case err == nil && isTrial(e, dir):
 	case slices.ContainsFunc(private, holdsDir):
 		return "holds Paddock's own configuration or state", nil
 	case slices.ContainsFunc(systemTrees, holdsDir), slices.ContainsFunc(systemDirs, isDir):
@@ -109,6 +110,24 @@ func homes(e env.Env) (found []string) {
 		found = append(found, realPath(account.HomeDir))
 	}
 	return found
+}
+
+// trialsName is the part of the state directory that may be mounted. It holds only what Paddock has made up.
+const trialsName = "trials"
+
+// NewTrial makes a directory for a check of the sandbox, and returns its real path. The caller must remove it.
+// It is in the state directory, since an engine that can bind a project must see that too, unlike the temporary one.
+func NewTrial(e env.Env) (string, error) {
+	trials, err := e.StateDir(trialsName)
+	if err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(realPath(trials), "")
+}
+
+func isTrial(e env.Env, dir string) bool {
+	state, err := e.StateDir()
+	return err == nil && strings.HasPrefix(dir, filepath.Join(realPath(state), trialsName)+string(filepath.Separator))
 }
 
 // Private returns Paddock's own directories, which no sandbox may see.

@@ -1,0 +1,222 @@
+package mirror
+
+import (
+	"archive/tar"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+const (
+	// openAttempts allows for a file that is replaced just as it is opened.
+	openAttempts = 5
+	// coarseGrain is that of a file system whose times have no fractions of a second.
+	coarseGrain = 2 * time.Second
+)
+
+// errReplaced means that another file stands at a path than was listed.
+var errReplaced = errors.New("it keeps being replaced")
+
+// A sender writes what differs between a source and a manifest to an archive, and makes the next manifest.
+type sender struct {
+	*lister
+	archive *tar.Writer
+	// outdated holds the directories of the manifest that need a look.
+	outdated map[string]bool
+	next     *manifest
+	// sent is told the size of each file.
+	sent func(bytes int64)
+}
+
+func (l *lister) send(archive *tar.Writer, last *manifest, outdated map[string]bool, sent func(int64)) (*manifest, error) {
+	root, err := os.OpenRoot(l.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	next := &manifest{Dirs: map[string][]entry{}}
+	maps.Copy(next.Dirs, last.Dirs)
+	s := &sender{lister: l, archive: archive, outdated: outdated, next: next, sent: sent}
+	return next, s.sendDir(".", root)
+}
+
+// sendDir goes by handles, so that no directory that is swapped for a symlink can lead it to a hidden file.
+func (s *sender) sendDir(dir string, root *os.Root) error {
+	opened, err := root.Open(".")
+	if err != nil {
+		return err
+	}
+	own, errStat := opened.Stat()
+	infos, errList := s.list(dir, opened)
+	if err := errors.Join(errStat, errList, opened.Close()); err != nil {
+		return err
+	}
+	header := &tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: int64(s.Perms(path.Dir(dir), own)), ModTime: own.ModTime()}
+	if err := s.writeHeader(header); err != nil {
+		return err
+	}
+	before := s.next.Dirs[dir]
+	hides := s.Hider(dir)
+	var now []entry
+	for _, info := range infos {
+		if s.standIn(dir, info.Name()) == "" && hides(fs.FileInfoToDirEntry(info)) {
+			continue
+		}
+		e, err := s.sendEntry(dir, root, info, before)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		now = append(now, e)
+	}
+	s.next.Dirs[dir] = now
+	return s.sendRemovals(dir, before, now)
+}
+
+// sendEntry sends a file or directory unless the mirror has it, and looks again at one that is replaced meanwhile.
+func (s *sender) sendEntry(dir string, root *os.Root, info fs.FileInfo, before []entry) (e entry, err error) {
+	file := path.Join(dir, info.Name())
+	old, _ := find(before, info.Name())
+	for range openAttempts {
+		e = s.describe(dir, info)
+		if old.current(e) && !s.outdated[file] {
+			return old, nil
+		}
+		err = s.sendAny(file, root, info, &e)
+		if !errors.Is(err, errReplaced) {
+			return e, err
+		}
+		info, err = root.Lstat(e.Name)
+		if err != nil {
+			return e, err
+		}
+	}
+	return e, fmt.Errorf("%s: %w", filepath.Join(s.Dir, file), errReplaced)
+}
+
+func (s *sender) sendAny(file string, root *os.Root, info fs.FileInfo, e *entry) error {
+	if info.IsDir() {
+		return s.sendSubdir(file, root, info)
+	}
+	changed := fsinfo.Changed(info)
+	grain := wire.ClockGrain
+	if changed.Nanosecond() == 0 {
+		grain = coarseGrain
+	}
+	e.Unsure = time.Since(changed) < grain
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: file, Mode: int64(e.Mode.Perm()), ModTime: info.ModTime()}
+	if content := s.standIn(path.Dir(file), e.Name); content != "" {
+		return s.sendText(header, content)
+	}
+	if info.Mode()&fs.ModeSymlink != 0 {
+		return s.sendLink(header, root, e)
+	}
+	return s.sendFile(header, root, info, e)
+}
+
+func (s *sender) sendSubdir(dir string, parent *os.Root, listed fs.FileInfo) error {
+	root, err := parent.OpenRoot(listed.Name())
+	if errors.Is(err, fs.ErrPermission) {
+		return fs.ErrNotExist // it was closed after the masks were found, which leave out such a directory
+	}
+	if err != nil {
+		return unlessReplaced(parent, listed, err)
+	}
+	defer root.Close()
+	if info, err := root.Stat("."); err != nil || !os.SameFile(info, listed) {
+		return errReplaced
+	}
+	return s.sendDir(dir, root)
+}
+
+// unlessReplaced returns errReplaced in place of an error that came from another file than the listed one.
+func unlessReplaced(root *os.Root, listed fs.FileInfo, failure error) error {
+	if now, err := root.Lstat(listed.Name()); err != nil || !os.SameFile(now, listed) {
+		return errReplaced
+	}
+	return failure
+}
+
+func (s *sender) sendText(header *tar.Header, content string) error {
+	header.Size = int64(len(content))
+	if err := s.writeHeader(header); err != nil {
+		return err
+	}
+	_, err := io.WriteString(s.archive, content)
+	return err
+}
+
+func (s *sender) sendLink(header *tar.Header, root *os.Root, e *entry) error {
+	target, err := root.Readlink(e.Name)
+	if err != nil {
+		return errReplaced
+	}
+	header.Typeflag = tar.TypeSymlink
+	header.Linkname = filepath.ToSlash(target)
+	e.Hash = hashOf(header.Linkname)
+	return s.writeHeader(header)
+}
+
+func (s *sender) sendFile(header *tar.Header, root *os.Root, listed fs.FileInfo, e *entry) error {
+	content, err := root.OpenFile(e.Name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil // the delegate could not read it either
+	}
+	if err != nil {
+		return unlessReplaced(root, listed, err)
+	}
+	defer content.Close()
+	info, err := content.Stat()
+	if err != nil {
+		return err
+	}
+	if !os.SameFile(info, listed) || !info.Mode().IsRegular() {
+		return errReplaced
+	}
+	// If it has been written since it was listed, it is sent as it is now, and again the next time.
+	header.Size = info.Size()
+	if err := s.writeHeader(header); err != nil {
+		return err
+	}
+	sum := sha256.New()
+	err = wire.CopyExactly(io.MultiWriter(s.archive, sum), content, header.Size)
+	e.Hash = string(sum.Sum(nil))
+	s.sent(header.Size)
+	return err
+}
+
+// sendRemovals removes what the mirror had in a directory, and was sent nothing in place of.
+func (s *sender) sendRemovals(dir string, before, now []entry) error {
+	for _, old := range before {
+		file := path.Join(dir, old.Name)
+		e, listed := find(now, old.Name)
+		if old.Mode.IsDir() && !e.Mode.IsDir() {
+			s.next.forget(file)
+		}
+		if !old.present() || listed && e.present() {
+			continue
+		}
+		if err := s.writeHeader(&tar.Header{Typeflag: wire.Removal, Name: file}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sender) writeHeader(header *tar.Header) error {
+	header.Format = tar.FormatPAX // the others drop the fractions of a second
+	return s.archive.WriteHeader(header)
+}
