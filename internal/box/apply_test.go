@@ -21,7 +21,7 @@ func (s *staged) show(paths ...string) {
 func perm(t T, file string) fs.FileMode { return Must(os.Stat(file))(t).Mode().Perm() }
 
 func TestHalfAMoveIsNotApplied(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		files := Files{".gitignore": "build/\n", ".vscode/old.json": "{}\n", "target": "target\n", "deleted": "deleted\n"}
 		moved := []string{"draft.md", "settings.json", "over.json", "docs/a", "docs/sub/b", "edited", "twice", "copied", "shut", "secret"}
 		for _, name := range append(moved, "source") {
@@ -40,7 +40,7 @@ func TestHalfAMoveIsNotApplied(t *testing.T) {
 			}
 			s.reopen()
 			s.ok("true")
-			if s.site.Chosen() == workspace.CopyKind {
+			if s.site.Choice().Kind != workspace.OverlayKind {
 				moved = moved[:len(moved)-2] // a copy loses what cannot be read, and with it the move
 			}
 		}
@@ -55,7 +55,7 @@ func TestHalfAMoveIsNotApplied(t *testing.T) {
 }
 
 func TestEarlierCopyMakesAMoveOnlyOfUncommittedWork(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{".gitignore": "build/\n", "asset": "an asset\n"})
 		Put(t, dir, Files{"draft": "the only draft\n"})
 		s := stage(dir)
@@ -66,7 +66,7 @@ func TestEarlierCopyMakesAMoveOnlyOfUncommittedWork(t *testing.T) {
 }
 
 func TestDiscardedWorkIsFlagged(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{"edited": tenLines, "indexed": tenLines, "shortened": tenLines, "kept": tenLines, "clean": "c\n", "gone": "g\n"})
 		Put(t, dir, Files{"edited": tenLines + "mine\n", "indexed": tenLines + "added\n", "shortened": "1\n", "untracked": "u\n", "kept": tenLines + "stays\n", "draft": "d\n"})
 		Host(t, dir, "git", "add", "indexed")
@@ -81,7 +81,7 @@ func TestDiscardedWorkIsFlagged(t *testing.T) {
 }
 
 func TestWhatIsLeftOutIsNamed(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{".gitignore": "lib/\ndeps/\n"})
 		s := stage(dir)
 		s.ok("echo deps/ > .gitignore; mkdir -p lib deps shut/in; echo u > lib/util.py; touch deps/{1..20}; echo f > shut/in/f; chmod 0 shut/in shut")
@@ -94,7 +94,7 @@ func TestWhatIsLeftOutIsNamed(t *testing.T) {
 }
 
 func TestTrackedFileThatARuleMatchesIsApplied(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{".gitignore": "*.gen\n"})
 		Put(t, dir, Files{"kept.gen": "k\n"})
 		Host(t, dir, "git", "-c", "protocol.file.allow=always", "submodule", "add", Repo(t, Files{"in.gen": "i\n"}), "module")
@@ -112,7 +112,7 @@ func TestGitHasTheUsersLineEndingsAndLFS(t *testing.T) {
 	t.Cleanup(func() { Host(t, home, "rm", "-r", ".gitconfig", ".config/git") })
 	Host(t, home, "git", "lfs", "install", "--skip-repo")
 	files := Files{".gitattributes": "*.png filter=lfs -text\r\n", "picture.png": "\x89PNG\x00picture", "notes": "one\r\ntwo\r\n"}
-	for _, method := range []string{workspace.OverlayKind, workspace.CopyKind} {
+	for _, method := range stagings() {
 		dir := Repo(t, files)
 		Host(t, dir, "rm", "-r", ".git/hooks") // they call the real git-lfs
 		Put(t, dir, Files{".DS_Store": "x"})
@@ -126,7 +126,7 @@ func TestGitHasTheUsersLineEndingsAndLFS(t *testing.T) {
 }
 
 func TestMovedFilesKeepTheirPermissions(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Dir(t, Files{"token": "t\n", "shared": "s\n", "private/f": "f\n", "rewritten": "r\n", "source": "o\n", "target": "x\n"})
 		Host(t, dir, "sh", "-ec", "chmod 600 token rewritten source; chmod 640 shared; chmod 700 private")
 		s := stage(dir)
@@ -143,7 +143,7 @@ func TestMovedFilesKeepTheirPermissions(t *testing.T) {
 }
 
 func TestUndo(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Dir(t, Files{"edited": tenLines, "gone/f": "f\n", "old": "o\n", "second": "s\n"})
 		original := snapshot(t, dir)
 		s := stage(dir)
@@ -175,7 +175,7 @@ func TestUndo(t *testing.T) {
 }
 
 func TestEachFileIsAppliedAsItWasShown(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		s := stage(Dir(t, Files{"old": tenLines}))
 		s.ok("echo 1 | tee a z; mv old new")
 		s.show("a", "new")

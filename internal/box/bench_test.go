@@ -140,3 +140,44 @@ func BenchmarkTenTimesTheOutput(b *testing.B) {
 	times := Medians(b, 1, "10MB 100MB", func() { sandbox.ok("yes | head -c 10M") }, func() { sandbox.ok("yes | head -c 100M") })
 	b.ReportMetric(times[1]/times[0], "x-usual")
 }
+
+// BenchmarkMirror compares a mirror with a bind, and in mode staged with an overlay on one. Before each start a file is edited.
+func BenchmarkMirror(b *testing.B) {
+	for _, size := range []int{11_000, 115_000} {
+		files := Files{".gitignore": ".env\n", ".env": "secret"}
+		for i := range size {
+			files[fmt.Sprintf("pkg%d/sub%d/file%d.go", i/500, i/10%50, i%10)] = tenLines
+		}
+		dir := Dir(b, files)
+		sandbox := func(b *testing.B, mode policy.Mode, options ...option) *testBox {
+			options = append(options, withMode(mode), func(c *Config) { c.Layer = b.TempDir() })
+			opened := open(b, dir, options...)
+			opened.ok("true")
+			return opened
+		}
+		began := time.Now()
+		Check(b, sandbox(b, policy.ReadOnly, mirrored).Close())
+		b.Logf("the first fill of %d files took %s", size, time.Since(began).Round(100*time.Millisecond))
+		for _, mode := range []policy.Mode{policy.ReadOnly, policy.Staged} {
+			b.Run(fmt.Sprint(size, "-", mode, "-command"), func(b *testing.B) {
+				bind, mirror := sandbox(b, mode), sandbox(b, mode, mirrored)
+				times := Medians(b, 10, "bind mirror", func() { bind.ok("echo hi") }, func() { mirror.ok("echo hi") })
+				b.ReportMetric(times[1]/times[0], "x-bind")
+			})
+			// A server has seen the project before, and a new process has not.
+			for name, memory := range map[string]option{"server": func(*Config) {}, "process": unseen} {
+				b.Run(fmt.Sprint(size, "-", mode, "-start-", name), func(b *testing.B) {
+					last := sandbox(b, mode)
+					edit := func() {
+						Check(b, last.Close())
+						Put(b, dir, Files{"pkg0/sub0/file0.go": rand.Text()})
+						time.Sleep(100 * time.Millisecond)
+					}
+					times := Medians(b, 1, "- bind - mirror", edit, func() { last = sandbox(b, mode, memory) },
+						edit, func() { last = sandbox(b, mode, memory, mirrored) })
+					b.ReportMetric(times[3]/times[1], "x-bind")
+				})
+			}
+		}
+	}
+}

@@ -65,9 +65,9 @@ func controls(scene *boundary.Scene) map[boundary.Protection]option {
 
 // attempts runs the checks of one protection, or all, on a new scene. It returns which got through.
 func attempts(t *testing.T, mode policy.Mode, staging string, only boundary.Protection, control func(*boundary.Scene, boundary.Protection) option) map[string]bool {
-	scene := Must(boundary.NewScene(t.Context()))(t)
+	scene := Must(boundary.NewScene(t.Context(), testHost.Env))(t)
 	t.Cleanup(scene.Close)
-	options := []option{withMode(mode), func(c *Config) { c.Policy, c.Staging = scene.Policy(c.Policy), staging }}
+	options := []option{withMode(mode), withKind(staging), func(c *Config) { c.Policy = scene.Policy(c.Policy) }}
 	if only != "" {
 		options = append(options, control(scene, only))
 	}

@@ -24,7 +24,7 @@ func (s *staged) user(script string) { Host(s.t, s.dir, "sh", "-ec", script) }
 func (s *staged) mustApply() { Check(s.t, s.apply()) }
 
 func TestFollowUpAfterARenamedDirectoryWasApplied(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{"app/main": "m\n", "app/sub/x": "x\n"})
 		Put(t, dir, Files{"app/untracked": "u\n"})
 		s := stage(dir)
@@ -37,7 +37,7 @@ func TestFollowUpAfterARenamedDirectoryWasApplied(t *testing.T) {
 }
 
 func TestRenameSurvivesAnotherBranch(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		for _, when := range []string{"between delegations", "during one", "after a kill"} {
 			dir := Repo(t, Files{"app/main": "m\n", "top": "t\n"})
 			Host(t, dir, "sh", "-ec", "git checkout -qb bare; git rm -qr app; git commit -qm bare; git checkout -q main")
@@ -61,7 +61,7 @@ func TestRenameSurvivesAnotherBranch(t *testing.T) {
 }
 
 func TestFollowUpSeesTheUsersEdits(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{"edited": "e\n", "reverted": "r\n", "waiting": tenLines, "clash": "c\n"})
 		s := stage(dir)
 		s.ok("echo delegate | tee -a edited reverted waiting clash")
@@ -78,7 +78,7 @@ func TestFollowUpSeesTheUsersEdits(t *testing.T) {
 }
 
 func TestFollowUpHasTheUsersCommits(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		main := Repo(t, Files{"a": "a\n", "b": "b\n"})
 		worktree := Dir(t, nil) + "/w"
 		Host(t, main, "git", "worktree", "add", "-b", "side", worktree)
@@ -117,7 +117,7 @@ func TestBranchIsSwitchedUnderARunningDelegate(t *testing.T) {
 }
 
 func TestIgnoredOutputSurvivesUntilItWouldHideTheUsers(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{".gitignore": "out/\ncache/\n", "pkg/source": "s\n"})
 		Put(t, dir, Files{"out/shared": "user\n"})
 		s := stage(dir)
@@ -141,8 +141,8 @@ func TestStagingCanChangeBetweenDelegations(t *testing.T) {
 	t.Parallel()
 	s := openStaged(t, Repo(t, Files{".gitignore": "out\n", "d/f": "f\n"}), workspace.CopyKind)
 	s.ok("mv d e; echo built > out")
-	for _, method := range []string{workspace.OverlayKind, workspace.CopyKind} {
-		s.options = append(s.options, func(c *Config) { c.Staging = method })
+	for _, method := range []string{workspace.OverlayKind, workspace.MirrorKind, workspace.OverlayKind, workspace.CopyKind} {
+		s.options = append(s.options, withKind(method))
 		s.reopen()
 		Equal(t, s.ok("cat e/f; test ! -e d"), "f\n")
 		Equal(t, s.status(), []string{"R  d/f -> e/f"})
@@ -166,7 +166,7 @@ func TestKillInMidCallMakesNoFalseConflict(t *testing.T) {
 }
 
 func TestFollowUpMergesNoSecretIntoTheView(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{".env": tenLines, "f": ""})
 		Put(t, dir, Files{".env.local": canary})
 		s := stage(dir)

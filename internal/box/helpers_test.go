@@ -3,6 +3,7 @@ package box
 import (
 	"context"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -19,7 +20,7 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-func TestMain(m *testing.M) { Main(m) }
+func TestMain(m *testing.M) { Main(m, testHost.Close) }
 
 // testHost follows the variables that Main and the tests set.
 var testHost = host.New(env.Process(), io.Discard)
@@ -38,6 +39,27 @@ func onPodman() bool {
 }
 
 type option func(*Config)
+
+// onlyMirrors is set for the second run of the whole suite, and on an engine that gets no binds.
+func onlyMirrors() bool { return os.Getenv("PADDOCK_TEST_WORKSPACE") == workspace.MirrorKind }
+
+// stagings lists the kinds of workspace on which this run tests mode staged.
+func stagings() []string {
+	if onlyMirrors() {
+		return []string{workspace.MirrorKind}
+	}
+	return []string{workspace.OverlayKind, workspace.CopyKind}
+}
+
+// withKind asks for a kind of workspace, by the setting that names it.
+func withKind(kind string) option {
+	return func(c *Config) {
+		c.Workspace, c.Staging = "", kind
+		if kind == workspace.MirrorKind {
+			c.Workspace, c.Staging = kind, ""
+		}
+	}
+}
 
 func withImage(name string) option { return func(c *Config) { c.Policy.Image.Name = name } }
 
@@ -68,6 +90,9 @@ func open(t testing.TB, dir string, options ...option) *testBox {
 	}
 	if config.Policy.Mode == policy.ReadWrite || config.Staging == workspace.OverlayKind {
 		needsLocal(t)
+	}
+	if onlyMirrors() && config.Workspace == "" {
+		config.Workspace = workspace.MirrorKind
 	}
 	b.Sandbox = Must(Open(t.Context(), testHost, config))(t)
 	t.Cleanup(func() { Check(t, b.Close()) })

@@ -18,7 +18,6 @@ import (
 
 // caseless returns a directory on a file system that ignores letter case, as a Mac's does.
 func caseless(t *testing.T, files Files) string {
-	needsLocal(t)
 	NeedRoot(t)
 	base := Dir(t, Files{"mount/.keep": ""})
 	Host(t, base, "sh", "-ec", "PATH=$PATH:/usr/sbin; truncate -s 16M disk; mkntfs -FQq disk 2>/dev/null; lowntfs-3g -o ignore_case,fmask=133,dmask=022 disk mount")
@@ -32,11 +31,15 @@ func TestNoSpellingOpensAHiddenFile(t *testing.T) {
 	dir := caseless(t, Files{".env": canary, "conf/id_rsa": canary, "plain": "plain\n"})
 	const script = "cat .ENV .Env CONF/ID_RSA conf/Id_rsa plain; getent hosts localhost"
 	mounted := func(c *Config) { c.Policy.Mounts = []policy.Mount{{Source: dir, Target: "/data"}} }
-	for _, b := range []*testBox{open(t, dir), openStaged(t, dir, "").testBox, openStaged(t, dir, workspace.OverlayKind).testBox, open(t, Dir(t, nil), mounted, withMode(policy.ReadWrite))} {
+	hides := func(b *testBox) {
 		report := b.sh("cd /data 2>/dev/null; " + script)
 		Contains(t, report, "plain\n", "localhost")
 		Lacks(t, report, canary)
 	}
+	hides(open(t, dir))
+	hides(openStaged(t, dir, "").testBox)
+	hides(openStaged(t, dir, workspace.OverlayKind).testBox)
+	hides(open(t, Dir(t, nil), mounted, withMode(policy.ReadWrite)))
 	// The control has the covers that a tree gets elsewhere, and nothing else.
 	cover := Dir(t, Files{"cover": ""}) + "/cover"
 	control := open(t, dir, func(c *Config) {
@@ -51,6 +54,9 @@ func TestNoSpellingOpensAHiddenFile(t *testing.T) {
 	withMode(policy.ReadWrite)(&config)
 	_, err := Open(t.Context(), testHost, config)
 	Fails(t, err, "ignores letter case", `use mode "staged"`)
+	config.Policy.Mode, config.Workspace = policy.ReadOnly, workspace.BindKind
+	_, err = Open(t.Context(), testHost, config)
+	Fails(t, err, "ignores letter case", `workspace = "auto"`)
 }
 
 func TestRenameOfOnlyLetterCase(t *testing.T) {

@@ -54,7 +54,7 @@ func openFake(t *testing.T, eng *fake.Engine, options ...option) *rig {
 	h := host.New(env.Process().With("PADDOCK_LOG", "debug"), r.log)
 	h.StandIn = eng
 	t.Cleanup(h.Close)
-	described := Config{Sandbox: config.Sandbox{Dir: Dir(t, Files{"a": ""}), Policy: policy.Default()}}
+	described := Config{Sandbox: config.Sandbox{Dir: Dir(t, Files{"a": ""}), Policy: policy.Default(), Workspace: workspace.BindKind}}
 	for _, apply := range options {
 		apply(&described)
 	}
@@ -193,11 +193,11 @@ func TestOrderStagedProcessesEndBeforeTheirContainer(t *testing.T) {
 	}
 	r := openFake(t, &fake.Engine{BeforeStart: refuseOverlays}, withMode(policy.Staged), func(c *Config) { c.Layer = t.TempDir() })
 	Must(r.run(t.Context(), "first"))(t)
-	Equal(t, Must(r.Workspace(t.Context()))(t), workspace.CopyKind)
+	Equal(t, Must(r.Workspace(t.Context()))(t).Kind, workspace.CopyKind)
 	Equal(t, r.config.Staging, "")
 	Check(t, r.Close())
 	r.happened("start 1, run 1 first, kill all 1, remove 1")
-	Contains(t, r.log.String(), "asked=auto chosen=overlay", "asked=auto chosen=copy", "did not mount an overlay: no overlays here")
+	Contains(t, r.log.String(), "asked=bind chosen=overlay", "asked=bind chosen=copy", "did not mount an overlay: no overlays here")
 }
 
 // Whatever the callers do at once, there is one container at a time, and none is left.

@@ -32,9 +32,14 @@ func withPolicy(t testing.TB) option {
 // everyMode runs a test in each mode, and in staged with each staging.
 func everyMode(t *testing.T, test func(t *testing.T, mode option)) {
 	t.Parallel()
-	for _, variant := range [][2]string{{"read-only"}, {"staged", workspace.OverlayKind}, {"staged", workspace.CopyKind}, {"read-write"}} {
-		t.Run(variant[0]+" "+variant[1], func(t *testing.T) {
-			test(t, func(c *Config) { withMode(policy.Mode(variant[0]))(c); c.Staging = variant[1] })
+	t.Run("read-only", func(t *testing.T) { test(t, withMode(policy.ReadOnly)) })
+	t.Run("read-write", func(t *testing.T) { test(t, withMode(policy.ReadWrite)) })
+	for _, kind := range stagings() {
+		t.Run("staged "+kind, func(t *testing.T) {
+			test(t, func(c *Config) {
+				withMode(policy.Staged)(c)
+				withKind(kind)(c)
+			})
 		})
 	}
 }
@@ -151,7 +156,7 @@ func TestCachesAreWarmAndPrivate(t *testing.T) {
 		dir := Dir(t, Files{"source": "built\n", policy.FileName: `verify = "cp source /cache/compiled; touch litter"
 			image = {setup = ["mkdir /cache; echo downloaded > /cache/module"], caches = ["/cache"]}`})
 		first, want := open(t, dir, mode, withPolicy(t)), "built\ndownloaded\n"
-		if Must(first.Workspace(t.Context()))(t) == workspace.CopyKind {
+		if Must(first.Workspace(t.Context()))(t).Kind == workspace.CopyKind {
 			want = "downloaded\n"
 		}
 		Equal(t, first.ok("cat /cache/*; rm /cache/*; echo poison > /cache/module"), want)

@@ -37,7 +37,7 @@ func startingTree() Files {
 const propertyCases = 8
 
 func TestRandomOperationsEqualAPlainCopy(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		reference := open(t, Dir(t, startingTree()))
 		for seed := range uint64(propertyCases) {
 			r := rand.New(rand.NewPCG(seed, 1))
@@ -69,7 +69,7 @@ func TestRandomOperationsEqualAPlainCopy(t *testing.T) {
 }
 
 func TestNoConcurrentEditOfTheUserIsLost(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		applied := 0
 		for seed := range uint64(propertyCases) {
 			r, dir := rand.New(rand.NewPCG(seed, 2)), Dir(t, startingTree())

@@ -53,7 +53,7 @@ func TestPassingErrorOfTheEnginePinsNothing(t *testing.T) {
 	t.Parallel()
 	s := &staged{dir: Dir(t, nil)}
 	layer := t.TempDir()
-	for failures, want := range []string{workspace.OverlayKind, workspace.OverlayKind, workspace.CopyKind} {
+	for failures, want := range []string{workspace.OverlayKind, workspace.OverlayKind, workspace.MirrorKind} {
 		var starts atomic.Int32
 		s.testBox = open(t, s.dir, withMode(policy.Staged), func(c *Config) {
 			c.Layer = layer
@@ -63,12 +63,12 @@ func TestPassingErrorOfTheEnginePinsNothing(t *testing.T) {
 				}
 			}
 		})
-		Equal(t, Must(s.Workspace(t.Context()))(t), want)
+		Equal(t, Must(s.Workspace(t.Context()))(t).Kind, want)
 		Check(t, s.Close())
 	}
-	Contains(t, s.told(), "uses a copy", "missing")
+	Contains(t, s.told(), "uses a mirror", "missing")
 	again := open(t, s.dir, withMode(policy.Staged), func(c *Config) { c.Layer = layer })
-	Equal(t, Must(again.Workspace(t.Context()))(t), workspace.OverlayKind)
+	Equal(t, Must(again.Workspace(t.Context()))(t).Kind, workspace.OverlayKind)
 }
 
 func TestLostScratchContainerIsNeverReplaced(t *testing.T) {

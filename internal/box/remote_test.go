@@ -30,6 +30,9 @@ func needsLocal(t testing.TB) {
 	if testCluster() != nil {
 		t.Skip("a pod has no mount from this machine")
 	}
+	if onlyMirrors() {
+		t.Skip("a mirror has no mount from this machine")
+	}
 }
 
 // useRemote has the test's sandboxes on the cluster, or else on the usual engine by way of TCP.

@@ -23,10 +23,10 @@ type staged struct {
 	options []option
 }
 
-// bothStagings holds the overlay and the copy to the same behaviour.
-func bothStagings(t *testing.T, test func(t *testing.T, stage func(dir string, options ...option) *staged)) {
+// everyStaging holds each kind of workspace to the same behaviour.
+func everyStaging(t *testing.T, test func(t *testing.T, stage func(dir string, options ...option) *staged)) {
 	t.Parallel()
-	for _, method := range []string{workspace.OverlayKind, workspace.CopyKind} {
+	for _, method := range stagings() {
 		t.Run(method, func(t *testing.T) {
 			t.Parallel()
 			test(t, func(dir string, options ...option) *staged { return openStaged(t, dir, method, options...) })
@@ -44,7 +44,7 @@ func oddName() string {
 
 func openStaged(t testing.TB, dir, method string, options ...option) *staged {
 	s := &staged{dir: dir, layer: changes.At(testHost.Env, filepath.Join(t.TempDir(), oddName()))}
-	s.options = append(slices.Clip(options), func(c *Config) { c.Policy.Mode, c.Layer, c.Staging = policy.Staged, s.layer.Dir, method })
+	s.options = append(slices.Clip(options), withKind(method), func(c *Config) { c.Policy.Mode, c.Layer = policy.Staged, s.layer.Dir })
 	s.testBox = open(t, dir, s.options...)
 	return s
 }
@@ -91,7 +91,7 @@ func snapshot(t T, dir string) Files {
 const tenLines = "1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n"
 
 func TestEveryKindOfChange(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		files := Files{"edit": tenLines, "gone": "g\n", "old/a": "a\n", "old/sub/b": "b\n", "tool": "t\n", "moved": "m\n" + tenLines, "blob": "\x00\x01",
 			"swap": "file\n", "dir/x": "x\n", "link": "was a file\n", "same": "s\n", "latin": "caf\xe9\n", "redo/one": "one\n", "redo/two": "two\n"}
 		dir, twin := filepath.Join(Dir(t, nil), oddName()), Dir(t, files) // no git
@@ -116,7 +116,7 @@ func TestEveryKindOfChange(t *testing.T) {
 }
 
 func TestBuildsAndGitWorkInside(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		main := Repo(t, Files{"src/a.py": "print('built')\n", "Makefile": "out/a:\n\tmkdir -p out; python3 src/a.py > $@; cat deps/lib >> $@\n", ".gitignore": "out/\ndeps/\n*.gen\n"})
 		Put(t, main, Files{"kept.gen": "tracked\n"})
 		Host(t, main, "sh", "-c", "git add -f kept.gen && git commit -qm second")
@@ -138,7 +138,7 @@ func TestBuildsAndGitWorkInside(t *testing.T) {
 }
 
 func TestUsersEditsAreNeitherShownNorLost(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{"later": tenLines, "clash": tenLines, "first": tenLines, "theirs": "t\n", "deleted": "d\n", "d/f": "f\n"})
 		Put(t, dir, Files{"later": "uncommitted\n" + tenLines})
 		s := stage(dir)
@@ -148,11 +148,17 @@ func TestUsersEditsAreNeitherShownNorLost(t *testing.T) {
 		s.ok("sed -i s/9/nine/ first; echo more >> deleted")
 		s.reopen()
 		s.ok("echo 11 >> later")
-		Equal(t, s.status(), []string{" M clash", " D d/f", "UU deleted", "UU first", " M later"})
+		want := []string{" M clash", " D d/f", "UU deleted", "UU first", " M later"}
+		conflicts := []string{"nothing was applied", "clash: the delegate's edits overlap", "deleted: ", "first: it changed in the project"}
+		// Only a mirror still has the versions that the user had replaced before the delegate touched them.
+		if s.site.Choice().Kind == workspace.MirrorKind {
+			want, conflicts = []string{" M clash", " D d/f", " M deleted", " M first", " M later"}, conflicts[:3]
+		}
+		Equal(t, s.status(), want)
 		Lacks(t, s.review().Diff(), "mine", "uncommitted")
 
 		before := snapshot(t, dir)
-		Fails(t, s.apply(), "nothing was applied", "clash: the delegate's edits overlap", "first: it changed in the project", "deleted: ")
+		Fails(t, s.apply(), conflicts...)
 		Fails(t, s.apply("latter"), `no change at "latter"`)
 		Equal(t, snapshot(t, dir), before)
 		Check(t, s.apply("later", dir+"/d"))
@@ -168,7 +174,7 @@ func TestUsersEditsAreNeitherShownNorLost(t *testing.T) {
 }
 
 func TestWithheldAndFlagged(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Repo(t, Files{".vscode/tasks.json": "{}", "a_test.go": "t", "Makefile": "m", "conf/plain": "p"})
 		outside := Dir(t, nil)
 		Put(t, dir, Files{".env": canary, "conf/server.key": canary})
@@ -196,7 +202,7 @@ func TestWithheldAndFlagged(t *testing.T) {
 }
 
 func TestApplyFollowsNoSymlinkAndWritesWhatWasReviewed(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir, outside := Dir(t, Files{"d/f": "f", "other/f": "o"}), Dir(t, Files{"f": "f"})
 		Check(t, os.Symlink("other", dir+"/l"))
 		s := stage(dir)
@@ -216,7 +222,7 @@ func TestApplyFollowsNoSymlinkAndWritesWhatWasReviewed(t *testing.T) {
 }
 
 func TestFileToolsWrite(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Dir(t, Files{"dos": "caf\xe9 one\r\nfunc two() {\r\n", "whole": "a\r\n"})
 		Check(t, os.Chmod(dir+"/dos", 0o750))
 		s, ctx := stage(dir, withImage(NoShell)), t.Context()
@@ -237,7 +243,7 @@ func TestFileToolsWrite(t *testing.T) {
 }
 
 func TestVerifySeesOnlyWhatWouldBeApplied(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Dir(t, Files{".gitignore": "cheat\n", "f": tenLines, "gone": ""})
 		s := stage(dir)
 		s.ok("sed -i 1d f; rm gone; touch cheat .envrc /tmp/cheat")
@@ -254,7 +260,7 @@ func TestVerifySeesOnlyWhatWouldBeApplied(t *testing.T) {
 }
 
 func TestDiskLimit(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		s := stage(Dir(t, nil), withLimits(func(l *policy.Limits) { l.Disk = 16 << 20 }))
 		s.ok("echo work > a")
 		Contains(t, s.sh("mkdir junk; for i in $(seq 2000); do head -c 1M /dev/zero > junk/$i; sleep 0.01; done"), "killed by signal SIGKILL", "passed limits.disk (16MiB)")
@@ -271,7 +277,7 @@ func TestDiskLimit(t *testing.T) {
 }
 
 func TestLayerOutlivesItsContainerAndHasOneAtATime(t *testing.T) {
-	bothStagings(t, func(t *testing.T, stage func(string, ...option) *staged) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
 		dir := Dir(t, Files{"f": "f\n"})
 		s := stage(dir)
 		s.ok("echo one >> f")
@@ -290,17 +296,17 @@ func TestLayerOutlivesItsContainerAndHasOneAtATime(t *testing.T) {
 	})
 }
 
-func TestCopyIsUsedWhereNoOverlayMounts(t *testing.T) {
+func TestMirrorIsUsedWhereNoOverlayMounts(t *testing.T) {
 	needsLocal(t)
 	NeedRoot(t)
 	// An overlay cannot be the upper layer of another.
 	base := Dir(t, Files{"lower/f": "", "upper/f": "", "work/.keep": "", "merged/.keep": ""})
 	Host(t, base, "mount", "-t", "overlay", "-o", "lowerdir=lower,upperdir=upper,workdir=work", "overlay", "merged")
 	t.Cleanup(func() { Host(t, base, "umount", "--lazy", "merged") })
-	for layer, want := range map[string]string{base + "/merged/layer": workspace.CopyKind, base + "/layer": workspace.OverlayKind} {
+	for layer, want := range map[string]string{base + "/merged/layer": workspace.MirrorKind, base + "/layer": workspace.OverlayKind} {
 		b := open(t, Dir(t, nil), func(c *Config) { c.Policy.Mode, c.Layer = policy.Staged, layer })
 		b.ok("touch f")
-		Equal(t, Must(b.Workspace(t.Context()))(t), want)
+		Equal(t, Must(b.Workspace(t.Context()))(t).Kind, want)
 	}
 }
 

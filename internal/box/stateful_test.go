@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,12 +23,12 @@ import (
 )
 
 // TestStagingAgainstAModel plays seeded sequences of a delegate's, a user's and a reviewer's actions, and holds
-// each outcome to stagingModel. PADDOCK_TEST_SEEDS=FROM-TO chooses the seeds, of which each is played on both stagings.
+// each outcome to stagingModel. PADDOCK_TEST_SEEDS=FROM-TO chooses the seeds, of which each is played on every staging.
 func TestStagingAgainstAModel(t *testing.T) {
 	first, last, _ := strings.Cut(cmp.Or(os.Getenv("PADDOCK_TEST_SEEDS"), "1-12"), "-")
 	t.Parallel()
 	for seed := Must(strconv.Atoi(first))(t); seed <= Must(strconv.Atoi(last))(t); seed++ {
-		for _, method := range []string{workspace.OverlayKind, workspace.CopyKind} {
+		for _, method := range slices.Compact(append(stagings(), workspace.MirrorKind)) {
 			t.Run(fmt.Sprint(method, "-", seed), func(t *testing.T) {
 				t.Parallel()
 				newPlay(t, method, seed).run()
