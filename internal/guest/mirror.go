@@ -34,7 +34,7 @@ type updater struct {
 }
 
 // updateMirror takes the stamp away first and writes the new one last, so that a half-made tree never has one.
-func updateMirror(r wire.Update, archive io.Reader) error {
+func updateMirror(r wire.MirrorUpdate, archive io.Reader) error {
 	volume := string(r.Volume)
 	u := &updater{tree: volume, delta: r.Delta, buffer: make([]byte, 128<<10)}
 	if r.Delta {

@@ -28,8 +28,8 @@ const (
 // There is one for each of Volumes, and after those one for each cache.
 func LayerDir(number int) string { return fmt.Sprint("/.paddock/layers/", number) }
 
-// Update changes a mirror by the tar archive that follows. A member of type Removal removes all at and below its path.
-type Update struct {
+// MirrorUpdate changes a mirror by the tar archive that follows. A member of type Removal removes all at and below its path.
+type MirrorUpdate struct {
 	Volume Path
 	// Expect is the stamp that the mirror must have, or "" for a new one. It gets Stamp once all is on the disk.
 	Expect, Stamp string

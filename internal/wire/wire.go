@@ -53,18 +53,18 @@ type Request struct {
 	Find  *Find  `json:",omitempty"`
 	Grep  *Grep  `json:",omitempty"`
 
-	Write   *Write   `json:",omitempty"`
-	Edit    *Edit    `json:",omitempty"`
-	Survey  *Survey  `json:",omitempty"`
-	Measure *Measure `json:",omitempty"`
-	Fetch   *Fetch   `json:",omitempty"`
-	Unpack  *Unpack  `json:",omitempty"`
-	Update  *Update  `json:",omitempty"`
-	Track   *Track   `json:",omitempty"`
-	Peek    *Peek    `json:",omitempty"`
-	KillAll *KillAll `json:",omitempty"`
-	Strays  *Strays  `json:",omitempty"`
-	Page    *Page    `json:",omitempty"`
+	Write   *Write        `json:",omitempty"`
+	Edit    *Edit         `json:",omitempty"`
+	Survey  *Survey       `json:",omitempty"`
+	Measure *Measure      `json:",omitempty"`
+	Fetch   *Fetch        `json:",omitempty"`
+	Unpack  *Unpack       `json:",omitempty"`
+	Update  *MirrorUpdate `json:",omitempty"`
+	Track   *Track        `json:",omitempty"`
+	Peek    *Peek         `json:",omitempty"`
+	KillAll *KillAll      `json:",omitempty"`
+	Strays  *Strays       `json:",omitempty"`
+	Page    *Page         `json:",omitempty"`
 }
 
 // Hello is the first call. It prepares the home directory, and checks that the working directory can be read.

@@ -111,7 +111,7 @@ func (l *Link) Unpack(ctx context.Context, where wire.Unpack, write func(*tar.Wr
 }
 
 // Update has the guest change a mirror by the archive that write makes.
-func (l *Link) Update(ctx context.Context, update wire.Update, write func(*tar.Writer) error) error {
+func (l *Link) Update(ctx context.Context, update wire.MirrorUpdate, write func(*tar.Writer) error) error {
 	update.Gzip = l.remote
 	return l.sendArchive(ctx, wire.Request{Update: &update}, write)
 }

@@ -232,7 +232,7 @@ func (m *Mirror) helperOn(ctx context.Context, volume engine.KeptVolume) (*link.
 
 // send sends what differs from a manifest, in the directories that are outdated or that it lacks.
 func (m *Mirror) send(ctx context.Context, helper *link.Link, last *manifest, outdated map[string]bool, sent func(int64)) error {
-	update := wire.Update{Volume: writeDir, Expect: last.Stamp, Stamp: rand.Text(), Delta: m.Delta != nil}
+	update := wire.MirrorUpdate{Volume: writeDir, Expect: last.Stamp, Stamp: rand.Text(), Delta: m.Delta != nil}
 	var next *manifest
 	err := helper.Update(ctx, update, func(archive *tar.Writer) (err error) {
 		next, err = m.source.send(archive, last, outdated, sent)

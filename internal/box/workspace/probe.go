@@ -168,7 +168,7 @@ func (s *Site) probeWhiteouts(ctx context.Context, layer volumeLayer) (refusal, 
 	if err != nil {
 		return nil, err
 	}
-	update := wire.Update{Volume: wire.Path(layer.dir), Delta: true}
+	update := wire.MirrorUpdate{Volume: wire.Path(layer.dir), Delta: true}
 	refusal = l.Update(ctx, update, func(archive *tar.Writer) error {
 		return archive.WriteHeader(&tar.Header{Name: "whiteout", Typeflag: wire.Removal})
 	})
