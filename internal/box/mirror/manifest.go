@@ -2,70 +2,58 @@ package mirror
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/gob"
 	"errors"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path"
-	"slices"
-	"strings"
 )
 
 // manifestFile has its format in its name. One of another format is not found, and the mirror is filled anew.
 const manifestFile = "manifest-1"
 
+const bufferSize = 256 << 10
+
 // A manifest is what a mirror was sent. It is never changed: an update makes another.
 type manifest struct {
 	// Stamp is also in the volume, while that is just as this says.
 	Stamp string
-	// Dirs holds each directory's entries, sorted by name. The top one is ".".
-	Dirs map[string][]entry
+	// Dirs holds each directory by its path. The top one is ".".
+	Dirs map[string]folder
 }
 
-// An entry is a file as it stood in the project just before it was read.
-type entry struct {
-	Name string
-	Mode fs.FileMode
-	// The rest is zero for a directory. No program can set Changed back, so it also shows an edit that keeps size and time.
-	Size, Modified, Changed int64
-	Inode                   uint64
-	// Hash is the SHA-256 of what was sent. It is empty if the file could not be read.
-	Hash string
-	// Unsure is set if the file had changed so recently that it could do so again and keep its times.
-	Unsure bool
+// A folder is a directory as it stood in the project just before it was listed.
+type folder struct {
+	Perm  fs.FileMode
+	Inode uint64
+	// Changed is zero unless it vouches for the names: the same time and the same Masked mean the same entries.
+	Changed int64
+	Masked  string
+	// Latest is when a file in it last changed.
+	Latest  int64
+	Entries packedEntries
 }
 
-// current reports whether an entry that was sent is still what the project has.
-func (e entry) current(now entry) bool {
-	// Only a stand-in has a hash before it is read.
-	if now.Hash == "" {
-		now.Hash = e.Hash
-	}
-	return e == now
+// A storedHead starts the file, and a storedDir follows for each directory. All at once they would need a buffer of their size.
+type storedHead struct {
+	Stamp string
+	Dirs  int
 }
 
-// present reports whether the mirror has the entry. It lacks a file that could not be read.
-func (e entry) present() bool { return e.Mode.IsDir() || e.Hash != "" }
-
-func find(entries []entry, name string) (entry, bool) {
-	at, found := slices.BinarySearchFunc(entries, name, func(e entry, name string) int { return strings.Compare(e.Name, name) })
-	if !found {
-		return entry{}, false
-	}
-	return entries[at], true
-}
-
-// at returns what was sent for a path.
-func (m *manifest) at(file string) (entry, bool) {
-	e, found := find(m.Dirs[path.Dir(file)], path.Base(file))
-	return e, found && e.present()
+// A storedDir has a sum that shows damage to its entries.
+type storedDir struct {
+	Path   string
+	Folder folder
+	Sum    uint32
 }
 
 // forget removes a directory, and all below it.
 func (m *manifest) forget(dir string) {
-	for _, e := range m.Dirs[dir] {
-		if e.Mode.IsDir() {
-			m.forget(path.Join(dir, e.Name))
+	for e := range m.Dirs[dir].Entries.all {
+		if e.mode.IsDir() {
+			m.forget(path.Join(dir, e.name))
 		}
 	}
 	delete(m.Dirs, dir)
@@ -77,8 +65,23 @@ func readManifest(name string) (*manifest, error) {
 		return nil, err
 	}
 	defer file.Close()
-	m := &manifest{}
-	return m, gob.NewDecoder(bufio.NewReader(file)).Decode(m)
+	decoder := gob.NewDecoder(bufio.NewReaderSize(file, bufferSize))
+	var head storedHead
+	if err := decoder.Decode(&head); err != nil {
+		return nil, err
+	}
+	m := &manifest{Stamp: head.Stamp, Dirs: map[string]folder{}}
+	for range head.Dirs {
+		var dir storedDir
+		if err := decoder.Decode(&dir); err != nil {
+			return nil, err
+		}
+		if dir.Sum != crc32.ChecksumIEEE(dir.Folder.Entries) {
+			return nil, errors.New(name + " is damaged")
+		}
+		m.Dirs[dir.Path] = dir.Folder
+	}
+	return m, nil
 }
 
 // write needs the slot's lock. After a crash the file is missing, old or damaged, and the mirror is filled anew.
@@ -87,7 +90,13 @@ func (m *manifest) write(name string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(gob.NewEncoder(file).Encode(m), file.Close()); err != nil {
+	buffer := bufio.NewWriterSize(file, bufferSize)
+	encoder := gob.NewEncoder(buffer)
+	err = encoder.Encode(storedHead{Stamp: m.Stamp, Dirs: len(m.Dirs)})
+	for dir, f := range m.Dirs {
+		err = cmp.Or(err, encoder.Encode(storedDir{Path: dir, Folder: f, Sum: crc32.ChecksumIEEE(f.Entries)}))
+	}
+	if err := errors.Join(err, buffer.Flush(), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), name)

@@ -7,12 +7,15 @@ package mirror
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -56,13 +59,15 @@ type Mirror struct {
 	// sent is what the container gets, once Update has returned, and stamp is what the volume must then show.
 	sent  *manifest
 	stamp string
+	// unpacked holds the directories of sent that have been asked about.
+	unpacked map[string][]entry
 	// background holds what no start need wait for: a helper's removal, and the saving of the manifest.
 	background sync.WaitGroup
 }
 
 // New returns the mirror in a slot.
 func New(slot *shelf.Slot, source Source, tools Tools) *Mirror {
-	return &Mirror{slot: slot, source: newLister(source), tools: tools}
+	return &Mirror{slot: slot, source: newLister(source), tools: tools, unpacked: map[string][]entry{}}
 }
 
 // Filled reports whether the engine seems to have the mirror, so that Hold will be quick.
@@ -146,15 +151,21 @@ func (m *Mirror) Update(ctx context.Context, check bool) (sent bool, err error) 
 	if m.Delta != nil {
 		m.slot.Unlock()
 	}
-	outdated := m.source.outdated(last)
+	// The helper starts while the rest of the tree is compared.
+	startHelper := sync.OnceValues(func() (*link.Link, error) { return m.helperOn(ctx, *cmp.Or(m.Delta, &m.Volume)) })
+	outdated := m.source.outdated(last, func() { m.background.Go(func() { _, _ = startHelper() }) })
 	if len(outdated) == 0 {
 		m.slot.Unlock()
 		return false, nil
 	}
-	if m.Delta != nil {
-		return true, m.updateDelta(ctx, outdated)
+	helper, err := startHelper()
+	if err != nil {
+		return false, err
 	}
-	return true, m.updateInPlace(ctx, outdated)
+	if m.Delta != nil {
+		return true, m.updateDelta(ctx, helper, outdated)
+	}
+	return true, m.updateInPlace(ctx, helper, outdated)
 }
 
 // check looks for every part that a container needs, through a helper.
@@ -194,20 +205,12 @@ func (m *Mirror) judge(ctx context.Context, stamp string, err error) error {
 	return nil
 }
 
-func (m *Mirror) updateDelta(ctx context.Context, outdated map[string]bool) error {
-	helper, err := m.helperOn(ctx, *m.Delta)
-	if err != nil {
-		return err
-	}
+func (m *Mirror) updateDelta(ctx context.Context, helper *link.Link, outdated map[string]bool) error {
 	defer m.background.Go(func() { m.tools.CleanUp("remove a mirror's helper", helper.Close()) })
 	return m.explain(m.send(ctx, helper, m.sent, outdated, func(int64) {}))
 }
 
-func (m *Mirror) updateInPlace(ctx context.Context, outdated map[string]bool) error {
-	helper, err := m.helperOn(ctx, m.Volume)
-	if err != nil {
-		return err
-	}
+func (m *Mirror) updateInPlace(ctx context.Context, helper *link.Link, outdated map[string]bool) error {
 	// An update that is cut off costs the whole mirror, and most take only a moment.
 	patient, cancel := link.WithGrace(ctx)
 	defer cancel()
@@ -277,23 +280,35 @@ func (m *Mirror) explain(err error) error {
 	return fmt.Errorf("send %s to the engine: %w", m.source.Dir, err)
 }
 
+// at returns what the container was sent for a path.
+func (m *Mirror) at(file string) (entry, bool) {
+	dir := path.Dir(file)
+	entries, known := m.unpacked[dir]
+	if !known {
+		entries = slices.Collect(m.sent.Dirs[dir].Entries.all)
+		m.unpacked[dir] = entries
+	}
+	e, _ := find(entries, path.Base(file))
+	return e, e.present()
+}
+
 // Has reports whether the container was sent anything at a path.
 func (m *Mirror) Has(file string) bool {
-	_, found := m.sent.at(file)
+	_, found := m.at(file)
 	return found
 }
 
 // Version returns the file that the container was sent at a path, or the zero value.
 func (m *Mirror) Version(file string) changes.Version {
-	e, found := m.sent.at(file)
-	if !found || e.Mode.IsDir() {
+	e, found := m.at(file)
+	if !found || e.mode.IsDir() {
 		return changes.Version{}
 	}
-	version := changes.Version{Mode: patch.Regular, Hash: hex.EncodeToString([]byte(e.Hash))}
+	version := changes.Version{Mode: patch.Regular, Hash: hex.EncodeToString(e.hash[:])}
 	switch {
-	case e.Mode&fs.ModeSymlink != 0:
+	case e.mode&fs.ModeSymlink != 0:
 		version.Mode = patch.Symlink
-	case e.Mode&0o100 != 0:
+	case e.mode&0o100 != 0:
 		version.Mode = patch.Executable
 	}
 	return version

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 const (
 	// openAttempts allows for a file that is replaced just as it is opened.
 	openAttempts = 5
-	// coarseGrain is that of a file system whose times have no fractions of a second.
+	// coarseGrain is the most by which a file system rounds its times.
 	coarseGrain = 2 * time.Second
 )
 
@@ -45,7 +46,7 @@ func (l *lister) send(archive *tar.Writer, last *manifest, outdated map[string]b
 		return nil, err
 	}
 	defer root.Close()
-	next := &manifest{Dirs: map[string][]entry{}}
+	next := &manifest{Dirs: map[string]folder{}}
 	maps.Copy(next.Dirs, last.Dirs)
 	s := &sender{lister: l, archive: archive, outdated: outdated, next: next, sent: sent}
 	return next, s.sendDir(".", root)
@@ -57,18 +58,42 @@ func (s *sender) sendDir(dir string, root *os.Root) error {
 	if err != nil {
 		return err
 	}
+	listed := time.Now()
 	own, errStat := opened.Stat()
 	infos, errList := s.list(dir, opened)
 	if err := errors.Join(errStat, errList, opened.Close()); err != nil {
 		return err
 	}
-	header := &tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: int64(s.Perms(path.Dir(dir), own)), ModTime: own.ModTime()}
+	made := folder{Perm: s.Perms(dir, own), Inode: fsinfo.Inode(own), Masked: s.maskedIn(dir)}
+	// A file system with coarse times may not keep a directory's at all.
+	if changed := fsinfo.Changed(own); !isCoarse(changed) && listed.Sub(changed) > wire.ClockGrain {
+		made.Changed = changed.UnixNano()
+	}
+	header := &tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: int64(made.Perm), ModTime: own.ModTime()}
 	if err := s.writeHeader(header); err != nil {
 		return err
 	}
-	before := s.next.Dirs[dir]
+	before := slices.Collect(s.next.Dirs[dir].Entries.all)
+	now, err := s.sendEntries(dir, root, infos, before)
+	if err != nil {
+		return err
+	}
+	if len(now) < len(infos) {
+		made.Changed = 0
+	}
+	for _, e := range now {
+		made.Latest = max(made.Latest, e.changed)
+	}
+	made.Entries = pack(now)
+	s.next.Dirs[dir] = made
+	return s.sendRemovals(dir, before, now)
+}
+
+func isCoarse(t time.Time) bool { return t.Nanosecond()%int(10*time.Millisecond) == 0 }
+
+// sendEntries leaves out what has gone, or has come to be hidden, since it was listed.
+func (s *sender) sendEntries(dir string, root *os.Root, infos []fs.FileInfo, before []entry) (now []entry, _ error) {
 	hides := s.Hider(dir)
-	var now []entry
 	for _, info := range infos {
 		if s.standIn(dir, info.Name()) == "" && hides(fs.FileInfoToDirEntry(info)) {
 			continue
@@ -78,12 +103,11 @@ func (s *sender) sendDir(dir string, root *os.Root) error {
 			continue
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 		now = append(now, e)
 	}
-	s.next.Dirs[dir] = now
-	return s.sendRemovals(dir, before, now)
+	return now, nil
 }
 
 // sendEntry sends a file or directory unless the mirror has it, and looks again at one that is replaced meanwhile.
@@ -99,7 +123,7 @@ func (s *sender) sendEntry(dir string, root *os.Root, info fs.FileInfo, before [
 		if !errors.Is(err, errReplaced) {
 			return e, err
 		}
-		info, err = root.Lstat(e.Name)
+		info, err = root.Lstat(e.name)
 		if err != nil {
 			return e, err
 		}
@@ -113,12 +137,14 @@ func (s *sender) sendAny(file string, root *os.Root, info fs.FileInfo, e *entry)
 	}
 	changed := fsinfo.Changed(info)
 	grain := wire.ClockGrain
-	if changed.Nanosecond() == 0 {
+	if isCoarse(changed) {
 		grain = coarseGrain
 	}
-	e.Unsure = time.Since(changed) < grain
-	header := &tar.Header{Typeflag: tar.TypeReg, Name: file, Mode: int64(e.Mode.Perm()), ModTime: info.ModTime()}
-	if content := s.standIn(path.Dir(file), e.Name); content != "" {
+	if time.Since(changed) < grain {
+		e.changed = 0
+	}
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: file, Mode: int64(e.mode.Perm()), ModTime: info.ModTime()}
+	if content := s.standIn(path.Dir(file), e.name); content != "" {
 		return s.sendText(header, content)
 	}
 	if info.Mode()&fs.ModeSymlink != 0 {
@@ -160,18 +186,18 @@ func (s *sender) sendText(header *tar.Header, content string) error {
 }
 
 func (s *sender) sendLink(header *tar.Header, root *os.Root, e *entry) error {
-	target, err := root.Readlink(e.Name)
+	target, err := root.Readlink(e.name)
 	if err != nil {
 		return errReplaced
 	}
 	header.Typeflag = tar.TypeSymlink
 	header.Linkname = filepath.ToSlash(target)
-	e.Hash = hashOf(header.Linkname)
+	e.hash = sha256.Sum256([]byte(header.Linkname))
 	return s.writeHeader(header)
 }
 
 func (s *sender) sendFile(header *tar.Header, root *os.Root, listed fs.FileInfo, e *entry) error {
-	content, err := root.OpenFile(e.Name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	content, err := root.OpenFile(e.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil // the delegate could not read it either
 	}
@@ -193,7 +219,7 @@ func (s *sender) sendFile(header *tar.Header, root *os.Root, listed fs.FileInfo,
 	}
 	sum := sha256.New()
 	err = wire.CopyExactly(io.MultiWriter(s.archive, sum), content, header.Size)
-	e.Hash = string(sum.Sum(nil))
+	e.hash = [sha256.Size]byte(sum.Sum(nil))
 	s.sent(header.Size)
 	return err
 }
@@ -201,9 +227,9 @@ func (s *sender) sendFile(header *tar.Header, root *os.Root, listed fs.FileInfo,
 // sendRemovals removes what the mirror had in a directory, and was sent nothing in place of.
 func (s *sender) sendRemovals(dir string, before, now []entry) error {
 	for _, old := range before {
-		file := path.Join(dir, old.Name)
-		e, listed := find(now, old.Name)
-		if old.Mode.IsDir() && !e.Mode.IsDir() {
+		file := path.Join(dir, old.name)
+		e, listed := find(now, old.name)
+		if old.mode.IsDir() && !e.mode.IsDir() {
 			s.next.forget(file)
 		}
 		if !old.present() || listed && e.present() {

@@ -2,16 +2,13 @@ package mirror
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/mask"
@@ -68,66 +65,33 @@ func (l *lister) list(dir string, opened *os.File) ([]fs.FileInfo, error) {
 // standIn returns what is sent in place of a file's own content, or "".
 func (l *lister) standIn(dir, name string) string { return l.masked[dir][name].Content }
 
+// maskedIn sums up the masks in a directory.
+func (l *lister) maskedIn(dir string) string {
+	masked := l.masked[dir]
+	if masked == nil {
+		return ""
+	}
+	sum := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(masked)) {
+		fmt.Fprintf(sum, "%q%q", name, masked[name].Content)
+	}
+	return string(sum.Sum(nil))
+}
+
 func (l *lister) describe(dir string, info fs.FileInfo) entry {
-	e := entry{Name: info.Name(), Mode: info.Mode().Type() | l.Perms(dir, info)}
+	e := entry{name: info.Name(), mode: info.Mode().Type()}
 	if info.IsDir() {
 		return e
 	}
-	e.Size = info.Size()
-	e.Modified = info.ModTime().UnixNano()
-	e.Changed = fsinfo.Changed(info).UnixNano()
-	e.Inode = fsinfo.Inode(info)
-	if content := l.standIn(dir, e.Name); content != "" {
-		e.Hash = hashOf(content)
+	e.mode |= l.Perms(dir, info)
+	e.facts = facts{
+		size:     info.Size(),
+		modified: info.ModTime().UnixNano(),
+		changed:  fsinfo.Changed(info).UnixNano(),
+		inode:    fsinfo.Inode(info),
+	}
+	if content := l.standIn(dir, e.name); content != "" {
+		e.hash = sha256.Sum256([]byte(content))
 	}
 	return e
-}
-
-func hashOf(content string) string {
-	sum := sha256.Sum256([]byte(content))
-	return string(sum[:])
-}
-
-// outdated returns the directories that are no longer as they were sent, and those above them. It reads no file.
-func (l *lister) outdated(sent *manifest) map[string]bool {
-	var (
-		workers errgroup.Group
-		mu      sync.Mutex
-	)
-	found := map[string]bool{}
-	dirs := make(chan string, len(sent.Dirs))
-	for dir := range sent.Dirs {
-		dirs <- dir
-	}
-	close(dirs)
-	for range min(runtime.GOMAXPROCS(0), 8) {
-		workers.Go(func() error {
-			for dir := range dirs {
-				if l.holds(dir, sent.Dirs[dir]) {
-					continue
-				}
-				mu.Lock()
-				for ; !found[dir]; dir = path.Dir(dir) {
-					found[dir] = true
-				}
-				mu.Unlock()
-			}
-			return nil
-		})
-	}
-	_ = workers.Wait() // none fails
-	return found
-}
-
-// holds reports whether a directory is still as it was sent. In doubt it is not.
-func (l *lister) holds(dir string, sent []entry) bool {
-	opened, err := fsinfo.OpenDir(filepath.Join(l.Dir, filepath.FromSlash(dir)))
-	if err != nil {
-		return false
-	}
-	defer opened.Close()
-	infos, err := l.list(dir, opened)
-	return err == nil && slices.EqualFunc(sent, infos, func(e entry, info fs.FileInfo) bool {
-		return e.current(l.describe(dir, info))
-	})
 }

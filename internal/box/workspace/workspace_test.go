@@ -130,3 +130,17 @@ func TestBatchesKeepEveryPathInOrder(t *testing.T) {
 	Equal(t, batches([]wire.Path{"a", long, long, "b"}), [][]wire.Path{{"a", long, long}, {"b"}})
 	Equal(t, len(batches(nil)), 0)
 }
+
+func TestWorktreeFromWindowsFindsItsGitDirectory(t *testing.T) {
+	for pointer, want := range map[string]string{
+		"gitdir: C:/Users/me/app/.git/worktrees/w\r\n": "gitdir: /c/Users/me/app/.git/worktrees/w\n",
+		"gitdir: /home/me/app/.git/worktrees/w\n":       "",
+		"gitdir: ../app/.git/worktrees/w\n":             "",
+	} {
+		standIn := ""
+		for _, m := range withGitPointer(Dir(t, Files{".git": pointer}), nil) {
+			standIn += m.Content
+		}
+		Equal(t, standIn, want)
+	}
+}
