@@ -18,6 +18,8 @@ const (
 type Cache struct {
 	mu       sync.Mutex
 	scanners []*Scanner
+	// watches serves the scanners that are in use too.
+	watches watches
 }
 
 // key is all that a listing depends on, besides the tree. It is empty if that cannot be compared.
@@ -54,7 +56,7 @@ func (s *Scanner) inherit() bool {
 		return false
 	}
 	// No watch tells that a directory above has been renamed, or mounted over.
-	if now, err := os.Lstat(s.root); err != nil || !os.SameFile(now, earlier.top.info) {
+	if now, err := os.Lstat(s.root); err != nil || !os.SameFile(now, earlier.top.info) || !earlier.watcher.resume() {
 		earlier.watcher.close()
 		return false
 	}
@@ -68,13 +70,14 @@ func (s *Scanner) inherit() bool {
 func (s *Scanner) Close() {
 	left := *s
 	s.top = &directory{}
-	s.watcher = newWatcher(s.root, false)
+	s.watcher = s.newWatcher(false)
 	s.listed = false
 	s.rules.Once = true
 	if !left.listed || left.key() == "" {
 		left.watcher.close()
 		return
 	}
+	left.watcher.rest()
 	s.cache.keep(&left)
 }
 

@@ -135,9 +135,16 @@ func NewScanner(root string, rules Rules, cache *Cache) (*Scanner, error) {
 		}
 	}
 	if !s.inherit() {
-		s.watcher = newWatcher(root, !rules.Once)
+		s.watcher = s.newWatcher(!rules.Once)
 	}
 	return s, nil
+}
+
+func (s *Scanner) newWatcher(wanted bool) *watcher {
+	if s.cache == nil {
+		return new(watches).newWatcher(s.root, wanted)
+	}
+	return s.cache.watches.newWatcher(s.root, wanted)
 }
 
 // Masks returns the masks that the tree needs now, sorted by path.
