@@ -28,7 +28,7 @@ var layers = []string{
 	`cmd/.*|agent|images|sandbox`,
 	`internal/(cli|e2e.*|testenv.*)`,
 	`internal/(mcpserver|eval)`,
-	`internal/doctor`,
+	`internal/(doctor|prune)`,
 	`internal/session`,
 	`internal/(store|delegate.*)`,
 	`internal/(model.*|box.*|guest)`,

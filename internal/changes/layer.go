@@ -19,6 +19,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -121,17 +122,7 @@ func (l Layer) Unsettled() bool {
 }
 
 // Size returns the bytes that the layer's files hold.
-func (l Layer) Size() (total int64) {
-	_ = filepath.WalkDir(l.Dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			if info, err := entry.Info(); err == nil {
-				total += info.Size()
-			}
-		}
-		return nil
-	})
-	return total
-}
+func (l Layer) Size() int64 { return fsinfo.TreeSize(l.Dir) }
 
 // RemoveAll removes a tree in which a delegate may have taken away its own permissions.
 func RemoveAll(dir string) error {

@@ -45,6 +45,8 @@ type Images interface {
 	Push(ctx context.Context, id, name string) error
 	// List returns the images in Repository.
 	List(ctx context.Context) ([]Image, error)
+	// ImagesInUse returns the id of each container's image.
+	ImagesInUse(ctx context.Context) ([]string, error)
 	// RemoveImage returns ErrInUse if a container needs it.
 	RemoveImage(ctx context.Context, name string) error
 }

@@ -6,6 +6,7 @@ import (
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/volume"
 
@@ -69,4 +70,13 @@ func (d *Engine) RemoveVolume(ctx context.Context, name string) error {
 		return engine.ErrInUse
 	}
 	return err
+}
+
+// ImagesInUse implements engine.Images.
+func (d *Engine) ImagesInUse(ctx context.Context) (ids []string, _ error) {
+	containers, err := d.client.ContainerList(ctx, container.ListOptions{All: true})
+	for _, c := range containers {
+		ids = append(ids, c.ImageID)
+	}
+	return ids, d.unreachable(err)
 }
