@@ -47,7 +47,7 @@ func TestOrdinaryUser(t *testing.T) {
 
 func TestStagingAsAnOrdinaryUser(t *testing.T) {
 	t.Parallel()
-	for _, staging := range []string{"overlay", "copy"} {
+	for _, staging := range []string{"overlay", "mirror", "copy"} {
 		t.Run(staging, func(t *testing.T) {
 			dir := Repo(t, Files{"gone/a": "a", "old/b": "b", "edit": "e"})
 			Put(t, dir, Files{"old/.env": "secret"})

@@ -40,7 +40,7 @@ func TestKilledApplyWaitsForItsProject(t *testing.T) {
 func TestFullStateDiskCanBeFreed(t *testing.T) {
 	t.Parallel()
 	NeedRoot(t)
-	for _, staging := range []string{"overlay", "copy"} {
+	for _, staging := range []string{"overlay", "mirror", "copy"} {
 		u, dir := newUser(t, obedient).staging(staging), Dir(t, nil)
 		Host(t, "", "mount", "-t", "tmpfs", "-o", "size=8m,mode=700", "tmpfs", u.state)
 		t.Cleanup(func() { Host(t, "", "umount", "--lazy", u.state) })

@@ -23,6 +23,9 @@ func obedient(ctx context.Context, r Request) Reply {
 }
 
 func (u *user) staging(method string) *user {
+	if method == "mirror" {
+		return u.mirroring()
+	}
 	Put(u.t, u.config, Files{"config.toml": "[sandbox]\nstaging = \"" + method + "\"\n"})
 	return u
 }
