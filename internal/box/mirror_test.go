@@ -118,9 +118,9 @@ func (c meteredContainer) Write(p []byte) (int, error) {
 }
 
 // visit opens a mirrored sandbox, checks that it shows the project, and closes it.
-func visit(t *testing.T, dir string, options ...option) {
+func visit(t *testing.T, dir string) {
 	t.Helper()
-	b := open(t, dir, append(options, mirrored)...)
+	b := open(t, dir, mirrored)
 	b.showsProject()
 	Check(t, b.Close())
 }

@@ -37,7 +37,7 @@ func lockApplies(e env.Env) (markers string, unlock func(), err error) {
 func Recover(e env.Env) error {
 	dir, err := e.StateDir("applying")
 	if err != nil {
-		return nil //nolint:nilerr // With no state directory there is nothing to undo.
+		return nil // with no state directory there is nothing to undo
 	}
 	if markers, _ := os.ReadDir(dir); len(markers) == 0 {
 		return nil

@@ -87,7 +87,10 @@ func TestPrune(t *testing.T) {
 	progress := bufio.NewScanner(Must(running.StderrPipe())(t))
 	Check(t, running.Start())
 	defer func() { _, _ = running.Process.Signal(os.Interrupt), running.Wait() }()
-	for progress.Scan() && !strings.Contains(progress.Text(), "sleep 600") {
+	for progress.Scan() {
+		if strings.Contains(progress.Text(), "sleep 600") {
+			break
+		}
 	}
 	Eventually(t, time.Minute, "it has a container", func() bool {
 		return Host(t, "", "docker", "ps", "--quiet", "--filter=volume="+mirrorsOf(t, busy)[0]) != ""

@@ -162,12 +162,11 @@ type sink struct {
 }
 
 func (s *sink) Write(p []byte) (int, error) {
-	if s.to == nil || s.err != nil {
-		return len(p), nil
-	}
-	_, s.err = s.to.Write(p)
-	if s.err != nil {
-		_ = s.stream.Close()
+	if s.to != nil && s.err == nil {
+		_, s.err = s.to.Write(p)
+		if s.err != nil {
+			_ = s.stream.Close()
+		}
 	}
 	return len(p), nil
 }

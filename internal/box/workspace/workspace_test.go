@@ -134,8 +134,8 @@ func TestBatchesKeepEveryPathInOrder(t *testing.T) {
 func TestWorktreeFromWindowsFindsItsGitDirectory(t *testing.T) {
 	for pointer, want := range map[string]string{
 		"gitdir: C:/Users/me/app/.git/worktrees/w\r\n": "gitdir: /c/Users/me/app/.git/worktrees/w\n",
-		"gitdir: /home/me/app/.git/worktrees/w\n":       "",
-		"gitdir: ../app/.git/worktrees/w\n":             "",
+		"gitdir: /home/me/app/.git/worktrees/w\n":      "",
+		"gitdir: ../app/.git/worktrees/w\n":            "",
 	} {
 		standIn := ""
 		for _, m := range withGitPointer(Dir(t, Files{".git": pointer}), nil) {

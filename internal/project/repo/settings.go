@@ -69,7 +69,7 @@ var sectionHeader = text.Pattern(`(?m)^[ \t]*\[(?:[^"\]\n]|"(?:\\.|[^"\\\n])*")*
 // parseSettings takes one section at a time.
 // The library refuses some of what git accepts, and that must not hide the rest.
 func parseSettings(content string) (settings Settings) {
-	add := func(section, subsection, name, value string, blank bool) error {
+	add := func(section, subsection, name, value string, blank bool) error { //nolint:unparam // The library sets the type.
 		if blank {
 			value = "true"
 		}
