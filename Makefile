@@ -5,7 +5,7 @@ INTEROP := internal/e2e/testdata/interop
 # Runs its arguments with an engine and the test images at hand.
 WITH_IMAGES := scripts/with-engine scripts/test-images
 
-.PHONY: build demo eval test-staging test-eval test-agents test-kubernetes test-install soak release vulncheck test lint bench test-interop test-model test-engines test-projects modules
+.PHONY: build demo eval test-staging test-eval test-agents test-kubernetes test-install soak release vulncheck test lint bench test-interop test-model test-engines test-vm test-projects modules
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -64,8 +64,12 @@ test-install: modules release
 vulncheck:
 	scripts/vulncheck
 
+ENGINES ?= gvisor docker docker-rootless docker-remapped podman podman-rootless
 test-engines: modules
-	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines
+	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines $(ENGINES)
+
+test-vm: modules
+	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines vm
 
 test-projects: modules
 	$(WITH_IMAGES) scripts/toolchain-image go test -count=1 -p=1 -tags=projects -run=Toolchain -bench=Toolchain -benchtime=10x -timeout=30m -v ./internal/box ./internal/e2e

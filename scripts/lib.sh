@@ -43,3 +43,52 @@ conda_install() {
   have micromamba || die "install micromamba, which fetches $* from conda-forge"
   micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@" >&2
 }
+
+# debian13 prints a directory that holds Debian 13 with its container engines and its kernel, and makes it if needed.
+debian13() {
+  local root=$cache/debian13 mirror
+  local packages=(docker.io docker-cli docker-buildx podman crun rootlesskit slirp4netns uidmap iproute2 iptables
+    ca-certificates apparmor kmod mount "linux-image-$(dpkg --print-architecture)")
+  if [ ! -d "$root" ]; then
+    apt_install mmdebstrap debian-archive-keyring
+    say "Bootstrapping Debian 13 (a few minutes, once)"
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' | sed -n 1p)
+    rm -rf --one-file-system "$root.part"
+    mmdebstrap --quiet --variant=apt --include="${packages[*]}" trixie "$root.part" ${mirror:+"$mirror"} >&2 </dev/null || return
+    mv "$root.part" "$root"
+  fi
+  echo "$root"
+}
+
+# with_usr ROOT COMMAND... runs a command with the programs of that root, and replaces this shell.
+# The command still sees this machine's files, and whatever is mounted in them later.
+with_usr() {
+  # shellcheck disable=SC2016
+  exec unshare --mount --propagation slave sh -ec \
+    'mount --make-rshared /; mount --bind "$1/usr" /usr; shift; export PATH=/usr/sbin:/usr/bin; exec "$@"' sh "$@"
+}
+
+# await_engine ADDRESS PID LOG [SECONDS] waits until the engine of that process answers.
+await_engine() {
+  local deadline=$((SECONDS + ${4:-40}))
+  until timeout 20 docker --host "$1" version >/dev/null 2>&1; do
+    if ! kill -0 "$2" 2>/dev/null || [ $SECONDS -gt $deadline ]; then
+      die "the engine did not start: $(tail -n 10 "$3")"
+    fi
+    sleep 0.3
+  done
+}
+
+# copy_images ADDRESS IMAGE... gives that engine the images of the usual one, unless it has the same layers already.
+copy_images() {
+  local address=$1 image layers='{{.RootFS.Layers}}' missing=()
+  shift
+  for image; do
+    if [ "$(docker image inspect --format "$layers" "$image")" != \
+      "$(docker --host "$address" image inspect --format "$layers" "$image" 2>/dev/null)" ]; then
+      missing+=("$image")
+    fi
+  done
+  [ ${#missing[@]} = 0 ] || docker save "${missing[@]}" | docker --host "$address" load --quiet >&2
+}

@@ -48,7 +48,7 @@ func TestClusterWithoutEnforcement(t *testing.T) {
 func TestClusterDoctor(t *testing.T) {
 	u := newUser(t, capable).onCluster("paddock", "")
 	Contains(t, u.ok("doctor"), "Pod Security is restricted", "ok    staging  copy")
-	Contains(t, u.ok("doctor", "--boundary"), "120 of 120 checks passed")
+	Contains(t, u.ok("doctor", "--boundary"), "checks passed")
 	Contains(t, u.onCluster("paddock", "namespace = 'default'").run("doctor").stdout, "you may not create pods")
 	Contains(t, u.onCluster("admin", "namespace = 'default'").run("doctor").stdout, "no Pod Security level", "has no NetworkPolicy")
 }

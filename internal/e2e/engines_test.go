@@ -3,11 +3,13 @@
 package e2e
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/testenv/scripted"
 )
 
 func TestGVisor(t *testing.T) {
@@ -34,4 +36,87 @@ func TestGVisor(t *testing.T) {
 			t.Log(line)
 		}
 	}
+}
+
+func TestGVisorOnAMirror(t *testing.T) {
+	u, dir := newUser(t, obedient), Repo(t, Files{"f": "text\n", "sub/gone": "g\n"})
+	Put(t, dir, Files{".env": "secret"})
+	Put(t, u.config, Files{"config.toml": "[sandbox]\nruntime = 'runsc'\nworkspace = 'mirror'"})
+	h := u.serve()
+	answer := h.call("delegate_agentic_task", args{"task": "dmesg | head -1; cat .env; echo more >> f; rm -r sub", "working_dir": dir, "mode": "staged"})
+	Contains(t, answer, "gVisor")
+	Lacks(t, answer, "secret", "uses a copy", "does not enforce")
+	h.call("apply_changes", args{"sessionId": sessionOf(answer)})
+	Equal(t, Host(t, dir, "git", "status", "--porcelain", "--untracked-files=no"), " M f\n D sub/gone\n")
+	Equal(t, read(t, dir+"/f"), "text\nmore\n")
+}
+
+// engineUser has a home in the one directory that an engine in a virtual machine shares, if there is such a directory.
+func engineUser(t *testing.T, script scripted.Script) *user {
+	u := newUser(t, script)
+	if shared := os.Getenv("PADDOCK_TEST_SHARED"); shared != "" {
+		home := Must(os.MkdirTemp(shared, "home"))(t)
+		u.state = home + "/state"
+		u.with("HOME="+home, "PADDOCK_STATE_DIR="+u.state)
+	}
+	return u
+}
+
+const noLimits = "does not enforce limits.memory, limits.cpus, limits.pids"
+
+func hasLimits() bool { return os.Getenv("PADDOCK_TEST_NO_LIMITS") == "" }
+
+func TestEngineDoctor(t *testing.T) {
+	r := engineUser(t, capable).run("doctor")
+	t.Log("\n" + r.stdout + r.stderr)
+	Equal(t, r.code, 0)
+	if reason := os.Getenv("PADDOCK_TEST_NO_BIND"); reason != "" {
+		Contains(t, r.stdout, "mirror, since", reason)
+	} else {
+		Contains(t, r.stdout, "bind, since")
+	}
+	if hasLimits() {
+		Lacks(t, r.stderr, "Notice")
+		return
+	}
+	Contains(t, r.stderr, noLimits, "Delegate=cpu")
+	Equal(t, strings.Count(r.stderr, "Notice"), 1)
+}
+
+func TestEngineBoundary(t *testing.T) {
+	u := engineUser(t, scripted.Echo)
+	Put(t, u.config, Files{"config.toml": "policy.max_mode = 'read-write'"})
+	r := u.run("doctor", "--boundary")
+	var failed []string
+	for line := range strings.Lines(r.stdout) {
+		if strings.HasPrefix(line, "FAIL") {
+			failed = append(failed, line)
+		}
+		if !strings.HasPrefix(line, "ok") {
+			t.Log(strings.TrimSpace(line))
+		}
+	}
+	t.Log(r.stderr)
+	Contains(t, r.stdout, "checks passed", "read-write")
+	if hasLimits() {
+		Equal(t, failed, nil)
+		Equal(t, r.code, 0)
+		return
+	}
+	Equal(t, r.code, 1)
+	Equal(t, strings.Count(r.stderr, noLimits), 1)
+	for _, line := range failed {
+		Contains(t, line, "without limit")
+	}
+}
+
+func TestEngineDelegation(t *testing.T) {
+	dir := Repo(t, Files{"f": "text\n", "sub/g": "g\n"})
+	Put(t, dir, Files{".env": "secret"})
+	h := engineUser(t, obedient).serve()
+	answer := h.call("delegate_agentic_task", args{"task": "cat .env; echo more >> f; mv sub moved", "working_dir": dir, "mode": "staged"})
+	Lacks(t, answer, "secret", "uses a copy")
+	Equal(t, strings.Contains(answer, noLimits), !hasLimits())
+	h.call("apply_changes", args{"sessionId": sessionOf(answer)})
+	Equal(t, read(t, dir+"/f")+read(t, dir+"/moved/g"), "text\nmore\ng\n")
 }
