@@ -54,7 +54,7 @@ type Images interface {
 // Container is the standard input and output of a running container. Close removes the container.
 type Container interface {
 	io.ReadWriteCloser
-	// Warnings names the limits that the engine dropped.
+	// Warnings names the protections that the container lacks, and that cannot be seen from inside it.
 	Warnings() []string
 	// Stderr returns the end of what the container wrote there.
 	Stderr() string
@@ -94,11 +94,17 @@ type Info struct {
 	Setup   string
 	CPUs    int
 	SELinux bool
+	// Rootless is set if an ordinary user runs the engine.
+	Rootless bool
+	Lacks    Lacks
 	// Remote is set if the engine shares no files with this machine.
 	Remote bool
 	// UID and GID are the ids, inside a container, that own the caller's files.
 	UID, GID int
 }
+
+// Lacks marks the limits that an engine says it cannot enforce. It may fail to enforce others too.
+type Lacks struct{ Memory, CPUs, Pids bool }
 
 // Spec describes a container. It has no network, and unless Installs is set no capabilities and a read-only root.
 type Spec struct {

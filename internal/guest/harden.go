@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -69,6 +70,14 @@ func harden() error {
 		}()
 	}
 	all.Wait()
+	return nil
+}
+
+// forbidNewPrivileges does so for good, in each thread, since any of them may start a command.
+func forbidNewPrivileges() error {
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0); errno != 0 {
+		return fmt.Errorf("forbid new privileges: %w", errno)
+	}
 	return nil
 }
 

@@ -50,6 +50,11 @@ func Run(args []string) error {
 	case len(args) >= 1 && args[0] == "witness":
 		return witness()
 	case len(args) >= 1 && args[0] == "serve" && os.Getpid() == 1:
+		if slices.Contains(args, wire.NoNewPrivileges) {
+			if err := forbidNewPrivileges(); err != nil {
+				return err
+			}
+		}
 		return serve(slices.Contains(args, wire.Sealed))
 	}
 	return errors.New("this program only runs as PID 1 of a Paddock sandbox")
@@ -148,14 +153,22 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 	}()
 	switch {
 	case r.Hello != nil:
-		return wire.Reply{}, s.hello(*r.Hello)
+		return s.hello(*r.Hello)
 	case r.Shell != nil:
 		return s.shell(ctx, *r.Shell)
 	}
 	return s.fileCall(ctx, r)
 }
 
-func (s *server) hello(h wire.Hello) error {
+func (s *server) hello(h wire.Hello) (reply wire.Reply, err error) {
+	errPrepare := s.prepare(h)
+	if h.Inspect != nil {
+		reply.Report, err = inspect(*h.Inspect)
+	}
+	return reply, errors.Join(errPrepare, err)
+}
+
+func (s *server) prepare(h wire.Hello) error {
 	if h.Helper {
 		return nil
 	}

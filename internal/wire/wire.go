@@ -81,6 +81,8 @@ type Hello struct {
 	Helper bool
 	// Git is what git in the sandbox takes over from the user's.
 	Git GitSettings
+	// Inspect, if set, asks what the container really got.
+	Inspect *Inspect `json:",omitempty"`
 }
 
 // GitSettings is the content of git's files in the home directory.
@@ -136,6 +138,8 @@ type Reply struct {
 	Size  int64  `json:",omitempty"`
 	// Quiet answers a Measure of a tracked overlay: nothing has changed since the last Survey of what has.
 	Quiet bool `json:",omitempty"`
+	// Report answers a Hello that has Inspect.
+	Report *Report `json:",omitempty"`
 }
 
 // Exit says how a command ended.

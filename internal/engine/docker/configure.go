@@ -34,19 +34,14 @@ func (d *Engine) configure(spec engine.Spec) (*container.Config, *container.Host
 		IpcMode:        container.IPCModePrivate,
 		ReadonlyRootfs: true,
 		CapDrop:        []string{"ALL"},
-		SecurityOpt:    []string{"no-new-privileges"},
 		Init:           new(false),
 		LogConfig:      container.LogConfig{Type: "none"},
 		ShmSize:        spec.SharedMemory(),
 		Runtime:        spec.Runtime,
 		Tmpfs:          map[string]string{},
-		Resources: container.Resources{
-			Memory:     spec.Memory,
-			MemorySwap: spec.Memory,
-			NanoCPUs:   int64(min(spec.CPUs, float64(d.info.CPUs)) * 1e9),
-			PidsLimit:  new(spec.Pids),
-		},
+		Resources:      d.resources(spec),
 	}
+	d.confine(config, host)
 	if spec.Label != "" {
 		host.SecurityOpt = append(host.SecurityOpt, "label="+spec.Label)
 	}

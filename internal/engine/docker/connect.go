@@ -35,7 +35,9 @@ type Engine struct {
 	info   engine.Info
 	// keepID is set if the engine must be asked to keep the caller's ids.
 	keepID bool
-	loosen func(*container.Config, *container.HostConfig)
+	// snap is set if Docker runs from a snap, and unfiltered if by default it gives containers no seccomp filter.
+	snap, unfiltered bool
+	loosen           func(*container.Config, *container.HostConfig)
 }
 
 // Dial connects to an engine, and learns what it is.
@@ -117,6 +119,7 @@ func (d *Engine) identify(ctx context.Context) error {
 		return fmt.Errorf("the engine at %s is version %s; upgrade it to Docker 19.03 or later", d.info.Address, version.Version)
 	}
 	d.describe(version, host)
+	d.learnAbilities(ctx, host)
 	return nil
 }
 
@@ -132,14 +135,14 @@ func (d *Engine) describe(version types.Version, host system.Info) {
 	d.info.CPUs = host.NCPU
 	d.info.Setup = fmt.Sprint(host.Name, " ", host.KernelVersion, " ", host.DockerRootDir, " ", host.SecurityOptions)
 	d.info.SELinux = slices.Contains(host.SecurityOptions, "name=selinux")
+	d.info.Rootless = slices.Contains(host.SecurityOptions, "name=rootless")
 	if d.info.Remote {
 		// It sees only copies.
 		d.info.UID = 1000
 		d.info.GID = 1000
 		return
 	}
-	rootless := slices.Contains(host.SecurityOptions, "name=rootless")
-	d.info.UID, d.info.GID, d.keepID = identity(os.Getuid(), os.Getgid(), d.podman(), rootless)
+	d.info.UID, d.info.GID, d.keepID = identity(os.Getuid(), os.Getgid(), d.podman(), d.info.Rootless)
 }
 
 // identity returns the ids under which a container sees the caller's files as its own,

@@ -84,6 +84,8 @@ func (s Settings) Dial(builder engine.Engine) (engine.Engine, error) {
 	info.Address = config.Host + " in namespace " + s.Namespace
 	info.Remote = true
 	info.SELinux = false
+	info.Rootless = false
+	info.Lacks = engine.Lacks{}
 	return &Cluster{Images: builder, Settings: s, info: info, config: config, api: api}, nil
 }
 
