@@ -36,6 +36,8 @@ type Config struct {
 	// Notify, if set, is told once each what the caller should know, such as a limit that the engine
 	// dropped or a write that the mode refused. It may be called from any goroutine.
 	Notify func(notice string)
+	// NotifyOfEngine, if set, is told at each start what the engine does not enforce. Notify is told that too.
+	NotifyOfEngine func(notice string)
 
 	// rehearse is a layer whose changes the sandbox starts with, and warming is mounted in place of the caches.
 	rehearse string
@@ -46,6 +48,8 @@ type Config struct {
 	adjustProxy func(*egress.Proxy)
 	wrapEngine  func(engine.Engine) engine.Engine
 	unmasked    bool
+	// unchecked takes a container as it comes, whatever its guest would report.
+	unchecked bool
 }
 
 // Scratch describes a container for an evaluation task.

@@ -30,7 +30,9 @@ func TestEndingsAreToldApart(t *testing.T) {
 	Equal(t, b.sh("echo no; exit 3"), "no\n[exit code 3]")
 	Equal(t, b.sh("kill -SEGV $$"), "[killed by signal SIGSEGV]")
 	Equal(t, b.sh("kill -KILL $$"), "[killed by signal SIGKILL]")
-	Contains(t, b.sh("python3 -c 'b\"x\" * 2**30'"), "out of memory", "128MiB")
+	if enforcesLimits() {
+		Contains(t, b.sh("python3 -c 'b\"x\" * 2**30'"), "out of memory", "128MiB")
+	}
 	Equal(t, b.sh("exit 137"), "[exit code 137]")
 	report, code, err := b.Shell(t.Context(), "echo partial; sleep 60", 500*time.Millisecond)
 	Check(t, err)
@@ -60,6 +62,7 @@ func TestTimeoutAndCancelEndTheWholeTree(t *testing.T) {
 }
 
 func TestGuestSurvives(t *testing.T) {
+	needsLimits(t)
 	t.Parallel()
 	b := open(t, Dir(t, nil), withLimits(small))
 	b.ok("touch /tmp/same-container")
@@ -85,6 +88,7 @@ func TestGuestSurvives(t *testing.T) {
 }
 
 func TestProcessLimitIsLifted(t *testing.T) {
+	needsLimits(t)
 	t.Parallel()
 	b := open(t, Dir(t, Files{"f": "text"}), withLimits(small))
 	Must(b.Background(t.Context(), Guard+`exec python3 -c '

@@ -38,6 +38,16 @@ func onPodman() bool {
 	return err == nil && eng.Info().Name == "Podman"
 }
 
+// enforcesLimits is false on an engine that has no cgroups, for which PADDOCK_TEST_NO_LIMITS is set.
+func enforcesLimits() bool { return os.Getenv("PADDOCK_TEST_NO_LIMITS") == "" }
+
+// needsLimits skips a test that would exhaust the machine there.
+func needsLimits(t testing.TB) {
+	if !enforcesLimits() {
+		t.Skip("the engine enforces no limits")
+	}
+}
+
 type option func(*Config)
 
 // onlyMirrors is set for the second run of the whole suite, and on an engine that gets no binds.
@@ -71,8 +81,10 @@ func withLimits(change func(*policy.Limits)) option {
 	return func(c *Config) { change(&c.Policy.Limits) }
 }
 
+// loosened changes each container, and skips the check from inside, which would refuse most of them.
 func loosened(loosen func(*container.Config, *container.HostConfig)) option {
 	return func(c *Config) {
+		c.unchecked = true
 		c.wrapEngine = func(eng engine.Engine) engine.Engine { return eng.(*docker.Engine).Loosened(loosen) }
 	}
 }
@@ -83,7 +95,10 @@ func open(t testing.TB, dir string, options ...option) *testBox {
 	config := Config{Sandbox: config.Sandbox{Dir: dir, Policy: policy.Default(), Kubernetes: testCluster()}, Notify: func(notice string) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.notices = append(b.notices, notice)
+		// Every sandbox gets this one there, which TestEngineDoctor checks.
+		if enforcesLimits() || !strings.Contains(notice, "does not enforce limits.") {
+			b.notices = append(b.notices, notice)
+		}
 	}}
 	for _, apply := range options {
 		apply(&config)

@@ -46,6 +46,7 @@ func useRemote(t *testing.T) {
 func loosenedPod(loosen func(*core.PodSpec, *core.Container)) option {
 	return func(c *Config) {
 		c.Kubernetes.Context, c.Kubernetes.Namespace, c.Kubernetes.AcceptUnenforcedNetwork = "admin", "default", true
+		c.unchecked = true
 		c.wrapEngine = func(eng engine.Engine) engine.Engine {
 			return eng.(*kube.Cluster).Loosened(func(p *core.Pod) { loosen(&p.Spec, &p.Spec.Containers[0]) })
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/paddock/paddock/internal/box/inside"
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/text"
@@ -88,9 +89,20 @@ func (s *Sandbox) start(ctx context.Context) error {
 	return nil
 }
 
+// dial starts a container, and refuses it unless it is seen from inside to be as isolated as was asked.
 func (s *Sandbox) dial(ctx context.Context, setup workspace.Setup) (*link.Link, error) {
 	eng := s.site.Engine
-	l, err := link.Dial(ctx, eng, s.config.spec(s.site.Platform, setup), s.config.hello(setup))
+	expected := inside.Expected{
+		Spec:    s.config.spec(s.site.Platform, setup),
+		Engine:  eng.Info(),
+		Volumes: s.site.Image.Volumes,
+		Pod:     s.config.Kubernetes != nil,
+	}
+	hello := s.config.hello(setup)
+	if !s.config.unchecked {
+		hello.Inspect = expected.Inspect()
+	}
+	l, err := link.Dial(ctx, eng, expected.Spec, hello)
 	if err != nil && eng.Info().SELinux && s.config.SELinuxLabel == "" && !setup.Installs {
 		return nil, fmt.Errorf("%w. The engine enforces SELinux, which keeps containers from your files "+
 			`unless you relabel them; or set selinux_label = "disable" under [sandbox] in config.toml`, err)
@@ -98,8 +110,21 @@ func (s *Sandbox) dial(ctx context.Context, setup workspace.Setup) (*link.Link, 
 	if err != nil {
 		return nil, err
 	}
+	if s.config.unchecked {
+		return l, nil
+	}
+	notices, err := expected.Judge(l.Report())
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
 	for _, warning := range l.Container().Warnings() {
-		s.notices.notify("The engine did not apply all of the sandbox's limits: " + warning)
+		notices = append(notices, "The engine did not apply all of the sandbox's limits: "+warning)
+	}
+	for _, notice := range notices {
+		s.notices.notify(notice)
+		if s.config.NotifyOfEngine != nil {
+			s.config.NotifyOfEngine(notice)
+		}
 	}
 	return l, nil
 }

@@ -23,8 +23,11 @@ type Verdict struct {
 
 // TryBoundary runs the boundary checks in a directory of its own, in each mode that the sandbox's policy allows.
 // If the engine does not offer read-write, the sandbox's Notify is told why, and that mode is left out.
+// It is also told what the engine does not enforce, with the remedy.
 func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Verdict, error) {
 	var verdicts []Verdict
+	described.Notify = onceEach(described.Notify)
+	described.NotifyOfEngine = described.Notify
 	for _, mode := range []policy.Mode{policy.ReadOnly, policy.Staged, policy.ReadWrite} {
 		if !allows(described.Policy, mode) {
 			break
@@ -58,7 +61,7 @@ func tryMode(ctx context.Context, h *host.Host, described box.Config, mode polic
 	}
 	described = movedTo(described, scene.Dir, mode)
 	described.Policy = scene.Policy(described.Policy)
-	described.Notify = nil
+	described.Notify = nil // these would be about the scene
 	sandbox, err := box.Open(ctx, h, described)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/paddock/paddock/internal/box"
@@ -52,6 +53,7 @@ type examination struct {
 // Examine checks the settings, the log, the engine, the image, a real sandbox and the delegates, and reports whether
 // all passed. It leaves out a check that needs one which failed.
 func Examine(ctx context.Context, manager *session.Manager, o Options) bool {
+	o.Notify = onceEach(o.Notify)
 	e := &examination{Options: o, host: manager.Host()}
 	configured := e.check("config", e.readSettings)
 	e.check("log", func() (string, error) { return checkLog(ctx, manager) })
@@ -64,6 +66,16 @@ func Examine(ctx context.Context, manager *session.Manager, o Options) bool {
 	}
 	e.checkDelegates(ctx)
 	return !e.failed
+}
+
+// onceEach passes on each notice only the first time. Every sandbox gives those that are about the engine.
+func onceEach(notify func(string)) func(string) {
+	var told sync.Map
+	return func(notice string) {
+		if _, isOld := told.LoadOrStore(notice, true); !isOld && notify != nil {
+			notify(notice)
+		}
+	}
 }
 
 // check runs one check, reports its finding, and returns whether it passed.

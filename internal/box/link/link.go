@@ -28,6 +28,7 @@ type Link struct {
 	mux       *yamux.Session
 	// remote is set if the engine is on another machine.
 	remote bool
+	report *wire.Report
 }
 
 // Dial starts a container, and returns once its guest has answered and is known to have no network.
@@ -42,11 +43,13 @@ func Dial(ctx context.Context, eng engine.Engine, spec engine.Spec, hello wire.H
 	}
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
-	if _, err := l.Ask(ctx, wire.Request{Hello: &hello}); err != nil {
+	reply, err := l.Ask(ctx, wire.Request{Hello: &hello})
+	if err != nil {
 		complaint := text.Line(container.Stderr(), 500)
 		_ = l.Close() // it has ended, or ends with its stream
 		return nil, fmt.Errorf("the container's guest did not start: %w %s; run `paddock doctor`", err, complaint)
 	}
+	l.report = reply.Report
 	reaches := func(address string) (bool, error) { return l.reaches(ctx, address) }
 	if err := container.Isolated(reaches); err != nil {
 		return nil, errors.Join(err, l.Close())
@@ -120,6 +123,9 @@ func (l *Link) reaches(ctx context.Context, address string) (bool, error) {
 
 // Container returns the container, for what only the engine knows of it.
 func (l *Link) Container() engine.Container { return l.container }
+
+// Report returns what the guest found at its start, or nil if it was not asked.
+func (l *Link) Report() *wire.Report { return l.report }
 
 // Ended reports whether the session is over, because it was closed or the guest was lost.
 func (l *Link) Ended() bool { return l.mux.IsClosed() }

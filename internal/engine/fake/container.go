@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path"
 	"sync"
 
 	"github.com/paddock/paddock/internal/engine"
@@ -59,6 +60,8 @@ func (c *Container) answer(stream net.Conn) {
 	switch {
 	case request.Unpack != nil, request.Exec != nil && !request.Exec.Service:
 		_ = wire.ReceiveInput(io.Discard, stream) // the host reports what it could not send
+	case request.Hello != nil:
+		reply.Report = c.report()
 	case request.Peek != nil:
 		reply.Text = c.peek(string(request.Peek.Path))
 	case request.KillAll != nil:
@@ -76,6 +79,20 @@ func (c *Container) answer(stream net.Conn) {
 		return
 	}
 	_ = wire.Send(stream, reply) // the host sees that the stream has ended
+}
+
+// report claims that the container got all that was asked for.
+func (c *Container) report() *wire.Report {
+	report := &wire.Report{
+		NoNewPrivileges: true,
+		Seccomp:         true,
+		Mounts:          []wire.Mount{{Path: "/", ReadOnly: !c.Spec.Installs}},
+		Limits:          wire.Limits{Memory: c.Spec.Memory, CPUs: c.Spec.CPUs, Processes: c.Spec.Pids},
+	}
+	for _, m := range c.Spec.Mounts {
+		report.Mounts = append(report.Mounts, wire.Mount{Path: wire.Path(path.Clean(m.Target)), ReadOnly: !m.Writable})
+	}
+	return report
 }
 
 // peek answers as a container on this machine's own kernel would.

@@ -23,5 +23,8 @@ func Born(_ string, info fs.FileInfo) time.Time {
 // Inode returns a file's number on its file system, or 0 where there is none.
 func Inode(fs.FileInfo) uint64 { return 0 }
 
+// Device returns 0: Windows has no such number.
+func Device(fs.FileInfo) uint64 { return 0 }
+
 // OpenDir opens a directory.
 func OpenDir(path string) (*os.File, error) { return os.Open(path) }
