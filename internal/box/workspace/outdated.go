@@ -22,6 +22,9 @@ type projectWatch struct {
 	checked time.Time
 	// head is git's HEAD file, which a switch of branch replaces, or "".
 	head string
+	// In a reftable that file never changes, so branch holds what HEAD said in repository.
+	repository repo.Repo
+	branch     string
 }
 
 // begin starts to watch a view that was made after since.
@@ -30,12 +33,22 @@ func (o *overlayView) begin(since time.Time) {
 	o.watch = projectWatch{listing: o.origin, checked: since}
 	if repository, found := repo.Find(o.tree.dir); found && repository.GitDir != "" {
 		o.watch.head = filepath.Join(repository.GitDir, "HEAD")
+		o.watch.repository = repository
+		o.watch.branch = repository.HeadFile()
 	}
+}
+
+func (w projectWatch) switchedBranch(since time.Time) bool {
+	changed := func(file string) bool {
+		info, err := os.Lstat(file)
+		return err == nil && fsinfo.Changed(info).After(since)
+	}
+	return w.head != "" && (changed(w.head) || changed(w.repository.ReftableList()) && w.repository.HeadFile() != w.branch)
 }
 
 // outdated says why the view no longer shows the project as it is, or returns "".
 func (o *overlayView) outdated(ctx context.Context, l *link.Link) string {
-	if info, err := os.Lstat(o.watch.head); err == nil && fsinfo.Changed(info).After(o.since) {
+	if o.watch.switchedBranch(o.since) {
 		return "the user switched the project's branch"
 	}
 	if _, err := o.tree.scanner.All(); err != nil || !o.tree.scanner.ChangedSince(o.watch.checked) {

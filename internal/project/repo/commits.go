@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/paddock/paddock/internal/project/fsinfo"
 )
@@ -34,8 +33,6 @@ type head struct {
 	store *objectStore
 	// trees holds the entries of the directories that were read, by name.
 	trees map[string]map[string]entry
-	// index stands in for the commit where the refs are in a reftable, which is not read.
-	index func() (*Index, error)
 }
 
 func (c *Commits) headOf(dir string) *head {
@@ -59,21 +56,28 @@ func (c *Commits) headOf(dir string) *head {
 
 func newHead(r Repo) *head {
 	h := &head{Repo: r, store: r.objects(), trees: map[string]map[string]entry{}}
-	if fsinfo.Exists(filepath.Join(r.CommonDir, "reftable")) {
-		h.index = sync.OnceValues(r.Index)
-		return h
-	}
 	top, _ := h.store.readCommit(h.store.parseID(r.Head()))
 	h.trees["."] = h.store.readTree(top)
 	return h
 }
 
+// HeadFile returns what HEAD says: "ref: " and a branch, or the id of a commit. It is "" if that cannot be read.
+func (r Repo) HeadFile() string {
+	if r.hasReftable() {
+		return readReftable(r.GitDir).refs["HEAD"]
+	}
+	content, _ := fsinfo.ReadFile(filepath.Join(r.GitDir, "HEAD"), maxPointer)
+	return strings.TrimSpace(string(content))
+}
+
 // Head returns the id of the commit that is checked out, in hexadecimal, or "" if there is none.
 func (r Repo) Head() string {
-	content, _ := fsinfo.ReadFile(filepath.Join(r.GitDir, "HEAD"), maxPointer)
-	ref, symbolic := strings.CutPrefix(strings.TrimSpace(string(content)), "ref: ")
+	ref, symbolic := strings.CutPrefix(r.HeadFile(), "ref: ")
 	if !symbolic {
 		return ref
+	}
+	if r.hasReftable() {
+		return readReftable(r.CommonDir).refs[ref]
 	}
 	if !filepath.IsLocal(ref) {
 		return ""
@@ -139,16 +143,8 @@ func (c *Commits) find(file string) (*head, objectID) {
 	}
 	relative, _ := filepath.Rel(h.Root, file) // both are absolute
 	relative = filepath.ToSlash(relative)
-	if h.index == nil {
-		if e := h.tree(path.Dir(relative))[path.Base(relative)]; e.mode != treeMode {
-			return h, e.id
-		}
-		return h, ""
-	}
-	if index, err := h.index(); err == nil {
-		if at, found := index.search(relative); found {
-			return h, index.entries[at].id
-		}
+	if e := h.tree(path.Dir(relative))[path.Base(relative)]; e.mode != treeMode {
+		return h, e.id
 	}
 	return h, ""
 }
@@ -216,8 +212,8 @@ func IsLFSPointer(content []byte) bool {
 // Stashed returns the untracked files in the repository's stashes, as slash-separated paths from Root.
 func (r Repo) Stashed() (files []string) {
 	const limit = 10_000
-	log, _ := fsinfo.ReadFile(filepath.Join(r.CommonDir, "logs", "refs", "stash"), maxPointer)
-	if r.CommonDir == "" || len(log) == 0 {
+	stashes := r.stashes()
+	if len(stashes) == 0 {
 		return nil
 	}
 	store := r.objects()
@@ -236,9 +232,7 @@ func (r Repo) Stashed() (files []string) {
 			}
 		}
 	}
-	for line := range strings.Lines(string(log)) {
-		_, rest, _ := strings.Cut(line, " ")
-		stash, _, _ := strings.Cut(rest, " ")
+	for _, stash := range stashes {
 		// A stash's third parent holds its untracked files.
 		if _, parents := store.readCommit(store.parseID(stash)); len(parents) == 3 {
 			tree, _ := store.readCommit(parents[2])
@@ -246,4 +240,21 @@ func (r Repo) Stashed() (files []string) {
 		}
 	}
 	return files
+}
+
+// stashes returns the ids of the stashes' commits, in hexadecimal.
+func (r Repo) stashes() (ids []string) {
+	if r.CommonDir == "" {
+		return nil
+	}
+	if r.hasReftable() {
+		return readStashLog(r.CommonDir)
+	}
+	log, _ := fsinfo.ReadFile(filepath.Join(r.CommonDir, "logs", "refs", "stash"), maxPointer)
+	for line := range strings.Lines(string(log)) {
+		_, rest, _ := strings.Cut(line, " ")
+		id, _, _ := strings.Cut(rest, " ")
+		ids = append(ids, id)
+	}
+	return ids
 }

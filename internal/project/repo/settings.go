@@ -122,6 +122,23 @@ func (r Repo) UserSettings(e env.Env) (all Settings) {
 	return all
 }
 
+// OwnSettings returns what the repository's own configuration says.
+func (r Repo) OwnSettings(e env.Env) (all Settings) {
+	if r.GitDir == "" {
+		return nil
+	}
+	holds := func(condition, dir string) bool { return r.inGitDir(e, condition, dir) }
+	for _, file := range r.ownFiles() {
+		settings, _ := readSettings(e, file, holds)
+		all = append(all, settings...)
+	}
+	return all
+}
+
+func (r Repo) ownFiles() []string {
+	return []string{filepath.Join(r.CommonDir, "config"), filepath.Join(r.GitDir, "config.worktree")}
+}
+
 // UserFile returns the content of the user's "ignore" or "attributes" file, which key can put elsewhere.
 // One of over 64 KiB counts as empty.
 func (s Settings) UserFile(e env.Env, key, name string) string {
@@ -165,8 +182,7 @@ func (r Repo) Obeyed(e env.Env) (files, hookDirs []string) {
 	}
 	hookDirs = []string{filepath.Join(r.CommonDir, "hooks")}
 	always := func(string, string) bool { return true }
-	own := []string{filepath.Join(r.CommonDir, "config"), filepath.Join(r.GitDir, "config.worktree")}
-	for _, file := range append(userFiles(e), own...) {
+	for _, file := range append(userFiles(e), r.ownFiles()...) {
 		settings, read := readSettings(e, file, always)
 		files = append(files, read...)
 		for _, s := range settings {
