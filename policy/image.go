@@ -35,10 +35,11 @@ func replaceSource(p *Policy, f *file, value string) error {
 		return errors.New("is empty; give a value, or remove the line")
 	}
 	p.Image = Image{
-		Setup:  p.Image.Setup,
-		Inputs: p.Image.Inputs,
-		Caches: p.Image.Caches,
-		Dir:    cmp.Or(p.Image.Dir, f.dir),
+		Platform: p.Image.Platform,
+		Setup:    p.Image.Setup,
+		Inputs:   p.Image.Inputs,
+		Caches:   p.Image.Caches,
+		Dir:      cmp.Or(p.Image.Dir, f.dir),
 	}
 	return nil
 }
@@ -135,6 +136,23 @@ func readDevcontainer(image *Image, name string) (spec devcontainerSpec, _ error
 			"use image.name or image.dockerfile", name)
 	}
 	return spec, nil
+}
+
+// architectures are those for which the guest can be compiled.
+var architectures = []string{"amd64", "arm64", "386", "arm", "ppc64le", "riscv64", "s390x"}
+
+func checkPlatform(p *Policy) error {
+	if p.Image.Platform == "" {
+		return nil
+	}
+	rest, isLinux := strings.CutPrefix(p.Image.Platform, "linux/")
+	arch, variant, hasVariant := strings.Cut(rest, "/")
+	isVariant, _ := path.Match("v[1-9]", variant)
+	if !isLinux || !slices.Contains(architectures, arch) || hasVariant && !isVariant {
+		return fmt.Errorf(`is %q; give one such as "linux/amd64" or "linux/arm64/v8", with one of the architectures %s`,
+			p.Image.Platform, strings.Join(architectures, ", "))
+	}
+	return nil
 }
 
 func checkInput(glob string) error {

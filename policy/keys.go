@@ -17,6 +17,7 @@ type document struct {
 	Verify                           string
 	Image                            struct {
 		Name, Dockerfile, Devcontainer string
+		Platform                       string
 		Setup, Inputs, Caches          []string
 	}
 	Network struct{ Allow []string }
@@ -139,6 +140,17 @@ var imageKeys = []key{
 		kind: stringKind,
 		set:  setDevcontainer,
 		show: showImageFile(true),
+	},
+	{
+		name: "image.platform",
+		doc:  "The platform of the image, such as linux/amd64; by default the engine's own",
+		kind: stringKind,
+		set: func(p *Policy, f *file) (bool, error) {
+			p.Image.Platform = strings.ToLower(strings.TrimSpace(f.Image.Platform))
+			return true, nil
+		},
+		check: checkPlatform,
+		show:  func(p *Policy) string { return strconv.Quote(p.Image.Platform) },
 	},
 	stringList{
 		name:    "image.setup",

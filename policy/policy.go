@@ -69,6 +69,8 @@ type Image struct {
 	// Dockerfile is the text of one, to build instead, in the directory Context.
 	Dockerfile, Context, Target string
 	Args                        map[string]string
+	// Platform is one such as "linux/amd64". Empty is DOCKER_DEFAULT_PLATFORM, else the engine's own.
+	Platform string
 	// Setup is run once, on top of that, in Dir.
 	Setup []string
 	// Inputs holds globs, from Dir, for the only files that a build and Setup get.

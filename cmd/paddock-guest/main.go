@@ -6,12 +6,17 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/paddock/paddock/internal/guest"
 )
 
 func main() {
-	if err := guest.Run(os.Args[1:]); err != nil {
+	args := os.Args[1:]
+	if filepath.Base(os.Args[0]) == "git-lfs" {
+		args = append([]string{"lfs"}, args...)
+	}
+	if err := guest.Run(args); err != nil {
 		fmt.Fprintln(os.Stderr, "paddock-guest:", err)
 		os.Exit(1)
 	}

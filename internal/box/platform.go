@@ -36,7 +36,11 @@ func findPlatform(ctx context.Context, h *host.Host, c Config) (p workspace.Plat
 	if err != nil {
 		return p, err
 	}
-	p.Image, err = images.Resolve(ctx, c.Policy, c.Progress)
+	resolve := images.Resolve
+	if c.Scratch != nil {
+		resolve = images.ResolveScratch
+	}
+	p.Image, err = resolve(ctx, c.Policy, c.Progress)
 	return p, err
 }
 

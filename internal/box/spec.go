@@ -1,11 +1,13 @@
 package box
 
 import (
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
@@ -17,6 +19,7 @@ func (c Config) spec(p workspace.Platform, setup workspace.Setup) engine.Spec {
 	info := p.Engine.Info()
 	spec := engine.Spec{
 		Image:      p.Image.ID,
+		Arch:       p.Image.Arch,
 		Command:    []string{wire.GuestPath, "serve"},
 		Env:        c.environment(setup.Env),
 		Dir:        workdir.Inside(c.Dir),
@@ -46,8 +49,10 @@ func (c Config) spec(p workspace.Platform, setup workspace.Setup) engine.Spec {
 }
 
 // hello adds the limits that the guest keeps itself.
-func (c Config) hello(setup workspace.Setup) wire.Hello {
+func (c Config) hello(h *host.Host, setup workspace.Setup) wire.Hello {
 	hello := setup.Hello
+	hello.CPUs = int(math.Ceil(c.Policy.Limits.CPUs))
+	hello.FirstCPU = h.NextCPUs(hello.CPUs)
 	hello.MaxFile = uint64(c.Policy.Limits.Disk)
 	// A pod has no limit on its processes, and one for root would count those of other pods.
 	if c.Kubernetes != nil && !setup.Installs {

@@ -85,6 +85,7 @@ func (s *Sandbox) start(ctx context.Context) error {
 		return unavailableError{err}
 	}
 	s.link = l
+	s.checkGit(ctx, l)
 	s.background.Go(func() { s.serveProxy(l) })
 	return nil
 }
@@ -98,7 +99,7 @@ func (s *Sandbox) dial(ctx context.Context, setup workspace.Setup) (*link.Link, 
 		Volumes: s.site.Image.Volumes,
 		Pod:     s.config.Kubernetes != nil,
 	}
-	hello := s.config.hello(setup)
+	hello := s.config.hello(s.host, setup)
 	if !s.config.unchecked {
 		hello.Inspect = expected.Inspect()
 	}

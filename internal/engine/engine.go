@@ -39,7 +39,8 @@ type Dialer interface {
 type Images interface {
 	// Image returns ErrNoImage if the store lacks it.
 	Image(ctx context.Context, name string) (Image, error)
-	Pull(ctx context.Context, name string, progress func(string)) error
+	// Pull takes a platform such as "linux/amd64", or "" for the engine's own.
+	Pull(ctx context.Context, name, platform string, progress func(string)) error
 	Build(ctx context.Context, build Build, progress func(string)) error
 	// Push sends an image to a registry under a name.
 	Push(ctx context.Context, id, name string) error
@@ -112,6 +113,7 @@ type Spec struct {
 	Installs     bool
 	Disk         int64
 	Image        string
+	Arch         string // of the image; empty is the engine's own
 	Command, Env []string
 	Dir          string
 	UID, GID     int
@@ -158,7 +160,7 @@ type Mount struct {
 // Image is an entry of an image store.
 type Image struct {
 	ID, Name string
-	OS       string
+	OS, Arch string
 	Size     int64
 	Created  int64 // Unix seconds
 	// Volumes lists the paths at which the engine would mount writable storage unasked.
@@ -172,10 +174,13 @@ type Image struct {
 type Build struct {
 	Name       string
 	Context    io.Reader // a tar archive
-	Dockerfile string
-	Args       map[string]string
-	Target     string
-	Network    string
-	// Authenticate lets the build pull with the user's credentials.
-	Authenticate bool
+	Dockerfile string    // its name in the archive; empty is "Dockerfile"
+	// Source is the text of that file if a user wrote it. It is then built as `docker build` would, with the user's credentials.
+	// Paddock's own Dockerfiles start from the id of a local image, and any builder can build them.
+	Source  string
+	Args    map[string]string
+	Target  string
+	Network string
+	// Platform is one such as "linux/amd64", or "" for the engine's own.
+	Platform string
 }

@@ -69,8 +69,8 @@ func (l logged) List(ctx context.Context) (found []Image, _ error) {
 	return found, err
 }
 
-func (l logged) Pull(ctx context.Context, name string, progress func(string)) error {
-	return l.call("pull", name, func() error { return l.Engine.Pull(ctx, name, progress) })
+func (l logged) Pull(ctx context.Context, name, platform string, progress func(string)) error {
+	return l.call("pull", name, func() error { return l.Engine.Pull(ctx, name, platform, progress) })
 }
 
 // Build logs only that a build failed: the engine's error quotes the failed command, with the policy's variables.

@@ -86,6 +86,7 @@ func forbidNewPrivileges() error {
 func limit(h wire.Hello) error {
 	return errors.Join(
 		limitProcesses(h.MaxProcesses),
+		limitCPUs(h.CPUs, h.FirstCPU),
 		setLimit(unix.RLIMIT_CORE, 0),
 		setLimit(unix.RLIMIT_FSIZE, h.MaxFile),
 	)

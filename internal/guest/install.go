@@ -15,7 +15,8 @@ import (
 )
 
 // install adds the mount points and the caller's account to an image, which may have no shell.
-func install(uid, gid string, caches []string) error {
+// Unless toolOwner is "", the caller gets the tools of that user of the image, and root's.
+func install(uid, gid, toolOwner string, caches []string) error {
 	for _, cache := range caches {
 		if err := giveAway(cache, uid, gid); err != nil {
 			return err
@@ -38,6 +39,14 @@ func install(uid, gid string, caches []string) error {
 	}
 	if err := addVolumeDirs(uid, gid, len(caches)); err != nil {
 		return err
+	}
+	if err := addLFSProgram(); err != nil {
+		return err
+	}
+	if toolOwner != "" {
+		if err := shareTools(toolOwner, caches); err != nil {
+			return fmt.Errorf("share the image's tools: %w", err)
+		}
 	}
 	user := fmt.Sprintf("paddock:x:%s:%s:Paddock delegate:%s:/bin/sh", uid, gid, wire.HomeDir)
 	group := fmt.Sprintf("paddock:x:%s:", gid)
@@ -109,7 +118,16 @@ const gitConfig = `[user]
 	auto = 0
 `
 
-func prepareHome(git wire.GitSettings) error {
+// prepareUser sets up the home directory and the variables of all later commands.
+func prepareUser(git wire.GitSettings) error {
+	if err := errors.Join(copySkeleton(), applyProfile()); err != nil {
+		return err
+	}
+	if git.LFS {
+		if err := standInForLFS(); err != nil {
+			return err
+		}
+	}
 	files := map[string]string{
 		".gitconfig":             gitConfig + git.Config,
 		".config/git/ignore":     git.Ignore,

@@ -10,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
 )
 
 // maxPointer is the size from which Git LFS takes a file for content.
@@ -23,14 +25,52 @@ const maxPointer = 1024
 
 var lfsPointer = text.Pattern(`^version https://git-lfs\.github\.com/spec/v1\n(?:.+\n)*?oid sha256:([0-9a-f]{64})\n`)
 
-// filterLFS stands in for Git LFS, which few images have. The verb "clean" turns a file into its pointer, and "smudge"
-// a pointer into its file if the repository has that. Neither uses the network.
-func filterLFS(verb string, in io.Reader, out io.Writer) error {
+// lfsDir holds the guest under the name git-lfs, which the hooks of Git LFS look for.
+const lfsDir = "/.paddock/lfs"
+
+func addLFSProgram() error {
+	if err := os.MkdirAll(lfsDir, 0o755); err != nil {
+		return err
+	}
+	if err := os.Symlink(wire.GuestPath, lfsDir+"/git-lfs"); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// standInForLFS makes the guest the filter of all later commands. Only a variable outranks a repository's own settings.
+func standInForLFS() error {
+	settings := os.Getenv("GIT_CONFIG_PARAMETERS") + " 'filter.lfs.process=" + wire.GuestPath + " lfs filter-process'"
+	return errors.Join(
+		os.Setenv("GIT_CONFIG_PARAMETERS", strings.TrimSpace(settings)),
+		os.Setenv("PATH", os.Getenv("PATH")+":"+lfsDir),
+	)
+}
+
+// runLFS stands in for Git LFS, which few images have. The verb "clean" turns a file into its pointer, and "smudge"
+// a pointer into its file if the repository has that. "filter-process" does both for many files. None uses the network.
+func runLFS(verb string, in io.Reader, out io.Writer) error {
+	switch verb {
+	case "post-checkout", "post-commit", "post-merge":
+		return nil // these hooks only make lockable files read-only
+	case "clean", "smudge", "filter-process":
+	default:
+		return fmt.Errorf("`git lfs %s` needs the real git-lfs, which this sandbox's image lacks; add it with image.setup", verb)
+	}
 	gitDir, err := exec.CommandContext(context.Background(), "git", "rev-parse", "--git-common-dir").Output()
 	if err != nil {
 		return fmt.Errorf("find the git directory: %w", err)
 	}
 	objects := filepath.Join(strings.TrimSuffix(string(gitDir), "\n"), "lfs", "objects")
+	filter := func(verb string, in io.Reader, out io.Writer) error { return filterLFS(objects, verb, in, out) }
+	if verb == "filter-process" {
+		return serveFilter(in, out, filter)
+	}
+	return filter(verb, in, out)
+}
+
+// filterLFS reads all of its input before it writes, as git demands of a filter process.
+func filterLFS(objects, verb string, in io.Reader, out io.Writer) error {
 	content := bufio.NewReader(in)
 	start, _ := content.Peek(maxPointer)
 	pointer := lfsPointer().FindSubmatch(start)
@@ -38,14 +78,18 @@ func filterLFS(verb string, in io.Reader, out io.Writer) error {
 	if verb == "clean" && !isPointer && len(start) > 0 {
 		return cleanLFS(objects, content, out)
 	}
-	var result io.Reader = content
 	if verb == "smudge" && isPointer {
 		if object, err := os.Open(lfsPath(objects, string(pointer[1]))); err == nil {
 			defer object.Close()
-			result = object
+			_, err = io.Copy(out, object)
+			return err
 		}
 	}
-	_, err = io.Copy(out, result)
+	unchanged, err := io.ReadAll(content)
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(unchanged)
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -31,18 +32,20 @@ type server struct {
 	fileSlots chan struct{}
 }
 
-// Run runs the guest: "serve" or "witness" as PID 1, "install UID GID CACHE..." while its image is built,
-// and as commands in a sandbox "copy FROM TO", "probe VERB A B", "lfs VERB", "tool", and the verbs of transfer.
+// Run runs the guest: "serve" or "witness" as PID 1, "install UID GID USER CACHE..." and "environment FILE" while its image
+// is built, and as commands in a sandbox "copy FROM TO", "probe VERB A B", "lfs VERB...", "tool", and the verbs of transfer.
 func Run(args []string) error {
 	switch {
-	case len(args) >= 3 && args[0] == "install":
-		return install(args[1], args[2], args[3:])
+	case len(args) >= 4 && args[0] == "install":
+		return install(args[1], args[2], args[3], args[4:])
+	case len(args) == 2 && args[0] == "environment":
+		return os.WriteFile(args[1], []byte(strings.Join(os.Environ(), "\x00")), 0o600)
 	case len(args) == 3 && args[0] == "copy":
 		return os.CopyFS(args[2], os.DirFS(args[1]))
 	case len(args) == 4 && args[0] == "probe":
 		return probe(args[1], args[2], args[3])
-	case len(args) == 2 && args[0] == "lfs":
-		return filterLFS(args[1], os.Stdin, os.Stdout)
+	case len(args) >= 2 && args[0] == "lfs":
+		return runLFS(args[1], os.Stdin, os.Stdout)
 	case len(args) == 1 && args[0] == "tool":
 		return runTool(os.Stdin, os.Stdout)
 	case len(args) >= 2 && slices.Contains([]string{"pack", "sample", "unpack", "fresh"}, args[0]):
@@ -176,7 +179,7 @@ func (s *server) prepare(h wire.Hello) error {
 	if h.Scratch {
 		return errors.Join(errLimit, s.prepareScratch(h.User))
 	}
-	return errors.Join(errLimit, prepareHome(h.Git), unix.Access(".", unix.R_OK|unix.X_OK))
+	return errors.Join(errLimit, prepareUser(h.Git), unix.Access(".", unix.R_OK|unix.X_OK))
 }
 
 // fileCall runs a file tool once a slot is free, for a bounded time.

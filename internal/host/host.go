@@ -5,6 +5,7 @@ package host
 import (
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"sync"
@@ -36,6 +37,8 @@ type Host struct {
 	swept       map[string]bool
 	// atClose holds clean-ups by what they do.
 	atClose map[string]func() error
+	// nextCPU starts at random, so that processes do not all choose the same processors.
+	nextCPU int
 }
 
 // New returns a host. With PADDOCK_LOG=debug it writes its log to diagnostics. The caller should call Close.
@@ -49,6 +52,7 @@ func New(e env.Env, diagnostics io.Writer) *Host {
 		owners:      map[string]*process.Owner{},
 		atClose:     map[string]func() error{},
 		swept:       map[string]bool{},
+		nextCPU:     rand.IntN(1 << 16),
 	}
 }
 
@@ -68,6 +72,15 @@ func newLog(level string, to io.Writer) *slog.Logger {
 
 // Config reads the user's settings as they are now, so that an edit needs no restart.
 func (h *Host) Config() (*config.Config, error) { return config.Load(h.Env) }
+
+// NextCPUs hands out processors to sandboxes in turn, and returns the number of the first.
+func (h *Host) NextCPUs(count int) int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	first := h.nextCPU
+	h.nextCPU = (first + count) % (1 << 30)
+	return first
+}
 
 // Owner returns this process's record in the state directory, which it makes on first use.
 func (h *Host) Owner() (*process.Owner, error) {

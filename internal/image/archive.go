@@ -25,6 +25,10 @@ func (s *Store) WithArchive(
 	if err != nil {
 		return policy.Image{}, err
 	}
+	platform, err := s.platformOf(p)
+	if err != nil {
+		return policy.Image{}, err
+	}
 	dockerfile := fmt.Sprintf("FROM %s\nADD %s\n", base.Name, jsonx.Raw([]string{"added", dir + "/"}))
 	name := Name("added", dockerfile, archive, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
 	build := func(ctx context.Context, _ func(string)) error {
@@ -36,12 +40,13 @@ func (s *Store) WithArchive(
 		r, w := io.Pipe()
 		defer r.Close()
 		go func() { w.CloseWithError(writeArchiveContext(w, dockerfile, content, info.Size())) }()
-		return s.engine.Build(ctx, engine.Build{Name: name, Context: r, Network: "none"}, func(string) {})
+		added := engine.Build{Name: name, Context: r, Network: "none", Platform: platform.name}
+		return s.engine.Build(ctx, added, func(string) {})
 	}
 	if _, err := s.Ensure(ctx, name, "Adding "+info.Name()+" to the image, once", progress, build); err != nil {
 		return policy.Image{}, err
 	}
-	return policy.Image{Name: name, Caches: p.Image.Caches}, nil
+	return policy.Image{Name: name, Platform: p.Image.Platform, Caches: p.Image.Caches}, nil
 }
 
 // writeArchiveContext writes a build's context: the Dockerfile, and the archive under the name "added".

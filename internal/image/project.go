@@ -69,22 +69,24 @@ func buildContext(inputs []file, dir, prefix string) (files []file, identity []s
 
 func (r resolver) built(ctx context.Context, image policy.Image, inputs []file) (engine.Image, error) {
 	files, identity := buildContext(inputs, image.Context, "")
-	name := Name("project", append(identity, image.Dockerfile, image.Target, string(jsonx.Raw(image.Args)))...)
+	identity = append(identity, image.Dockerfile, image.Target, string(jsonx.Raw(image.Args)), r.platform.name)
+	name := Name("project", identity...)
 	return r.ensure(ctx, name, "Building the project's image", func(ctx context.Context, progress func(string)) error {
 		err := r.engine.Build(ctx, engine.Build{
-			Name:         name,
-			Context:      archive(append(files, file{name: dockerfileName, content: []byte(image.Dockerfile)})...),
-			Dockerfile:   dockerfileName,
-			Args:         image.Args,
-			Target:       image.Target,
-			Network:      r.env.Get("PADDOCK_BUILD_NETWORK"),
-			Authenticate: true,
+			Name:       name,
+			Context:    archive(append(files, file{name: dockerfileName, content: []byte(image.Dockerfile)})...),
+			Dockerfile: dockerfileName,
+			Args:       image.Args,
+			Target:     image.Target,
+			Network:    r.env.Get("PADDOCK_BUILD_NETWORK"),
+			Source:     image.Dockerfile,
+			Platform:   r.platform.name,
 		}, progress)
-		if err != nil {
+		if err != nil && !r.platform.explains(err) {
 			return fmt.Errorf("build the project's image: %w\n"+
-				"The build has only the files in image.inputs that are not hidden, and none of BuildKit's features", err)
+				"The build has only the files in image.inputs that are not hidden", err)
 		}
-		return nil
+		return r.platform.explain(err)
 	})
 }
 
@@ -106,13 +108,14 @@ func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy,
 	title := "Running image.setup: " + strings.Join(p.Image.Setup, "; ")
 	return r.ensure(ctx, name, title, func(ctx context.Context, progress func(string)) error {
 		err := r.engine.Build(ctx, engine.Build{
-			Name:    name,
-			Context: archive(append(files, file{name: "Dockerfile", content: []byte(dockerfile)})...),
-			Network: r.env.Get("PADDOCK_BUILD_NETWORK"),
+			Name:     name,
+			Context:  archive(append(files, file{name: "Dockerfile", content: []byte(dockerfile)})...),
+			Network:  r.env.Get("PADDOCK_BUILD_NETWORK"),
+			Platform: r.platform.name,
 		}, progress)
-		if err != nil {
+		if err != nil && !r.platform.explains(err) {
 			return fmt.Errorf("image.setup: %w\nIt has only the files in image.inputs that are not hidden", err)
 		}
-		return nil
+		return r.platform.explain(err)
 	})
 }

@@ -21,14 +21,42 @@ import (
 // Resolve returns an image that holds the policy's, its setup and Paddock's guest. It pulls and builds
 // what is missing, and tells progress, which may be nil.
 func (s *Store) Resolve(ctx context.Context, p policy.Policy, progress func(line string)) (engine.Image, error) {
-	inputs, err := readInputs(s.env, p)
+	return resolver{Store: s, progress: progress, sharesTools: true}.resolve(ctx, p)
+}
+
+// ResolveScratch is Resolve for a sandbox that runs as the image's own users. Their home directories stay as closed as they are.
+func (s *Store) ResolveScratch(ctx context.Context, p policy.Policy, progress func(line string)) (engine.Image, error) {
+	return resolver{Store: s, progress: progress}.resolve(ctx, p)
+}
+
+// A resolver is one call of Resolve.
+type resolver struct {
+	*Store
+	progress func(line string)
+	// sharesTools gives the sandbox's user the tools of the image's users.
+	sharesTools bool
+	platform    platform
+}
+
+func (r resolver) resolve(ctx context.Context, p policy.Policy) (engine.Image, error) {
+	inputs, err := readInputs(r.env, p)
 	if err != nil {
 		return engine.Image{}, err
 	}
-	r := resolver{Store: s, progress: progress}
+	r.platform, err = r.platformOf(p)
+	if err != nil {
+		return engine.Image{}, err
+	}
 	image, err := r.base(ctx, p, inputs)
 	if err != nil {
 		return image, err
+	}
+	if err := r.platform.check(image); err != nil {
+		return engine.Image{}, err
+	}
+	toolOwner := ""
+	if r.sharesTools {
+		toolOwner = cmp.Or(image.User, "0")
 	}
 	if len(p.Image.Setup) > 0 {
 		image, err = r.setUp(ctx, image, p, inputs)
@@ -36,13 +64,7 @@ func (s *Store) Resolve(ctx context.Context, p policy.Policy, progress func(line
 			return image, err
 		}
 	}
-	return r.withGuest(ctx, image, p.Image.Caches)
-}
-
-// A resolver is one call of Resolve.
-type resolver struct {
-	*Store
-	progress func(line string)
+	return r.withGuest(ctx, image, toolOwner, p.Image.Caches)
 }
 
 func (r resolver) ensure(ctx context.Context, name, title string, produce Producer) (engine.Image, error) {
@@ -62,16 +84,23 @@ func (r resolver) base(ctx context.Context, p policy.Policy, inputs []file) (eng
 
 func (r resolver) pulled(ctx context.Context, name string) (engine.Image, error) {
 	image, err := r.ensure(ctx, name, "Pulling "+name, func(ctx context.Context, progress func(string)) error {
-		if err := r.engine.Pull(ctx, name, progress); err != nil {
+		err := r.engine.Pull(ctx, name, r.platform.name, progress)
+		if err != nil && !r.platform.explains(err) {
 			return fmt.Errorf("image %s is not on the engine and could not be pulled: %w; "+
 				"check the name, or run `docker login` or `docker pull`", name, err)
 		}
-		return nil
+		return r.platform.explain(err)
 	})
-	if err == nil && image.OS != "linux" {
-		err = fmt.Errorf("image %s is for %s; choose a Linux image", name, image.OS)
+	if err != nil {
+		return image, err
 	}
-	return image, err
+	if image.OS != "linux" {
+		return image, fmt.Errorf("image %s is for %s; choose a Linux image", name, image.OS)
+	}
+	if r.platform.name != "" && image.Arch != r.platform.arch {
+		return r.otherVariant(ctx, image)
+	}
+	return image, r.platform.check(image)
 }
 
 var baseArgument = regexp.MustCompile(`(?m)^ARG BASE=(\S+)`)
@@ -88,26 +117,28 @@ func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 	name := Name("default", base.ID, string(dockerfile))
 	return r.ensure(ctx, name, "Building the default image, once", func(ctx context.Context, progress func(string)) error {
 		err := r.engine.Build(ctx, engine.Build{
-			Name:    name,
-			Context: archive(file{name: "Dockerfile", content: dockerfile}),
-			Args:    map[string]string{"BASE": base.ID},
-			Network: r.env.Get("PADDOCK_BUILD_NETWORK"),
+			Name:     name,
+			Context:  archive(file{name: "Dockerfile", content: dockerfile}),
+			Args:     map[string]string{"BASE": base.ID},
+			Network:  r.env.Get("PADDOCK_BUILD_NETWORK"),
+			Platform: r.platform.name,
 		}, progress)
-		if err != nil {
+		if err != nil && !r.platform.explains(err) {
 			return fmt.Errorf("build the default image: %w\n"+
 				"If builds have no network here, set PADDOCK_BUILD_NETWORK=host; or name an image in PADDOCK_IMAGE", err)
 		}
-		return nil
+		return r.platform.explain(err)
 	})
 }
 
-func (r resolver) withGuest(ctx context.Context, base engine.Image, caches []string) (engine.Image, error) {
+// withGuest adds the guest. ToolOwner is the image's user, whose tools and root's the sandbox gets, or "" for none.
+func (r resolver) withGuest(ctx context.Context, base engine.Image, toolOwner string, caches []string) (engine.Image, error) {
 	info := r.engine.Info()
-	install := append([]string{wire.GuestPath, "install", strconv.Itoa(info.UID), strconv.Itoa(info.GID)}, caches...)
+	install := append([]string{wire.GuestPath, "install", strconv.Itoa(info.UID), strconv.Itoa(info.GID), toolOwner}, caches...)
 	dockerfile := fmt.Sprintf("FROM %s\nUSER 0\nCOPY guest %s\nRUN %s\n", base.ID, wire.GuestPath, jsonx.Raw(install))
-	name := Name("sandbox", dockerfile, r.guestVersion(), info.Arch)
+	name := Name("sandbox", dockerfile, r.guestVersion(), r.platform.arch)
 	return r.ensure(ctx, name, "Adding the guest to "+base.Name+", once", func(ctx context.Context, progress func(string)) error {
-		guest, err := r.guestBinary(ctx, info.Arch, progress)
+		guest, err := r.guestBinary(ctx, r.platform.arch, progress)
 		if err != nil {
 			return err
 		}
@@ -115,9 +146,9 @@ func (r resolver) withGuest(ctx context.Context, base engine.Image, caches []str
 			file{name: "Dockerfile", content: []byte(dockerfile)},
 			file{name: "guest", content: guest, executable: true},
 		)
-		err = r.engine.Build(ctx, engine.Build{Name: name, Context: content, Network: "none"}, func(string) {})
-		if err != nil {
-			return fmt.Errorf("add the guest to image %s: %w", base.Name, err)
+		build := engine.Build{Name: name, Context: content, Network: "none", Platform: r.platform.name}
+		if err := r.engine.Build(ctx, build, func(string) {}); err != nil {
+			return fmt.Errorf("add the guest to image %s: %w", base.Name, r.platform.explain(err))
 		}
 		return nil
 	})

@@ -28,7 +28,7 @@ type Task struct {
 	TimedOut error
 }
 
-// ResolveTask makes all that Resolve needs for a task, and returns the task's own image, which has no guest,
+// ResolveTask makes all that ResolveScratch needs for a task, and returns the task's own image, which has no guest,
 // with the name by which a policy asks for it. It makes one at a time, so that tasks share the layers that they
 // have in common. Unlike a project's build, a task's ends with ctx.
 func (s *Store) ResolveTask(ctx context.Context, task Task, progress func(line string)) (string, engine.Image, error) {
@@ -46,13 +46,13 @@ func (s *Store) ResolveTask(ctx context.Context, task Task, progress func(line s
 func (s *Store) resolveTask(ctx context.Context, task Task, progress func(string)) (string, engine.Image, error) {
 	p := task.Policy
 	if p.Image.Name == "" {
-		name, err := s.buildDir(ctx, task.Dir, progress)
+		name, err := s.buildDir(ctx, task, progress)
 		if err != nil {
 			return "", engine.Image{}, err
 		}
 		p.Image.Name = name
 	}
-	if _, err := s.Resolve(ctx, p, progress); err != nil {
+	if _, err := s.ResolveScratch(ctx, p, progress); err != nil {
 		return "", engine.Image{}, err
 	}
 	image, err := s.engine.Image(ctx, p.Image.Name)
@@ -61,7 +61,16 @@ func (s *Store) resolveTask(ctx context.Context, task Task, progress func(string
 
 // buildDir sends a whole directory as `docker build` would, and returns the image's name.
 // Unlike a project's, a task's directory holds no secrets of the user's, only fixtures.
-func (s *Store) buildDir(ctx context.Context, dir string, progress func(string)) (string, error) {
+func (s *Store) buildDir(ctx context.Context, task Task, progress func(string)) (string, error) {
+	dir := task.Dir
+	platform, err := s.platformOf(task.Policy)
+	if err != nil {
+		return "", err
+	}
+	source, err := os.ReadFile(filepath.Join(dir, "Dockerfile"))
+	if err != nil {
+		return "", fmt.Errorf("build %s: %w", dir, err)
+	}
 	excluded, err := readDockerignore(dir)
 	if err != nil {
 		return "", err
@@ -70,7 +79,7 @@ func (s *Store) buildDir(ctx context.Context, dir string, progress func(string))
 	if base := s.env.Get("PADDOCK_BASE_IMAGE"); base != "" {
 		args["PADDOCK_BASE_IMAGE"] = base
 	}
-	name, err := taskImageName(dir, excluded, args)
+	name, err := taskImageName(dir, excluded, args, platform.name)
 	if err != nil {
 		return "", err
 	}
@@ -80,16 +89,17 @@ func (s *Store) buildDir(ctx context.Context, dir string, progress func(string))
 	progress("Building " + dir)
 	err = WithArchive(dir, excluded, func(content io.Reader) error {
 		build := engine.Build{
-			Name:         name,
-			Context:      content,
-			Args:         args,
-			Network:      s.env.Get("PADDOCK_BUILD_NETWORK"),
-			Authenticate: true,
+			Name:     name,
+			Context:  content,
+			Args:     args,
+			Network:  s.env.Get("PADDOCK_BUILD_NETWORK"),
+			Source:   string(source),
+			Platform: platform.name,
 		}
 		return s.engine.Build(ctx, build, func(string) {})
 	})
 	if err != nil {
-		return "", fmt.Errorf("build %s, without BuildKit's features: %w", dir, err)
+		return "", fmt.Errorf("build %s: %w", dir, platform.explain(err))
 	}
 	return name, nil
 }
@@ -105,9 +115,9 @@ func readDockerignore(dir string) ([]string, error) {
 }
 
 // taskImageName names an image by its build's arguments and files.
-func taskImageName(dir string, excluded []string, args map[string]string) (string, error) {
+func taskImageName(dir string, excluded []string, args map[string]string, platform string) (string, error) {
 	sum := sha256.New()
-	fmt.Fprint(sum, args)
+	fmt.Fprint(sum, args, platform)
 	err := WithArchive(dir, excluded, func(content io.Reader) error {
 		_, err := io.Copy(sum, content)
 		return err

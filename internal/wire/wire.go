@@ -73,6 +73,8 @@ type Hello struct {
 	MaxFile uint64
 	// MaxProcesses, if set, bounds the processes and threads of the guest's user.
 	MaxProcesses uint64
+	// CPUs, if set, is how many processors commands see. They are the engine's from number FirstCPU on, counted in a circle.
+	CPUs, FirstCPU int
 	// Scratch is set for a container with a writable root.
 	// Its guest is root, and runs all else as User: "name", "uid" or "uid:gid".
 	Scratch bool
@@ -86,7 +88,11 @@ type Hello struct {
 }
 
 // GitSettings is the content of git's files in the home directory.
-type GitSettings struct{ Config, Ignore, Attributes string }
+type GitSettings struct {
+	Config, Ignore, Attributes string
+	// LFS is set if the repository uses Git LFS. The guest then stands in for that, whatever its own settings name.
+	LFS bool
+}
 
 // Exec runs a program, and streams its input and output.
 type Exec struct {

@@ -29,19 +29,24 @@ func gitSettings(e env.Env, dir string) wire.GitSettings {
 			config += fmt.Sprintf("\t%s = %s\n", name, value)
 		}
 	}
-	if slices.ContainsFunc(user, func(s repo.Setting) bool { return s.Section == "filter" }) {
+	usesLFS := slices.ContainsFunc(repository.OwnSettings(e), isLFS) ||
+		repository.GitDir != "" && fsinfo.Exists(filepath.Join(repository.CommonDir, "lfs"))
+	if usesLFS || slices.ContainsFunc(user, func(s repo.Setting) bool { return s.Section == "filter" }) {
 		// The user's filters cannot run here. Going by size and time alone, git leaves alone the files that they made.
 		config += "\tcheckStat = minimal\n\ttrustctime = false\n"
 	}
-	if slices.ContainsFunc(user, func(s repo.Setting) bool { return s.Section == "filter" && s.Subsection == "lfs" }) {
+	if slices.ContainsFunc(user, isLFS) {
 		config += fmt.Sprintf("[filter \"lfs\"]\n\tclean = %[1]s lfs clean\n\tsmudge = %[1]s lfs smudge\n", wire.GuestPath)
 	}
 	return wire.GitSettings{
 		Config:     config,
 		Ignore:     user.UserFile(e, "core.excludesfile", "ignore"),
 		Attributes: user.UserFile(e, "core.attributesfile", "attributes"),
+		LFS:        usesLFS,
 	}
 }
+
+func isLFS(s repo.Setting) bool { return s.Section == "filter" && s.Subsection == "lfs" }
 
 // gitState names the branch, the commit and the index of the repository that dir lies in. If the index cannot be read, it is "".
 func gitState(dir string) string {
@@ -53,8 +58,7 @@ func gitState(dir string) string {
 	if err != nil {
 		return ""
 	}
-	branch, _ := fsinfo.ReadFile(filepath.Join(repository.GitDir, "HEAD"), 4<<10)
-	return fmt.Sprintf("%q %s %s", branch, repository.Head(), index.Digest())
+	return fmt.Sprintf("%q %s %s", repository.HeadFile(), repository.Head(), index.Digest())
 }
 
 // skipHidden keeps git from showing tracked files that are hidden as deleted, and from committing that.

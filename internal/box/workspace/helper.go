@@ -16,6 +16,7 @@ func (s *Site) helper(ctx context.Context, mounts ...engine.Mount) (*link.Link, 
 	info := s.Engine.Info()
 	spec := engine.Spec{
 		Image:   s.Image.ID,
+		Arch:    s.Image.Arch,
 		Command: []string{wire.GuestPath, "serve"},
 		Dir:     "/",
 		UID:     info.UID,

@@ -81,6 +81,7 @@ func (p Platform) clearWork(ctx context.Context, layer string) error {
 	}
 	mount := overlayMount(wire.VolumeDir+"/0", layer, filepath.Join(layer, "masks"))
 	spec := engine.Spec{Image: p.Image.ID, Owner: p.Owner.ID, Scope: p.Owner.Scope, Mounts: []engine.Mount{mount}}
+	spec.Arch = p.Image.Arch
 	if err := p.Engine.MountOnce(ctx, spec); err != nil {
 		return fmt.Errorf("clear %s: %w", work, err)
 	}

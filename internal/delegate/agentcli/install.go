@@ -39,7 +39,7 @@ func (w *worker) addToImage(ctx context.Context, tarball string, progress func(s
 	return images.WithArchive(ctx, w.job.Policy, tarball, installDir, progress)
 }
 
-// findPackage returns the file that the user named, or else the vendor's package for the engine's machine.
+// findPackage returns the file that the user named, or else the vendor's package for the image's architecture.
 func (w *worker) findPackage(ctx context.Context, progress func(string)) (tarball string, _ error) {
 	if w.table.Package != "" {
 		if _, err := os.Stat(w.table.Package); err != nil {
@@ -47,12 +47,15 @@ func (w *worker) findPackage(ctx context.Context, progress func(string)) (tarbal
 		}
 		return w.table.Package, nil
 	}
-	eng, err := w.host.Docker(ctx)
+	images, err := w.host.Images(ctx)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", box.ErrUnavailable, err)
 	}
 	version := cmp.Or(w.table.Version, w.vendor.version)
-	arch := eng.Info().Arch
+	arch, err := images.Arch(w.job.Policy)
+	if err != nil {
+		return "", err
+	}
 	if arch == "amd64" {
 		arch = "x64"
 	}

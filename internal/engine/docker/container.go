@@ -34,7 +34,7 @@ func (c *dockerContainer) create(ctx context.Context, spec engine.Spec) (err err
 	if err != nil {
 		return err
 	}
-	created, err := c.on.client.ContainerCreate(ctx, config, host, nil, nil, "")
+	created, err := c.on.client.ContainerCreate(ctx, config, host, nil, c.on.platformOf(spec), "")
 	c.id = created.ID
 	c.warnings = created.Warnings
 	return err

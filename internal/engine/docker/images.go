@@ -2,25 +2,22 @@ package docker
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/distribution/reference"
-	"github.com/docker/docker/api/types/build"
+	"github.com/docker/cli/cli/config/configfile"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/registry"
+	"github.com/docker/docker/api/types/versions"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/paddock/paddock/internal/engine"
 )
-
-const keptBuildLines = 12
 
 // Image implements engine.Engine.
 func (d *Engine) Image(ctx context.Context, name string) (engine.Image, error) {
@@ -33,7 +30,7 @@ func (d *Engine) Image(ctx context.Context, name string) (engine.Image, error) {
 	} else if err != nil {
 		return engine.Image{}, d.unreachable(err)
 	}
-	result := engine.Image{ID: found.ID, Name: name, OS: found.Os, Size: found.Size}
+	result := engine.Image{ID: found.ID, Name: name, OS: found.Os, Arch: found.Architecture, Size: found.Size}
 	if found.Config != nil {
 		result.Volumes = slices.Sorted(maps.Keys(found.Config.Volumes))
 		result.User = found.Config.User
@@ -44,16 +41,16 @@ func (d *Engine) Image(ctx context.Context, name string) (engine.Image, error) {
 }
 
 // Pull implements engine.Engine.
-func (d *Engine) Pull(ctx context.Context, name string, progress func(string)) error {
+func (d *Engine) Pull(ctx context.Context, name, platform string, progress func(string)) error {
 	auth, err := d.credentialsFor(name)
 	if err != nil {
 		return err
 	}
-	stream, err := d.client.ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth})
+	stream, err := d.client.ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth, Platform: platform})
 	if err != nil {
 		return d.unreachable(err)
 	}
-	return follow(stream, progress)
+	return (&output{progress: progress}).follow(stream)
 }
 
 // Push implements engine.Engine.
@@ -69,7 +66,7 @@ func (d *Engine) Push(ctx context.Context, id, name string) error {
 	if err != nil {
 		return d.unreachable(err)
 	}
-	return follow(stream, func(string) {})
+	return (&output{progress: func(string) {}}).follow(stream)
 }
 
 // credentialsFor returns what `docker login` stored for the image's registry.
@@ -82,68 +79,28 @@ func (d *Engine) credentialsFor(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	key := reference.Domain(named)
-	if !strings.HasPrefix(reference.FamiliarName(named), key+"/") {
-		key = "https://index." + key + "/v1/" // the key under which the default registry is stored
+	return registry.EncodeAuthConfig(loginFor(file, reference.Domain(named)))
+}
+
+// loginFor returns what `docker login` stored for a registry's host.
+func loginFor(file *configfile.ConfigFile, host string) registry.AuthConfig {
+	short, _ := reference.ParseNormalizedNamed("image")
+	standard := reference.Domain(short)
+	key := host
+	if host == standard || host == "registry-1."+standard {
+		key = "https://index." + standard + "/v1/" // the key under which the default registry is stored
 	}
 	// Without its credential helper, which an MCP host's PATH may lack, a public image still pulls.
 	auth, _ := file.GetAuthConfig(key)
-	return registry.EncodeAuthConfig(registry.AuthConfig(auth))
+	return registry.AuthConfig(auth)
 }
 
-// Build implements engine.Engine.
-func (d *Engine) Build(ctx context.Context, b engine.Build, progress func(string)) error {
-	args := map[string]*string{}
-	for name, value := range b.Args {
-		args[name] = new(value)
+// platformOf is what the engine must be told to run a spec's image without a warning. It is nil for the engine's own.
+func (d *Engine) platformOf(spec engine.Spec) *ocispec.Platform {
+	if spec.Arch == "" || spec.Arch == d.info.Arch || versions.LessThan(d.client.ClientVersion(), "1.41") {
+		return nil
 	}
-	logins := map[string]registry.AuthConfig{}
-	if b.Authenticate {
-		file, err := dockerConfig(d.env)
-		if err != nil {
-			return err
-		}
-		all, _ := file.GetAllCredentials() // as for a pull
-		for address, auth := range all {
-			logins[address] = registry.AuthConfig(auth)
-		}
-	}
-	response, err := d.client.ImageBuild(ctx, b.Context, build.ImageBuildOptions{
-		Tags: []string{b.Name}, Dockerfile: b.Dockerfile, BuildArgs: args, NetworkMode: b.Network,
-		Target: b.Target, AuthConfigs: logins, Remove: true, ForceRemove: true,
-	})
-	if err != nil {
-		return d.unreachable(err)
-	}
-	return follow(response.Body, progress)
-}
-
-// follow reads a pull or a build to its end. Either reports failure inside a successful response.
-func follow(stream io.ReadCloser, progress func(string)) error {
-	defer stream.Close()
-	var recent []string
-	decoder := json.NewDecoder(stream)
-	for {
-		var message struct{ Stream, Status, Progress, Error string }
-		if err := decoder.Decode(&message); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if message.Error != "" {
-			return errors.New(strings.Join(append([]string{message.Error}, recent...), "\n  "))
-		}
-		for line := range strings.Lines(message.Stream) {
-			line = strings.TrimSpace(line)
-			if line != "" {
-				recent = append(recent[max(len(recent)-keptBuildLines+1, 0):], line)
-				progress(line)
-			}
-		}
-		if message.Status != "" {
-			progress(strings.TrimSpace(message.Status + " " + message.Progress))
-		}
-	}
+	return &ocispec.Platform{OS: "linux", Architecture: spec.Arch}
 }
 
 // List implements engine.Engine.

@@ -32,7 +32,7 @@ func (d *Engine) Start(ctx context.Context, spec engine.Spec) (engine.Container,
 func (d *Engine) load(ctx context.Context, spec engine.Spec) error {
 	// The volumes are root's, so the loader is too. It has no capabilities, and runs only the guest.
 	loading := engine.Spec{
-		Image: spec.Image, Command: spec.Command, Dir: "/",
+		Image: spec.Image, Arch: spec.Arch, Command: spec.Command, Dir: "/",
 		Memory: spec.Memory, CPUs: spec.CPUs, Pids: spec.Pids,
 		Owner: spec.Owner, Scope: spec.Scope, Runtime: spec.Runtime, Label: spec.Label,
 	}

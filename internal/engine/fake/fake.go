@@ -64,7 +64,7 @@ func (*Engine) Info() engine.Info { return engine.Info{Name: "Fake", Address: "f
 
 // Image implements engine.Engine.
 func (*Engine) Image(_ context.Context, name string) (engine.Image, error) {
-	return engine.Image{ID: "id-of-" + name, Name: name, OS: "linux"}, nil
+	return engine.Image{ID: "id-of-" + name, Name: name, OS: "linux", Arch: "amd64"}, nil
 }
 
 // MountOnce implements engine.Engine.

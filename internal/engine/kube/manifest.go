@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"maps"
@@ -95,7 +96,7 @@ func (c *Cluster) emptyPod(spec engine.Spec, role string) *core.Pod {
 			},
 		},
 	}
-	c.place(&p.Spec)
+	c.place(&p.Spec, spec.Arch)
 	return p
 }
 
@@ -114,8 +115,8 @@ func securityContext(spec engine.Spec) *core.SecurityContext {
 }
 
 // place adds what decides where a pod runs, and how its image gets there.
-func (c *Cluster) place(p *core.PodSpec) {
-	p.NodeSelector = map[string]string{core.LabelOSStable: "linux", core.LabelArchStable: c.info.Arch}
+func (c *Cluster) place(p *core.PodSpec, arch string) {
+	p.NodeSelector = map[string]string{core.LabelOSStable: "linux", core.LabelArchStable: cmp.Or(arch, c.info.Arch)}
 	maps.Copy(p.NodeSelector, c.NodeSelector)
 	if c.RuntimeClass != "" {
 		p.RuntimeClassName = &c.RuntimeClass

@@ -1,0 +1,56 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+
+	"github.com/docker/cli/cli/config/configfile"
+	"github.com/docker/docker/api/types/build"
+	"github.com/moby/buildkit/session"
+	"github.com/moby/buildkit/session/auth"
+	"google.golang.org/grpc"
+)
+
+// sendToBuildKit builds with a session beside the request, over which BuildKit asks for the user's credentials.
+func (d *Engine) sendToBuildKit(
+	ctx context.Context, content io.Reader, options build.ImageBuildOptions, file *configfile.ConfigFile, out *output,
+) error {
+	s, err := session.NewSession(ctx, "")
+	if err != nil {
+		return err
+	}
+	s.Allow(&loginServer{file: file})
+	dial := func(ctx context.Context, protocol string, headers map[string][]string) (net.Conn, error) {
+		return d.client.DialHijack(ctx, "/session", protocol, headers)
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- s.Run(ctx, dial) }()
+	options.Version = build.BuilderBuildKit
+	options.SessionID = s.ID()
+	err = d.sendBuild(ctx, content, options, out)
+	_ = s.Close() // never fails
+	errSession := <-ended
+	if err == nil {
+		return nil
+	}
+	return errors.Join(err, errSession)
+}
+
+// A loginServer answers with what `docker login` stored, and leaves the fetching of tokens to the engine.
+// BuildKit's own provider would link its whole client, and write to Docker's directory.
+type loginServer struct {
+	auth.UnimplementedAuthServer
+	file *configfile.ConfigFile
+}
+
+func (l *loginServer) Register(server *grpc.Server) { auth.RegisterAuthServer(server, l) }
+
+func (l *loginServer) Credentials(_ context.Context, request *auth.CredentialsRequest) (*auth.CredentialsResponse, error) {
+	login := loginFor(l.file, request.GetHost())
+	if login.IdentityToken != "" {
+		return &auth.CredentialsResponse{Secret: login.IdentityToken}, nil
+	}
+	return &auth.CredentialsResponse{Username: login.Username, Secret: login.Password}, nil
+}
