@@ -28,7 +28,9 @@ func (e *examination) probeSandbox(ctx context.Context, mode policy.Mode, more s
 	if err := os.WriteFile(filepath.Join(dir, "probe"), []byte("present"), 0o600); err != nil {
 		return "", err
 	}
-	sandbox, err := box.Open(ctx, e.host, movedTo(e.sandbox, dir, mode))
+	described := movedTo(e.sandbox, dir, mode)
+	described.Progress = nil // the image has been built, and a mirror of one file is no news
+	sandbox, err := box.Open(ctx, e.host, described)
 	if err != nil {
 		return "", err
 	}
