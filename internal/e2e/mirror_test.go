@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -115,4 +116,23 @@ func TestPrune(t *testing.T) {
 
 	Contains(t, u.run("prune", "--keep-days=-1").stderr, "give 0 to")
 	Contains(t, u.with("DOCKER_HOST=unix://"+idle+"/none").run("prune").stderr, "images were left", "no container engine answers")
+}
+
+// In a dev container, the engine has other files than Paddock at the same path.
+func TestDirectoryThatTheEngineDoesNotSeeIsMirrored(t *testing.T) {
+	NeedRoot(t)
+	t.Parallel()
+	for _, private := range []string{"project", "project and state"} {
+		u, dir := newUser(t, obedient), Dir(t, Files{"f": "the engine's\n"})
+		mounts := "mount -t tmpfs tmpfs " + dir
+		if private != "project" {
+			mounts += "; mount -t tmpfs tmpfs " + u.state
+		}
+		script := fmt.Sprintf(`%s; cd %s; echo ours > f; "$0" exec cat f; "$0" exec --mode staged cat f; "$0" doctor || true`, mounts, dir)
+		command := u.command()
+		command.Args = []string{"unshare", "--mount", "--propagation=private", "sh", "-ec", script, command.Path}
+		command.Path = Must(exec.LookPath("unshare"))(t)
+		said := string(Must(command.Output())(t))
+		Contains(t, said, "ours\nours\n", "ok    workspace mirror, since the engine does not see", "ok    sandbox", "ok    staging")
+	}
 }
