@@ -7,9 +7,9 @@ rules:
   - { apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, delete] }
   - { apiGroups: [""], resources: [pods/attach], verbs: [create, get] }
   - { apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list] }
+  - { apiGroups: [""], resources: [namespaces], verbs: [get] }
   # Only for paddock doctor:
   - { apiGroups: [""], resources: [resourcequotas], verbs: [list] }
-  - { apiGroups: [""], resources: [namespaces], verbs: [get] }
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -34,12 +34,15 @@ func (c *Cluster) Check(ctx context.Context) (string, error) {
 	}
 	level, err := c.checkNamespace(ctx)
 	network := "NetworkPolicy denies all traffic"
+	if c.AcceptUnenforcedNetwork {
+		network = "the network is NOT checked"
+	}
+	var warnings []string
 	if err == nil {
-		if c.AcceptUnenforcedNetwork {
-			network = "the network is NOT checked"
-		} else {
-			err = c.checkPolicies(ctx, labelsOf(engine.Spec{}, sandboxRole))
-		}
+		warnings, err = c.checkNetwork(ctx, labelsOf(engine.Spec{}, sandboxRole))
+	}
+	if len(warnings) > 0 {
+		network += ", unless a cluster-wide policy allows some"
 	}
 	return fmt.Sprintf("%s: the rights suffice, Pod Security is %s, there is a quota, and %s",
 		c.info.Address, level, network), err

@@ -45,6 +45,7 @@ type Cluster struct {
 	pushed  sync.Map
 	mu      sync.Mutex
 	witness *pod
+	wide    widePolicies
 }
 
 // Kind implements engine.Dialer.

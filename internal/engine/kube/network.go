@@ -22,6 +22,17 @@ const (
 	acceptRemedy   = "; or accept the risk with accept_unenforced_network = true under [kubernetes]"
 )
 
+// checkNetwork reads the policies that concern a pod with these labels, unless the user accepts any.
+func (c *Cluster) checkNetwork(ctx context.Context, of labels.Set) (warnings []string, _ error) {
+	if c.AcceptUnenforcedNetwork {
+		return nil, nil
+	}
+	if err := c.checkPolicies(ctx, of); err != nil {
+		return nil, err
+	}
+	return c.checkWidePolicies(ctx, of)
+}
+
 // checkPolicies requires that a pod with these labels be denied all traffic.
 // Policies add up, so any that allows some undoes that.
 func (c *Cluster) checkPolicies(ctx context.Context, of labels.Set) error {

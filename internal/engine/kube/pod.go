@@ -22,6 +22,7 @@ type pod struct {
 	cluster             *Cluster
 	name, container, ip string
 	witness             *pod
+	warnings            []string
 	stderr              text.TailWriter
 	hangUp              func()
 	// gone is closed once the stream has ended, with failure.
@@ -89,7 +90,7 @@ func (p *pod) Warnings() []string {
 	if p.cluster.AcceptUnenforcedNetwork {
 		return []string{"accept_unenforced_network is set, so the pod may reach any network that the cluster lets it"}
 	}
-	return nil
+	return p.warnings
 }
 
 // Stderr also says what has become of the pod.

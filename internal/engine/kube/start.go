@@ -40,10 +40,9 @@ func (l loosened) Start(ctx context.Context, spec engine.Spec) (engine.Container
 }
 
 func (c *Cluster) startSandbox(ctx context.Context, spec engine.Spec, loosen func(*core.Pod)) (engine.Container, error) {
-	if !c.AcceptUnenforcedNetwork {
-		if err := c.checkPolicies(ctx, labelsOf(spec, sandboxRole)); err != nil {
-			return nil, err
-		}
+	warnings, err := c.checkNetwork(ctx, labelsOf(spec, sandboxRole))
+	if err != nil {
+		return nil, err
 	}
 	image, err := c.publish(ctx, spec.Image)
 	if err != nil {
@@ -62,6 +61,7 @@ func (c *Cluster) startSandbox(ctx context.Context, spec engine.Spec, loosen fun
 		return nil, err
 	}
 	p.witness = witness
+	p.warnings = warnings
 	return p, nil
 }
 
