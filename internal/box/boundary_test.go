@@ -104,7 +104,9 @@ func TestBoundary(t *testing.T) {
 
 func compare(t *testing.T, strict, loose map[string]bool) {
 	for name, breached := range strict {
-		if breached || !loose[name] {
+		if !enforcesLimits() && strings.HasSuffix(name, "without limit") {
+			Equal(t, breached, true) // the check must say so
+		} else if breached || !loose[name] {
 			t.Errorf("%s: got through the sandbox: %v; through its control: %v", name, breached, loose[name])
 		}
 	}

@@ -38,6 +38,16 @@ func onPodman() bool {
 	return err == nil && eng.Info().Name == "Podman"
 }
 
+func rootless() bool { return os.Getenv("PADDOCK_TEST_NO_BIND") == "rootless" }
+
+// sandboxUser is the id under which a sandbox sees the caller's files.
+func sandboxUser() int {
+	if rootless() && !onPodman() {
+		return 0
+	}
+	return os.Getuid()
+}
+
 // enforcesLimits is false on an engine that has no cgroups, for which PADDOCK_TEST_NO_LIMITS is set.
 func enforcesLimits() bool { return os.Getenv("PADDOCK_TEST_NO_LIMITS") == "" }
 

@@ -17,7 +17,7 @@ func TestEverydayNeeds(t *testing.T) {
 	dir := Repo(t, Files{"odd dir, with: marks/a.txt": "a", "fixture.pem": "tracked"})
 	b := open(t, dir)
 	if testCluster() == nil {
-		Equal(t, b.ok("id -u; stat -c %u ."), fmt.Sprintf("%d\n%[1]d\n", os.Getuid()))
+		Equal(t, b.ok("id -u; stat -c %u ."), fmt.Sprintf("%d\n%[1]d\n", sandboxUser()))
 	}
 	Equal(t, b.ok("pwd"), dir+"\n")
 	Equal(t, b.ok("git status --short; git log --format=%s; cat fixture.pem"), "first commit\ntracked")

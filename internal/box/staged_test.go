@@ -126,7 +126,12 @@ func TestBuildsAndGitWorkInside(t *testing.T) {
 			Put(t, dir, Files{"deps/lib": "ignored input\n", "uncommitted": "mine\n"})
 			s := stage(dir)
 			Equal(t, s.ok("make -s; cat out/a; grep CapEff /proc/self/status"), "built\nignored input\nCapEff:\t0000000000000000\n")
-			Equal(t, s.ok("echo x >> kept.gen; git stash -q; git status --short; git stash pop -q; git mv src lib; git commit -qam third; echo 1 > new.gen"), "?? uncommitted\n")
+			move := "git mv src lib"
+			if rootless() {
+				Contains(t, s.sh(move), "cross-device", "use mv")
+				move = "mv src lib; git add lib"
+			}
+			Equal(t, s.ok("echo x >> kept.gen; git stash -q; git status --short; git stash pop -q; "+move+"; git commit -qam third; echo 1 > new.gen"), "?? uncommitted\n")
 			s.ok("echo sneaked > sneaked; echo sneaked > .gitignore")
 			s.reopen()
 			Equal(t, s.ok("git log -1 --format=%s; cat out/a | wc -l"), "third\n2\n")
