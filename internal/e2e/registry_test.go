@@ -129,7 +129,7 @@ func TestImagePlatform(t *testing.T) {
 	Equal(t, run("name = '"+both+"'").stdout, "amd64\n2\n")
 	other := run("platform = 'linux/386'\nname = '" + both + "'")
 	Equal(t, other.stdout, "386\n1\n")
-	Lacks(t, other.stderr, "does not match")
+	Lacks(t, other.stderr, "does not match", "Error")
 	Equal(t, run("platform = 'linux/386'\ndockerfile = 'Dockerfile'").stdout, "386\n386\n1\n")
 
 	Contains(t, run("name = '"+foreign+"'").stderr, "does not exist for linux/amd64", "set image.platform")

@@ -50,8 +50,8 @@ func (p platform) check(image engine.Image) error {
 	if image.Arch == p.arch || image.Arch == "" {
 		return nil
 	}
-	return fmt.Errorf(`image %s is for linux/%s, not for linux/%s; use an image for linux/%[3]s, `+
-		`or set image.platform = "linux/%[2]s" in the policy`, image.Name, image.Arch, p.arch)
+	return fmt.Errorf(`image %s is for linux/%s, not for linux/%s; `+
+		`set image.platform = "linux/%[2]s" in the policy, or pull or build the image with --platform linux/%[3]s`, image.Name, image.Arch, p.arch)
 }
 
 // Engines tell these two causes only in words.
@@ -93,8 +93,15 @@ func (r resolver) otherVariant(ctx context.Context, found engine.Image) (engine.
 		if err := r.engine.Pull(ctx, found.Name, r.platform.name, progress); err != nil {
 			return fmt.Errorf("%w. The pull for %s failed: %w", r.platform.check(found), r.platform.name, err)
 		}
-		dockerfile := file{name: "Dockerfile", content: fmt.Appendf(nil, "FROM %s\nLABEL paddock.variant=1\n", found.Name)}
-		build := engine.Build{Name: name, Context: archive(dockerfile), Network: "none", Platform: r.platform.name}
+		// Only BuildKit chooses among the variants, so this goes the way of a user's Dockerfile.
+		source := fmt.Sprintf("FROM %s\nLABEL paddock.platform=%s\n", found.Name, r.platform.name)
+		build := engine.Build{
+			Name:     name,
+			Context:  archive(file{name: "Dockerfile", content: []byte(source)}),
+			Source:   source,
+			Network:  "none",
+			Platform: r.platform.name,
+		}
 		return r.platform.explain(r.engine.Build(ctx, build, progress))
 	})
 }

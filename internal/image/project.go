@@ -104,7 +104,7 @@ func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy,
 	for _, command := range p.Image.Setup {
 		dockerfile += fmt.Sprintf("RUN %s\n", jsonx.Raw(slices.Concat(run, []string{"sh", "-ec", command})))
 	}
-	name := Name("setup", append(identity, dockerfile)...)
+	name := Name("setup", append(identity, dockerfile, r.platform.arch)...)
 	title := "Running image.setup: " + strings.Join(p.Image.Setup, "; ")
 	return r.ensure(ctx, name, title, func(ctx context.Context, progress func(string)) error {
 		err := r.engine.Build(ctx, engine.Build{

@@ -114,7 +114,7 @@ func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 	if err != nil {
 		return base, err
 	}
-	name := Name("default", base.ID, string(dockerfile))
+	name := Name("default", base.ID, string(dockerfile), r.platform.arch)
 	return r.ensure(ctx, name, "Building the default image, once", func(ctx context.Context, progress func(string)) error {
 		err := r.engine.Build(ctx, engine.Build{
 			Name:     name,

@@ -10,10 +10,12 @@ import (
 	"github.com/docker/docker/api/types/build"
 	"github.com/moby/buildkit/session"
 	"github.com/moby/buildkit/session/auth"
+	"github.com/moby/buildkit/session/upload/uploadprovider"
 	"google.golang.org/grpc"
 )
 
-// sendToBuildKit builds with a session beside the request, over which BuildKit asks for the user's credentials.
+// sendToBuildKit builds with a session beside the request, over which BuildKit asks for the context and the
+// user's credentials. With the containerd store, Docker 26 cannot read a context from the request itself.
 func (d *Engine) sendToBuildKit(
 	ctx context.Context, content io.Reader, options build.ImageBuildOptions, file *configfile.ConfigFile, out *output,
 ) error {
@@ -22,6 +24,9 @@ func (d *Engine) sendToBuildKit(
 		return err
 	}
 	s.Allow(&loginServer{file: file})
+	uploads := uploadprovider.New()
+	s.Allow(uploads)
+	options.RemoteContext = uploads.Add(io.NopCloser(content))
 	dial := func(ctx context.Context, protocol string, headers map[string][]string) (net.Conn, error) {
 		return d.client.DialHijack(ctx, "/session", protocol, headers)
 	}
@@ -29,7 +34,7 @@ func (d *Engine) sendToBuildKit(
 	go func() { ended <- s.Run(ctx, dial) }()
 	options.Version = build.BuilderBuildKit
 	options.SessionID = s.ID()
-	err = d.sendBuild(ctx, content, options, out)
+	err = d.sendBuild(ctx, nil, options, out)
 	_ = s.Close() // never fails
 	errSession := <-ended
 	if err == nil {
