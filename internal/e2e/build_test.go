@@ -121,6 +121,8 @@ func withoutRegistries(t *testing.T) string {
 			http.NotFound(w, r)
 			return
 		}
+		// Podman answers while it still reads the context.
+		_ = http.NewResponseController(w).EnableFullDuplex()
 		forward.ServeHTTP(w, r)
 	}))
 	dir := Must(os.MkdirTemp("", "engine"))(t) //nolint:usetesting // A socket's path must be short.
@@ -144,6 +146,24 @@ func TestBuildGoesOnWithoutTheStandardFrontend(t *testing.T) {
 		Contains(t, u.runIn(directives+heredocDockerfile, "true").stderr, "line 4", "a heredoc", "let it pull docker/dockerfile:1")
 	}
 }
+
+func TestBuildForAnotherPlatform(t *testing.T) {
+	t.Parallel()
+	if runtime.GOARCH != "amd64" {
+		t.Skip("needs a machine that runs a second architecture without emulation")
+	}
+	u := newUser(t, Echo)
+	dir := u.project("[image]\ndockerfile = 'Dockerfile'\nplatform = 'linux/386'\nsetup = ['echo set up >>/arch']", Files{
+		"Dockerfile": "FROM --platform=$BUILDPLATFORM " + Busybox + " AS tools\nFROM scratch\nCOPY --from=tools /bin /bin\n" +
+			"ARG TARGETARCH\nRUN echo $TARGETARCH >/arch",
+	})
+	r := u.run("exec", "--cd", dir, "--mode", "staged", "--", "sh", "-c", "cat /arch; "+guestsWordSize)
+	Equal(t, r.stdout, "386\nset up\n1\n")
+	Lacks(t, r.stderr, "does not match", "Error")
+}
+
+// guestsWordSize prints the guest's fifth byte, which is 1 in a program of 32 bits, and 2 for 64.
+const guestsWordSize = "od -An -tu1 -j4 -N1 /.paddock/guest | tr -d ' '"
 
 func TestBuildShowsProgressAndTheFailedStep(t *testing.T) {
 	t.Parallel()

@@ -120,8 +120,7 @@ func TestImagePlatform(t *testing.T) {
 	built := r.publish("built", "amd64", "386")
 	foreign := r.publish("foreign", "s390x")
 	u := newUser(t, Echo).with("DOCKER_CONFIG=" + r.config)
-	// The fifth byte of a program is 1 if it has 32 bits, and 2 for 64.
-	const script = "cat /arch; od -An -tu1 -j4 -N1 /.paddock/guest | tr -d ' '"
+	const script = "cat /arch; " + guestsWordSize
 	dockerfile := Files{"Dockerfile": "FROM " + built + "\nARG TARGETARCH\nRUN echo $TARGETARCH >>/arch"}
 	run := func(image string) result {
 		return u.run("exec", "--cd", u.project("[image]\n"+image, dockerfile), "--mode", "staged", "--", "sh", "-c", script)

@@ -69,10 +69,13 @@ func TestRecentFormatsOfGit(t *testing.T) {
 	Contains(t, read(t, root+"/side/.git"), "gitdir: ../main/.git")
 	u := newUser(t, obedient).with("PADDOCK_IMAGE=")
 	const script = "git status --short; git log --format=%s"
-	Equal(t, u.ok("exec", "--cd", root+"/main", "--", "sh", "-ec", script), "first\n")
-	r := u.run("exec", "--cd", root+"/side", "--mode", "staged", "--", "sh", "-ec", "git commit -q --allow-empty -m second; "+script)
-	Equal(t, r.stdout, "second\nfirst\n")
-	Lacks(t, r.stderr, "Git does not work")
+	for _, workspace := range []string{"mirror", "bind"} {
+		Put(t, u.config, Files{"config.toml": "sandbox.workspace = '" + workspace + "'"})
+		Equal(t, u.ok("exec", "--cd", root+"/main", "--", "sh", "-ec", script), "first\n")
+		r := u.run("exec", "--cd", root+"/side", "--mode", "staged", "--", "sh", "-ec", "git commit -q --allow-empty -m second; "+script)
+		Equal(t, r.stdout, "second\nfirst\n")
+		Lacks(t, r.stderr, "Git does not work")
+	}
 
 	// This is how git 2.39 answers.
 	old := `FROM ` + Busybox + `

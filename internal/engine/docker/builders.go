@@ -41,6 +41,7 @@ func (d *Engine) planBuild(ctx context.Context, b engine.Build, progress func(st
 		return plan{}, fmt.Errorf("the Dockerfile names the frontend %s in its syntax line, which %s cannot run; %s",
 			frontend, chosen.name, chosen.remedy)
 	case !chosen.buildKit:
+		source = withoutSyntaxLine(source) // Podman would miss the directives below it
 	case !isStandard(frontend) || d.canGet(ctx, frontend):
 		return plan{buildKit: true, source: source}, nil
 	default:

@@ -73,6 +73,9 @@ func withoutSyntaxLine(source string) string {
 	_, _, location, _ := parser.DetectSyntax([]byte(source))
 	lines := strings.SplitAfter(strings.TrimPrefix(source, "\uFEFF"), "\n")
 	at := location[0].Start.Line - 1
+	if at < 0 || at >= len(lines) {
+		return source // it is JSON, which has no such line
+	}
 	lines = slices.Delete(lines, at, at+1)
 	for at < len(lines) && strings.HasPrefix(lines[at], "#") {
 		at++
