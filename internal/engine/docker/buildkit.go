@@ -3,14 +3,16 @@ package docker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"os"
 
 	"github.com/docker/cli/cli/config/configfile"
 	"github.com/docker/docker/api/types/build"
 	"github.com/moby/buildkit/session"
 	"github.com/moby/buildkit/session/auth"
-	"github.com/moby/buildkit/session/upload/uploadprovider"
+	"github.com/moby/buildkit/session/upload"
 	"google.golang.org/grpc"
 )
 
@@ -19,14 +21,23 @@ import (
 func (d *Engine) sendToBuildKit(
 	ctx context.Context, content io.Reader, options build.ImageBuildOptions, file *configfile.ConfigFile, out *output,
 ) error {
+	spooled, err := os.CreateTemp("", "paddock-context-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(spooled.Name()) }()
+	defer spooled.Close()
+	size, err := io.Copy(spooled, content)
+	if err != nil {
+		return fmt.Errorf("write the build's context: %w", err)
+	}
 	s, err := session.NewSession(ctx, "")
 	if err != nil {
 		return err
 	}
 	s.Allow(&loginServer{file: file})
-	uploads := uploadprovider.New()
-	s.Allow(uploads)
-	options.RemoteContext = uploads.Add(io.NopCloser(content))
+	s.Allow(&contextServer{archive: spooled, size: size})
+	options.RemoteContext = "http://buildkit-session/" + s.ID()
 	dial := func(ctx context.Context, protocol string, headers map[string][]string) (net.Conn, error) {
 		return d.client.DialHijack(ctx, "/session", protocol, headers)
 	}
@@ -41,6 +52,29 @@ func (d *Engine) sendToBuildKit(
 		return nil
 	}
 	return errors.Join(err, errSession)
+}
+
+// A contextServer sends the context as often as it is asked.
+// BuildKit's own provider sends it once, and a frontend that is newer than the engine asks again.
+type contextServer struct {
+	archive io.ReaderAt
+	size    int64
+}
+
+func (c *contextServer) Register(server *grpc.Server) { upload.RegisterUploadServer(server, c) }
+
+func (c *contextServer) Pull(stream upload.Upload_PullServer) error {
+	const chunk = 1 << 20
+	for sent := int64(0); sent < c.size; sent += chunk {
+		data := make([]byte, min(chunk, c.size-sent))
+		if _, err := c.archive.ReadAt(data, sent); err != nil {
+			return err
+		}
+		if err := stream.Send(&upload.BytesMessage{Data: data}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A loginServer answers with what `docker login` stored, and leaves the fetching of tokens to the engine.
