@@ -66,7 +66,7 @@ func TestHoleInIsolationRefusesTheSandbox(t *testing.T) {
 			h.SecurityOpt = slices.DeleteFunc(h.SecurityOpt, func(o string) bool { return o == "no-new-privileges" })
 		},
 		"network": func(c *container.Config, h *container.HostConfig) {
-			c.NetworkDisabled, c.Hostname, h.NetworkMode, h.UsernsMode = false, "", "host", "host"
+			c.NetworkDisabled, c.Hostname, h.NetworkMode = false, "", "host"
 		},
 		"a mount at /extra that was not asked for": func(_ *container.Config, h *container.HostConfig) {
 			h.Mounts = append(h.Mounts, mount.Mount{Type: mount.TypeBind, Source: "/usr/share", Target: "/extra", ReadOnly: true})

@@ -321,6 +321,19 @@ func TestSessionsThatStartAtOnceShareOneMirror(t *testing.T) {
 	}
 }
 
+// A start that fails is tried again, which would hide an engine that mounts a layer's volumes in the wrong order.
+func TestStagedMirrorStartsAtTheFirstTry(t *testing.T) {
+	needsMirrors(t)
+	dir := Dir(t, Files{"f": ""})
+	for range 12 {
+		var starts atomic.Int32
+		b := open(t, dir, mirrored, withMode(policy.Staged), func(c *Config) { c.adjust = func(*engine.Spec) { starts.Add(1) } })
+		b.ok("echo more >> f")
+		Check(t, b.Close())
+		Equal(t, starts.Load(), 1)
+	}
+}
+
 func TestStaleMirrorsGoByThemselves(t *testing.T) {
 	needsMirrors(t)
 	kept, gone, old, busy := Dir(t, nil), Dir(t, nil), Dir(t, nil), Dir(t, nil)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -21,11 +23,42 @@ func (d *Engine) Start(ctx context.Context, spec engine.Spec) (engine.Container,
 	if err := d.load(ctx, spec); err != nil {
 		return nil, err
 	}
+	if err := d.fillLayers(ctx, spec); err != nil {
+		return nil, err
+	}
 	started, err := d.start(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
 	return started, nil
+}
+
+// fillLayers gives the image's files to the volumes that an overlay is made of, through a container that only starts.
+// Docker does that when it creates a container. Podman does it as it mounts each volume, and in no fixed order.
+func (d *Engine) fillLayers(ctx context.Context, spec engine.Spec) error {
+	if !d.podman() {
+		return nil
+	}
+	filling := spec
+	filling.Dir = "/"
+	filling.NeedsHosts = false
+	filling.Mounts = nil
+	for _, m := range spec.Mounts {
+		isMadeOf := func(o engine.Mount) bool { return o.Kind == engine.Overlay && strings.Contains(o.Source, m.Source) }
+		if m.Kind == engine.Kept && m.Inherit && slices.ContainsFunc(spec.Mounts, isMadeOf) {
+			filling.Mounts = append(filling.Mounts, m)
+		}
+	}
+	if filling.Mounts == nil {
+		return nil
+	}
+	strict := *d
+	strict.loosen = nil
+	filler, err := strict.start(ctx, filling)
+	if err != nil {
+		return err
+	}
+	return filler.Close()
 }
 
 // load fills the mounts that are Loaded, if there are any.
@@ -76,6 +109,12 @@ func (d *Engine) start(wanted context.Context, spec engine.Spec) (*dockerContain
 	var err error
 	streams := container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
 	c.stream, err = d.client.ContainerAttach(ctx, c.id, streams)
+	if err != nil && d.podman() {
+		// Podman sets a container up when it is attached to, and gives the cause of a failure only to a start.
+		if cause := d.client.ContainerStart(ctx, c.id, container.StartOptions{}); cause != nil && !cerrdefs.IsNotFound(cause) {
+			return nil, errors.Join(fmt.Errorf("start the container: %w", d.unreachable(cause)), c.remove(ctx))
+		}
+	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("attach to the container: %w", d.unreachable(err)), c.remove(ctx))
 	}
