@@ -62,11 +62,16 @@ debian13() {
 }
 
 # with_usr ROOT COMMAND... runs a command with the programs of that root, and replaces this shell.
-# The command still sees this machine's files, and whatever is mounted in them later.
+# The command still sees this machine's other files, /usr/local too, and whatever is mounted in them later.
 with_usr() {
   # shellcheck disable=SC2016
-  exec unshare --mount --propagation slave sh -ec \
-    'mount --make-rshared /; mount --bind "$1/usr" /usr; shift; export PATH=/usr/sbin:/usr/bin; exec "$@"' sh "$@"
+  exec unshare --mount --propagation slave sh -ec '
+    mount --rbind /usr/local "$1/usr/local"
+    mount --rbind "$1/usr" /usr
+    mount --make-rshared /
+    shift
+    export PATH=/usr/sbin:/usr/bin
+    exec "$@"' sh "$@"
 }
 
 # await_engine ADDRESS PID LOG [SECONDS] waits until the engine of that process answers.

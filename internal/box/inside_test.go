@@ -74,6 +74,9 @@ func TestHoleInIsolationRefusesTheSandbox(t *testing.T) {
 		"a mount at /opt that was not asked for": func(_ *container.Config, h *container.HostConfig) { h.Tmpfs["/opt"] = "rw" },
 		"nothing is mounted at " + wire.LogDir:   func(_ *container.Config, h *container.HostConfig) { delete(h.Tmpfs, wire.LogDir) },
 	} {
+		if words == "network" && os.Getenv("PADDOCK_TEST_NO_BIND") == "remaps" {
+			continue // such an engine refuses that itself
+		}
 		t.Run(words, func(t *testing.T) { refuses(t, Dir(t, nil), words, ofSandboxes(loosen)) })
 	}
 }
