@@ -54,3 +54,27 @@ func TestGitWorksWhereTheRepositoryItselfRequiresLFS(t *testing.T) {
 		Contains(t, s.sh("git lfs pull"), "needs the real git-lfs", "image.setup")
 	}
 }
+
+func TestOverlayNoticesASwitchOfBranchInAReftable(t *testing.T) {
+	t.Parallel()
+	if onlyMirrors() {
+		t.Skip("a mirror's view never changes")
+	}
+	dir := Dir(t, nil)
+	RecentGit(t, dir, "git init -q --ref-format=reftable; git commit -q --allow-empty -m first; git branch other")
+	s := openStaged(t, dir, workspace.OverlayKind)
+	s.ok("true")
+	before := s.told()
+	// Only the refs come back, since a replaced directory would be a reason of its own.
+	change := func(command string) {
+		copied := Dir(t, nil)
+		Host(t, dir, "cp", "-r", ".git", copied)
+		RecentGit(t, copied, command)
+		Host(t, dir, "cp", "-r", copied+"/.git/reftable", ".git")
+		s.ok("true")
+	}
+	change("git tag tag")
+	Equal(t, s.told(), before)
+	change("git switch -q other")
+	Contains(t, s.told(), "the user switched the project's branch")
+}

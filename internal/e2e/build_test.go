@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"net"
@@ -111,11 +112,11 @@ func TestBuildByTheClassicBuilderRefusesWhatItWouldSkip(t *testing.T) {
 
 // withoutRegistries returns the variable for an engine that is asked nothing about a registry's images, and reaches none.
 func withoutRegistries(t *testing.T) string {
-	dial := func(string, string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(t.Context(), "unix", strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"))
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"))
 	}
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "engine"})
-	forward.Transport = &http.Transport{Dial: dial}
+	forward.Transport = &http.Transport{DialContext: dial}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.URL.Path, "docker/dockerfile") {
 			http.NotFound(w, r)
