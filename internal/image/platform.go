@@ -51,7 +51,8 @@ func (p platform) check(image engine.Image) error {
 		return nil
 	}
 	return fmt.Errorf(`image %s is for linux/%s, not for linux/%s; `+
-		`set image.platform = "linux/%[2]s" in the policy, or pull or build the image with --platform linux/%[3]s`, image.Name, image.Arch, p.arch)
+		`set image.platform = "linux/%[2]s" in the policy, or pull or build the image with --platform linux/%[3]s`,
+		image.Name, image.Arch, p.arch)
 }
 
 // Engines tell these two causes only in words.
