@@ -105,12 +105,30 @@ func (r resolver) pulled(ctx context.Context, name string) (engine.Image, error)
 
 var baseArgument = regexp.MustCompile(`(?m)^ARG BASE=(\S+)`)
 
+// earlierBase serves as well as the one in the Dockerfile. An engine that has only this one need not reach a registry.
+const earlierBase = "debian:bookworm-slim"
+
+// defaultBase names the base of the default image.
+func (r resolver) defaultBase(ctx context.Context, usual string) string {
+	has := func(name string) bool {
+		_, err := r.engine.Image(ctx, name)
+		return err == nil
+	}
+	if chosen := r.env.Get("PADDOCK_BASE_IMAGE"); chosen != "" {
+		return chosen
+	}
+	if !has(usual) && has(earlierBase) {
+		return earlierBase
+	}
+	return usual
+}
+
 func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 	dockerfile, err := fs.ReadFile(paddock.Source(), "Dockerfile.sandbox")
 	if err != nil {
 		return engine.Image{}, err
 	}
-	base, err := r.pulled(ctx, cmp.Or(r.env.Get("PADDOCK_BASE_IMAGE"), string(baseArgument.FindSubmatch(dockerfile)[1])))
+	base, err := r.pulled(ctx, r.defaultBase(ctx, string(baseArgument.FindSubmatch(dockerfile)[1])))
 	if err != nil {
 		return base, err
 	}
