@@ -73,7 +73,12 @@ func TestPassingErrorOfTheEnginePinsNothing(t *testing.T) {
 
 func TestLostScratchContainerIsNeverReplaced(t *testing.T) {
 	t.Parallel()
-	b := open(t, "/work", func(c *Config) { c.Scratch = &Scratch{} })
+	b := open(t, "/work", func(c *Config) {
+		c.Scratch = &Scratch{}
+		if c.Kubernetes != nil {
+			c.Kubernetes.Context = "paddock-eval" // the other namespace takes no pod that runs as root
+		}
+	})
 	b.ok("touch /work/made")
 	// One call is under way when another finds the container gone.
 	running := make(chan struct{})
