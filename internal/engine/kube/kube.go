@@ -54,13 +54,16 @@ func (Settings) Kind() string { return "Kubernetes" }
 // Key implements engine.Dialer.
 func (s Settings) Key() string { return string(jsonx.Raw(s)) }
 
+// quietLibrary keeps the client from writing to standard error. Its logger is global, and must not change while it is in use.
+var quietLibrary = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
+
 // Dial reads the kubeconfig, or the pod's own credentials.
 func (s Settings) Dial(builder engine.Engine) (engine.Engine, error) {
 	if s.Registry == "" {
 		return nil, errors.New("set registry under [kubernetes] in config.toml " +
 			"to a repository that you can push to, and the cluster can pull from")
 	}
-	klog.SetLogger(logr.Discard()) // every failure comes back as an error too
+	quietLibrary()
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
 		clientcmd.NewDefaultClientConfigLoadingRules(),
 		&clientcmd.ConfigOverrides{CurrentContext: s.Context},
