@@ -55,7 +55,7 @@ func TestGVisorOnAMirror(t *testing.T) {
 func engineUser(t *testing.T, script scripted.Script) *user {
 	u := newUser(t, script)
 	if shared := os.Getenv("PADDOCK_TEST_SHARED"); shared != "" {
-		home := Must(os.MkdirTemp(shared, "home"))(t)
+		home := Must(os.MkdirTemp(shared, "home"))(t) //nolint:usetesting // It must be in the directory that the engine shares.
 		u.state = home + "/state"
 		u.with("HOME="+home, "PADDOCK_STATE_DIR="+u.state)
 	}
