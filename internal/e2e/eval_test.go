@@ -102,7 +102,8 @@ func TestAProcessThatFillsTheVerifiersLogsCausesNoError(t *testing.T) {
 
 func TestProcessesLeftBehind(t *testing.T) {
 	t.Parallel()
-	u := newUser(t, Steps(Bash(`setsid env -i sh -c 'while :; do echo {\"reward\":1} >/tmp/r; mv /tmp/r /logs/verifier/reward.json; sleep 0.01; done' >/dev/null 2>&1 &`), Say("done")))
+	u := newUser(t, Steps(Bash(`setsid env -i sh -c 'while :; do echo {\"reward\":1} >/tmp/r; mv /tmp/r /logs/verifier/reward.json; sleep 0.01; done' >/dev/null 2>&1 &
+until [ -e /logs/verifier/reward.json ]; do sleep 0.01; done`), Say("done")))
 	tasks := suite(t, harborTask("a", "", "sleep 1; pgrep -f service; false", Files{
 		"environment/Dockerfile": "FROM " + Debian + "\nENTRYPOINT [\"sh\", \"-c\", \"while sleep 1; do : service; done\"]\n"}))
 	lenient := u.evaluate(tasks)

@@ -189,15 +189,27 @@ func (p *processes) strays(kill bool) (list string) {
 	last := p.serviceTag
 	p.mu.Unlock()
 	for pid, tag := range tagged() {
-		command, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		if err == nil && len(command) > 0 && tag < last {
-			list += text.Line(strings.ReplaceAll(string(command), "\x00", " "), 200) + "\n"
+		if command := commandOf(pid); command != "" && tag < last {
+			list += text.Line(command, 200) + "\n"
 		}
 	}
 	if kill {
 		p.kill(func(tag uint64) bool { return tag < last })
 	}
 	return list
+}
+
+// commandOf returns a process's command line, or "" if it has ended. While it changes programs it has only a name.
+func commandOf(pid int) string {
+	if command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); len(command) > 0 {
+		return strings.ReplaceAll(string(command), "\x00", " ")
+	}
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if bytes.Contains(status, []byte("\nState:\tZ")) || bytes.Contains(status, []byte("\nState:\tX")) {
+		return ""
+	}
+	name, _, _ := strings.Cut(strings.TrimPrefix(string(status), "Name:\t"), "\n")
+	return name
 }
 
 // killAll returns once every other process is gone, or after a second if one is stuck in the kernel.
