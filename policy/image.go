@@ -35,11 +35,14 @@ func replaceSource(p *Policy, f *file, value string) error {
 		return errors.New("is empty; give a value, or remove the line")
 	}
 	p.Image = Image{
-		Platform: p.Image.Platform,
-		Setup:    p.Image.Setup,
-		Inputs:   p.Image.Inputs,
-		Caches:   p.Image.Caches,
-		Dir:      cmp.Or(p.Image.Dir, f.dir),
+		Platform:   p.Image.Platform,
+		Toolchains: p.Image.Toolchains,
+		Secrets:    p.Image.Secrets,
+		Sources:    p.Image.Sources,
+		Setup:      p.Image.Setup,
+		Inputs:     p.Image.Inputs,
+		Caches:     p.Image.Caches,
+		Dir:        cmp.Or(p.Image.Dir, f.dir),
 	}
 	return nil
 }
@@ -159,6 +162,30 @@ func checkInput(glob string) error {
 	leadsOut := path.IsAbs(glob) || slices.Contains(strings.Split(glob, "/"), "..")
 	if leadsOut || !doublestar.ValidatePattern(glob) {
 		return fmt.Errorf("has %q; give a glob below the policy's directory", glob)
+	}
+	return nil
+}
+
+// checkCache takes a path in the image, or one in the project whose last part is no glob.
+func checkCache(cache string) error {
+	if path.IsAbs(cache) {
+		return checkTarget(cache)
+	}
+	_, errGlob := path.Match(cache, "")
+	parts := strings.Split(path.Clean(cache), "/")
+	isPlace := !slices.Contains(parts, "..") && parts[0] != "." && !strings.HasPrefix(cache, "~")
+	if errGlob != nil || !isPlace || strings.Contains(cache, "**") ||
+		strings.ContainsAny(path.Base(cache), "*?[") || strings.ContainsAny(cache, "\\\x00\n") {
+		return fmt.Errorf(`has %q; give an absolute path in the sandbox, `+
+			`or one below the policy's directory such as "node_modules" or "packages/*/node_modules"`, cache)
+	}
+	return nil
+}
+
+// checkSecretName does not repeat a wrong entry, which may be the secret itself.
+func checkSecretName(name string) error {
+	if !variableName.MatchString(name) {
+		return errors.New(`has an entry that is not the name of a variable; give only the name, such as "PKG_TOKEN"`)
 	}
 	return nil
 }

@@ -19,6 +19,8 @@ type document struct {
 		Name, Dockerfile, Devcontainer string
 		Platform                       string
 		Setup, Inputs, Caches          []string
+		Toolchains, Secrets            []string
+		Sources                        bool
 	}
 	Network struct{ Allow []string }
 	Limits  struct {
@@ -153,14 +155,40 @@ var imageKeys = []key{
 		show:  func(p *Policy) string { return strconv.Quote(p.Image.Platform) },
 	},
 	stringList{
+		name:    "image.toolchains",
+		doc:     "Further images, whose /usr/local and variables are added",
+		field:   func(p *Policy) *[]string { return &p.Image.Toolchains },
+		written: func(f *file) []string { return f.Image.Toolchains },
+	}.key(),
+	stringList{
 		name:    "image.setup",
 		doc:     "Commands that run once, when the image is built",
 		field:   func(p *Policy) *[]string { return &p.Image.Setup },
 		written: func(f *file) []string { return f.Image.Setup },
 	}.key(),
 	stringList{
+		name:       "image.secrets",
+		doc:        "Variables of the user's that setup gets, and nothing else does",
+		field:      func(p *Policy) *[]string { return &p.Image.Secrets },
+		written:    func(f *file) []string { return f.Image.Secrets },
+		checkEntry: checkSecretName,
+	}.key(),
+	{
+		name: "image.sources",
+		doc:  "Give setup the project's other files too; only the inputs make the image out of date",
+		kind: boolKind,
+		set: func(p *Policy, f *file) (bool, error) {
+			p.Image.Sources = f.Image.Sources
+			if f.Image.Sources {
+				p.Image.Dir = f.dir
+			}
+			return f.Image.Sources, nil
+		},
+		show: func(p *Policy) string { return strconv.FormatBool(p.Image.Sources) },
+	},
+	stringList{
 		name:       "image.inputs",
-		doc:        "Globs for the only files that the build and setup get",
+		doc:        "Globs for the files that the build and setup get",
 		field:      func(p *Policy) *[]string { return &p.Image.Inputs },
 		written:    func(f *file) []string { return f.Image.Inputs },
 		checkEntry: checkInput,
@@ -170,7 +198,7 @@ var imageKeys = []key{
 		doc:        "Directories of the image that start warm, and that each session writes to privately",
 		field:      func(p *Policy) *[]string { return &p.Image.Caches },
 		written:    func(f *file) []string { return f.Image.Caches },
-		checkEntry: checkTarget,
+		checkEntry: checkCache,
 	}.key(),
 }
 

@@ -71,12 +71,19 @@ type Image struct {
 	Args                        map[string]string
 	// Platform is one such as "linux/amd64". Empty is DOCKER_DEFAULT_PLATFORM, else the engine's own.
 	Platform string
+	// Toolchains names further images, whose /usr/local and variables are added to that.
+	Toolchains []string
 	// Setup is run once, on top of that, in Dir.
 	Setup []string
-	// Inputs holds globs, from Dir, for the only files that a build and Setup get.
+	// Secrets names the variables of the user's that Setup gets, and nothing else does.
+	Secrets []string
+	// Sources gives Setup the project's other files too, unless they are hidden or git ignores them.
+	Sources bool
+	// Inputs holds globs, from Dir, for the files that a build and Setup get. The image is built again when they change.
 	Inputs []string
 	Dir    string
 	// Caches lists directories of the image that each session can write to, and no other sees.
+	// A relative one is a directory that Setup made, and takes the place of the project's own.
 	Caches []string
 
 	// file names the Dockerfile or devcontainer file, with the hash of each file that was read.

@@ -199,8 +199,8 @@ func TestUntrustedPolicyNeverWidens(t *testing.T) {
 	choices := map[string][]string{
 		"mode": modes, "max_mode": modes, "tools": {"[]", "['grep']", "['bash', 'grep']"}, "hide": globs, "protect": globs, "unhide": globs, "unprotect": globs,
 		"mount_repository": {"true", "false"}, "verify": {"''", "'x'"}, "image.name": {"'a'"}, "image.dockerfile": {"'x'"}, "image.devcontainer": {"'x'"},
-		"image.platform": {"''", "'linux/amd64'"},
-		"image.setup":    {"[]", "['x']"}, "image.inputs": {"[]", "['x']"}, "image.caches": {"[]", "['/c']"}, "network.allow": {"[]", "['example.com']"},
+		"image.platform": {"''", "'linux/amd64'"}, "image.toolchains": {"[]", "['a']"}, "image.secrets": {"[]", "['A']"}, "image.sources": {"true", "false"},
+		"image.setup": {"[]", "['x']"}, "image.inputs": {"[]", "['x']"}, "image.caches": {"[]", "['/c']"}, "network.allow": {"[]", "['example.com']"},
 		"limits.memory": sizes, "limits.disk": sizes, "limits.cpus": {"0.5", "64"}, "limits.pids": counts, "limits.max_iterations": counts, "limits.max_cost_usd": counts,
 		"limits.timeout": times, "limits.command_timeout": times, "env": {"{}", "{A = 'b'}"}, "mounts": {"[]", "[{source = '/a', target = '/a'}]"},
 	}

@@ -111,11 +111,14 @@ func (a *app) warnOfUnmatched(p config.Proposal) {
 }
 
 func (a *app) trustPolicy(p config.Proposal, yes bool) error {
-	if !p.NeedsTrust() {
+	if !p.NeedsTrust() && len(p.ChangedSources) == 0 {
 		fmt.Fprintln(a.out, "Nothing here needs more trust.")
 		return nil
 	}
 	a.printNeeds(p)
+	for _, file := range p.ChangedSources {
+		fmt.Fprintf(a.log, "A delegate changed %s, which the image's next build gets.\n", text.Line(file, 500))
+	}
 	if !yes {
 		if err := a.askForTrust(); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -63,6 +64,8 @@ type Proposal struct {
 	Untrusted [][]policy.Widening
 	// Changed lists the image's inputs that a delegate has changed.
 	Changed []string
+	// ChangedSources lists the other such files that image.sources covers. They hold up only the next build.
+	ChangedSources []string
 
 	dir string
 	env env.Env
@@ -87,6 +90,15 @@ func (c *Config) Propose(dir string) (Proposal, error) {
 		return p, err
 	}
 	p.Changed, err = trust.Changed(c.env, inputs)
+	if err != nil {
+		return p, err
+	}
+	sources, err := mask.Sources(c.env, p.Policy)
+	if err != nil {
+		return p, err
+	}
+	sources, err = trust.Changed(c.env, sources)
+	p.ChangedSources = slices.DeleteFunc(sources, func(file string) bool { return slices.Contains(p.Changed, file) })
 	return p, err
 }
 
@@ -95,7 +107,7 @@ func (p Proposal) NeedsTrust() bool { return len(p.Untrusted) > 0 || len(p.Chang
 
 // Grant records that the user allows all that the proposal lists.
 func (p Proposal) Grant() error {
-	err := trust.Clear(p.env, p.Changed)
+	err := trust.Clear(p.env, slices.Concat(p.Changed, p.ChangedSources))
 	for _, widenings := range p.Untrusted {
 		err = errors.Join(err, trust.Grant(p.env, widenings))
 	}

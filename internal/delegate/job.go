@@ -87,6 +87,8 @@ func clonePolicy(p policy.Policy) policy.Policy {
 	p.Env = maps.Clone(p.Env)
 	p.Mounts = slices.Clone(p.Mounts)
 	p.Image.Args = maps.Clone(p.Image.Args)
+	p.Image.Toolchains = slices.Clone(p.Image.Toolchains)
+	p.Image.Secrets = slices.Clone(p.Image.Secrets)
 	p.Image.Setup = slices.Clone(p.Image.Setup)
 	p.Image.Inputs = slices.Clone(p.Image.Inputs)
 	p.Image.Caches = slices.Clone(p.Image.Caches)

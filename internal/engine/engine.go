@@ -168,6 +168,7 @@ type Image struct {
 	// These are what the image would run with.
 	User, Dir  string
 	Entrypoint []string
+	Env        []string
 }
 
 // Build describes an image to build.

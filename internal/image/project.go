@@ -3,11 +3,8 @@ package image
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host/env"
@@ -22,7 +19,6 @@ const (
 	maxInputs = 256 << 20
 	// dockerfileName is one that no input has.
 	dockerfileName = ".paddock.Dockerfile"
-	setupDir       = "/.paddock/setup"
 )
 
 // readInputs returns the files that a build may have, under their absolute names.
@@ -85,36 +81,6 @@ func (r resolver) built(ctx context.Context, image policy.Image, inputs []file) 
 		if err != nil && !r.platform.explains(err) {
 			return fmt.Errorf("build the project's image: %w\n"+
 				"The build has only the files in image.inputs that are not hidden", err)
-		}
-		return r.platform.explain(err)
-	})
-}
-
-func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy, inputs []file) (engine.Image, error) {
-	files, identity := buildContext(inputs, p.Image.Dir, "inputs/")
-	dockerfile := fmt.Sprintf("FROM %s\nUSER 0\nWORKDIR %s\n", base.ID, setupDir)
-	if len(files) > 0 {
-		dockerfile += "COPY inputs/ ./\n"
-	}
-	// As arguments in JSON, no value or command can become an instruction.
-	run := []string{"env"}
-	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
-		run = append(run, name+"="+p.Env[name])
-	}
-	for _, command := range p.Image.Setup {
-		dockerfile += fmt.Sprintf("RUN %s\n", jsonx.Raw(slices.Concat(run, []string{"sh", "-ec", command})))
-	}
-	name := Name("setup", append(identity, dockerfile, r.platform.arch)...)
-	title := "Running image.setup: " + strings.Join(p.Image.Setup, "; ")
-	return r.ensure(ctx, name, title, func(ctx context.Context, progress func(string)) error {
-		err := r.engine.Build(ctx, engine.Build{
-			Name:     name,
-			Context:  archive(append(files, file{name: "Dockerfile", content: []byte(dockerfile)})...),
-			Network:  r.env.Get("PADDOCK_BUILD_NETWORK"),
-			Platform: r.platform.name,
-		}, progress)
-		if err != nil && !r.platform.explains(err) {
-			return fmt.Errorf("image.setup: %w\nIt has only the files in image.inputs that are not hidden", err)
 		}
 		return r.platform.explain(err)
 	})

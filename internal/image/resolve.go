@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"regexp"
 	"strconv"
+	"time"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/engine"
@@ -57,6 +59,12 @@ func (r resolver) resolve(ctx context.Context, p policy.Policy) (engine.Image, e
 	toolOwner := ""
 	if r.sharesTools {
 		toolOwner = cmp.Or(image.User, "0")
+	}
+	if len(p.Image.Toolchains) > 0 {
+		image, err = r.withToolchains(ctx, image, p.Image.Toolchains)
+		if err != nil {
+			return image, err
+		}
 	}
 	if len(p.Image.Setup) > 0 {
 		image, err = r.setUp(ctx, image, p, inputs)
@@ -177,18 +185,27 @@ type file struct {
 	name       string
 	content    []byte
 	executable bool
+	// link, if set, makes it a symlink with that target.
+	link string
 }
+
+// fileTime is the same for every build, and late enough for a zip archive, such as a Python wheel.
+var fileTime = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func archive(files ...file) io.Reader {
 	var buffer bytes.Buffer
 	w := tar.NewWriter(&buffer)
 	// Writes to memory, of the announced size, cannot fail.
 	for _, f := range files {
+		if f.link != "" {
+			_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: f.name, Linkname: filepath.ToSlash(f.link), Mode: 0o777})
+			continue
+		}
 		mode := int64(0o644)
 		if f.executable {
 			mode = 0o755
 		}
-		_ = w.WriteHeader(&tar.Header{Name: f.name, Mode: mode, Size: int64(len(f.content))})
+		_ = w.WriteHeader(&tar.Header{Name: f.name, Mode: mode, Size: int64(len(f.content)), ModTime: fileTime})
 		_, _ = w.Write(f.content)
 	}
 	_ = w.Close()

@@ -17,6 +17,8 @@ const (
 	Self    = "/proc/self/exe"
 	HomeDir = "/.paddock/home"
 	LogDir  = "/.paddock/logs"
+	// SetupDir is where image.setup has the project's files, and runs.
+	SetupDir = "/.paddock/setup"
 	// VolumeDir holds empty directories, numbered from 0, that anyone may write.
 	// A new volume that is mounted on one takes that mode.
 	VolumeDir = "/.paddock/volumes"

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/pattern"
+	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/policy"
 )
@@ -81,7 +82,7 @@ func Inputs(e env.Env, p policy.Policy) ([]string, error) {
 	}
 	var inputs []string
 	for file := range listing.Files {
-		if namedBy(p.Image.Inputs, file) && !Covers(masks, file) && !strings.Contains("/"+file+"/", "/.git/") {
+		if namedBy(p.Image.Inputs, file) && !Covers(masks, file) && !isGitData(file) {
 			inputs = append(inputs, filepath.Join(root, file))
 		}
 	}
@@ -92,6 +93,52 @@ func Inputs(e env.Env, p policy.Policy) ([]string, error) {
 	}
 	slices.Sort(inputs)
 	return inputs, nil
+}
+
+// Sources returns the paths, sorted, of the files that image.sources gives to setup: all that a delegate could read,
+// except for git's data and what git ignores.
+func Sources(e env.Env, p policy.Policy) ([]string, error) {
+	if !p.Image.Sources {
+		return nil, nil
+	}
+	root, err := workdir.Resolve(e, p.Image.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("image.sources: %w", err)
+	}
+	files, err := Visible(e, root, p)
+	for i, file := range files {
+		files[i] = filepath.Join(root, file)
+	}
+	return files, err
+}
+
+// Visible returns the files of a tree, sorted and by their paths from root, that are neither hidden, ignored nor git's.
+func Visible(e env.Env, root string, p policy.Policy) ([]string, error) {
+	listing, masks, err := List(e, root, p)
+	if err != nil {
+		return nil, err
+	}
+	ignores := repo.NewIgnores(root, nil)
+	var files []string
+	for file := range listing.Files {
+		if !isGitData(file) && !Covers(masks, file) && !ignores.Ignored(file, false) && !isInstalled(listing, file) {
+			files = append(files, file)
+		}
+	}
+	slices.Sort(files)
+	return files, nil
+}
+
+func isGitData(file string) bool { return strings.Contains("/"+file+"/", "/.git/") }
+
+// isInstalled reports whether a file lies in node_modules or in a virtual environment, which git need not be told to ignore.
+func isInstalled(listing *Listing, file string) bool {
+	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+		if path.Base(dir) == "node_modules" || listing.HasFile(dir+"/pyvenv.cfg") {
+			return true
+		}
+	}
+	return false
 }
 
 // namedBy reports whether any of the globs matches a file, or a directory above it.
