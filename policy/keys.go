@@ -179,10 +179,8 @@ var imageKeys = []key{
 		kind: boolKind,
 		set: func(p *Policy, f *file) (bool, error) {
 			p.Image.Sources = f.Image.Sources
-			if f.Image.Sources {
-				p.Image.Dir = f.dir
-			}
-			return f.Image.Sources, nil
+			p.Image.Dir = f.dir
+			return true, nil
 		},
 		show: func(p *Policy) string { return strconv.FormatBool(p.Image.Sources) },
 	},
