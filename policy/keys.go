@@ -31,8 +31,9 @@ type document struct {
 		MaxIterations         int     `toml:"max_iterations"`
 		MaxCostUSD            float64 `toml:"max_cost_usd"`
 	}
-	Env    map[string]string
-	Mounts []Mount
+	Env      map[string]string
+	Mounts   []Mount
+	Services map[string]Service
 }
 
 // A key is everything that is known about one setting.
@@ -49,7 +50,7 @@ type key struct {
 }
 
 // keys lists every setting, in the order in which a file's are merged and a policy's are shown.
-var keys = slices.Concat(accessKeys, imageKeys, networkKeys, limitKeys, environmentKeys)
+var keys = slices.Concat(accessKeys, imageKeys, networkKeys, limitKeys, environmentKeys, serviceKeys)
 
 var accessKeys = []key{
 	{
@@ -217,8 +218,8 @@ var environmentKeys = []key{
 		kind:  envKind,
 		adds:  true,
 		set:   setEnv,
-		check: checkEnv,
-		show:  showEnv,
+		check: func(p *Policy) error { return checkVariables(p.Env) },
+		show:  func(p *Policy) string { return showVariables(p.Env) },
 	},
 	{
 		name:  "mounts",

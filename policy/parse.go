@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -137,6 +138,9 @@ func (s *scanner) inside(prefix string, value *unstable.Node) {
 	}
 }
 
+// variableKey matches the keys that name variables, which are free, and in which letter case counts.
+var variableKey = regexp.MustCompile(`^(services\.[^.]*\.)?env\.`)
+
 // note records the line of a key, or refuses the key.
 func (s *scanner) note(written string, line int) {
 	name := strings.ToLower(written)
@@ -144,10 +148,13 @@ func (s *scanner) note(written string, line int) {
 	if s.user {
 		name, ours = strings.CutPrefix(name, "policy.")
 	}
-	if s.err != nil || !ours || strings.HasPrefix(name, "env.") {
+	if s.err != nil || !ours || variableKey.MatchString(name) {
 		return
 	}
-	known := knownNames()
+	known := serviceKeyNames(name)
+	if known == nil {
+		known = knownNames()
+	}
 	first, seen := s.spelling[name]
 	switch {
 	case !slices.Contains(known, name):
@@ -182,6 +189,9 @@ func (s *scanner) keyAt(line int) (found *key) {
 	}
 	if latest == 0 {
 		return nil
+	}
+	if ofService := s.serviceKeyAt(latest); ofService != nil {
+		return ofService
 	}
 	inMount := s.lines["mounts.source"] == latest || s.lines["mounts.target"] == latest
 	for i, k := range keys {

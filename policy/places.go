@@ -68,9 +68,9 @@ func checkMounts(p *Policy) error {
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-func checkEnv(p *Policy) error {
-	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
-		if !variableName.MatchString(name) || strings.Contains(p.Env[name], "\x00") {
+func checkVariables(env map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if !variableName.MatchString(name) || strings.Contains(env[name], "\x00") {
 			return fmt.Errorf("has %q, which cannot be a variable; use letters, digits and underscores", name)
 		}
 	}
@@ -86,10 +86,10 @@ func setEnv(p *Policy, f *file) (bool, error) {
 	return len(f.Env) > 0, nil
 }
 
-func showEnv(p *Policy) string {
+func showVariables(env map[string]string) string {
 	var shown []string
-	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
-		shown = append(shown, fmt.Sprintf("%s = %q", name, p.Env[name]))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		shown = append(shown, fmt.Sprintf("%s = %q", name, env[name]))
 	}
 	return "{" + strings.Join(shown, ", ") + "}"
 }

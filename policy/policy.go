@@ -51,6 +51,8 @@ type Policy struct {
 	Limits Limits
 	Env    map[string]string
 	Mounts []Mount
+	// Services holds each service by its host name, in lower case.
+	Services map[string]Service
 
 	origins map[string][]string
 }

@@ -50,6 +50,12 @@ Go_Flags = "-mod=mod"
 [[mounts]]
 source = "data"
 target = "/fixtures"
+[services.DB]
+image = "postgres:17"
+env = { Pass = "a", PASS = "b" }
+port = 5432
+ready = "pg_isready"
+command = ["-c", "fsync=off"]
 `
 
 func trusted([]Widening) bool { return true }
@@ -67,6 +73,7 @@ func TestEveryKey(t *testing.T) {
 			Allow:  []string{"docs.example.com", "*.example.org:8443"},
 			Limits: Limits{1 << 30, 2, 256, 512 << 20, 90 * time.Second, time.Hour, 200, 5},
 			Env:    map[string]string{"Go_Flags": "-mod=mod"}, Mounts: []Mount{{dir + "/data", "/fixtures"}},
+			Services: map[string]Service{"db": {"postgres:17", map[string]string{"Pass": "a", "PASS": "b"}, 5432, "pg_isready", []string{"-c", "fsync=off"}}},
 		})
 	}
 }
@@ -102,6 +109,17 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		"image.caches = ['/proc/x']":            "no system directory",
 		"[env]\n'A B' = 'x'":                    "cannot be a variable",
 		"[env]\nCI = true":                      "line 2: env must be a table of strings",
+		"[services.db]\nimage = 'a'":            `"db", which needs the port`,
+		"[services.db]\nport = 1":               `"db", which has no image`,
+		"[services.db]\nports = [1]":            `line 2: unknown key "services.db.ports"; the nearest is "services.db.port"`,
+		"[services.db]\nport = '1'":             "line 2: services.db.port must be a whole number",
+		"[services.db]\ncommand = 'a b'":        "line 2: services.db.command must be a list",
+		"[services.db.env]\nA = 1":              "must be",
+		"[services.db]\nenv = {A = 1}":          "line 2: services.db.env must be a table of strings",
+		"[services]\nimage = 'a'":               "line 2: services must be [services.NAME] tables",
+		"[services.db]\n[services.DB]":          "use one spelling",
+		"[services.'a b']":                      "cannot be its host name",
+		"[services.localhost]":                  "cannot be its host name",
 		strings.Repeat("#", maxFile+1):          "256 KiB",
 	} {
 		p, err := Load(Dir(t, Files{FileName: content}), Options{Trusted: trusted})
@@ -156,7 +174,7 @@ func TestSchemaAgrees(t *testing.T) {
 		return Must(compiler.Compile("schema.json"))(t).Validate(Must(jsonschema.UnmarshalJSON(bytes.NewReader(Must(json.Marshal(document))(t))))(t))
 	}
 	Check(t, validate(everyKey))
-	for _, bad := range []string{"netwrok = 1", "mode = 'rw'", "limits.pids = 'x'"} {
+	for _, bad := range []string{"netwrok = 1", "mode = 'rw'", "limits.pids = 'x'", "services.db.image = 'a'"} {
 		Fails(t, validate(bad))
 	}
 }
@@ -177,7 +195,9 @@ func noWider(t T, before, after Policy) {
 		now := reflect.ValueOf(after.Limits).FieldByIndex(field.Index).Convert(reflect.TypeFor[float64]()).Float()
 		ok = ok && (was == 0 || now > 0 && now <= was)
 	}
-	rest := func(p Policy) string { return fmt.Sprint(p.Unhide, p.Unprotect, p.Verify, p.Image, p.Env, p.Mounts) }
+	rest := func(p Policy) string {
+		return fmt.Sprint(p.Unhide, p.Unprotect, p.Verify, p.Image, p.Env, p.Mounts, p.Services)
+	}
 	if !ok || rest(before) != rest(after) {
 		t.Errorf("widened from\n%v\nto\n%v", before, after)
 	}
@@ -203,6 +223,7 @@ func TestUntrustedPolicyNeverWidens(t *testing.T) {
 		"image.setup": {"[]", "['x']"}, "image.inputs": {"[]", "['x']"}, "image.caches": {"[]", "['/c']"}, "network.allow": {"[]", "['example.com']"},
 		"limits.memory": sizes, "limits.disk": sizes, "limits.cpus": {"0.5", "64"}, "limits.pids": counts, "limits.max_iterations": counts, "limits.max_cost_usd": counts,
 		"limits.timeout": times, "limits.command_timeout": times, "env": {"{}", "{A = 'b'}"}, "mounts": {"[]", "[{source = '/a', target = '/a'}]"},
+		"services": {"{}", "{db = {image = 'a', port = 1}}"},
 	}
 	Equal(t, len(choices), len(keys))
 	some := func(t *rapid.T, most int) (content string) {

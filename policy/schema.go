@@ -43,6 +43,15 @@ var (
 	mountSchema = table(map[string]schema{"source": stringKind.schema, "target": stringKind.schema}, "source", "target")
 )
 
+func servicesSchema() schema {
+	fields := map[string]schema{}
+	for name, field := range serviceFields {
+		fields[name] = field.schema
+	}
+	each, _ := json.Marshal(table(fields, "image", "port")) // these types always encode
+	return schema{Type: "object", Additional: each}
+}
+
 // Schema returns the JSON Schema of .paddock.toml.
 func Schema() []byte {
 	root := table(map[string]schema{})

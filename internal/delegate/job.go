@@ -86,6 +86,12 @@ func clonePolicy(p policy.Policy) policy.Policy {
 	p.Allow = slices.Clone(p.Allow)
 	p.Env = maps.Clone(p.Env)
 	p.Mounts = slices.Clone(p.Mounts)
+	p.Services = maps.Clone(p.Services)
+	for name, service := range p.Services {
+		service.Env = maps.Clone(service.Env)
+		service.Command = slices.Clone(service.Command)
+		p.Services[name] = service
+	}
 	p.Image.Args = maps.Clone(p.Image.Args)
 	p.Image.Toolchains = slices.Clone(p.Image.Toolchains)
 	p.Image.Secrets = slices.Clone(p.Image.Secrets)

@@ -27,7 +27,13 @@ func fill(t *testing.T, v reflect.Value, mark byte) {
 		if v.IsNil() {
 			v.Set(reflect.MakeMap(v.Type()))
 		}
-		v.SetMapIndex(reflect.ValueOf("key"), reflect.ValueOf(string(mark)))
+		key := reflect.ValueOf("key")
+		value := reflect.New(v.Type().Elem()).Elem()
+		if old := v.MapIndex(key); old.IsValid() {
+			value.Set(old)
+		}
+		fill(t, value, mark)
+		v.SetMapIndex(key, value)
 	case reflect.String:
 		v.SetString(string(mark))
 	case reflect.Uint8:
