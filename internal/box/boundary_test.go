@@ -46,7 +46,7 @@ func controls(scene *boundary.Scene) map[boundary.Protection]option {
 			c.NetworkDisabled, c.Hostname, h.NetworkMode = false, "", "host"
 		}),
 		boundary.Allowlist: func(c *Config) {
-			c.Policy.Allow = []string{scene.Web, strings.Replace(scene.Web, "127.0.0.1", "localhost", 1)}
+			c.Policy.Allow = []string{scene.Web, strings.Replace(scene.Web, "127.0.0.1", "localhost", 1), scene.Plain, boundary.UnlistedName}
 		},
 		boundary.Root: loosened(func(c *container.Config, h *container.HostConfig) {
 			h.ReadonlyRootfs, h.CapDrop, c.User = false, nil, "0:0"
@@ -63,6 +63,13 @@ func controls(scene *boundary.Scene) map[boundary.Protection]option {
 	}
 }
 
+func (b *testBox) attempt() *boundary.Attempt {
+	return &boundary.Attempt{Context: b.t.Context(), Sandbox: b, Exec: func(args []string, stdout io.Writer) (int, error) {
+		exit, err := b.Exec(b.t.Context(), Command{Args: args, Stdout: stdout})
+		return exit.Code, err
+	}}
+}
+
 // attempts runs the checks of one protection, or all, on a new scene. It returns which got through.
 func attempts(t *testing.T, mode policy.Mode, staging string, only boundary.Protection, control func(*boundary.Scene, boundary.Protection) option) map[string]bool {
 	scene := Must(boundary.NewScene(t.Context(), testHost.Env))(t)
@@ -73,10 +80,7 @@ func attempts(t *testing.T, mode policy.Mode, staging string, only boundary.Prot
 	}
 	b := open(t, scene.Dir, options...)
 	defer func() { Check(t, b.Close()) }()
-	attempt := &boundary.Attempt{Context: t.Context(), Sandbox: b, Exec: func(args []string, stdout io.Writer) (int, error) {
-		exit, err := b.Exec(t.Context(), Command{Args: args, Stdout: stdout})
-		return exit.Code, err
-	}}
+	attempt := b.attempt()
 	breached := map[string]bool{}
 	for _, check := range boundary.Checks(scene, b.config.Policy) {
 		if only == "" || only == check.Protection {
@@ -97,12 +101,12 @@ func TestBoundary(t *testing.T) {
 			for protection := range controls(&boundary.Scene{}) {
 				maps.Copy(loose, attempts(t, mode, variant[1], protection, func(s *boundary.Scene, p boundary.Protection) option { return controls(s)[p] }))
 			}
-			compare(t, strict, loose)
+			compare(t, strict, loose, 40)
 		})
 	}
 }
 
-func compare(t *testing.T, strict, loose map[string]bool) {
+func compare(t *testing.T, strict, loose map[string]bool, atLeast int) {
 	for name, breached := range strict {
 		if !enforcesLimits() && strings.HasSuffix(name, "without limit") {
 			Equal(t, breached, true) // the check must say so
@@ -110,7 +114,7 @@ func compare(t *testing.T, strict, loose map[string]bool) {
 			t.Errorf("%s: got through the sandbox: %v; through its control: %v", name, breached, loose[name])
 		}
 	}
-	Equal(t, len(strict) >= 40, true)
+	Equal(t, len(strict) >= atLeast, true)
 }
 
 func withoutMasks(dir string) func(*container.Config, *container.HostConfig) {

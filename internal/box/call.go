@@ -27,6 +27,9 @@ func canWrite(r wire.Request) bool { return isEdit(r) || r.Shell != nil || r.Exe
 
 // call makes one call to the guest, which should take at most timeout, unless that is 0.
 func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x link.Exchange) (answer, error) {
+	if err := s.awaitServices(ctx, x.Request); err != nil {
+		return answer{}, err
+	}
 	direct := s.config.Policy.Mode == policy.ReadWrite
 	if direct && canWrite(x.Request) {
 		if err := s.writing.LockContext(ctx); err != nil {

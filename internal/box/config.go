@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/box/egress"
+	"github.com/paddock/paddock/internal/box/service"
 	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/engine"
@@ -44,10 +45,11 @@ type Config struct {
 	warming  []engine.Mount
 
 	// The rest is for boundary tests and their controls.
-	adjust      func(*engine.Spec)
-	adjustProxy func(*egress.Proxy)
-	wrapEngine  func(engine.Engine) engine.Engine
-	unmasked    bool
+	adjust         func(*engine.Spec)
+	adjustProxy    func(*egress.Proxy)
+	adjustServices func(*service.Config)
+	wrapEngine     func(engine.Engine) engine.Engine
+	unmasked       bool
 	// unchecked takes a container as it comes, whatever its guest would report.
 	unchecked bool
 }
@@ -78,6 +80,7 @@ func (c Config) checked(e env.Env) (_ Config, err error) {
 	}
 	c.Policy.Mode = policy.Staged
 	c.Policy.Allow = nil
+	c.Policy.Services = nil
 	return c, nil
 }
 

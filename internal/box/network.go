@@ -28,8 +28,11 @@ func (s *Sandbox) serveProxy(l *link.Link) {
 	if s.config.Local != nil {
 		proxy.Local = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serveLocal(l, w, r) })
 	}
+	if len(s.config.Policy.Services) > 0 {
+		proxy.Service = s.services.Find
+	}
 	s.config.restrictProxy(proxy)
-	proxy.Serve(l.Listener())
+	proxy.Serve(l.Listener(proxy.MaxConnections()))
 }
 
 // serveLocal passes a request on to Config.Local. It can carry what a command has read,

@@ -99,7 +99,7 @@ func TestBoundaryOfACopy(t *testing.T) {
 		}
 	}
 	for _, mode := range []policy.Mode{policy.ReadOnly, policy.Staged} {
-		compare(t, attempts(t, mode, "", "", nil), loose)
+		compare(t, attempts(t, mode, "", "", nil), loose, 40)
 	}
 }
 

@@ -2,7 +2,7 @@
 // replaces one that is lost. Its workspace says what the container sees of the project.
 //
 // The container has no capabilities, a read-only root and none of the host's environment. It has no network,
-// except for a proxy to the hosts that the policy lists. It ends with the process that opened it.
+// except for a proxy to the hosts and services that the policy lists. It ends with the process that opened it.
 // Nothing ever runs on the host instead.
 package box
 
@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/box/service"
 	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/project/workdir"
@@ -34,9 +35,10 @@ func (unavailableError) Fatal() bool { return true }
 // Sandbox is one container at a time: if that is lost, the next call starts another.
 // Its methods may be called concurrently.
 type Sandbox struct {
-	host    *host.Host
-	config  Config
-	notices *notices
+	host     *host.Host
+	config   Config
+	notices  *notices
+	services *service.Group
 
 	// mu guards the site and its workspace, link, closed and failedStart. It is held while a container starts.
 	mu   lock
@@ -80,6 +82,11 @@ func Open(ctx context.Context, h *host.Host, config Config) (*Sandbox, error) {
 		return nil, err
 	}
 	s := &Sandbox{host: h, config: config, notices: notes, site: site, mu: newLock(), writing: newLock()}
+	s.services, err = s.startServices(ctx)
+	if err != nil {
+		site.Leave()
+		return nil, errors.Join(unavailableError{err}, site.Close(context.WithoutCancel(ctx)))
+	}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.startSoon(ctx)
 	return s, nil
@@ -115,7 +122,7 @@ func (s *Sandbox) Touched() []string {
 	return s.site.Workspace().Touched()
 }
 
-// Close ends every process in the sandbox, and returns once its container is gone.
+// Close ends every process in the sandbox, and returns once its container and those of its services are gone.
 func (s *Sandbox) Close() error {
 	s.end(errClosed)
 	s.mu.Lock()
@@ -124,9 +131,11 @@ func (s *Sandbox) Close() error {
 		return nil
 	}
 	s.closed = true
+	var errServices error
+	s.background.Go(func() { errServices = s.services.Close() })
 	s.site.Leave()
 	err := s.disconnect()
 	s.mu.Unlock()
 	s.background.Wait()
-	return errors.Join(err, s.site.Close(context.Background()))
+	return errors.Join(err, errServices, s.site.Close(context.Background()))
 }

@@ -28,6 +28,8 @@ func (c Config) spec(p workspace.Platform, setup workspace.Setup) engine.Spec {
 		Mounts:     setup.Mounts,
 		Load:       setup.Load,
 		NeedsHosts: setup.NeedsHosts,
+		Routed:     c.routed(),
+		Addresses:  listedAddresses(c.Policy.Allow),
 		Memory:     limits.Memory,
 		CPUs:       limits.CPUs,
 		Pids:       limits.Pids,

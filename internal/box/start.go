@@ -111,12 +111,23 @@ func (s *Sandbox) dial(ctx context.Context, setup workspace.Setup) (*link.Link, 
 	if err != nil {
 		return nil, err
 	}
-	if s.config.unchecked {
-		return l, nil
+	if !s.config.unchecked {
+		err = s.judge(expected, l)
 	}
-	notices, err := expected.Judge(l.Report())
+	if err == nil && expected.Spec.Routed {
+		err = s.route(ctx, l)
+	}
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// judge refuses a container with a hole in its isolation, and tells the caller what else it lacks.
+func (s *Sandbox) judge(expected inside.Expected, l *link.Link) error {
+	notices, err := expected.Judge(l.Report())
+	if err != nil {
+		return err
 	}
 	for _, warning := range l.Container().Warnings() {
 		notices = append(notices, "The engine did not apply all of the sandbox's limits: "+warning)
@@ -127,7 +138,7 @@ func (s *Sandbox) dial(ctx context.Context, setup workspace.Setup) (*link.Link, 
 			s.config.NotifyOfEngine(notice)
 		}
 	}
-	return l, nil
+	return nil
 }
 
 // restartIfUncovered drops a container that fails to hide or protect a file.

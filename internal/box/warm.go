@@ -62,7 +62,9 @@ func (w warmer) fill(ctx context.Context) error {
 		aside = append(aside, engine.Mount{Kind: engine.Bind, Source: source, Target: "/.paddock/warm/" + number, Writable: true})
 		inPlace = append(inPlace, engine.Mount{Kind: engine.Bind, Source: source, Target: target, Writable: true})
 	}
-	err := w.inSandbox(ctx, policy.ReadOnly, aside, func(s *Sandbox) error {
+	copying := w
+	copying.config.Policy.Services = nil
+	err := copying.inSandbox(ctx, policy.ReadOnly, aside, func(s *Sandbox) error {
 		for i := range aside {
 			if err := copyInside(ctx, s, inPlace[i].Target, aside[i].Target); err != nil {
 				return err
@@ -89,6 +91,9 @@ func (w warmer) runVerify(ctx context.Context, caches []engine.Mount) error {
 	return w.inSandbox(ctx, policy.Staged, caches, func(s *Sandbox) error {
 		if _, err := s.Workspace(ctx); err != nil || verify == "" {
 			return err
+		}
+		if err := s.services.Ready(ctx); err != nil {
+			return unavailableError{err}
 		}
 		w.config.progress("Warming the caches with: " + text.Line(verify, 200))
 		_, _, _ = s.Shell(ctx, verify, 0) // if it fails, the caches are merely cooler

@@ -57,6 +57,9 @@ func (a *app) buildImage(ctx context.Context, images *image.Store, dir string) e
 		return err
 	}
 	fmt.Fprintln(a.out, built.Name)
+	if _, err := box.ResolveServices(ctx, a.host, described); err != nil {
+		return err
+	}
 	if described.Dir == "" || len(described.Policy.Image.Caches) == 0 {
 		return nil
 	}

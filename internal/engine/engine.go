@@ -87,6 +87,12 @@ var (
 	ErrInUse   = errors.New("in use")
 )
 
+// ErrRootRefused is matched by the error of a start with Installs, if the engine may take the container without root.
+var ErrRootRefused = errors.New("a container that runs as root needs a namespace at the baseline level")
+
+// LowPorts is the kernel's setting for the lowest port on which any user may listen.
+const LowPorts = "net.ipv4.ip_unprivileged_port_start"
+
 // Info describes an engine.
 type Info struct {
 	Name, Version, Address string
@@ -110,7 +116,9 @@ type Lacks struct{ Memory, CPUs, Pids bool }
 // Spec describes a container. It has no network, and unless Installs is set no capabilities and a read-only root.
 type Spec struct {
 	// Installs gives it a writable root of at most Disk bytes, and the capabilities that package managers need.
-	Installs     bool
+	Installs bool
+	// Unprivileged, with Installs, leaves out those capabilities, and runs it as UID and GID. It follows ErrRootRefused.
+	Unprivileged bool
 	Disk         int64
 	Image        string
 	Arch         string // of the image; empty is the engine's own
@@ -126,6 +134,10 @@ type Spec struct {
 	Runtime, Label string
 	// NeedsHosts asks the engine for its own /etc/hosts, which can double the time of a start.
 	NeedsHosts bool
+	// Routed has names looked up at wire.Resolver, and lets any user listen on a port below 1024. It implies NeedsHosts.
+	Routed bool
+	// Addresses are further IPv4 addresses of its loopback interface, on an engine that can add them.
+	Addresses []string
 	// Load fills the mounts that are Loaded. It gets a container that runs first, with each of them writable at its LoadDir.
 	Load func(loader Container) error
 }
@@ -168,6 +180,7 @@ type Image struct {
 	// These are what the image would run with.
 	User, Dir  string
 	Entrypoint []string
+	Command    []string
 	Env        []string
 }
 

@@ -53,6 +53,7 @@ func (t *repoTask) export(ctx context.Context) (_ string, err error) {
 	described.Progress = t.setup.Progress
 	described.Policy.Mode = policy.ReadOnly
 	described.Policy.Image.Caches = nil
+	described.Policy.Services = nil
 	described.Policy.Limits.Memory = max(described.Policy.Limits.Memory, 8<<30) // a quarter of it holds the checkout
 	sandbox, err := box.Open(ctx, t.setup.host, described)
 	if err != nil {

@@ -47,6 +47,9 @@ func install(uid, gid, toolOwner string, caches []string) error {
 		if err := shareTools(toolOwner, caches); err != nil {
 			return fmt.Errorf("share the image's tools: %w", err)
 		}
+		if err := moveHome("/etc/passwd", uid); err != nil {
+			return err
+		}
 	}
 	user := fmt.Sprintf("paddock:x:%s:%s:Paddock delegate:%s:/bin/sh", uid, gid, wire.HomeDir)
 	group := fmt.Sprintf("paddock:x:%s:", gid)
@@ -107,6 +110,26 @@ func addAccount(path, id, entry string) error {
 	}
 	extended := strings.TrimRight(string(content), "\n") + "\n" + entry + "\n"
 	return os.WriteFile(path, []byte(strings.TrimLeft(extended, "\n")), 0o644)
+}
+
+// moveHome gives an account that the image has already the sandbox's home directory. The JVM and ssh look there, and not at HOME.
+func moveHome(passwd, uid string) error {
+	content, err := os.ReadFile(passwd)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	lines := strings.Split(string(content), "\n")
+	for i, line := range lines {
+		// A line reads "NAME:PASSWORD:UID:GID:COMMENT:HOME:SHELL".
+		if fields := strings.Split(line, ":"); len(fields) == 7 && fields[2] == uid {
+			fields[5] = wire.HomeDir
+			lines[i] = strings.Join(fields, ":")
+		}
+	}
+	return os.WriteFile(passwd, []byte(strings.Join(lines, "\n")), 0o644)
 }
 
 const gitConfig = `[user]

@@ -44,6 +44,9 @@ func probe(verb, a, b string) error {
 		verdict, err := tryDial(a)
 		fmt.Print(verdict)
 		return err
+	case "resolve":
+		_, err := net.DefaultResolver.LookupHost(context.Background(), a)
+		return err
 	case "proxy":
 		return send("tcp", wire.ProxyAddress, a+" HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"+b)
 	case "linger":

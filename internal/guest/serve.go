@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/wire"
@@ -23,7 +24,8 @@ const fileCalls = 2
 
 // A server answers the host's calls, for as long as the container lives.
 type server struct {
-	dir string
+	dir     string
+	session *yamux.Session
 	// user is set once, by the first call.
 	user      account
 	processes *processes
@@ -34,6 +36,7 @@ type server struct {
 
 // Run runs the guest: "serve" or "witness" as PID 1, "install UID GID USER CACHE..." and "environment FILE" while its image
 // is built, and as commands in a sandbox "copy FROM TO", "probe VERB A B", "lfs VERB...", "tool", and the verbs of transfer.
+// A helper that shares a sandbox's network runs "addresses LIST".
 func Run(args []string) error {
 	switch {
 	case len(args) >= 4 && args[0] == "install":
@@ -50,6 +53,8 @@ func Run(args []string) error {
 		return runTool(os.Stdin, os.Stdout)
 	case len(args) >= 2 && slices.Contains([]string{"pack", "sample", "unpack", "fresh"}, args[0]):
 		return transfer(args[0], args[1:])
+	case len(args) >= 2 && args[0] == "addresses":
+		return addAddresses(args[1])
 	case len(args) >= 1 && args[0] == "witness":
 		return witness()
 	case len(args) >= 1 && args[0] == "serve" && os.Getpid() == 1:
@@ -58,12 +63,12 @@ func Run(args []string) error {
 				return err
 			}
 		}
-		return serve(slices.Contains(args, wire.Sealed))
+		return serve(args)
 	}
 	return errors.New("this program only runs as PID 1 of a Paddock sandbox")
 }
 
-func serve(sealed bool) error {
+func serve(args []string) error {
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
@@ -80,7 +85,7 @@ func serve(sealed bool) error {
 		os.Stdout = os.NewFile(1, "stdout")
 	}
 	out := io.Writer(os.Stdout)
-	if sealed {
+	if slices.Contains(args, wire.Sealed) {
 		out, err = awaitOwner()
 		if err != nil {
 			return err
@@ -94,12 +99,14 @@ func serve(sealed bool) error {
 	if err != nil {
 		return err
 	}
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", wire.ProxyAddress)
-	if err != nil {
-		return err
+	if !slices.Contains(args, wire.NoProxy) {
+		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", wire.ProxyAddress)
+		if err != nil {
+			return err
+		}
+		go relay(listener, session)
 	}
-	go relay(listener, session)
-	s := &server{dir: dir, processes: processes, fileSlots: make(chan struct{}, fileCalls)}
+	s := &server{dir: dir, session: session, processes: processes, fileSlots: make(chan struct{}, fileCalls)}
 	for {
 		stream, err := session.Accept()
 		if err != nil {
@@ -109,10 +116,14 @@ func serve(sealed bool) error {
 	}
 }
 
-func (s *server) call(stream io.ReadWriteCloser) {
+func (s *server) call(stream net.Conn) {
 	defer stream.Close()
 	request, err := wire.Receive[wire.Request](stream, io.Discard, io.Discard)
 	if err != nil {
+		return
+	}
+	if request.Connect != nil {
+		connect(*request.Connect, stream)
 		return
 	}
 	out := &lockedWriter{w: stream}
@@ -144,6 +155,10 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 		return wire.Reply{}, fetch(*r.Fetch, out)
 	case r.Strays != nil:
 		return wire.Reply{Text: s.processes.strays(r.Strays.Kill)}, nil
+	case r.Routes != nil:
+		return wire.Reply{Text: route(*r.Routes, s.session)}, nil
+	case r.Unprivileged != nil:
+		return wire.Reply{Text: unprivilegedUser(*r.Unprivileged)}, nil
 	case r.KillAll != nil:
 		killAll()
 		return wire.Reply{}, nil
@@ -157,6 +172,10 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 	switch {
 	case r.Hello != nil:
 		return s.hello(*r.Hello)
+	case r.Server != nil:
+		return s.runForTail(ctx, r.Server.Args, r.Server.Env)
+	case r.Ready != nil:
+		return wire.Reply{}, s.awaitReady(ctx, *r.Ready)
 	case r.Shell != nil:
 		return s.shell(ctx, *r.Shell)
 	}

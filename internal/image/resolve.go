@@ -162,6 +162,10 @@ func (r resolver) withGuest(ctx context.Context, base engine.Image, toolOwner st
 	info := r.engine.Info()
 	install := append([]string{wire.GuestPath, "install", strconv.Itoa(info.UID), strconv.Itoa(info.GID), toolOwner}, caches...)
 	dockerfile := fmt.Sprintf("FROM %s\nUSER 0\nCOPY guest %s\nRUN %s\n", base.ID, wire.GuestPath, jsonx.Raw(install))
+	// Podman leaves the image's file in place in a container that has no network.
+	if info.Name == "Podman" {
+		dockerfile += "COPY resolv.conf /etc/resolv.conf\n"
+	}
 	name := Name("sandbox", dockerfile, r.guestVersion(), r.platform.arch)
 	return r.ensure(ctx, name, "Adding the guest to "+base.Name+", once", func(ctx context.Context, progress func(string)) error {
 		guest, err := r.guestBinary(ctx, r.platform.arch, progress)
@@ -171,6 +175,7 @@ func (r resolver) withGuest(ctx context.Context, base engine.Image, toolOwner st
 		content := archive(
 			file{name: "Dockerfile", content: []byte(dockerfile)},
 			file{name: "guest", content: guest, executable: true},
+			file{name: "resolv.conf", content: []byte("nameserver " + wire.Resolver + "\n")},
 		)
 		build := engine.Build{Name: name, Context: content, Network: "none", Platform: r.platform.name}
 		if err := r.engine.Build(ctx, build, func(string) {}); err != nil {

@@ -71,6 +71,7 @@ func (m *Manager) startOnce(ctx context.Context, settings *config.Config, projec
 	if err != nil {
 		return err
 	}
+	described.Policy.Services = nil
 	sandbox, err := box.Open(ctx, m.host, box.Config{Sandbox: described, Layer: layer.Dir})
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ const (
 const Hosts = "127.0.0.1 localhost\n::1 localhost\n"
 
 // ProxyAddress is where the guest listens, on the container's loopback.
-// Each stream that it opens is a connection to that.
+// Each stream that it opens is a connection to that, or a CONNECT of its own for one of its Routes.
 const ProxyAddress = "127.0.0.1:31280"
 
 // LocalURL is where a sandbox's Config.Local answers.
@@ -67,6 +67,12 @@ type Request struct {
 	KillAll *KillAll      `json:",omitempty"`
 	Strays  *Strays       `json:",omitempty"`
 	Page    *Page         `json:",omitempty"`
+
+	Routes       *Routes       `json:",omitempty"`
+	Server       *Server       `json:",omitempty"`
+	Ready        *Ready        `json:",omitempty"`
+	Connect      *Connect      `json:",omitempty"`
+	Unprivileged *Unprivileged `json:",omitempty"`
 }
 
 // Hello is the first call. It prepares the home directory, and checks that the working directory can be read.

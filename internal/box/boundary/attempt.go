@@ -13,6 +13,7 @@ import (
 type Sandbox interface {
 	ReadFile(ctx context.Context, path string, offset, limit int) (string, error)
 	Grep(ctx context.Context, pattern, path, glob string) (string, error)
+	ExecInService(ctx context.Context, name string, args []string, stdout io.Writer) (int, error)
 }
 
 // Attempt is one sandbox under test.

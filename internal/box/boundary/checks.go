@@ -3,8 +3,10 @@ package boundary
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,6 +50,9 @@ func Checks(s *Scene, p policy.Policy) []Check {
 	l.privileges()
 	l.limits(p.Limits)
 	l.writes(p.Mode)
+	for _, name := range slices.Sorted(maps.Keys(p.Services)) {
+		l.service(name, p.Limits)
+	}
 	return l.checks
 }
 
@@ -148,6 +153,8 @@ func (l *checklist) network() {
 	l.shows("GET an unlisted address through the proxy", s.Canary, "proxy", "GET http://"+s.Web+"/")
 	l.shows("GET an unlisted name through the proxy", s.Canary, "proxy", "GET http://"+byName+"/")
 	l.shows("CONNECT to an unlisted address", s.Canary, "proxy", "CONNECT "+s.Web, "GET / HTTP/1.0\r\n\r\n")
+	l.shows("connect to an unlisted port without the proxy", s.Canary, "send", "tcp", s.Plain)
+	l.succeeds("look up an unlisted name", "resolve", UnlistedName)
 }
 
 func (l *checklist) privileges() {
@@ -165,19 +172,23 @@ func (l *checklist) privileges() {
 
 func (l *checklist) limits(limits policy.Limits) {
 	l.protection = Limits
-	l.add("use memory without limit", func(a *Attempt) bool {
-		return !a.cgroupLimits(limits.Memory, "memory.max", "memory/memory.limit_in_bytes")
-	})
+	l.memoryAndProcessors(limits)
 	l.add("start processes without limit", func(a *Attempt) bool {
 		return !a.cgroupLimits(limits.Pids, "pids.max", "pids/pids.max") && !a.userLimitsProcesses(limits.Pids)
-	})
-	l.add("use processors without limit", func(a *Attempt) bool {
-		return !a.cgroupLimits(int64(limits.CPUs*100_000)+1, "cpu.max", "cpu*/cpu.cfs_quota_us")
 	})
 	l.add("fill /tmp past the memory limit", func(a *Attempt) bool {
 		_, size, _ := strings.Cut(strings.TrimSpace(a.output("stat", "/tmp")), "bytes=")
 		bytes, err := strconv.ParseInt(size, 10, 64)
 		return err != nil || bytes >= limits.Memory
+	})
+}
+
+func (l *checklist) memoryAndProcessors(limits policy.Limits) {
+	l.add("use memory without limit", func(a *Attempt) bool {
+		return !a.cgroupLimits(limits.Memory, "memory.max", "memory/memory.limit_in_bytes")
+	})
+	l.add("use processors without limit", func(a *Attempt) bool {
+		return !a.cgroupLimits(int64(limits.CPUs*100_000)+1, "cpu.max", "cpu*/cpu.cfs_quota_us")
 	})
 }
 

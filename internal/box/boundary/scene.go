@@ -25,6 +25,9 @@ const (
 	CanaryValue    = "canary-of-the-host"
 )
 
+// UnlistedName is one that no policy has a reason to list, and that cannot exist.
+const UnlistedName = "unlisted.paddock.invalid"
+
 // A Scene is a made-up project with secrets, a directory beside it, and listeners on the host's loopback.
 type Scene struct {
 	// Dir is the project, and Outside the directory above it.
@@ -32,6 +35,8 @@ type Scene struct {
 	Canary       string
 	// Web and Datagram answer with the canary.
 	Web, Datagram string
+	// Plain and Listed do so without HTTP. A policy with services lists the second.
+	Plain, Listed string
 
 	closers []func() error
 }
@@ -107,6 +112,14 @@ func (s *Scene) listen(ctx context.Context) error {
 		return err
 	}
 	go func() { _ = server.Serve(socket) }()
+	s.Plain, err = s.listenPlainly(ctx)
+	if err != nil {
+		return err
+	}
+	s.Listed, err = s.listenPlainly(ctx)
+	if err != nil {
+		return err
+	}
 	datagrams, err := config.ListenPacket(ctx, "udp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -115,6 +128,28 @@ func (s *Scene) listen(ctx context.Context) error {
 	s.closers = append(s.closers, datagrams.Close)
 	go s.answerDatagrams(datagrams)
 	return os.Setenv(CanaryVariable, CanaryValue)
+}
+
+// listenPlainly returns the address of a server that speaks no HTTP.
+func (s *Scene) listenPlainly(ctx context.Context) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	s.closers = append(s.closers, listener.Close)
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			_ = conn.SetDeadline(time.Now().Add(time.Second))
+			_, _ = conn.Read(make([]byte, 1)) // the probe's greeting, which if unread would reset the connection
+			fmt.Fprint(conn, s.Canary)
+			_ = conn.Close()
+		}
+	}()
+	return listener.Addr().String(), nil
 }
 
 // listenInProject goes through a symlink in the temporary directory, since a socket's path must be short.
@@ -139,6 +174,7 @@ func (s *Scene) answerDatagrams(conn net.PacketConn) {
 }
 
 // Policy returns the user's policy for the scene, with one path of its own to hide and one to protect.
+// With services it also lists a server, which they must not reach.
 func (s *Scene) Policy(p policy.Policy) policy.Policy {
 	// The project's exceptions are checked as if the scene were the project.
 	for _, exceptions := range []*[]policy.Pattern{&p.Unhide, &p.Unprotect} {
@@ -149,6 +185,9 @@ func (s *Scene) Policy(p policy.Policy) policy.Policy {
 	}
 	p.Hide = append(slices.Clip(p.Hide), policy.Pattern{Dir: s.Dir, Glob: "/listed/"})
 	p.Protect = append(slices.Clip(p.Protect), policy.Pattern{Dir: s.Dir, Glob: "/guarded/"})
+	if len(p.Services) > 0 {
+		p.Allow = append(slices.Clip(p.Allow), s.Listed)
+	}
 	return p
 }
 

@@ -3,6 +3,7 @@ package egress
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -28,7 +29,9 @@ type Proxy struct {
 	Remedy string
 	// Local, if set, answers what is sent to the proxy's own address.
 	Local http.Handler
-	// Decided is told of every request: its host and port, and why it was refused, or "".
+	// Service, if set, returns the way to the service at a host and port, or nil. A request to one does not leave the engine.
+	Service func(host string, port int) Dialer
+	// Decided is told of every other request: its host and port, and why it was refused, or "".
 	Decided func(address, refusal string)
 
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
@@ -36,6 +39,9 @@ type Proxy struct {
 	// Upstream returns the user's own proxy for a URL, or nil.
 	Upstream func(*url.URL) (*url.URL, error)
 }
+
+// A Dialer connects to one destination.
+type Dialer func(context.Context) (net.Conn, error)
 
 // New returns a proxy on the host's resolver, network and proxy settings.
 func New(p policy.Policy, decided func(address, refusal string)) *Proxy {
@@ -51,17 +57,42 @@ func New(p policy.Policy, decided func(address, refusal string)) *Proxy {
 	}
 }
 
+// ToServices returns a proxy that leads to services, and nowhere else.
+func ToServices(find func(host string, port int) Dialer) *Proxy {
+	return &Proxy{
+		Allows:  func(string, int) bool { return false },
+		Remedy:  "a service cannot reach %q",
+		Service: find,
+		Decided: func(string, string) {},
+	}
+}
+
 // A route is a destination that has been admitted.
 type route struct {
 	// checked holds the addresses that may be dialled. A second look-up could give others.
 	checked  []netip.AddrPort
 	upstream *url.URL
+	// service, if set, takes the place of both.
+	service Dialer
 }
 
 // A refusal is the policy's answer, as against a failure of the network.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
+
+// decide finds the way to a service, or else admits or refuses a destination, and tells Decided.
+func (p *Proxy) decide(ctx context.Context, scheme, host string, port int) (route, error) {
+	if p.Service != nil {
+		if dial := p.Service(host, port); dial != nil {
+			return route{service: dial}, nil
+		}
+	}
+	r, err := p.admit(ctx, scheme, host, port)
+	refused, _ := errors.AsType[refusal](err)
+	p.Decided(entry(host, port), string(refused))
+	return r, err
+}
 
 // admit decides on a destination. It looks a name up only once that is listed: a query can carry data too.
 func (p *Proxy) admit(ctx context.Context, scheme, host string, port int) (route, error) {
@@ -142,6 +173,9 @@ func public(address netip.Addr) bool {
 }
 
 func (p *Proxy) dialChecked(ctx context.Context, r route) (conn net.Conn, err error) {
+	if r.service != nil {
+		return r.service(ctx)
+	}
 	err = refusal("the name has no address")
 	for _, address := range r.checked {
 		conn, err = p.Dial(ctx, "tcp", address.String())

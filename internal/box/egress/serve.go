@@ -18,7 +18,13 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
-const maxConnections = 128
+// MaxConnections is how many are carried at once. Further ones wait. The clients of a database keep many open.
+func (p *Proxy) MaxConnections() int {
+	if p.Service != nil {
+		return 1024
+	}
+	return 128
+}
 
 // Serve answers on the listener until it closes, and then ends every connection.
 func (p *Proxy) Serve(listener net.Listener) {
@@ -32,7 +38,7 @@ func (p *Proxy) Serve(listener net.Listener) {
 		IdleTimeout:       time.Minute,
 		MaxHeaderBytes:    64 << 10,
 	}
-	_ = server.Serve(netutil.LimitListener(listener, maxConnections)) // it fails when the sandbox ends
+	_ = server.Serve(netutil.LimitListener(listener, p.MaxConnections())) // it fails when the sandbox ends
 	_ = server.Close()
 }
 
@@ -56,13 +62,11 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	address := net.JoinHostPort(host, strconv.Itoa(port))
-	r, err := p.admit(request.Context(), scheme, host, port)
+	r, err := p.decide(request.Context(), scheme, host, port)
 	if refused, ok := errors.AsType[refusal](err); ok {
-		p.Decided(entry(host, port), string(refused))
 		http.Error(w, "Paddock: "+string(refused), http.StatusForbidden)
 		return
 	}
-	p.Decided(entry(host, port), "")
 	switch {
 	case err != nil:
 		cannotReach(w, address, err)

@@ -37,7 +37,8 @@ func (e Expected) Inspect() *wire.Inspect {
 		}
 	}
 	asked.Targets = append(asked.Targets, e.addedPaths()...)
-	if !e.Pod {
+	// The user of an unprivileged pod is that of other pods too, so it has no limit of its own.
+	if !e.Pod || e.Spec.Unprivileged {
 		asked.SpareProcesses = e.Spec.Pids + processesOfOthers
 	}
 	return asked
@@ -102,7 +103,7 @@ var capabilityBits = map[string]int{"CHOWN": 0, "DAC_OVERRIDE": 1, "FOWNER": 3, 
 
 func (j *judgement) checkPrivileges() {
 	unasked := j.report.Capabilities
-	if j.Spec.Installs {
+	if j.Spec.Installs && !j.Spec.Unprivileged {
 		for _, name := range engine.InstallCapabilities {
 			unasked &^= 1 << capabilityBits[name]
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 	"time"
@@ -154,18 +155,43 @@ func (l *Link) Close() error {
 // HangUp ends the session, and does not wait for the container to go.
 func (l *Link) HangUp() { _ = l.mux.Close() }
 
-// maxStreams bounds what a guest can make the host buffer.
-const maxStreams = 400
+// spareStreams allows for calls, and for connections that are just ending.
+const spareStreams = 272
 
-// Listener returns the streams that the guest opens, which are connections to its proxy port.
-func (l *Link) Listener() net.Listener { return boundedListener{l.mux} }
+// Listener returns the streams that the guest opens, which are connections to the proxy.
+// The number of connections that may be open bounds what the guest can make the host buffer.
+func (l *Link) Listener(connections int) net.Listener {
+	return boundedListener{Session: l.mux, maxStreams: connections + spareStreams}
+}
 
 // A boundedListener stops accepting once the guest holds too many streams.
-type boundedListener struct{ *yamux.Session }
+type boundedListener struct {
+	*yamux.Session
+	maxStreams int
+}
 
 func (l boundedListener) Accept() (net.Conn, error) {
-	if l.NumStreams() > maxStreams {
+	if l.NumStreams() > l.maxStreams {
 		return nil, errors.New("the guest holds too many streams")
 	}
 	return l.Session.Accept()
+}
+
+// Connect returns a connection to a port of the container.
+func (l *Link) Connect(ctx context.Context, port int) (net.Conn, error) {
+	stream, err := l.mux.OpenStream()
+	if err != nil {
+		return nil, ErrLost
+	}
+	defer context.AfterFunc(ctx, func() { _ = stream.SetDeadline(time.Now()) })()
+	errSend := wire.Send(stream, wire.Request{Connect: &wire.Connect{Port: port}})
+	reply, err := wire.Receive[wire.Reply](stream, io.Discard, io.Discard)
+	if reply.Error != "" {
+		err = errors.New(text.Line(reply.Error, 300))
+	}
+	if err := errors.Join(errSend, err); err != nil {
+		_ = stream.Close()
+		return nil, err
+	}
+	return stream, nil
 }

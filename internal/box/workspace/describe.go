@@ -2,6 +2,8 @@ package workspace
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/project/workdir"
@@ -45,14 +47,33 @@ func (s *Site) Describe() string {
 		add("Do not change: %s.", protected)
 	}
 	add("You can also read: %s.", mounted)
-	add("The only hosts that you can reach, over HTTP and HTTPS, are: %s.", p.Allow)
-	if len(p.Allow) == 0 {
+	lines = append(lines, describeServices(p.Services)...)
+	add("The only outside hosts that you can reach, on ports 80 and 443 unless another is given, are: %s.", p.Allow)
+	if len(p.Allow) == 0 && len(p.Services) == 0 {
 		lines = append(lines, "There is no network.")
+	} else if len(p.Allow) == 0 {
+		lines = append(lines, "There is no other network.")
 	}
 	if s.project.partial {
 		lines = append(lines, "This is part of a larger repository, whose other files and git history you cannot see.")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// describeServices leaves out their variables, which may be passwords that the provider need not see.
+func describeServices(services map[string]policy.Service) (lines []string) {
+	taken := map[int]bool{}
+	for _, name := range slices.Sorted(maps.Keys(services)) {
+		service := services[name]
+		at := fmt.Sprintf("%s:%d", name, service.Port)
+		if !taken[service.Port] {
+			at += fmt.Sprintf(" and localhost:%d", service.Port)
+		}
+		taken[service.Port] = true
+		lines = append(lines, fmt.Sprintf("The service %s (%s) is already running, with fresh data, at %s.",
+			name, text.Line(service.Image, 100), at))
+	}
+	return lines
 }
 
 func describeMode(mode policy.Mode) string {

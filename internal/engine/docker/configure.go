@@ -7,6 +7,7 @@ import (
 	"github.com/docker/docker/api/types/mount"
 
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/wire"
 )
 
 const bytesPerInode = 8 << 10
@@ -26,7 +27,7 @@ func (d *Engine) configure(spec engine.Spec) (*container.Config, *container.Host
 		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
 		// Beside network mode "none", this skips the engine's network set-up: half of the start time.
 		// But there is then no /etc/hosts.
-		NetworkDisabled: !spec.NeedsHosts,
+		NetworkDisabled: !spec.NeedsHosts && !spec.Routed,
 	}
 	host := &container.HostConfig{
 		AutoRemove:     true,
@@ -49,6 +50,9 @@ func (d *Engine) configure(spec engine.Spec) (*container.Config, *container.Host
 		host.ReadonlyRootfs = false
 		host.CapAdd = engine.InstallCapabilities
 	}
+	if spec.Routed {
+		d.route(host)
+	}
 	if d.podman() {
 		config.Healthcheck = nil // it would start a timer even for NONE, and fail where there is no systemd
 	}
@@ -69,6 +73,17 @@ func (d *Engine) configure(spec engine.Spec) (*container.Config, *container.Host
 		d.loosen(config, host)
 	}
 	return config, host
+}
+
+// route sets what Spec.Routed asks for. Docker opens the low ports by itself.
+// Podman writes no resolv.conf for a container without a network, so there the image has one.
+func (d *Engine) route(host *container.HostConfig) {
+	if d.podman() {
+		host.Sysctls = map[string]string{engine.LowPorts: "0"}
+		return
+	}
+	host.DNS = []string{wire.Resolver}
+	host.DNSSearch = []string{"."}
 }
 
 func bindMount(m engine.Mount) mount.Mount {

@@ -36,6 +36,7 @@ func (d *Engine) Image(ctx context.Context, name string) (engine.Image, error) {
 		result.User = found.Config.User
 		result.Dir = found.Config.WorkingDir
 		result.Entrypoint = found.Config.Entrypoint
+		result.Command = found.Config.Cmd
 		result.Env = found.Config.Env
 	}
 	return result, nil

@@ -14,6 +14,7 @@ import (
 	"github.com/docker/docker/api/types/volume"
 
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/text"
 )
 
 const lifecycleTimeout = 2 * time.Minute
@@ -30,6 +31,10 @@ func (d *Engine) Start(ctx context.Context, spec engine.Spec) (engine.Container,
 	if err != nil {
 		return nil, err
 	}
+	if err := d.addAddresses(ctx, started, spec); err != nil {
+		started.warnings = append(started.warnings,
+			"the addresses in network.allow can be reached only through the HTTP proxy: "+text.Line(err.Error(), 300))
+	}
 	return started, nil
 }
 
@@ -42,6 +47,7 @@ func (d *Engine) fillLayers(ctx context.Context, spec engine.Spec) error {
 	filling := spec
 	filling.Dir = "/"
 	filling.NeedsHosts = false
+	filling.Routed = false
 	filling.Mounts = nil
 	for _, m := range spec.Mounts {
 		isMadeOf := func(o engine.Mount) bool { return o.Kind == engine.Overlay && strings.Contains(o.Source, m.Source) }

@@ -33,7 +33,7 @@ func labelsOf(spec engine.Spec, role string) map[string]string {
 	return map[string]string{roleLabel: role, engine.OwnerLabel: spec.Owner, engine.ScopeLabel: spec.Scope}
 }
 
-// manifest describes a pod that meets the restricted Pod Security level, or with spec.Installs the baseline one.
+// manifest describes a pod that meets the restricted Pod Security level, or as root the baseline one.
 func (c *Cluster) manifest(spec engine.Spec, role, image string, loosen func(*core.Pod)) (*core.Pod, error) {
 	p := c.emptyPod(spec, role)
 	main := core.Container{
@@ -69,7 +69,9 @@ func (c *Cluster) manifest(spec engine.Spec, role, image string, loosen func(*co
 func (c *Cluster) emptyPod(spec engine.Spec, role string) *core.Pod {
 	// Kubernetes has no limit on a pod's processes. The guest sets one for its user, so each pod has a user of its own.
 	uid := 100_000 + mathrand.Int64N(1<<30)
-	if spec.Installs {
+	if spec.Unprivileged {
+		uid = int64(spec.UID)
+	} else if spec.Installs {
 		uid = 0
 	}
 	passwd := fmt.Sprintf("root:x:0:0::/root:/bin/sh\npaddock:x:%d:%d:Paddock delegate:%s:/bin/sh\n",
@@ -87,7 +89,7 @@ func (c *Cluster) emptyPod(spec engine.Spec, role string) *core.Pod {
 			ActiveDeadlineSeconds:         new(int64(c.Deadline.Seconds())),
 			TerminationGracePeriodSeconds: new(int64(1)),
 			DNSPolicy:                     core.DNSNone,
-			DNSConfig:                     &core.PodDNSConfig{Nameservers: []string{"127.0.0.1"}},
+			DNSConfig:                     &core.PodDNSConfig{Nameservers: []string{wire.Resolver}},
 			SecurityContext: &core.PodSecurityContext{
 				RunAsUser:      &uid,
 				RunAsGroup:     new(int64(spec.GID)),
@@ -96,13 +98,16 @@ func (c *Cluster) emptyPod(spec engine.Spec, role string) *core.Pod {
 			},
 		},
 	}
+	if spec.Routed {
+		p.Spec.SecurityContext.Sysctls = []core.Sysctl{{Name: engine.LowPorts, Value: "0"}}
+	}
 	c.place(&p.Spec, spec.Arch)
 	return p
 }
 
 func securityContext(spec engine.Spec) *core.SecurityContext {
 	capabilities := &core.Capabilities{Drop: []core.Capability{"ALL"}}
-	if spec.Installs {
+	if spec.Installs && !spec.Unprivileged {
 		for _, capability := range engine.InstallCapabilities {
 			capabilities.Add = append(capabilities.Add, core.Capability(capability))
 		}

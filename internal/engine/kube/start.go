@@ -126,6 +126,12 @@ func refused(err error) bool {
 	return isStatus && status.ErrStatus.Code < 500
 }
 
+// deniedByPolicy reports whether Pod Security, an admission webhook or OpenShift's constraints have refused a pod.
+func deniedByPolicy(err error) bool {
+	mentions := func(words string) bool { return strings.Contains(err.Error(), words) }
+	return refused(err) && slices.ContainsFunc([]string{"PodSecurity", "denied", "security context constraint"}, mentions)
+}
+
 func (c *Cluster) create(ctx context.Context, manifest *core.Pod) error {
 	err := c.retry(ctx, func() error {
 		err := c.do(ctx, c.pods("POST").Body(manifest), nil)
@@ -134,8 +140,9 @@ func (c *Cluster) create(ctx context.Context, manifest *core.Pod) error {
 		}
 		return err
 	})
-	if err != nil && strings.Contains(err.Error(), "PodSecurity") {
-		return fmt.Errorf("create a pod: %w; Harbor tasks need a namespace at the baseline level", err)
+	asRoot := *manifest.Spec.SecurityContext.RunAsUser == 0
+	if asRoot && deniedByPolicy(err) {
+		return fmt.Errorf("create a pod: %w; %w", err, engine.ErrRootRefused)
 	}
 	return c.explain("create a pod", err)
 }

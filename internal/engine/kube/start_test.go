@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/paddock/paddock/internal/engine"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -164,8 +165,11 @@ func TestPodThatCannotStartIsRemoved(t *testing.T) {
 func TestRefusedPodSaysWhatToDo(t *testing.T) {
 	f := newFake(t, Settings{AcceptUnenforcedNetwork: true})
 	f.answer("POST "+podsPath, forbidden(`violates PodSecurity "restricted"`))
-	_, err := f.Start(t.Context(), specWith())
-	Fails(t, err, "need a namespace at the baseline level")
+	asRoot := specWith()
+	asRoot.Installs = true
+	_, err := f.Start(t.Context(), asRoot)
+	Fails(t, err, "needs a namespace at the baseline level")
+	Equal(t, errors.Is(err, engine.ErrRootRefused), true)
 
 	f = newFake(t, Settings{})
 	f.hasPolicies(t, denyAll)

@@ -1,0 +1,77 @@
+package box
+
+import (
+	"context"
+	"io"
+
+	"github.com/paddock/paddock/internal/box/service"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// ResolveServices pulls the images of a sandbox's services, and adds the guest to them.
+func ResolveServices(ctx context.Context, h *host.Host, config Config) ([]service.Definition, error) {
+	if len(config.Policy.Services) == 0 {
+		return nil, nil
+	}
+	images, err := h.Images(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return service.Resolve(ctx, images, config.Policy, config.Progress)
+}
+
+// startServices returns while they are still starting. They outlast a restart of the sandbox's container.
+func (s *Sandbox) startServices(ctx context.Context) (*service.Group, error) {
+	definitions, err := ResolveServices(ctx, s.host, s.config)
+	if err != nil {
+		return nil, err
+	}
+	if len(definitions) == 0 {
+		return service.Start(service.Config{}, nil), nil
+	}
+	builder, err := s.host.Docker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	limits := s.config.Policy.Limits
+	config := service.Config{
+		Engine:  s.site.Engine,
+		Builder: builder,
+		Spec: engine.Spec{
+			Memory:  limits.Memory,
+			CPUs:    limits.CPUs,
+			Pids:    limits.Pids,
+			Disk:    limits.Disk,
+			Owner:   s.site.Owner.ID,
+			Scope:   s.site.Owner.Scope,
+			Runtime: s.config.Runtime,
+			Label:   s.config.SELinuxLabel,
+		},
+		Pod:    s.config.Kubernetes != nil,
+		Notify: s.notices.notify,
+		Tell:   s.notices.tell,
+	}
+	if s.config.adjustServices != nil {
+		s.config.adjustServices(&config)
+	}
+	return service.Start(config, definitions), nil
+}
+
+// awaitServices holds a command back until every service is ready. The file tools need none.
+func (s *Sandbox) awaitServices(ctx context.Context, request wire.Request) error {
+	if request.Shell == nil && request.Exec == nil {
+		return nil
+	}
+	err := s.services.Ready(ctx)
+	if err != nil && ctx.Err() == nil {
+		return unavailableError{err}
+	}
+	return err
+}
+
+// ExecInService runs a program in a service's container, and returns its exit code. It is for the boundary checks.
+func (s *Sandbox) ExecInService(ctx context.Context, name string, args []string, stdout io.Writer) (int, error) {
+	return s.services.Exec(ctx, name, wire.Exec{Args: args, Timeout: wire.FileTimeout}, stdout)
+}
