@@ -68,7 +68,8 @@ func Apply(layer, revision string) error {
 
 // Verify runs a script in a new sandbox, on the project as it would be after Apply of config.Layer, or in another
 // mode as it is. Nothing else of the delegate's is there, and what the script writes is thrown away.
-// The results are Shell's.
+// The results are Shell's, except that a test runner which finds no tests gets exit code 1.
 func Verify(ctx context.Context, config Config, script string, timeout time.Duration) (report string, exitCode int, err error) {
-	return box.Verify(ctx, host.Default(), config.inner(), script, timeout)
+	result, err := box.Verify(ctx, host.Default(), config.inner(), script, timeout, nil)
+	return result.Report, result.Code, err
 }

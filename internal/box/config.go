@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/policy"
 )
@@ -24,6 +26,8 @@ type Config struct {
 	// Layer is the directory that keeps the changes in mode staged, for review and for later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.
 	Layer string
+	// CopyOf, if set, is the directory of which Dir is a checkout, and in which the policy was found.
+	CopyOf string
 	// Scratch, if set, asks for a container that has nothing of the host. Dir is then a directory of the image.
 	Scratch *Scratch
 	// Local, if set, answers HTTP requests to wire.LocalURL in the sandbox.
@@ -43,6 +47,10 @@ type Config struct {
 	// rehearse is a layer whose changes the sandbox starts with, and warming is mounted in place of the caches.
 	rehearse string
 	warming  []engine.Mount
+	// caches lists the policy's, once the configuration is checked.
+	caches []image.Cache
+	// uncached is set for a sandbox that has the project as it is where caches would lie in it.
+	uncached bool
 
 	// The rest is for boundary tests and their controls.
 	adjust         func(*engine.Spec)
@@ -73,6 +81,10 @@ func (c Config) checked(e env.Env) (_ Config, err error) {
 	}
 	if c.Scratch == nil {
 		c.Dir, err = workdir.Resolve(e, c.Dir)
+		if err != nil || c.uncached {
+			return c, err
+		}
+		c.caches, err = image.Caches(c.Policy.Image, c.policyDir())
 		return c, err
 	}
 	if !strings.HasPrefix(c.Dir, "/") {
@@ -82,6 +94,17 @@ func (c Config) checked(e env.Env) (_ Config, err error) {
 	c.Policy.Allow = nil
 	c.Policy.Services = nil
 	return c, nil
+}
+
+// policyDir returns the real path of the directory at which the policy's relative caches start.
+func (c Config) policyDir() string {
+	dir, _ := filepath.EvalSymlinks(c.Policy.Image.Dir)
+	if c.CopyOf == "" {
+		return dir
+	}
+	original, _ := filepath.EvalSymlinks(c.CopyOf)
+	below, _ := filepath.Rel(original, dir)
+	return filepath.Join(c.Dir, below)
 }
 
 func (c Config) progress(line string) {
@@ -121,6 +144,7 @@ func (c Config) request(h *host.Host, notes *notices) workspace.Request {
 		Progress:        c.progress,
 		WarmVolumes:     warmer{host: h, config: c}.fillVolumes,
 		Warm:            func(ctx context.Context, dir string) error { return warmCaches(ctx, h, c, dir) },
+		Caches:          c.caches,
 		InPlaceOfCaches: c.warming,
 		Notify:          notes.notify,
 		Tell:            notes.tell,

@@ -102,9 +102,9 @@ func TestServiceLivesAsLongAsItsSandbox(t *testing.T) {
 	change()
 	Check(t, Must(b.connect(t.Context()))(t).Close())
 	Contains(t, b.ok(read), "changed\n", "The sandbox was restarted")
-	report, _, err := Verify(t.Context(), testHost, b.config, read, 0)
+	result, err := Verify(t.Context(), testHost, b.config, read, 0, nil)
 	Check(t, err)
-	Equal(t, report, "new\n")
+	Equal(t, result.Report, "new\n")
 
 	for script, reason := range map[string]string{
 		"killall httpd": "killed by SIGTERM",

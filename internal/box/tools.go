@@ -64,12 +64,18 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 // The policy's command timeout is both the default and the limit.
 // The report is for a model: the head and tail of the output, and how the script ended.
 func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duration) (report string, exitCode int, err error) {
+	report, exit, err := s.shell(ctx, script, timeout, nil)
+	return report, exit.Code, err
+}
+
+// shell gives all of the output to live too, unless that is nil.
+func (s *Sandbox) shell(ctx context.Context, script string, timeout time.Duration, live io.Writer) (string, Exit, error) {
 	limits := s.config.Policy.Limits
 	if timeout == 0 || timeout > limits.CommandTimeout {
 		timeout = limits.CommandTimeout
 	}
-	request := wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout}}
-	reply, err := s.call(ctx, timeout, link.Exchange{Request: request})
+	request := wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout, Live: live != nil}}
+	reply, err := s.call(ctx, timeout, link.Exchange{Request: request, Stdout: live})
 	advice := ""
 	if mentionsReadOnly(reply.Text) && (reply.Exit.Code != 0 || refusedWrite.MatchString(reply.Text)) {
 		advice = s.explainRefusedWrite()
@@ -77,8 +83,8 @@ func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duratio
 	if reply.Exit.Code != 0 && s.Writable() && mentionsRefusedRename(reply.Text) {
 		advice = renameAdvice
 	}
-	report, err = annotate(reply.Text, err, describeExit(reply.Exit, timeout, limits), advice, reply.note)
-	return report, reply.Exit.Code, err
+	report, err := annotate(reply.Text, err, describeExit(reply.Exit, timeout, limits), advice, reply.note)
+	return report, Exit(reply.Exit), err
 }
 
 // Background starts a script and returns at once, with a report of its handle and its log file.

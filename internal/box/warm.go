@@ -3,11 +3,11 @@ package box
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -18,7 +18,6 @@ import (
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -53,29 +52,48 @@ func warmCaches(ctx context.Context, h *host.Host, config Config, dir string) er
 
 func (w warmer) fill(ctx context.Context) error {
 	var aside, inPlace []engine.Mount
-	for i, target := range w.config.Policy.Image.Caches {
+	for i, cache := range w.config.caches {
 		number := strconv.Itoa(i)
 		source := filepath.Join(w.dir, number)
 		if err := os.MkdirAll(source, 0o755); err != nil {
 			return err
 		}
 		aside = append(aside, engine.Mount{Kind: engine.Bind, Source: source, Target: "/.paddock/warm/" + number, Writable: true})
-		inPlace = append(inPlace, engine.Mount{Kind: engine.Bind, Source: source, Target: target, Writable: true})
+		inPlace = append(inPlace, engine.Mount{Kind: engine.Bind, Source: source, Target: cache.Target, Writable: true})
 	}
-	copying := w
-	copying.config.Policy.Services = nil
-	err := copying.inSandbox(ctx, policy.ReadOnly, aside, func(s *Sandbox) error {
-		for i := range aside {
-			if err := copyInside(ctx, s, inPlace[i].Target, aside[i].Target); err != nil {
+	if err := w.copyAside(ctx, aside); err != nil || w.verify() == "" {
+		return err
+	}
+	return w.runVerify(ctx, inPlace)
+}
+
+// copyAside copies each cache from the image to a mount.
+func (w warmer) copyAside(ctx context.Context, aside []engine.Mount) error {
+	caches := w.config.caches
+	w.config.caches = nil
+	w.config.uncached = true
+	w.config.Policy.Services = nil
+	return w.inSandbox(ctx, policy.ReadOnly, aside, func(s *Sandbox) error {
+		l, err := s.connect(ctx)
+		if err != nil {
+			return err
+		}
+		for i, cache := range caches {
+			if err := l.Copy(ctx, cache.Source, aside[i].Target); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if err != nil || w.config.Policy.Verify == "" {
-		return err
+}
+
+// verify returns the command that warms the caches, or "". Those that lie in the project hold what setup installed,
+// and gain too little to be worth a run of the tests.
+func (w warmer) verify() string {
+	if !slices.ContainsFunc(w.config.Policy.Image.Caches, path.IsAbs) {
+		return ""
 	}
-	return w.runVerify(ctx, inPlace)
+	return w.config.Policy.Verify
 }
 
 // fillVolumes is for volumes, which the engine itself fills from the image.
@@ -87,7 +105,7 @@ func (w warmer) fillVolumes(ctx context.Context, mounts []engine.Mount) error {
 }
 
 func (w warmer) runVerify(ctx context.Context, caches []engine.Mount) error {
-	verify := w.config.Policy.Verify
+	verify := w.verify()
 	return w.inSandbox(ctx, policy.Staged, caches, func(s *Sandbox) error {
 		if _, err := s.Workspace(ctx); err != nil || verify == "" {
 			return err
@@ -99,15 +117,6 @@ func (w warmer) runVerify(ctx context.Context, caches []engine.Mount) error {
 		_, _, _ = s.Shell(ctx, verify, 0) // if it fails, the caches are merely cooler
 		return ctx.Err()
 	})
-}
-
-func copyInside(ctx context.Context, s *Sandbox, from, to string) error {
-	var complaint strings.Builder
-	exit, err := s.Exec(ctx, Command{Args: []string{wire.GuestPath, "copy", from, to}, Stderr: &complaint})
-	if err != nil || exit.Code != 0 {
-		return errors.Join(fmt.Errorf("copy %s: %s", from, text.Line(complaint.String(), 300)), err)
-	}
-	return nil
 }
 
 // inSandbox gives use a sandbox with the mounts in place of the caches. Its changes to the project are thrown away.

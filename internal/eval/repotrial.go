@@ -38,6 +38,7 @@ func (t *repoTask) newTrial(ctx context.Context) (trialSandbox, error) {
 	}
 	described := t.project
 	described.Dir = filepath.Join(t.checkout, "tree")
+	described.CopyOf = t.project.Dir
 	described.Layer = layer.Dir
 	described.Progress = t.setup.Progress
 	rules := &described.Policy

@@ -24,7 +24,7 @@ var findShell = sync.OnceValues(func() (string, error) {
 	return "", wire.ErrNoShell
 })
 
-func (s *server) shell(ctx context.Context, r wire.Shell) (wire.Reply, error) {
+func (s *server) shell(ctx context.Context, r wire.Shell, out io.Writer) (wire.Reply, error) {
 	shell, err := findShell()
 	if err != nil {
 		return wire.Reply{}, err
@@ -41,7 +41,11 @@ func (s *server) shell(ctx context.Context, r wire.Shell) (wire.Reply, error) {
 			return wire.Reply{}, fmt.Errorf("no room for another log in %s; remove some", wire.LogDir)
 		}
 	}
-	pump, err := newPump(output)
+	var all io.Writer = output
+	if r.Live {
+		all = io.MultiWriter(output, wire.Framer{W: out, Kind: wire.Data})
+	}
+	pump, err := newPump(all)
 	if err != nil {
 		return wire.Reply{}, err
 	}

@@ -14,6 +14,9 @@ type stamps map[wire.Path]string
 
 // copies remembers each tree that the host sent, to tell later what has changed.
 type copies struct {
+	// caches is set once, by the first call.
+	caches []string
+
 	mu sync.Mutex
 	// sent is each tree as it arrived, and surveyed as the host last asked about it. No stamps are changed once they are here.
 	sent, surveyed map[wire.Path]stamps
@@ -45,7 +48,7 @@ func (c *copies) layerAt(root wire.Path) *layer {
 func (c *copies) remember(root wire.Path) {
 	time.Sleep(wire.ClockGrain) // so that every file has a stamp
 	now := stamps{}
-	newSurveyor(root).walk(".", func(entry wire.Entry) { now[entry.Path] = entry.Stamp })
+	newSurveyor(root, c.caches...).walk(".", func(entry wire.Entry) { now[entry.Path] = entry.Stamp })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.sent == nil {
@@ -100,7 +103,7 @@ func (c *copies) measure(root wire.Path) (reply wire.Reply) {
 	c.mu.Lock()
 	sent := c.sent[root]
 	c.mu.Unlock()
-	newSurveyor(root).walk(".", func(entry wire.Entry) {
+	newSurveyor(root, c.caches...).walk(".", func(entry wire.Entry) {
 		if sent.differ(entry) {
 			reply.Size += max(entry.Size, wire.BlockSize)
 		}

@@ -34,8 +34,9 @@ type server struct {
 	fileSlots chan struct{}
 }
 
-// Run runs the guest: "serve" or "witness" as PID 1, "install UID GID USER CACHE..." and "environment FILE" while its image
-// is built, and as commands in a sandbox "copy FROM TO", "probe VERB A B", "lfs VERB...", "tool", and the verbs of transfer.
+// Run runs the guest: "serve" or "witness" as PID 1, "install UID GID USER CACHE...", "clear DIR KEPT..." and
+// "environment FILE" while its image is built, and as commands in a sandbox "copy FROM TO", "probe VERB A B",
+// "lfs VERB...", "tool", and the verbs of transfer.
 // A helper that shares a sandbox's network runs "addresses LIST".
 func Run(args []string) error {
 	switch {
@@ -43,6 +44,8 @@ func Run(args []string) error {
 		return install(args[1], args[2], args[3], args[4:])
 	case len(args) == 2 && args[0] == "environment":
 		return os.WriteFile(args[1], []byte(strings.Join(os.Environ(), "\x00")), 0o600)
+	case len(args) >= 2 && args[0] == "clear":
+		return clearDir(args[1], args[2:])
 	case len(args) == 3 && args[0] == "copy":
 		return os.CopyFS(args[2], os.DirFS(args[1]))
 	case len(args) == 4 && args[0] == "probe":
@@ -177,7 +180,7 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 	case r.Ready != nil:
 		return wire.Reply{}, s.awaitReady(ctx, *r.Ready)
 	case r.Shell != nil:
-		return s.shell(ctx, *r.Shell)
+		return s.shell(ctx, *r.Shell, out)
 	}
 	return s.fileCall(ctx, r)
 }
@@ -194,6 +197,7 @@ func (s *server) prepare(h wire.Hello) error {
 	if h.Helper {
 		return nil
 	}
+	s.copies.caches = h.Caches
 	errLimit := limit(h)
 	if h.Scratch {
 		return errors.Join(errLimit, s.prepareScratch(h.User))

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -25,10 +26,12 @@ import (
 type surveyor struct {
 	root string
 	dirs map[string]wire.Type
+	// skipped holds the absolute paths of directories that count as empty.
+	skipped []string
 }
 
-func newSurveyor(root wire.Path) *surveyor {
-	return &surveyor{root: string(root), dirs: map[string]wire.Type{".": wire.Directory}}
+func newSurveyor(root wire.Path, skipped ...string) *surveyor {
+	return &surveyor{root: string(root), dirs: map[string]wire.Type{".": wire.Directory}, skipped: skipped}
 }
 
 func (s *surveyor) describe(file string) wire.Entry {
@@ -97,6 +100,9 @@ func typeOf(file string, mode fs.FileMode, owner int) wire.Type {
 }
 
 func (s *surveyor) children(dir string, visit func(wire.Entry)) {
+	if slices.Contains(s.skipped, s.root+"/"+dir) {
+		return
+	}
 	names, _ := os.ReadDir(s.root + "/" + dir) // describe tells if it cannot be read
 	for _, name := range names {
 		visit(s.describe(path.Join(dir, name.Name())))
@@ -117,7 +123,7 @@ func (s *surveyor) walk(dir string, visit func(wire.Entry)) {
 func (c *copies) survey(r wire.Survey, out io.Writer) error {
 	buffer := bufio.NewWriterSize(wire.Framer{W: out, Kind: wire.Data}, 64<<10)
 	encoder := json.NewEncoder(buffer)
-	s := newSurveyor(r.Root)
+	s := newSurveyor(r.Root, c.caches...)
 	send := func(entry wire.Entry) { _ = encoder.Encode(entry) } // Flush reports a failed write
 	if r.Changed {
 		c.changed(s, r.All, send)

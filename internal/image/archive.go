@@ -46,7 +46,7 @@ func (s *Store) WithArchive(
 	if _, err := s.Ensure(ctx, name, "Adding "+info.Name()+" to the image, once", progress, build); err != nil {
 		return policy.Image{}, err
 	}
-	return policy.Image{Name: name, Platform: p.Image.Platform, Caches: p.Image.Caches}, nil
+	return policy.Image{Name: name, Platform: p.Image.Platform, Caches: p.Image.Caches, Dir: p.Image.Dir}, nil
 }
 
 // writeArchiveContext writes a build's context: the Dockerfile, and the archive under the name "added".

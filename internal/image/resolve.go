@@ -51,7 +51,7 @@ func (r resolver) resolve(ctx context.Context, p policy.Policy) (engine.Image, e
 	}
 	image, err := r.base(ctx, p, inputs)
 	if err != nil {
-		return image, err
+		return image, blame("image.name", err)
 	}
 	if err := r.platform.check(image); err != nil {
 		return engine.Image{}, err
@@ -63,16 +63,16 @@ func (r resolver) resolve(ctx context.Context, p policy.Policy) (engine.Image, e
 	if len(p.Image.Toolchains) > 0 {
 		image, err = r.withToolchains(ctx, image, p.Image.Toolchains)
 		if err != nil {
-			return image, err
+			return image, blame("image.toolchains", err)
 		}
 	}
 	if len(p.Image.Setup) > 0 {
 		image, err = r.setUp(ctx, image, p, inputs)
 		if err != nil {
-			return image, err
+			return image, blame("image.setup", err)
 		}
 	}
-	return r.withGuest(ctx, image, toolOwner, p.Image.Caches)
+	return r.withGuest(ctx, image, toolOwner, p.Image)
 }
 
 func (r resolver) ensure(ctx context.Context, name, title string, produce Producer) (engine.Image, error) {
@@ -158,13 +158,24 @@ func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 }
 
 // withGuest adds the guest. ToolOwner is the image's user, whose tools and root's the sandbox gets, or "" for none.
-func (r resolver) withGuest(ctx context.Context, base engine.Image, toolOwner string, caches []string) (engine.Image, error) {
+func (r resolver) withGuest(
+	ctx context.Context, base engine.Image, toolOwner string, image policy.Image,
+) (engine.Image, error) {
+	caches, err := cacheSources(image)
+	if err != nil {
+		return engine.Image{}, err
+	}
 	info := r.engine.Info()
 	install := append([]string{wire.GuestPath, "install", strconv.Itoa(info.UID), strconv.Itoa(info.GID), toolOwner}, caches...)
 	dockerfile := fmt.Sprintf("FROM %s\nUSER 0\nCOPY guest %s\nRUN %s\n", base.ID, wire.GuestPath, jsonx.Raw(install))
 	// Podman leaves the image's file in place in a container that has no network.
 	if info.Name == "Podman" {
 		dockerfile += "COPY resolv.conf /etc/resolv.conf\n"
+	}
+	// A test that reaches for the sources that setup had must fail, and not pass on an old copy.
+	if image.Sources && len(image.Setup) > 0 {
+		removal := append([]string{wire.GuestPath, "clear", wire.SetupDir}, caches...)
+		dockerfile += fmt.Sprintf("RUN %s\n", jsonx.Raw(removal))
 	}
 	name := Name("sandbox", dockerfile, r.guestVersion(), r.platform.arch)
 	return r.ensure(ctx, name, "Adding the guest to "+base.Name+", once", func(ctx context.Context, progress func(string)) error {
@@ -203,7 +214,8 @@ func archive(files ...file) io.Reader {
 	// Writes to memory, of the announced size, cannot fail.
 	for _, f := range files {
 		if f.link != "" {
-			_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: f.name, Linkname: filepath.ToSlash(f.link), Mode: 0o777})
+			target := filepath.ToSlash(f.link)
+			_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: f.name, Linkname: target, Mode: 0o777})
 			continue
 		}
 		mode := int64(0o644)

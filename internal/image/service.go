@@ -20,6 +20,6 @@ func (s *Store) ResolveService(
 	if err != nil {
 		return own, built, err
 	}
-	built, err = r.withGuest(ctx, own, "", nil)
+	built, err = r.withGuest(ctx, own, "", policy.Image{})
 	return own, built, err
 }

@@ -43,15 +43,16 @@ func withSources(e env.Env, p policy.Policy, inputs []file) ([]file, error) {
 			f.link, err = os.Readlink(path)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("image.sources, which may total 1 GiB: %w; let git ignore what no build needs, or hide it", err)
+			return nil, fmt.Errorf("image.sources, which may total 1 GiB: %w; hide what no build needs", err)
 		}
 		files = append(files, f)
 		room -= int64(len(f.content))
 	}
 	changed, err := trust.Changed(e, paths)
 	if len(changed) > 0 {
-		return nil, fmt.Errorf("the image must be built again, and image.sources would give its build %s, which a delegate changed; "+
-			"the user can review and allow that with `paddock policy trust` in %s", changed[0], p.Image.Dir)
+		return nil, fmt.Errorf("the image must be built again, and image.sources would give its build %s, "+
+			"which a delegate changed; the user can review and allow that with `paddock policy trust` in %s",
+			changed[0], p.Image.Dir)
 	}
 	return files, err
 }

@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
@@ -12,9 +11,8 @@ import (
 )
 
 const (
-	verifyTimeout = 10 * time.Minute
-	verifyTail    = 1500
-	summaryLines  = 12
+	verifyTail   = 1500
+	summaryLines = 12
 	// maxFileEvents keeps a huge change from flooding the log. The layer has the whole list.
 	maxFileEvents = 1000
 )
@@ -70,14 +68,14 @@ func (r *Run) reviewLayer() (changes.Review, error) {
 func (r *Run) runVerify(command string) store.Verification {
 	r.plan.Progress("Verifying: " + text.Line(command, 200))
 	verification := store.Verification{Command: text.Clip(command, verifyTail)}
-	timeout := max(verifyTimeout, r.plan.sandbox.Policy.Limits.CommandTimeout)
-	output, code, err := box.Verify(r.ctx, r.manager.host, r.plan.sandbox, command, timeout)
+	timeout := box.VerifyTimeout(r.plan.sandbox.Policy)
+	result, err := box.Verify(r.ctx, r.manager.host, r.plan.sandbox, command, timeout, nil)
 	if err != nil {
 		verification.Output = text.Clip("not run: "+err.Error(), verifyTail)
 		return verification
 	}
-	verification.ExitCode = &code
-	verification.Output = text.Tail(output, verifyTail)
+	verification.ExitCode = &result.Code
+	verification.Output = text.Tail(result.Report, verifyTail)
 	return verification
 }
 

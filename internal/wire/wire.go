@@ -89,6 +89,8 @@ type Hello struct {
 	User    string
 	// Helper is set for a container that only serves Paddock's own calls. It needs no preparation.
 	Helper bool
+	// Caches lists the directories in the project that are none of its own. A survey never enters them.
+	Caches []string `json:",omitempty"`
 	// Git is what git in the sandbox takes over from the user's.
 	Git GitSettings
 	// Inspect, if set, asks what the container really got.
@@ -118,6 +120,8 @@ type Shell struct {
 	Script     string
 	Timeout    time.Duration // 0 is none
 	Background bool
+	// Live also sends all of the output as it comes.
+	Live bool `json:",omitempty"`
 }
 
 // Read replies with numbered lines of a file, from line Offset on.

@@ -7,7 +7,9 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/text"
@@ -114,6 +116,17 @@ func (l *Link) Unpack(ctx context.Context, where wire.Unpack, write func(*tar.Wr
 func (l *Link) Update(ctx context.Context, update wire.MirrorUpdate, write func(*tar.Writer) error) error {
 	update.Gzip = l.remote
 	return l.sendArchive(ctx, wire.Request{Update: &update}, write)
+}
+
+// Copy has the guest copy what is in one directory to another.
+func (l *Link) Copy(ctx context.Context, from, to string) error {
+	var complaint text.TailWriter
+	request := wire.Request{Exec: &wire.Exec{Args: []string{wire.Self, "copy", from, to}}}
+	reply, err := l.Call(ctx, Exchange{Request: request, Stdin: strings.NewReader(""), Stderr: &complaint})
+	if err != nil || reply.Exit.Code != 0 {
+		return errors.Join(fmt.Errorf("copy %s: %s", from, text.Line(complaint.String(), 300)), err)
+	}
+	return nil
 }
 
 // Peek returns the content of a small file in the container.

@@ -95,7 +95,8 @@ func isCoarse(t time.Time) bool { return t.Nanosecond()%int(10*time.Millisecond)
 func (s *sender) sendEntries(dir string, root *os.Root, infos []fs.FileInfo, before []entry) (now []entry, _ error) {
 	hides := s.Hider(dir)
 	for _, info := range infos {
-		if s.standIn(dir, info.Name()) == "" && hides(fs.FileInfoToDirEntry(info)) {
+		isMadeUp := s.standIn(dir, info.Name()) != "" || slices.Contains(s.MountPoints, path.Join(dir, info.Name()))
+		if !isMadeUp && hides(fs.FileInfoToDirEntry(info)) {
 			continue
 		}
 		e, err := s.sendEntry(dir, root, info, before)
@@ -132,6 +133,9 @@ func (s *sender) sendEntry(dir string, root *os.Root, info fs.FileInfo, before [
 }
 
 func (s *sender) sendAny(file string, root *os.Root, info fs.FileInfo, e *entry) error {
+	if slices.Contains(s.MountPoints, file) {
+		return s.writeHeader(&tar.Header{Typeflag: tar.TypeDir, Name: file, Mode: 0o755})
+	}
 	if info.IsDir() {
 		return s.sendSubdir(file, root, info)
 	}

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"archive/tar"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -22,7 +23,7 @@ type Source struct {
 	Masks []mask.Mask
 	// Hider tells whether an entry of a directory has come to need a mask since those were found.
 	Hider func(dir string) func(fs.DirEntry) bool
-	// MountPoints are directories that are sent empty, since another tree is mounted there.
+	// MountPoints are directories that are sent empty, whatever the host has there: something else is mounted on them.
 	MountPoints []string
 	Perms       repo.Perms
 }
@@ -48,9 +49,6 @@ func newLister(source Source) *lister {
 
 // list returns what a mirror should have in a directory, sorted by name.
 func (l *lister) list(dir string, opened *os.File) ([]fs.FileInfo, error) {
-	if slices.Contains(l.MountPoints, dir) {
-		return nil, nil
-	}
 	infos, err := opened.Readdir(-1)
 	masked := l.masked[dir]
 	infos = slices.DeleteFunc(infos, func(info fs.FileInfo) bool {
@@ -58,6 +56,13 @@ func (l *lister) list(dir string, opened *os.File) ([]fs.FileInfo, error) {
 		isSpecial := info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
 		return isSpecial || isMasked && m.Content == ""
 	})
+	for _, point := range l.MountPoints {
+		if path.Dir(point) == dir {
+			name := path.Base(point)
+			infos = slices.DeleteFunc(infos, func(info fs.FileInfo) bool { return info.Name() == name })
+			infos = append(infos, (&tar.Header{Typeflag: tar.TypeDir, Name: name}).FileInfo())
+		}
+	}
 	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
 	return infos, err
 }

@@ -32,6 +32,9 @@ func (s *Site) adapt(ctx context.Context) error {
 	if err := s.adaptToCase(); err != nil {
 		return err
 	}
+	if _, err := s.adaptToCaches(); err != nil {
+		return err
+	}
 	return s.considerMirror(ctx)
 }
 

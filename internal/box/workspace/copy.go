@@ -51,7 +51,10 @@ func (c *copyView) mounts() ([]engine.Mount, error) {
 func (c *copyView) fill(ctx context.Context, l *link.Link) error {
 	sent, err := c.site.project.send(ctx, l, c.tree, wire.Unpack{Root: c.root(), Remember: true})
 	c.sent = func(file string) changes.Version { return sent[file].version() }
-	return err
+	if err != nil || c.gitDir {
+		return err
+	}
+	return c.site.copyCaches(ctx, l)
 }
 
 func (*copyView) begin(time.Time) {}

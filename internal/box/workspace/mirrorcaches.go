@@ -9,6 +9,7 @@ import (
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/box/shelf"
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -18,7 +19,7 @@ const warmedFile = "warmed"
 
 // A warmVolume is a cache that all of a project's mirrored sandboxes share, and that no delegate has ever written.
 type warmVolume struct {
-	target string
+	image.Cache
 	slot   *shelf.Slot
 	volume engine.KeptVolume
 }
@@ -30,9 +31,9 @@ func (w *mirrored) warmCaches(ctx context.Context) error {
 		return nil
 	}
 	whole := true
-	for _, target := range s.asked.Policy.Image.Caches {
-		slot := s.shelf.Slot(shelf.Cache, s.asked.Dir, s.Image.ID, s.asked.Policy.Verify, target)
-		cache := warmVolume{target: target, slot: slot}
+	for _, c := range s.asked.Caches {
+		slot := s.shelf.Slot(shelf.Cache, s.asked.Dir, s.Image.ID, s.asked.Policy.Verify, c.Target)
+		cache := warmVolume{Cache: c, slot: slot}
 		defer cache.slot.Unlock()
 		found, err := cache.hold(ctx, s.asked.Progress)
 		w.warm = append(w.warm, cache)
@@ -78,10 +79,7 @@ func (w *mirrored) fillCaches(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		mount := cache.volume.Mount(cache.target)
-		mount.Writable = true
-		mount.Inherit = true
-		mounts = append(mounts, mount)
+		mounts = append(mounts, inheriting(cache.volume.Mount(cache.Source), cache.Cache)...)
 	}
 	if err := w.site.asked.WarmVolumes(ctx, mounts); err != nil {
 		return err
@@ -105,7 +103,7 @@ func (w *mirrored) cacheMounts(ctx context.Context) (mounts []engine.Mount, _ er
 			return nil, err
 		}
 		w.cacheLayers = append(w.cacheLayers, layer)
-		overlay := layer.over(cache.target, w.site.mirrors.Options, cache.volume.Path)
+		overlay := layer.over(cache.Target, w.site.mirrors.Options, cache.volume.Path)
 		mounts = append(mounts, cache.volume.Mount(warmDir(i)), layer.mount(), overlay)
 	}
 	return mounts, nil
@@ -116,7 +114,7 @@ func warmDir(number int) string { return fmt.Sprint("/.paddock/caches/", number)
 // trackCaches returns how to measure what is written to each.
 func (w *mirrored) trackCaches(ctx context.Context, l *link.Link) (sizes []measurer, _ error) {
 	for i, layer := range w.cacheLayers {
-		root := w.warm[i].target
+		root := w.warm[i].Target
 		if err := layer.track(ctx, l, root, warmDir(i)); err != nil {
 			return nil, err
 		}

@@ -51,10 +51,14 @@ func (s *Site) setup(ctx context.Context, further []engine.Mount) (Setup, error)
 
 // setupOf describes a container for the project that has just these mounts.
 func (s *Site) setupOf(mounts []engine.Mount) Setup {
+	var cached []string
+	for _, c := range s.asked.Caches {
+		cached = append(cached, c.Target)
+	}
 	return Setup{
 		Mounts: mounts,
 		Env:    []string{"HOME=" + wire.HomeDir},
-		Hello:  wire.Hello{Git: gitSettings(s.host.Env, s.asked.Dir)},
+		Hello:  wire.Hello{Git: gitSettings(s.host.Env, s.asked.Dir), Caches: cached},
 	}
 }
 
@@ -97,7 +101,7 @@ func (s *Site) treeMounts(t *tree) ([]engine.Mount, error) {
 func (s *Site) bindWithCovers(t *tree) ([]engine.Mount, error) {
 	mounts := []engine.Mount{{Kind: engine.Bind, Source: t.dir, Target: t.target, Writable: t.writable}}
 	for _, m := range t.masks {
-		if m.Kind == mask.Protected {
+		if m.Kind == mask.Protected || m.Kind == mask.Cached {
 			continue
 		}
 		// gVisor opens a file before it mounts over it. For a socket that fails, and for a FIFO it never returns.

@@ -93,6 +93,12 @@ func (o *overlayView) makeDirs() error {
 			return err
 		}
 	}
+	// The engine would make a mount point in the upper layer, and as root.
+	for _, dir := range o.tree.cached {
+		if err := o.makeLike("masks", dir); err != nil {
+			return err
+		}
+	}
 	// Making the masks has changed the times of their directories.
 	for _, m := range o.tree.masks {
 		for dir := path.Dir(m.Path); dir != "."; dir = path.Dir(dir) {
@@ -109,6 +115,9 @@ func (o *overlayView) makeDirs() error {
 }
 
 func (o *overlayView) makeMask(m mask.Mask) error {
+	if m.Kind == mask.Cached {
+		return nil
+	}
 	if err := o.makeLike("masks", path.Dir(m.Path)); err != nil {
 		return err
 	}
@@ -155,7 +164,7 @@ func (*overlayView) fill(context.Context, *link.Link) error { return nil }
 
 // covers goes by name: a whiteout outlasts the replacement of its file. No socket or FIFO works through an overlay.
 func (o *overlayView) covers(needed mask.Mask) bool {
-	return needed.Kind == mask.Special || mask.Covers(o.tree.masks, needed.Path)
+	return needed.Kind == mask.Special || needed.Kind == mask.Cached || mask.Covers(o.tree.masks, needed.Path)
 }
 
 func (o *overlayView) size(context.Context, *link.Link) (int64, error) {

@@ -103,14 +103,30 @@ func (p *packer) packDir(dir string) error {
 	}
 	entries, _ := opened.ReadDir(-1)
 	_ = opened.Close()
+	if err := p.packMountPoints(dir); err != nil {
+		return err
+	}
 	hides := p.Hider(dir)
 	for _, entry := range entries {
 		file := path.Join(dir, entry.Name())
 		info, err := entry.Info()
-		if err != nil || mask.Covers(p.Masks, file) || hides(entry) {
+		if err != nil || mask.Covers(p.Masks, file) || hides(entry) || slices.Contains(p.MountPoints, file) {
 			continue
 		}
 		if err := p.pack(file, info); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// packMountPoints adds an empty directory for each that lies in dir.
+func (p *packer) packMountPoints(dir string) error {
+	for _, point := range p.MountPoints {
+		if path.Dir(point) != dir {
+			continue
+		}
+		if err := p.archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: point, Mode: 0o755}); err != nil {
 			return err
 		}
 	}
@@ -132,10 +148,6 @@ func (p *packer) pack(file string, info fs.FileInfo) error {
 		header.Typeflag = tar.TypeDir
 		if err := p.archive.WriteHeader(header); err != nil {
 			return err
-		}
-		// Another tree within this one has masks of its own, and here only its mount point.
-		if slices.Contains(p.MountPoints, file) {
-			return nil
 		}
 		return p.packDir(file)
 	case info.Mode()&fs.ModeSymlink != 0:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/project/protect"
@@ -24,6 +25,8 @@ import (
 type project struct {
 	host  *host.Host
 	trees []*tree
+	// caches holds those that the sandbox gets, of which some may lie in a tree.
+	caches []image.Cache
 	// partial is set if the rest of the repository is out of sight.
 	partial bool
 	notices []string
@@ -43,6 +46,8 @@ type tree struct {
 	// mustCopy says why no container may have the tree itself, or is "".
 	mustCopy string
 
+	// cached lists the paths in it at which the sandbox has a cache instead.
+	cached  []string
 	scanner *mask.Scanner
 	ignores func() *repo.Ignores
 	stage   *stage // nil unless staged
@@ -78,14 +83,20 @@ func (p *project) open(dir string, rules policy.Policy) error {
 			return fmt.Errorf("the policy's mount at %s: %w", m.Target, err)
 		}
 	}
-	return checkOverlaps(own, rules)
+	return checkOverlaps(own, p.caches, rules.Mounts)
 }
 
 // checkOverlaps refuses mounts and caches that lie in or above another, or the project.
 // A mount point inside a tree would have to be made in it, and one above would bring its own masks out of line.
-func checkOverlaps(own []*tree, rules policy.Policy) error {
-	targets := slices.Clone(rules.Image.Caches)
-	for _, m := range rules.Mounts {
+// The exception is a cache that is meant to lie in the project.
+func checkOverlaps(own []*tree, caches []image.Cache, mounts []policy.Mount) error {
+	var targets []string
+	for _, c := range caches {
+		if c.Replaces == "" || fsinfo.Contains(c.Replaces, own[0].dir) {
+			targets = append(targets, c.Target)
+		}
+	}
+	for _, m := range mounts {
 		targets = append(targets, m.Target)
 	}
 	for i, target := range targets {
@@ -179,11 +190,18 @@ func (p *project) add(t *tree, rules policy.Policy, adjust func(*mask.Rules)) (e
 	masking.KeepNames = t.stageable && rules.Mode != policy.ReadOnly
 	masking.GitDir = strings.Contains(filepath.ToSlash(t.dir)+"/", ".git/")
 	adjust(&masking)
+	t.target = cmp.Or(t.target, workdir.Inside(t.dir))
+	for _, c := range p.caches {
+		below, inside := strings.CutPrefix(c.Target, t.target+"/")
+		if inside && c.Replaces != "" && !strings.HasPrefix(below, masking.Skip+"/") {
+			t.cached = append(t.cached, below)
+		}
+	}
+	masking.Cached = t.cached
 	t.scanner, err = mask.NewScanner(t.dir, masking, p.host.Listings)
 	if err != nil {
 		return err
 	}
-	t.target = cmp.Or(t.target, workdir.Inside(t.dir))
 	t.ignores = sync.OnceValue(func() *repo.Ignores { return repo.NewIgnores(t.dir, nil) })
 	p.trees = append(p.trees, t)
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/host/process"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -38,7 +39,8 @@ type Request struct {
 	Warm func(ctx context.Context, dir string) error
 	// WarmVolumes does so for a mirror, given a mount of a new volume at each cache.
 	WarmVolumes func(ctx context.Context, mounts []engine.Mount) error
-	// InPlaceOfCaches, if set, is mounted instead of them. Both of those use it.
+	// Caches lists the policy's caches. InPlaceOfCaches, if set, is mounted instead of them: both kinds of warming use it.
+	Caches          []image.Cache
 	InPlaceOfCaches []engine.Mount
 
 	// Notify tells the caller something, and Tell the delegate too, with its next result.
@@ -114,7 +116,7 @@ func (s *Site) openWithoutProject(_ context.Context, connect func() (Platform, e
 }
 
 func (s *Site) openProject(ctx context.Context, connect func() (Platform, error)) error {
-	s.project = &project{host: s.host, unmasked: s.asked.Unmasked}
+	s.project = &project{host: s.host, caches: s.asked.Caches, unmasked: s.asked.Unmasked}
 	err := s.project.open(s.asked.Dir, s.asked.Policy)
 	if err != nil {
 		return err

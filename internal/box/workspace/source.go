@@ -29,8 +29,9 @@ func (p *project) source(t *tree) mirror.Source {
 	return source
 }
 
-// mountPoints lists the directories of a tree at which another is mounted, with masks of its own.
-func (p *project) mountPoints(t *tree) (dirs []string) {
+// mountPoints lists the directories of a tree at which a cache is mounted, or another tree with masks of its own.
+func (p *project) mountPoints(t *tree) []string {
+	dirs := slices.Clone(t.cached)
 	for _, other := range p.trees {
 		if below, inside := strings.CutPrefix(other.target, t.target+"/"); inside {
 			dirs = append(dirs, below)

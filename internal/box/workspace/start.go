@@ -22,6 +22,13 @@ func (s *Site) Start(ctx context.Context, dial Dialer) (*link.Link, error) {
 	if err := s.adaptToChurn(ctx); err != nil {
 		return nil, err
 	}
+	copied, err := s.adaptToCaches()
+	if copied {
+		err = s.considerMirror(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
 	l, err := s.start(ctx, dial)
 	if err == nil {
 		s.started = true

@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
 )
 
 const lifecycleTimeout = 2 * time.Minute
@@ -38,7 +39,8 @@ func (d *Engine) Start(ctx context.Context, spec engine.Spec) (engine.Container,
 	return started, nil
 }
 
-// fillLayers gives the image's files to the volumes that an overlay is made of, through a container that only starts.
+// fillLayers gives the image's files to the volumes that an overlay is made of, or that are mounted twice,
+// through a container that only starts.
 // Docker does that when it creates a container. Podman does it as it mounts each volume, and in no fixed order.
 func (d *Engine) fillLayers(ctx context.Context, spec engine.Spec) error {
 	if !d.podman() {
@@ -51,7 +53,11 @@ func (d *Engine) fillLayers(ctx context.Context, spec engine.Spec) error {
 	filling.Mounts = nil
 	for _, m := range spec.Mounts {
 		isMadeOf := func(o engine.Mount) bool { return o.Kind == engine.Overlay && strings.Contains(o.Source, m.Source) }
-		if m.Kind == engine.Kept && m.Inherit && slices.ContainsFunc(spec.Mounts, isMadeOf) {
+		isSameCache := func(o engine.Mount) bool {
+			return o.Source == m.Source && !o.Inherit && strings.HasPrefix(m.Target, wire.SetupDir)
+		}
+		isLayer := m.Kind == engine.Kept && slices.ContainsFunc(spec.Mounts, isMadeOf)
+		if m.Inherit && (isLayer || slices.ContainsFunc(spec.Mounts, isSameCache)) {
 			filling.Mounts = append(filling.Mounts, m)
 		}
 	}
@@ -64,6 +70,7 @@ func (d *Engine) fillLayers(ctx context.Context, spec engine.Spec) error {
 	if err != nil {
 		return err
 	}
+	filler.volumes = nil // the sandbox's container takes them over
 	return filler.Close()
 }
 

@@ -3,6 +3,7 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	core "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -29,7 +30,7 @@ func addMounts(p *core.Pod, main *core.Container, mounts []engine.Mount, hostPat
 		switch {
 		case m.Kind == engine.Volume && m.Loaded:
 			loader.VolumeMounts = append(loader.VolumeMounts, toFill)
-		case m.Kind == engine.Volume && m.Inherit && m.Source == "":
+		case m.Kind == engine.Volume && m.Inherit && !strings.HasPrefix(m.Target, wire.VolumeDir):
 			p.Spec.InitContainers = append(p.Spec.InitContainers, copier(helper, m.Target, toFill))
 		}
 		if m.Source == "" || volumes[m.Source] == "" {

@@ -85,7 +85,7 @@ func (s *Scanner) judge(path string, why suspicion) (Mask, bool) {
 		return Mask{}, false
 	}
 	mask := Mask{Path: path, Tracked: why == byPolicy, Protected: why == protected}
-	if info.Mode()&fs.ModeSymlink != 0 && why != protected {
+	if info.Mode()&fs.ModeSymlink != 0 && why != protected && s.excluded[path] != Cached {
 		// The secret is wherever the link leads. Outside the tree it is out of reach already.
 		file, _ = filepath.EvalSymlinks(file)
 		info, err = os.Lstat(file)

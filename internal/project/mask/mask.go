@@ -39,6 +39,7 @@ const (
 	Mounted         // another file system, which covers files that no scan can see
 	Protected       // stays readable, and is only sought with Rules.Protected
 	Unlistable      // a directory whose files may still open by name
+	Cached          // what a cache of the image takes the place of
 )
 
 // Mask is one path to cover.
@@ -96,6 +97,8 @@ type Scanner struct {
 type Rules struct {
 	// Private lists directories of the host that are masked if they lie in the tree.
 	Private []string
+	// Cached lists the paths, from the tree's root, that caches take the place of.
+	Cached []string
 	// Hide adds to the built-in list, and Unhide makes exceptions to it.
 	Hide, Unhide pattern.List
 	// Protected, if set, picks the paths that get a mask of that kind.
@@ -128,6 +131,9 @@ func NewScanner(root string, rules Rules, cache *Cache) (*Scanner, error) {
 		if path, inside := s.relative(mount.Mountpoint); inside {
 			s.excluded[path] = Mounted
 		}
+	}
+	for _, path := range rules.Cached {
+		s.excluded[path] = Cached
 	}
 	for _, dir := range rules.Private {
 		if path, inside := s.relative(dir); inside {
