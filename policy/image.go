@@ -3,17 +3,14 @@ package policy
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/tailscale/hujson"
 )
 
 // imageSources are the keys that say where an image comes from.
@@ -77,68 +74,6 @@ func setDockerfile(p *Policy, f *file) (bool, error) {
 	p.Image.Dockerfile = content
 	p.Image.Context = f.dir
 	return true, nil
-}
-
-func setDevcontainer(p *Policy, f *file) (bool, error) {
-	if err := replaceSource(p, f, f.Image.Devcontainer); err != nil {
-		return true, err
-	}
-	p.Image.devcontainer = true
-	name := f.resolve(f.Image.Devcontainer)
-	spec, err := readDevcontainer(&p.Image, name)
-	if err != nil {
-		return true, err
-	}
-	dockerfile := cmp.Or(spec.Build.Dockerfile, spec.DockerFile)
-	if dockerfile == "" && spec.Image == "" {
-		return true, fmt.Errorf(`names %s, which has neither "image" nor "build"; `+
-			`Compose is not supported, so use image.name or image.dockerfile`, name)
-	}
-	if dockerfile == "" {
-		p.Image.Name = spec.Image
-		return true, nil
-	}
-	content, err := pinned(&p.Image, filepath.Join(filepath.Dir(name), dockerfile))
-	if err != nil {
-		return true, err
-	}
-	if strings.TrimSpace(content) == "" {
-		return true, fmt.Errorf("leads to %s, which is empty", dockerfile)
-	}
-	p.Image.Dockerfile = content
-	p.Image.Context = filepath.Join(filepath.Dir(name), cmp.Or(spec.Build.Context, spec.Context))
-	p.Image.Target = spec.Build.Target
-	p.Image.Args = spec.Build.Args
-	return true, nil
-}
-
-// devcontainerSpec is the part of a devcontainer.json that counts.
-// It is an alias, so that the decoder's errors name a field by its path alone.
-type devcontainerSpec = struct {
-	Image, DockerFile, Context string
-	Build                      struct {
-		Dockerfile, Context, Target string
-		Args                        map[string]string
-	}
-}
-
-func readDevcontainer(image *Image, name string) (spec devcontainerSpec, _ error) {
-	content, err := pinned(image, name)
-	if err != nil {
-		return spec, err
-	}
-	standard, err := hujson.Standardize([]byte(content))
-	if err != nil {
-		return spec, fmt.Errorf("names %s: %w", name, err)
-	}
-	if err := json.Unmarshal(standard, &spec); err != nil {
-		return spec, fmt.Errorf("names %s: %w", name, err)
-	}
-	if strings.Contains(fmt.Sprint(spec), "${") {
-		return spec, fmt.Errorf("names %s, whose image or build uses a ${variable}, which Paddock does not expand; "+
-			"use image.name or image.dockerfile", name)
-	}
-	return spec, nil
 }
 
 // architectures are those for which the guest can be compiled.

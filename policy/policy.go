@@ -91,6 +91,8 @@ type Image struct {
 	// file names the Dockerfile or devcontainer file, with the hash of each file that was read.
 	file         string
 	devcontainer bool
+	// features lists those of the devcontainer, which the image does not get.
+	features string
 }
 
 // Mount is a further directory of the host, always read-only.
@@ -161,6 +163,10 @@ func (p Policy) String() string {
 	var out strings.Builder
 	for _, k := range keys {
 		fmt.Fprintf(&out, "%-44s # %s\n", k.name+" = "+k.show(&p), p.origin(k.name))
+	}
+	if p.Image.features != "" {
+		fmt.Fprintf(&out, "# The image does not get the devcontainer's features, %q; "+
+			"add what the tests need of them to image.toolchains or image.setup.\n", p.Image.features)
 	}
 	return out.String()
 }

@@ -160,6 +160,12 @@ func TestDevcontainer(t *testing.T) {
 	before := widening()
 	Put(t, dir, Files{".devcontainer/Dockerfile": "FROM two"})
 	Equal(t, widening() == before, false)
+	t.Setenv("ZONE", "the user's own")
+	Put(t, dir, Files{".devcontainer/devcontainer.json": `{"features": {"example.com/node:1": {}}, "build": {"dockerfile": "Dockerfile",
+		"context": "${localWorkspaceFolder}", "args": {"TZ": "${localEnv:ZONE:UTC}", "NONE": "${localEnv:ZONE}"}}}`})
+	expanded := Must(Load(dir, Options{Trusted: trusted}))(t)
+	Equal(t, fmt.Sprint(expanded.Image.Context, expanded.Image.Args), dir+"map[NONE: TZ:UTC]")
+	Contains(t, expanded.String(), `does not get the devcontainer's features, "example.com/node:1"`)
 	Put(t, dir, Files{".devcontainer/devcontainer.json": `{"dockerComposeFile": "c.yml"}`})
 	_, err := Load(dir, Options{})
 	Fails(t, err, "Compose is not supported")
