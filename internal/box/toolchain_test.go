@@ -35,7 +35,7 @@ func TestToolchainClientsUseTheProxy(t *testing.T) {
 func BenchmarkToolchainSecondSession(b *testing.B) {
 	dir := Dir(b, nil)
 	Check(b, os.CopyFS(dir, os.DirFS(os.Getenv("PADDOCK_TEST_PROJECTS")+"/go")))
-	content, _ := scaffold.Policy(dir)
+	content := Must(scaffold.Policy(testHost.Env, dir))(b).Content
 	// These tests expect a write to be refused, which on the host it is not for root.
 	const skip = "-skip=TestFail"
 	Put(b, dir, Files{policy.FileName: strings.Replace(content, "go test", "go test "+skip, 1)})

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/project/scaffold"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 )
@@ -71,6 +69,11 @@ func (a *app) checkPolicy(p config.Proposal) error {
 	fmt.Fprintln(a.out, "The policy is valid.")
 	a.warnOfUntrusted(p)
 	a.warnOfUnmatched(p)
+	for line := range strings.Lines(p.Policy.String()) {
+		if remark, isRemark := strings.CutPrefix(line, "# "); isRemark {
+			a.notice(strings.TrimSpace(remark))
+		}
+	}
 	return nil
 }
 
@@ -136,41 +139,15 @@ func (a *app) askForTrust() error {
 	if !isTerminal(os.Stdin) {
 		return usage(errors.New("nothing was trusted: there is no terminal to ask on; pass --yes if you mean it"))
 	}
-	fmt.Fprint(a.log, "Allow this? [y/N] ")
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
-	if !strings.HasPrefix(strings.ToLower(answer), "y") {
+	if !a.confirm("Allow this?") {
 		return errors.New("nothing was trusted")
 	}
 	return nil
 }
 
-func (a *app) initPolicy() *cobra.Command {
-	var where place
-	command := &cobra.Command{
-		Use:   "init",
-		Short: "Write a " + policy.FileName + " with which the project's tests run offline",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return a.writeFirstPolicy(where.dir) },
-	}
-	where.addDir(command)
-	return command
-}
-
-func (a *app) writeFirstPolicy(dir string) error {
-	content, toolchain := scaffold.Policy(dir)
-	path := filepath.Join(dir, policy.FileName)
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if errors.Is(err, os.ErrExist) {
-		return fmt.Errorf("%s exists already; edit it, or remove it to start again", path)
-	}
-	if err != nil {
-		return err
-	}
-	_, errWrite := file.WriteString(content)
-	if err := errors.Join(errWrite, file.Close()); err != nil {
-		return err
-	}
-	fmt.Fprintf(a.out, "Wrote %s for %s.\n", path, toolchain)
-	fmt.Fprintln(a.out, "Read it, and then run: paddock policy trust && paddock image build")
-	return nil
+// confirm asks a question on the terminal. No answer is a no.
+func (a *app) confirm(question string) bool {
+	fmt.Fprint(a.log, question+" [y/N] ")
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	return strings.HasPrefix(strings.ToLower(answer), "y")
 }

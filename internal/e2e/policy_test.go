@@ -93,24 +93,6 @@ func TestProjectImage(t *testing.T) {
 	Contains(t, u.run(show...).stderr, "Error: build the project's image", "\n  the reason")
 }
 
-func TestInitWritesAValidPolicy(t *testing.T) {
-	t.Parallel()
-	u := newUser(t, Echo)
-	for want, files := range map[string]Files{
-		`image.name = "golang:1.25"`:        {"go.mod": "module m\r\n\r\ngo 1.25.3\r\n"},
-		`image.name = "node:22"`:            {"package.json": "{}", "package-lock.json": "{}", ".nvmrc": "v22.1.0"},
-		"-r requirements.txt -r wanted.txt": {"pyproject.toml": "[project]", "requirements.txt": ""},
-		`verify = "cargo test --offline"`:   {"Cargo.toml": ""},
-		`image.name = "tools:1"`:            {"go.mod": "", ".devcontainer/devcontainer.json": `{"image": "tools:1"}`},
-		`verify = ""`:                       nil,
-	} {
-		dir := Dir(t, files)
-		u.ok("init", "--cd", dir)
-		Contains(t, u.ok("policy", "show", "--cd", dir), want)
-		Contains(t, u.run("init", "--cd", dir).stderr, "exists already")
-	}
-}
-
 func TestDoctorChecksTheBoundary(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, Echo).with("PADDOCK_IMAGE=" + NoShell)

@@ -1,0 +1,125 @@
+package scaffold
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/paddock/paddock/internal/text"
+)
+
+// lineWidth is where a list is broken into lines.
+const lineWidth = 100
+
+// A document is a policy's text as it is being written.
+type document struct{ strings.Builder }
+
+// key adds one with a comment above it, unless its value is empty.
+func (d *document) key(name, value, comment string) {
+	if value != `""` && value != "[]" {
+		fmt.Fprintf(d, "# %s\n%s = %s\n", comment, name, value)
+	}
+}
+
+func (p *plan) String() string {
+	var d document
+	d.WriteString("# What a delegate may do in this project. `paddock policy show` lists every key.\n\n")
+	d.key("verify", tomlString(p.verify), "Paddock runs this after a delegate has changed files. Try it with `paddock verify`.")
+	if p.verify == "" {
+		d.WriteString("# The command that runs your tests:\n# verify = \"make test\"\n")
+	}
+	d.WriteString("# Secrets such as .env are hidden already. Add yours:\n# hide = [\"secrets/\"]\n")
+	p.writeImage(&d)
+	if len(p.env) > 0 {
+		d.WriteString("\n[env]\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.env)) {
+		fmt.Fprintf(&d, "%s = %s\n", name, tomlString(p.env[name]))
+	}
+	if len(p.setup) > 0 {
+		d.WriteString("\n# Room for a compiler and a whole suite.\n[limits]\n")
+		d.WriteString("memory = \"4GiB\"\npids = 2048\ncommand_timeout = \"10m\"\n")
+	}
+	for _, s := range p.services {
+		s.write(&d)
+	}
+	d.WriteString("\n# There is no network, unless you list hosts:\n# [network]\n# allow = [\"docs.example.com\"]\n")
+	return d.String()
+}
+
+func (p *plan) writeImage(d *document) {
+	d.WriteString("\n[image]\n")
+	switch {
+	case p.devcontainer != "":
+		d.key("devcontainer", tomlString(p.devcontainer), "Only its image or build counts: not its features, mounts or commands.")
+	case p.image != "":
+		d.key("name", tomlString(p.image), "Any Linux image.")
+	default:
+		d.WriteString("# The default has bash, git and Python. Any Linux image works:\n# name = \"debian:bookworm\"\n")
+	}
+	d.key("toolchains", tomlList(p.toolchains), "The tools of these images are added to it.")
+	d.key("setup", tomlList(p.setup), "These run once, with the network, when the image is built.")
+	d.key("inputs", tomlList(p.inputs), "The image is built from these files, and again when they change.")
+	if p.sources {
+		d.key("sources", "true", "Setup can read the project's other files too. The tests never see that copy.")
+	}
+	d.key("caches", tomlList(p.caches), "Filled already, and private to each session. A relative one stands in for yours.")
+}
+
+// tripleQuote encloses a string in which nothing is an escape.
+const tripleQuote = "'''"
+
+// tomlString spares a command its backslashes where it can.
+func tomlString(value string) string {
+	value = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text.Clean(value))
+	if strings.ContainsAny(value, `"\`) && !strings.Contains(value, tripleQuote) && !strings.Contains(value, "\n") {
+		return tripleQuote + value + tripleQuote
+	}
+	return strconv.Quote(value)
+}
+
+func tomlList(values []string) string {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = tomlString(value)
+	}
+	if line := strings.Join(quoted, ", "); len(line) < lineWidth {
+		return "[" + line + "]"
+	}
+	return "[\n  " + strings.Join(quoted, ",\n  ") + ",\n]"
+}
+
+var plainWord = text.Pattern(`^[\w@%+=:,./-]+$`)
+
+// quote makes one word for a shell of what a project's file says.
+func quote(word string) string {
+	if plainWord().MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// relative keeps a path from being taken for an option.
+func relative(name string) string {
+	if strings.HasPrefix(name, "-") {
+		return "./" + name
+	}
+	return name
+}
+
+// each returns the words, quoted and once each, with a space and a flag in front of every one.
+func each(flag string, words []string) string {
+	var all strings.Builder
+	for _, word := range unique(words) {
+		all.WriteString(" " + flag + quote(word))
+	}
+	return all.String()
+}
