@@ -18,6 +18,7 @@ type settings struct {
 	Roots      *[]string
 	Sandbox    sandboxSettings
 	Sessions   sessionSettings
+	Build      buildSettings
 	Kubernetes kubernetesSettings
 	Agents     map[string]Agent
 	MCPServers map[string]MCPServer `toml:"mcp_servers"`
@@ -38,6 +39,7 @@ var settingKeys = []string{
 	"roots", "policy",
 	"sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.workspace", "sandbox.staging", "sandbox.selinux_label",
 	"mcp_servers", "agents",
+	"build", "build.env", "build.certificates", "build.mirrors", "build.logins",
 	"kubernetes", "kubernetes.context", "kubernetes.namespace", "kubernetes.registry", "kubernetes.runtime_class",
 	"kubernetes.node_selector", "kubernetes.tolerations", "kubernetes.pull_secrets", "kubernetes.request_share",
 	"kubernetes.start_timeout", "kubernetes.deadline", "kubernetes.accept_unenforced_network",
@@ -66,7 +68,7 @@ func (c *Config) parseSettings(content string) (settings, error) {
 	if s.Sandbox.Engine == "kubernetes" {
 		s.cluster, err = s.Kubernetes.parse()
 	}
-	return s, errors.Join(err, checkServers(s.MCPServers), c.checkAgents(s.Agents))
+	return s, errors.Join(err, c.checkBuild(s.Build), checkServers(s.MCPServers), c.checkAgents(s.Agents))
 }
 
 // adviceOnKey says what the user may have meant by an unknown key.

@@ -42,6 +42,8 @@ type Images interface {
 	// Pull takes a platform such as "linux/amd64", or "" for the engine's own.
 	Pull(ctx context.Context, name, platform string, progress func(string)) error
 	Build(ctx context.Context, build Build, progress func(string)) error
+	// Commit makes an image of what a program does in a container.
+	Commit(ctx context.Context, commit Commit) error
 	// Push sends an image to a registry under a name.
 	Push(ctx context.Context, id, name string) error
 	// List returns the images in Repository.
@@ -197,4 +199,27 @@ type Build struct {
 	Network string
 	// Platform is one such as "linux/amd64", or "" for the engine's own.
 	Platform string
+}
+
+// Commit describes an image that is made by running a program on another, as root and with a network.
+// Unlike a build, the program can be told things that the engine does not store.
+type Commit struct {
+	Name string
+	Base Image
+	Arch string
+	// Files is a tar archive, which is unpacked at the root.
+	Files io.Reader
+	// Command must end when its input closes.
+	Command      []string
+	Dir, Network string
+	Owner, Scope string
+	// Work talks to the program. If it returns nil, the container's files become the image.
+	Work func(running Container, proxies Proxies) error
+}
+
+// Proxies are those that the user has set for the engine's builds.
+type Proxies struct {
+	Env map[string]string
+	// Hidden is what no output may repeat.
+	Hidden []string
 }

@@ -85,6 +85,18 @@ func (l logged) Build(ctx context.Context, build Build, progress func(string)) (
 	return err
 }
 
+// Commit logs only that it failed, for the same reason.
+func (l logged) Commit(ctx context.Context, commit Commit) (err error) {
+	_ = l.call("commit", commit.Name, func() error {
+		err = l.Engine.Commit(ctx, commit)
+		if err != nil {
+			return errors.New("the build failed")
+		}
+		return nil
+	})
+	return err
+}
+
 func (l logged) Push(ctx context.Context, id, name string) error {
 	return l.call("push", name, func() error { return l.Engine.Push(ctx, id, name) })
 }

@@ -42,6 +42,10 @@ func Run(args []string) error {
 	switch {
 	case len(args) >= 4 && args[0] == "install":
 		return install(args[1], args[2], args[3], args[4:])
+	case len(args) == 1 && args[0] == "setup" && os.Getpid() == 1:
+		return runSetup()
+	case len(args) == 1 && args[0] == "roots":
+		return refreshRoots()
 	case len(args) == 2 && args[0] == "environment":
 		return os.WriteFile(args[1], []byte(strings.Join(os.Environ(), "\x00")), 0o600)
 	case len(args) >= 2 && args[0] == "clear":

@@ -92,7 +92,7 @@ func (h *Host) connect(ctx context.Context, name string, dial func() (engine.Eng
 	if h.Log.Enabled(ctx, slog.LevelDebug) {
 		eng = engine.Logged(eng, h.Log)
 	}
-	ready := &connected{engine: eng, images: image.NewStore(h.Env, eng)}
+	ready := &connected{engine: eng, images: image.NewStore(h.Env, eng, h.Owner)}
 	c.ready.Store(ready)
 	return ready, nil
 }

@@ -30,7 +30,7 @@ func (e *stockedEngine) Image(_ context.Context, name string) (engine.Image, err
 
 func TestBaseThatTheEngineHasSparesAPull(t *testing.T) {
 	choose := func(chosen string, stock ...string) string {
-		store := NewStore(env.Process().With("PADDOCK_BASE_IMAGE", chosen), &stockedEngine{names: stock})
+		store := NewStore(env.Process().With("PADDOCK_BASE_IMAGE", chosen), &stockedEngine{names: stock}, nil)
 		return resolver{Store: store}.defaultBase(t.Context(), "usual")
 	}
 	Equal(t, choose(""), "usual")

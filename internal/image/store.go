@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/host/process"
 )
 
 // Store is an engine's images. Its methods may be called concurrently.
@@ -18,6 +19,7 @@ type Store struct {
 	engine       engine.Engine
 	env          env.Env
 	guestVersion func() string
+	owner        func() (*process.Owner, error)
 
 	mu sync.Mutex
 	// flights holds the pulls and builds in progress.
@@ -28,8 +30,8 @@ type Store struct {
 }
 
 // NewStore returns the store of an engine's images.
-func NewStore(e env.Env, eng engine.Engine) *Store {
-	return &Store{engine: eng, env: e, guestVersion: sync.OnceValue(hashGuestSource), flights: map[string]*flight{}}
+func NewStore(e env.Env, eng engine.Engine, owner func() (*process.Owner, error)) *Store {
+	return &Store{engine: eng, env: e, guestVersion: sync.OnceValue(hashGuestSource), owner: owner, flights: map[string]*flight{}}
 }
 
 // Producer pulls or builds an image.
