@@ -96,7 +96,8 @@ func (f *finder) findNPM() error {
 
 // findPython lets pip's default index serve uv and the other way round, since a recipe may use the one to install the other.
 func (f *finder) findPython() error {
-	paths := slices.Concat([]string{f.under("", ".pip/pip.conf")}, f.configFiles("pip", "pip.conf"), f.configFiles("pip", "pip.ini"))
+	paths := []string{f.under("", ".pip/pip.conf")}
+	paths = slices.Concat(paths, f.configFiles("pip", "pip.conf"), f.configFiles("pip", "pip.ini"))
 	if f.env.Get("PIP_CONFIG_FILE") != "" {
 		paths = append(paths, f.under("PIP_CONFIG_FILE", ""))
 	}

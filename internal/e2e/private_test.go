@@ -230,8 +230,8 @@ func TestBuildUsesTheUsersMirrors(t *testing.T) {
 	Contains(t, refused, "/lock has the login in ")
 	Lacks(t, refused, password)
 
-	clean := u.project(setupPolicy(Busybox, "echo fund=false >>~/.npmrc", "grep -q registry ~/.npmrc"), nil)
+	clean := u.project(setupPolicy(Busybox, "echo fund=false >>~/.npmrc", "grep -q registry ~/.npmrc; ln -s ~/.npmrc /link"), nil)
 	name := strings.TrimSpace(u.ok("image", "build", "--cd", clean))
 	Lacks(t, wholeImage(t, name), host, password)
-	Equal(t, u.ok("exec", "--cd", clean, "--", "sh", "-c", "cat /.npmrc /root/.npmrc 2>/dev/null; test ! -e /etc/uv"), "fund=false\n")
+	Equal(t, u.ok("exec", "--cd", clean, "--", "sh", "-c", "cat /link; test ! -e /etc/uv"), "fund=false\n")
 }

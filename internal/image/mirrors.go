@@ -100,6 +100,8 @@ for kind in index cache src; do
     for name in $own $older; do
       [ -L $name ] || cp -alf "$fetched/." $name
       rm -rf $name/config.json $name/.git
+      # Offline, Cargo only needs this file to exist. With a network, it fetches the real one.
+      [ $kind != index ] || echo '{"dl": "https://offline.invalid"}' >$name/config.json
     done
   done
 done

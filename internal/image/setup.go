@@ -101,7 +101,12 @@ func (r resolver) planSetup(p policy.Policy) (*setupRun, error) {
 	if !p.Image.Sources {
 		run.hints = append(run.hints, "It has only the files in image.inputs that are not hidden")
 	}
-	run.request = wire.Setup{Marker: rand.Text(), Commands: p.Image.Setup, Env: map[string]string{}, Secrets: spellSecrets(secrets)}
+	run.request = wire.Setup{
+		Marker:   rand.Text(),
+		Commands: p.Image.Setup,
+		Env:      map[string]string{},
+		Secrets:  spellSecrets(secrets),
+	}
 	addAuthorities(&run.request, build.Authorities)
 	addMirrors(&run.request, build.Mirrors)
 	maps.Copy(run.request.Env, build.Env)
