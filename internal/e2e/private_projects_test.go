@@ -111,7 +111,7 @@ var privateProject = Files{
 const (
 	inSetup = "cp -r /.paddock/setup /tmp/app; cd /tmp/app; "
 	runNode = inSetup + `node -e 'require("@acme/words")'`
-	runGo   = "cp -r . /tmp/app; cd /tmp/app; GOPROXY=off go run -mod=mod ."
+	runGo   = "cp -r . /tmp/app; cd /tmp/app; GOPROXY=off GOSUMDB=off go run -mod=mod ."
 )
 
 // TestToolchainPrivateExamples runs the manual's policies as they stand there, but for the image and the registry's host.
@@ -168,7 +168,9 @@ func TestToolchainPrivateMirrors(t *testing.T) {
 			each("YARN_NODE_LINKER=node-modules /berry/node_modules/.bin/yarn install"), "npm install",
 		}, runNode},
 		"python": {"python", []string{
-			"export UV_NO_CONFIG=1; env -u PIP_INDEX_URL pip install uv; uv tool install poetry; uv tool install pdm --with 'hishel<1'",
+			"export UV_NO_CONFIG=1; env -u PIP_INDEX_URL pip install uv; uv tool install poetry; " +
+				// PDM does not work with the latest versions of what it needs.
+				"uv tool install pdm==2.25.9 --with 'hishel<1' --with unearth==0.17.5",
 			"uv sync; uv pip install --target /by-uv acme-words; ~/.local/bin/pdm lock",
 			"~/.local/bin/poetry source add ours " + mirror + "/simple; ~/.local/bin/poetry lock", "pip install acme-words",
 		}, "python -c 'import acme_words'"},
