@@ -91,6 +91,9 @@ func remoteControl(scene *boundary.Scene, protection boundary.Protection) option
 }
 
 func TestBoundaryOfACopy(t *testing.T) {
+	if os.Getenv("PADDOCK_TEST_NO_BIND") == "remaps" {
+		t.Skip("the controls need this machine's files and network, which an engine with remapped users cannot give")
+	}
 	useRemote(t)
 	loose := map[string]bool{}
 	for protection := range controls(&boundary.Scene{}) {
