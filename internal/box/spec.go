@@ -66,7 +66,7 @@ func (c Config) hello(h *host.Host, setup workspace.Setup) wire.Hello {
 // environment lets the policy's variables replace all others.
 func (c Config) environment(ofWorkspace []string) []string {
 	variables := slices.Concat(proxyEnvironment(c.Policy), []string{
-		"TMPDIR=/tmp", "TERM=dumb", "NO_COLOR=1", "PAGER=cat",
+		"TMPDIR=/tmp", "TERM=dumb", "PAGER=cat",
 		"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_EDITOR=true", "GIT_DISCOVERY_ACROSS_FILESYSTEM=1",
 		// On a refusal these would retry for up to a minute before they failed.
 		"npm_config_fetch_retries=0", "PIP_RETRIES=0",
