@@ -72,7 +72,8 @@ test-vm: modules
 	PADDOCK_SELF_CONTAINED=1 $(WITH_IMAGES) scripts/other-engines vm
 
 test-projects: modules
-	$(WITH_IMAGES) scripts/toolchain-image go test -count=1 -p=1 -tags=projects -run=Toolchain -bench=Toolchain -benchtime=10x -timeout=30m -v ./internal/box ./internal/e2e
+	$(WITH_IMAGES) scripts/toolchain-image scripts/language-images scripts/service-images \
+		go test -count=1 -p=1 -tags=projects -run=Toolchain -bench=Toolchain -benchtime=10x -timeout=60m -v ./internal/box ./internal/e2e
 
 # Tests run with no network, so all that they compile must be there first.
 modules:

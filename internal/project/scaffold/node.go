@@ -43,7 +43,8 @@ func (nodeRecipe) plan(f folder) (part, bool) {
 		sources: true,
 		inputs:  f.inputs(append([]string{"package.json", ".npmrc", "patches"}, manager.inputs...)...),
 		caches:  []string{literalGlob(f.path("node_modules"))},
-		env:     map[string]string{"CI": "true", "npm_config_update_notifier": "false"},
+		// CI keeps a runner from watching for edits, and would turn colours on.
+		env: map[string]string{"CI": "true", "NO_COLOR": "1", "npm_config_update_notifier": "false"},
 	}
 	maps.Copy(p.env, manager.env)
 	for _, glob := range memberGlobs(members) {
@@ -138,9 +139,23 @@ func (n nodePackage) testScript() string {
 	return ""
 }
 
+var installs = text.Pattern(`\b(npm|pnpm|yarn|bun) (install|i|ci|add|audit)\b`)
+
+// offlineSteps returns a script without the steps that need a registry, or "" if it has none such.
+func (n nodePackage) offlineSteps(script string) string {
+	steps := strings.Split(n.Scripts[script], " && ")
+	kept := slices.DeleteFunc(slices.Clone(steps), func(step string) bool {
+		return installs().MatchString(step + " " + n.Scripts[first(`^(?:(?:npm|pnpm|yarn|bun) run|yarn|pnpm) (\S+)$`, step)])
+	})
+	if len(kept) == len(steps) || len(kept) == 0 {
+		return ""
+	}
+	return `PATH="$PWD/node_modules/.bin:$PATH" && ` + strings.Join(kept, " && ")
+}
+
 func nodeTest(f folder, top nodePackage, members []string, manager nodeManager) string {
 	if script := top.testScript(); script != "" {
-		return manager.run + script
+		return cmp.Or(top.offlineSteps(script), manager.run+script)
 	}
 	for _, member := range members {
 		if decode[nodePackage](f.sub(member), "package.json").testScript() == "test" {

@@ -104,7 +104,7 @@ func modernYarn(version string) nodeManager {
 func bun(version string) nodeManager {
 	return nodeManager{
 		name:        "Bun",
-		tools:       global("bun@" + version),
+		tools:       global("--allow-scripts=bun bun@" + version),
 		install:     "bun install",
 		inputs:      []string{"bun.lock", "bun.lockb", "bunfig.toml"},
 		run:         "bun run ",

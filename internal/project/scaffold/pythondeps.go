@@ -21,7 +21,8 @@ func (py python) installDependencies() (manager, command string) {
 			each("--extras ", py.extras())+each("--with ", groups))
 	case py.has("pdm.lock"):
 		manager = "PDM"
-		steps = append(steps, "uvx pdm sync --no-self"+each("--group ", py.lockedByPDM()))
+		steps = append(steps, "uvx pdm export --no-hashes --output /tmp/locked.txt"+each("--group ", py.lockedByPDM()),
+			"uv pip install -r /tmp/locked.txt")
 	case len(py.Tool.Hatch.Envs) > 0:
 		manager = "Hatch"
 		steps = py.installWithPip()
