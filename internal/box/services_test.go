@@ -131,15 +131,18 @@ func TestServiceThatDoesNotStartSaysWhy(t *testing.T) {
 	wrongPort := scripted(81, "echo listening")
 	wrongPort.Port = 80
 	for want, s := range map[string]policy.Service{
-		"exited with code 3. The end of its log:\n982\n":                                                 scripted(80, `seq 1000; printf 'no password\033[2J' >&2; exit 3`),
-		"nothing takes connections on port 80, but something does on 81. The end of its log:\nlistening": wrongPort,
-		"its ready command still exits with code 2: not yet":                                             withReady("echo not yet; exit 2"),
-		"its ready command is not in the image":                                                          withReady("pg_isready"),
-		`cannot run "absent"`:                                                                            {Image: Busybox, Port: 80, Command: []string{"absent"}},
+		"exited with code 3. The end of its log:\n982\n":                                                           scripted(80, `seq 1000; printf 'no password\033[2J' >&2; exit 3`),
+		"after 2s, nothing takes connections on port 80, but something does on 81. The end of its log:\nlistening": wrongPort,
+		"after 2s, its ready command still exits with code 2: not yet":                                             withReady("echo not yet; exit 2"),
+		"its ready command is not in the image":                                                                    withReady("pg_isready"),
+		`cannot run "absent"`:                                                                                      {Image: Busybox, Port: 80, Command: []string{"absent"}},
 	} {
 		t.Run("", func(t *testing.T) {
+			t.Parallel()
 			b := open(t, Dir(t, Files{"a": ""}), withServices(map[string]policy.Service{"db": s}), func(c *Config) {
-				c.adjustServices = func(c *service.Config) { c.ReadyTimeout = time.Second }
+				if strings.HasPrefix(want, "after 2s") {
+					c.adjustServices = func(c *service.Config) { c.ReadyTimeout = 2 * time.Second }
+				}
 			})
 			_, _, err := b.Shell(t.Context(), "true", 0)
 			Fails(t, err, "service db did not start", want)
@@ -152,6 +155,18 @@ func TestServiceThatDoesNotStartSaysWhy(t *testing.T) {
 	config.Policy.Services = map[string]policy.Service{"db": {Image: Busybox, Port: 80}}
 	_, err := Open(t.Context(), testHost, config)
 	Fails(t, err, "no ENTRYPOINT or CMD; set command under [services.db]")
+}
+
+func TestServiceHasItsOwnMemory(t *testing.T) {
+	needsLimits(t)
+	if testCluster() != nil {
+		t.Skip("a kubelet may end the whole container, and its guest with it")
+	}
+	t.Parallel()
+	b := open(t, Dir(t, nil), withLimits(func(l *policy.Limits) { l.Memory = 128 << 20 }),
+		withServices(map[string]policy.Service{"db": scripted(80, Guard+"exec tail /dev/zero")}))
+	_, _, err := b.Shell(t.Context(), "true", 0)
+	Fails(t, err, "ran out of memory at limits.memory (128MiB)")
 }
 
 // serviceControl turns one protection of the services off. The sandbox stays as it is.

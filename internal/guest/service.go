@@ -22,7 +22,6 @@ const (
 	readyPause = 100 * time.Millisecond
 	// notFound is a shell's exit code for a program that does not exist.
 	notFound = 127
-	nobody   = "65534:65534"
 )
 
 // runForTail runs a program until it or ctx ends, and replies with the end of its output.
@@ -139,5 +138,5 @@ func unprivilegedUser(r wire.Unprivileged) string {
 			return fmt.Sprintf("%d:%d", stat.Uid, stat.Gid)
 		}
 	}
-	return nobody
+	return wire.Nobody
 }

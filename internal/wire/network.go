@@ -67,6 +67,9 @@ type Ready struct {
 // Connect connects to a port of the container. After a reply with no error, the stream is that connection.
 type Connect struct{ Port int }
 
+// Nobody is the reply to Unprivileged for an image in which all belongs to root.
+const Nobody = "65534:65534"
+
 // Unprivileged replies with the "uid:gid" as which a service is most likely to work where it cannot start as root.
 type Unprivileged struct {
 	// User and Volumes are the image's.

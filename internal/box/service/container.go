@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 
 	"github.com/paddock/paddock/internal/box/egress"
 	"github.com/paddock/paddock/internal/box/inside"
@@ -28,6 +29,13 @@ func (r *run) dial(ctx context.Context) (*link.Link, error) {
 		return nil, fmt.Errorf("find the user of its image: %w", err)
 	}
 	spec.Unprivileged = true
+	// The image's own volumes are then root's. Anyone may write to a copy.
+	if user == wire.Nobody {
+		for _, volume := range r.own.Volumes {
+			copied := engine.Mount{Kind: engine.Volume, Target: path.Join("/", volume), Writable: true, Inherit: true}
+			spec.Mounts = append(spec.Mounts, copied)
+		}
+	}
 	r.advice = fmt.Sprintf("The cluster refuses root, so it ran as user %d. "+
 		"If its image must start as root, use a namespace at the baseline level.", spec.UID)
 	return r.dialAs(ctx, spec, user)
