@@ -45,7 +45,7 @@ var examples = map[string]Files{
 	`cli-dist@4.1.0|YARN_NODE_LINKER`:                          {"package.json": `{"packageManager": "yarn@4.1.0+sha224.ab"}`},
 	`yarn@1"|"node_modules/.bin/jest"`:                         {"package.json": `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}, "devDependencies": {"jest": "1"}}`, "yarn.lock": ""},
 	`bun@1|verify = "bun test"`:                                {"package.json": "{}", "bun.lock": "", "a.test.ts": ""},
-	`PATH\" && ava"|!pack`:                                     {"package.json": `{"scripts": {"test": "ava && npm run pack", "pack": "npm install ./x && node x"}}`},
+	`PATH\" && ava"|!run pack`:                                     {"package.json": `{"scripts": {"test": "ava && npm run pack", "pack": "npm install ./x && node x"}}`},
 	`Node project|verify = ""`:                                 {"package.json": `{"scripts": {"test": "echo ok"}}`},
 	`"npm run build && npm run test"`:                          {"package.json": `{"main": "out/i.js", "scripts": {"build": "tsc", "test": "ava"}}`, ".gitignore": "out\n", "out/i.js": ""},
 	`--workspaces --if-present test|"packages/*/node_modules"`: {"package.json": `{"workspaces": {"packages": ["packages/**"]}}`, "packages/a/package.json": vitest},
