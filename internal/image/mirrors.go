@@ -89,20 +89,29 @@ func addUV(setup *wire.Setup, indexes []config.PythonIndex) {
 }
 
 // cargoFinish gives what came from the mirror's host, which is in $host, the directory name that Cargo has for its own registry.
-// The older name is that of Cargo before 1.85. The first name stays too, for a project that names that host itself.
-const cargoFinish = `own=index.crates.io-1949cf8c6b5b557f older=index.crates.io-6f17d22bba15001f
+// That name depends on Cargo's version, and shows in its log when it misses a crate.
+// The first name stays too, for a project that names that host itself.
+const cargoFinish = `registry=${CARGO_HOME:-$HOME/.cargo}/registry
+set -- "$registry/index/$host"-????????????????
+[ -d "$1" ] || exit 0
+probe=$(mktemp -d)
+printf '[package]\nname="a"\nversion="0.0.0"\n[lib]\npath="Cargo.toml"\n[dependencies]\nb="1"\n' >"$probe/Cargo.toml"
+own=$(CARGO_HOME=$probe CARGO_LOG=debug cargo fetch --offline --manifest-path "$probe/Cargo.toml" 2>&1 |
+  sed -n 's|.*/registry/index/\([^/]*\)/\.cache/.*|\1|p' | head -n 1)
+rm -r "$probe"
+if [ -z "$own" ]; then
+  echo "This Cargo does not say where it keeps its crates; use a newer one, or name the mirror in .cargo/config.toml"
+  exit 1
+fi
 for kind in index cache src; do
-  cd "${CARGO_HOME:-$HOME/.cargo}/registry/$kind" 2>/dev/null || continue
+  cd "$registry/$kind" 2>/dev/null || continue
   for fetched in "$host"-????????????????; do
-    if [ ! -d "$fetched" ] || [ "$fetched" = $own ] || [ "$fetched" = $older ]; then continue; fi
-    mkdir -p $own
-    [ -e $older ] || ln -s $own $older
-    for name in $own $older; do
-      [ -L $name ] || cp -alf "$fetched/." $name
-      rm -rf $name/config.json $name/.git
-      # Offline, Cargo only needs this file to exist. With a network, it fetches the real one.
-      [ $kind != index ] || echo '{"dl": "https://offline.invalid"}' >$name/config.json
-    done
+    if [ ! -d "$fetched" ] || [ "$fetched" = "$own" ]; then continue; fi
+    mkdir -p "$own"
+    cp -alf "$fetched/." "$own"
+    rm -rf "$own/config.json" "$own/.git"
+    # Offline, Cargo only needs this file to exist. With a network, it fetches the real one.
+    [ $kind != index ] || echo '{"dl": "https://offline.invalid"}' >"$own/config.json"
   done
 done
 `
