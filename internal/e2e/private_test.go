@@ -74,6 +74,7 @@ func (u *user) setupContainers() string {
 }
 
 func TestBuildSecretsReachOnlySetup(t *testing.T) {
+	needsThisKernel(t)
 	t.Parallel()
 	token := "tok" + rand.Text()
 	u := newBuilder(t, nil).with("PKG_TOKEN="+token, "UNLISTED=unlisted", "PADDOCK_LOG=debug")
@@ -174,6 +175,7 @@ printf u:%s "$PKG_TOKEN" | base64 >encoded; ln -s "$PKG_TOKEN" link; touch "name
 }
 
 func TestBuildOfSetupEndsWithItsOwner(t *testing.T) {
+	needsThisKernel(t)
 	t.Parallel()
 	u := newBuilder(t, nil)
 	seconds := fmt.Sprint(200000 + os.Getpid())
@@ -189,6 +191,7 @@ func TestBuildOfSetupEndsWithItsOwner(t *testing.T) {
 }
 
 func TestBuildTrustsTheUsersAuthority(t *testing.T) {
+	needsThisKernel(t)
 	t.Parallel()
 	answer := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "the package") })
 	mirror, authority := newAuthority(t, answer)
@@ -234,4 +237,11 @@ func TestBuildUsesTheUsersMirrors(t *testing.T) {
 	name := strings.TrimSpace(u.ok("image", "build", "--cd", clean))
 	Lacks(t, wholeImage(t, name), host, password)
 	Equal(t, u.ok("exec", "--cd", clean, "--", "sh", "-c", "cat /link; test ! -e /etc/uv"), "fund=false\n")
+}
+
+// needsThisKernel skips a test whose build must reach a server on this machine's loopback, or show among its processes.
+func needsThisKernel(t *testing.T) {
+	if os.Getenv("PADDOCK_TEST_NO_BIND") == "another kernel" {
+		t.Skip("the engine is in a virtual machine")
+	}
 }
