@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -30,7 +31,7 @@ import (
 
 // newBuilder returns a user with a home of their own, whose builds reach this machine's loopback.
 func newBuilder(t *testing.T, home Files) *user {
-	return newUser(t, Echo).with("HOME="+Dir(t, home), "PADDOCK_BUILD_NETWORK=host")
+	return newUser(t, Echo).with("HOME="+Dir(t, home), "PADDOCK_BUILD_NETWORK="+cmp.Or(os.Getenv("PADDOCK_BUILD_NETWORK"), "host"))
 }
 
 // setupPolicy returns a policy that no earlier run has built. It ends in the table [image].
@@ -241,7 +242,7 @@ func TestBuildUsesTheUsersMirrors(t *testing.T) {
 
 // needsThisKernel skips a test whose build must reach a server on this machine's loopback, or show among its processes.
 func needsThisKernel(t *testing.T) {
-	if os.Getenv("PADDOCK_TEST_NO_BIND") == "another kernel" {
-		t.Skip("the engine is in a virtual machine")
+	if os.Getenv("PADDOCK_TEST_NO_BIND") == "another kernel" || os.Getenv("PADDOCK_BUILD_NETWORK") == "none" {
+		t.Skip("the engine's builds are out of this machine's reach")
 	}
 }

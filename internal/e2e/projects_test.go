@@ -82,6 +82,19 @@ func nodeWorkspace(manager, protocol string) Files {
 	}
 }
 
+// yarnLock is that of nodeWorkspace. Since version 2, Yarn runs no script without one.
+const yarnLock = `__metadata:
+  version: 8
+"@demo/lib@workspace:*, @demo/lib@workspace:packages/lib":
+  {version: 0.0.0-use.local, resolution: "@demo/lib@workspace:packages/lib", dependencies: {ms: "npm:2"}, languageName: unknown, linkType: soft}
+"app@workspace:packages/app":
+  {version: 0.0.0-use.local, resolution: "app@workspace:packages/app", dependencies: {"@demo/lib": "workspace:*"}, languageName: unknown, linkType: soft}
+"ms@npm:2":
+  {version: 2.1.3, resolution: "ms@npm:2.1.3", languageName: node, linkType: hard}
+"top@workspace:.":
+  {version: 0.0.0-use.local, resolution: "top@workspace:.", languageName: unknown, linkType: soft}
+`
+
 func pyproject(requires, backend, rest string) Files {
 	return Files{"pyproject.toml": "[build-system]\nrequires = ['" + requires + "']\nbuild-backend = '" + backend + "'\n" +
 		"[project]\nname = 'demo'\nversion = '1.2'\nrequires-python = '>=3.10'\ndependencies = ['six']\n" + rest}
@@ -100,7 +113,7 @@ func smallProjects() map[string]Files {
 		"npm":            typeScript,
 		"pnpm workspace": together(nodeWorkspace("", "workspace:"), Files{"pnpm-workspace.yaml": "packages: ['packages/*']\n"}),
 		"yarn workspace": nodeWorkspace(`, "packageManager": "yarn@1.22.22"`, ""),
-		"yarn 4":         together(nodeWorkspace(`, "packageManager": "yarn@4.4.1"`, "workspace:"), Files{"yarn.lock": ""}),
+		"yarn 4":         together(nodeWorkspace(`, "packageManager": "yarn@4.4.1"`, "workspace:"), Files{"yarn.lock": yarnLock}),
 		"bun": {
 			"package.json": `{"dependencies": {"ms": "2"}}`, "bunfig.toml": "",
 			"answer.ts":   "import ms from 'ms'\nexport const answer = ms('42ms')\n",
