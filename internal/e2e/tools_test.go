@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -44,7 +45,8 @@ func TestBuildSharesTheImagesTools(t *testing.T) {
 			})
 			u := newUser(t, obedient)
 			if who != "caller" {
-				if strings.Contains(Host(t, "", "docker", "info", "--format={{.SecurityOptions}}"), "rootless") || engineIsPodman(t) {
+				rootless := strings.Contains(Host(t, "", "docker", "info", "--format={{.SecurityOptions}}"), "rootless")
+				if rootless || engineIsPodman(t) || os.Getenv("PADDOCK_TEST_NO_BIND") == "another kernel" {
 					t.Skip("this engine's socket is for one user")
 				}
 				u.demote(dir)

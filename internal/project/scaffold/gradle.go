@@ -20,10 +20,11 @@ func (gradleRecipe) plan(f folder) (part, bool) {
 	version := cmp.Or(f.find("gradle/wrapper/gradle-wrapper.properties", `gradle-(\d+(?:\.\d+)+)-(?:bin|all)`), "8")
 	image := fmt.Sprintf("gradle:%s-jdk%d", version, gradleJava(f, "v"+version))
 	const gradle = "gradle --no-daemon --console=plain --no-build-cache"
+	const fetch = ignoreTestFailures + " && " + gradle + " --init-script /tmp/init.gradle test"
 	return part{
 		name:    "a Gradle build",
 		images:  []toolchain{{language: "java", image: image, need: wholeImage}},
-		install: []string{ignoreTestFailures + " && " + gradle + " --init-script /tmp/init.gradle test"},
+		install: withRepository(f, "**/*.gradle{,.kts}", fetch),
 		sources: true,
 		inputs:  f.inputs("**/*.gradle", "**/*.gradle.kts", "**/gradle.properties", "**/*.lockfile", "gradle/*.toml"),
 		caches:  []string{"/cache"},

@@ -40,6 +40,14 @@ func javaFor(wanted int) int {
 	return wanted
 }
 
+// withRepository puts makeRepository in front of a command if a build's files mention git.
+func withRepository(f folder, files, command string) []string {
+	if first(`(?i)(["'>]git[ "'<]|git.?(commit|version)|grgit|buildnumber|axion)`, f.readAll(f.glob(files)...)) == "" {
+		return []string{command}
+	}
+	return []string{makeRepository, command}
+}
+
 func hasJavaTests(f folder) bool {
 	return len(f.glob("**/src/*[tT]est/**/*.{java,kt,groovy,scala}")) > 0 || len(f.glob("**/*Test.java")) > 0
 }

@@ -28,7 +28,7 @@ func (mavenRecipe) plan(f folder) (part, bool) {
 	p := part{
 		name: "a Maven project",
 		// Maven fetches a plug-in or a test runner only as it comes to use it.
-		install:  []string{"mvn --batch-mode --no-transfer-progress " + goals + " -Dmaven.test.failure.ignore"},
+		install:  withRepository(f, "**/pom.xml", "mvn --batch-mode --no-transfer-progress "+goals+" -Dmaven.test.failure.ignore"),
 		sources:  true,
 		inputs:   f.inputs("**/pom.xml", ".mvn"),
 		caches:   []string{"/cache"},

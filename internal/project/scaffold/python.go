@@ -20,9 +20,6 @@ const installBuildTools = `uv pip install build && python -c "import build, subp
 	`[(add(b.build_system_requires), add(b.get_requires_for_build('editable'))) ` +
 	`for b in map(build.ProjectBuilder, sys.argv[1:])]"`
 
-// makeRepository is for a project that takes its version from git, whose data setup does not get.
-const makeRepository = "git init -q && git -c user.name=setup -c user.email=setup@example.com commit -qm setup --allow-empty"
-
 func (r pythonRecipe) plan(f folder) (part, bool) {
 	py := readPython(f)
 	declares := py.Project != nil || py.BuildSystem != nil || py.Tool.Poetry != nil || py.Tool.Uv.Workspace != nil

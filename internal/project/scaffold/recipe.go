@@ -42,6 +42,10 @@ func (p part) enter() string {
 	return "cd " + quote(relative(p.dir)) + " && "
 }
 
+// makeRepository is for a build that asks git for its version. Setup gets none of git's data.
+const makeRepository = "git init -q && git config user.name setup && git config user.email setup@example.com && " +
+	"git commit -qm setup --allow-empty && git tag -fm setup v0.1.0"
+
 // A toolchain is an image with the tools for a language.
 type toolchain struct {
 	language, image string

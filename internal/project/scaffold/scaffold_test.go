@@ -45,7 +45,7 @@ var examples = map[string]Files{
 	`cli-dist@4.1.0|YARN_NODE_LINKER`:                          {"package.json": `{"packageManager": "yarn@4.1.0+sha224.ab"}`},
 	`yarn@1"|"node_modules/.bin/jest"`:                         {"package.json": `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}, "devDependencies": {"jest": "1"}}`, "yarn.lock": ""},
 	`bun@1|verify = "bun test"`:                                {"package.json": "{}", "bun.lock": "", "a.test.ts": ""},
-	`PATH\" && ava"|!run pack`:                                     {"package.json": `{"scripts": {"test": "ava && npm run pack", "pack": "npm install ./x && node x"}}`},
+	`PATH\" && ava"|!run pack`:                                 {"package.json": `{"scripts": {"test": "ava && npm run pack", "pack": "npm install ./x && node x"}}`},
 	`Node project|verify = ""`:                                 {"package.json": `{"scripts": {"test": "echo ok"}}`},
 	`"npm run build && npm run test"`:                          {"package.json": `{"main": "out/i.js", "scripts": {"build": "tsc", "test": "ava"}}`, ".gitignore": "out\n", "out/i.js": ""},
 	`--workspaces --if-present test|"packages/*/node_modules"`: {"package.json": `{"workspaces": {"packages": ["packages/**"]}}`, "packages/a/package.json": vitest},
@@ -64,6 +64,7 @@ var examples = map[string]Files{
 	`apache-maven:3.9.6|clean test"`:            {"pom.xml": "<release>11</release><profiles><release>21</release>", ".mvn/wrapper/maven-wrapper.properties": "/apache-maven-3.9.6-bin.zip"},
 	`maven:3-eclipse-temurin-21|clean package`:  {"pom.xml": "<modules></modules><maven.compiler.release>19</maven.compiler.release>"},
 	`gradle:8.5-jdk21|--offline cleanTest test`: {"build.gradle.kts": "JavaLanguageVersion.of(21)", "gradle/wrapper/gradle-wrapper.properties": "/gradle-8.5-bin.zip"},
+	`git tag|--init-script`:                     {"build.gradle": "", "gradle/version.gradle": "commandLine 'git', 'describe'"},
 	`a Maven project|!gradle`:                   {"pom.xml": "", "build.gradle": "", javaTest: ""},
 	`name = "python:3.12"|toolchains = ["node:lts"]|(cd api && |(cd web && npm run test)|"web/node_modules"`: {
 		"web/package.json": vitest, "web/a.test.ts": "", "api/pyproject.toml": hatch, "api/tests/test_a.py": "",
