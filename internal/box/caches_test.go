@@ -39,7 +39,7 @@ func TestCachesTakeThePlaceOfTheProjectsDirectories(t *testing.T) {
 func TestWritesToSuchCachesAreNoChanges(t *testing.T) {
 	t.Parallel()
 	for _, kind := range stagings() {
-		dir := Dir(t, Files{policy.FileName: modulesPolicy, "version": "linux\n", "packages/a/index": "old\n", "elsewhere/dep": "darwin\n"})
+		dir := Dir(t, Files{policy.FileName: modulesPolicy + "\ninputs = ['version']", "version": "linux\n", "packages/a/index": "old\n", "elsewhere/dep": "darwin\n"})
 		Check(t, os.Symlink("elsewhere", dir+"/node_modules"))
 		layer := Dir(t, nil)
 		b := open(t, dir, withMode(policy.Staged), withKind(kind), withPolicy(t), func(c *Config) { c.Layer = layer })

@@ -3,7 +3,9 @@ package image
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
@@ -25,6 +27,17 @@ func withSources(e env.Env, p policy.Policy, inputs []file) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
+	root, _ := filepath.EvalSymlinks(p.Image.Dir)
+	caches, err := Caches(p.Image, root)
+	if err != nil {
+		return nil, err
+	}
+	// Setup makes these anew. The user's own may be a link, through which it would install elsewhere.
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		return slices.ContainsFunc(caches, func(c Cache) bool {
+			return c.Replaces != "" && (path == c.Replaces || strings.HasPrefix(path, c.Replaces+string(filepath.Separator)))
+		})
+	})
 	have := map[string]bool{}
 	for _, input := range inputs {
 		have[input.name] = true
