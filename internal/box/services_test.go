@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -213,6 +214,9 @@ func serviceControl(scene *boundary.Scene, protection boundary.Protection) optio
 
 // Each attempt from a service must fail, and get through from one with that protection off.
 func TestBoundaryOfServices(t *testing.T) {
+	if os.Getenv("PADDOCK_TEST_NO_BIND") == "remaps" {
+		t.Skip("a control needs this machine's network, which an engine with remapped users cannot give")
+	}
 	t.Parallel()
 	run := func(control boundary.Protection) map[string]bool {
 		scene := Must(boundary.NewScene(t.Context(), testHost.Env))(t)

@@ -52,7 +52,11 @@ func (s *Sandbox) connectLocked(ctx context.Context) (*link.Link, error) {
 		return nil, errClosed
 	}
 	if s.link != nil && s.link.Ended() {
-		s.restart(s.link.Fate())
+		fate := s.link.Fate()
+		s.restart(fate)
+		if err := s.site.Workspace().Irreplaceable(); err != nil {
+			return nil, unavailableError{fmt.Errorf("%w: %s", err, fate)}
+		}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
