@@ -25,10 +25,11 @@ func (mavenRecipe) plan(f folder) (part, bool) {
 	if strings.Contains(pom, "org.apache") {
 		goals += " -Drat.skip" // it would refuse the policy, which has no licence header
 	}
+	// Maven fetches a plug-in or a test runner only as it comes to use it.
+	fetch := "mvn --batch-mode --no-transfer-progress " + goals + " -Dmaven.test.failure.ignore"
 	p := part{
-		name: "a Maven project",
-		// Maven fetches a plug-in or a test runner only as it comes to use it.
-		install:  withRepository(f, "**/pom.xml", "mvn --batch-mode --no-transfer-progress "+goals+" -Dmaven.test.failure.ignore"),
+		name:     "a Maven project",
+		install:  withRepository(f, "**/pom.xml", fetch),
 		sources:  true,
 		inputs:   f.inputs("**/pom.xml", ".mvn"),
 		caches:   []string{"/cache"},
