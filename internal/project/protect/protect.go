@@ -107,21 +107,19 @@ var (
 		".gitlab-ci.yml", ".ci", ".circleci", "Jenkinsfile", "**/.github/actions",
 		".githooks", ".pre-commit-config.y*ml", "prek.toml", "hk.pkl", ".gitattributes",
 	)
-	tests = ignore.Folded(
-		"*_test.*", "test_*", "*.test.*", "*.spec.*", "*_spec.*", "test/", "tests/", "__tests__/", "spec/", "testdata/",
-	)
 )
 
 // Flag says why a reviewer should look closely at a change to a file, or returns "".
 func Flag(file string, existed bool) string {
-	file = canonical(file)
 	switch {
-	case instructions.Covers(file, false):
+	case instructions.Covers(canonical(file), false):
 		return "instructions for agents"
-	case buildScripts.Covers(file, false):
+	case buildScripts.Covers(canonical(file), false):
 		return "build script"
-	case existed && tests.Covers(file, false):
+	case existed && IsTest(file):
 		return "existing test"
+	case IsTestSetup(file):
+		return "set-up of the tests"
 	}
 	return ""
 }
