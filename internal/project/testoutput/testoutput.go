@@ -1,4 +1,5 @@
-// Package testoutput reads what test runners print, to tell a run that passed from one that found nothing to run.
+// Package testoutput reads what test runners print, to tell a run that passed from one that found nothing to run,
+// and to find the lines that say what failed.
 package testoutput
 
 import (
@@ -40,6 +41,7 @@ type Reader struct {
 
 	unfinished       []byte
 	sawNone, sawSome bool
+	excerpt          excerpt
 }
 
 func (r *Reader) Write(p []byte) (int, error) {
@@ -62,6 +64,7 @@ func (r *Reader) Flush() {
 	if r.Line != nil {
 		r.Line(line)
 	}
+	r.excerpt.add(line)
 	switch {
 	case r.sawSome:
 	case saysNone().MatchString(line):
