@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/box/egress"
 	"github.com/paddock/paddock/internal/box/service"
 	"github.com/paddock/paddock/internal/box/workspace"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host"
@@ -26,6 +27,8 @@ type Config struct {
 	// Layer is the directory that keeps the changes in mode staged, for review and for later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.
 	Layer string
+	// Variation, in a Rehearsal, leaves some of the changes out or puts other files in.
+	Variation changes.Variation
 	// CopyOf, if set, is the directory of which Dir is a checkout, and in which the policy was found.
 	CopyOf string
 	// Scratch, if set, asks for a container that has nothing of the host. Dir is then a directory of the image.
@@ -138,6 +141,7 @@ func (c Config) request(h *host.Host, notes *notices) workspace.Request {
 		Staging:         c.Staging,
 		Layer:           c.Layer,
 		Rehearse:        c.rehearse,
+		Variation:       c.Variation,
 		Scratch:         c.Scratch,
 		Runtime:         c.Runtime,
 		SELinuxLabel:    c.SELinuxLabel,

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/project/testoutput"
+	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -36,8 +38,10 @@ type Verification struct {
 	Exit
 	// Report is as Shell's.
 	Report string
-	// NoTests is set if the command succeeded, but found no tests. Code is then 1.
-	NoTests bool
+	// Excerpt is the lines of the output that tell of failures, and its end.
+	Excerpt string
+	// FoundNone is set if the command found no tests. NoTests is set if it succeeded all the same, and Code is then 1.
+	FoundNone, NoTests bool
 }
 
 // Verify runs a script in a Rehearsal. It gives each line of the output to live as it comes, unless that is nil.
@@ -49,14 +53,36 @@ func Verify(
 	if err != nil {
 		return Verification{}, err
 	}
+	v, err := s.Test(ctx, script, live)
+	return v, errors.Join(err, s.Close())
+}
+
+// Test runs a script that runs tests, for as long as the policy lets a command.
+func (s *Sandbox) Test(ctx context.Context, script string, live func(line string)) (v Verification, err error) {
 	output := &testoutput.Reader{Line: live}
-	var v Verification
 	v.Report, v.Exit, err = s.shell(ctx, script, 0, output)
 	output.Flush()
-	if err == nil && v.Code == 0 && output.FoundNoTests() {
+	limits := s.config.Policy.Limits
+	v.Excerpt, _ = annotate(output.Excerpt(), nil, describeExit(wire.Exit(v.Exit), limits.CommandTimeout, limits))
+	v.FoundNone = output.FoundNoTests()
+	if err == nil && v.Code == 0 && v.FoundNone {
+		const note = "the command found no tests, so Paddock counts it as failed"
 		v.NoTests = true
 		v.Code = 1
-		v.Report, _ = annotate(v.Report, nil, "the command found no tests, so Paddock counts it as failed")
+		v.Report, _ = annotate(v.Report, nil, note)
+		v.Excerpt, _ = annotate(v.Excerpt, nil, note)
 	}
-	return v, errors.Join(err, s.Close())
+	return v, err
+}
+
+// OnACopy describes a Rehearsal that no longer sees the project change once it has started.
+func OnACopy(config Config) Config {
+	config.Staging = workspace.CopyKind
+	return config
+}
+
+// ImageID names the image that a sandbox would run, which it builds if needed.
+func ImageID(ctx context.Context, h *host.Host, config Config) (string, error) {
+	platform, err := findPlatform(ctx, h, config)
+	return platform.Image.ID, err
 }

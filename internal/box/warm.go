@@ -126,6 +126,7 @@ func (w warmer) inSandbox(ctx context.Context, mode policy.Mode, mounts []engine
 	config.Notify = nil
 	config.Network = nil
 	config.rehearse = ""
+	config.Variation = changes.Variation{}
 	config.warming = mounts
 	config.Policy.Mode = mode
 	config.Policy.MaxMode = mode

@@ -2,6 +2,7 @@ package changes
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/changes/patch"
@@ -12,7 +13,7 @@ import (
 )
 
 // describe gives a change its diff, and says what the reviewer should look at.
-func (l Layer) describe(change *Change) error {
+func (l Layer) describe(state *State, change *Change) error {
 	from := change.first()
 	to := change.last()
 	if change.Status == Conflict {
@@ -39,6 +40,9 @@ func (l Layer) describe(change *Change) error {
 	flag := protect.Flag(string(from.Path), change.Status != Added)
 	if flag == "" {
 		flag = protect.Flag(string(to.Path), false)
+	}
+	if flag == "" && slices.Contains(state.Checks, from.Path) {
+		flag = "part of the verify command"
 	}
 	if flag != "" {
 		flags = append(flags, flag)

@@ -3,6 +3,7 @@ package changes
 import (
 	"archive/tar"
 	"cmp"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -28,9 +29,9 @@ func (l Layer) Restore(archive *tar.Writer) error {
 	})
 }
 
-// Rehearse writes, for the guest's Unpack, just what Apply would do to the project now.
-// It leaves out the paths at which the project has a hidden file, of which a merge would hold parts.
-func (l Layer) Rehearse(archive *tar.Writer, hides func(wire.Path) bool) error {
+// Rehearse writes, for the guest's Unpack, just what Apply would do to the project now, except at the paths to skip.
+// Those must include each one at which the project has a hidden file, of which a merge would hold parts.
+func (l Layer) Rehearse(archive *tar.Writer, skip func(wire.Path) bool) error {
 	return l.View(func(state *State) error {
 		review, err := l.choose(state, nil)
 		if err != nil {
@@ -46,7 +47,7 @@ func (l Layer) Rehearse(archive *tar.Writer, hides func(wire.Path) bool) error {
 		if err != nil {
 			return err
 		}
-		return l.pack(archive, slices.DeleteFunc(steps, func(s step) bool { return s.From != "" || hides(s.Path) }))
+		return l.pack(archive, slices.DeleteFunc(steps, func(s step) bool { return s.From != "" || skip(s.Path) }))
 	})
 }
 
@@ -56,28 +57,61 @@ func (l Layer) pack(archive *tar.Writer, steps []step) error {
 		if err != nil {
 			return err
 		}
-		perm := withExecutable(cmp.Or(s.Perm, 0o644), s.After.Mode == patch.Executable)
-		header := &tar.Header{
-			Name:     string(s.Path),
-			Typeflag: tar.TypeReg,
-			Mode:     int64(perm),
-			ModTime:  time.Now(),
-			Format:   tar.FormatPAX,
-		}
-		switch s.After.Mode {
-		case patch.Absent:
-			header.Typeflag = wire.Removal
-		case patch.Symlink:
-			header.Typeflag = tar.TypeSymlink
-			header.Linkname = content
-			content = ""
-		default:
-			header.Size = int64(len(content))
-		}
-		if err := archive.WriteHeader(header); err != nil {
+		if err := packFile(archive, patch.File{Path: string(s.Path), Mode: s.After.Mode, Content: content}, s.Perm); err != nil {
 			return err
 		}
-		if _, err := archive.Write([]byte(content)); err != nil {
+	}
+	return nil
+}
+
+// packFile writes one file, or its removal. A zero perm is the usual one.
+func packFile(archive *tar.Writer, file patch.File, perm fs.FileMode) error {
+	header := &tar.Header{
+		Name:     file.Path,
+		Typeflag: tar.TypeReg,
+		Mode:     int64(withExecutable(cmp.Or(perm, 0o644), file.Mode == patch.Executable)),
+		ModTime:  time.Now(),
+		Format:   tar.FormatPAX,
+	}
+	content := file.Content
+	switch file.Mode {
+	case patch.Absent:
+		header.Typeflag = wire.Removal
+	case patch.Symlink:
+		header.Typeflag = tar.TypeSymlink
+		header.Linkname = content
+		content = ""
+	default:
+		header.Size = int64(len(content))
+	}
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := archive.Write([]byte(content))
+	return err
+}
+
+// A Variation makes a rehearsal differ from what an apply would give.
+type Variation struct {
+	// Without holds the paths whose changes are left out.
+	Without map[wire.Path]bool
+	// With is written last. A file that is absent there is removed.
+	With []patch.File
+}
+
+// Write writes, for the guest's Unpack, the variation of a layer's changes, or for an empty Dir of none.
+func (v Variation) Write(archive *tar.Writer, l Layer, hides func(wire.Path) bool) error {
+	if l.Dir != "" {
+		skip := func(file wire.Path) bool { return v.Without[file] || hides(file) }
+		if err := l.Rehearse(archive, skip); err != nil {
+			return err
+		}
+	}
+	for _, file := range v.With {
+		if hides(wire.Path(file.Path)) {
+			continue
+		}
+		if err := packFile(archive, file, 0); err != nil {
 			return err
 		}
 	}

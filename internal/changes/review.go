@@ -92,7 +92,7 @@ func (l Layer) Review(paths []string) (review Review, err error) {
 			return err
 		}
 		for i := range review.Files {
-			if err := l.describe(&review.Files[i]); err != nil {
+			if err := l.describe(state, &review.Files[i]); err != nil {
 				return err
 			}
 		}

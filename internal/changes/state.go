@@ -21,6 +21,8 @@ type State struct {
 	Unprotect []policy.Pattern `json:"unprotect,omitempty"`
 	// Reached lists what protected paths led to when the latest container started.
 	Reached []wire.Path `json:"reached,omitempty"`
+	// Checks lists the changed files that the latest verify command runs or reads. A review flags them.
+	Checks []wire.Path `json:"checks,omitempty"`
 
 	// Since is when the latest container got its view of the project.
 	// Unsettled is set until its last change has been recorded.

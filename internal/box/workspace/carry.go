@@ -135,13 +135,13 @@ func (o *overlayView) inherit(v *lastView, old string, state *changes.State, car
 	staying := map[string]bool{}
 	v.decide(roots, staying)
 	for root, stays := range staying {
-		if stays && v.hasRoomFor(path.Dir(root)) && o.makeLike("upper", path.Dir(root)) == nil {
-			carried[root] = os.Rename(filepath.Join(old, root), filepath.Join(o.dir("upper"), root)) == nil
+		if stays && v.hasRoomFor(path.Dir(root)) && o.makeLike(changes.UpperDir, path.Dir(root)) == nil {
+			carried[root] = os.Rename(filepath.Join(old, root), filepath.Join(o.dir(changes.UpperDir), root)) == nil
 		}
 	}
 	for _, dir := range emptyDirs {
 		if !v.changed(dir) && v.hasRoomFor(dir) {
-			_ = o.makeLike("upper", dir) // nothing is in it
+			_ = o.makeLike(changes.UpperDir, dir) // nothing is in it
 		}
 	}
 }
@@ -159,10 +159,10 @@ func (v *lastView) hasRoomFor(dir string) bool {
 // setUpperAside makes room for a new upper directory, and returns where the old one is now.
 func (st *stage) setUpperAside() (string, error) {
 	old := st.dir("old-" + changes.NewName())
-	if !fsinfo.Exists(st.dir("upper")) {
+	if !fsinfo.Exists(st.dir(changes.UpperDir)) {
 		return old, nil
 	}
-	return old, os.Rename(st.dir("upper"), old)
+	return old, os.Rename(st.dir(changes.UpperDir), old)
 }
 
 // removeOldUppers also removes those that a crash left. What cannot be removed is never mounted again.

@@ -83,7 +83,7 @@ func (o *overlayView) makeDirs() error {
 		changes.RemoveAll(o.dir("masks")),
 		os.MkdirAll(o.dir("work"), 0o700),
 		o.makeLike("masks", "."),
-		o.makeLike("upper", "."),
+		o.makeLike(changes.UpperDir, "."),
 	)
 	if err != nil {
 		return err
@@ -168,7 +168,7 @@ func (o *overlayView) covers(needed mask.Mask) bool {
 }
 
 func (o *overlayView) size(context.Context, *link.Link) (int64, error) {
-	upper := readUpper(o.dir("upper"))
+	upper := readUpper(o.dir(changes.UpperDir))
 	o.measured.Store(&upper)
 	return upper.bytes, upper.err
 }
@@ -177,7 +177,7 @@ func (o *overlayView) unchanged(until time.Time) bool {
 	if measured := o.measured.Swap(nil); measured != nil && measured.began.After(until) {
 		o.upper = *measured
 	} else {
-		o.upper = readUpper(o.dir("upper"))
+		o.upper = readUpper(o.dir(changes.UpperDir))
 	}
 	return o.upper.err == nil && o.recorded && o.upper.top.same(o.finder.seen)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/box/shelf"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/host/process"
@@ -26,6 +27,8 @@ type Request struct {
 	Layer string
 	// Rehearse, if set, is another layer, whose changes each container starts with.
 	Rehearse string
+	// Variation makes those changes differ.
+	Variation changes.Variation
 	// Scratch, if set, asks for a container that has nothing of the host.
 	Scratch *Scratch
 	// Runtime names one of the engine's runtimes, and SELinuxLabel is the containers' label option.

@@ -80,7 +80,7 @@ func (s *Site) addStages(layer changes.Layer) error {
 		}
 		t.stage = &stage{site: s, tree: t, layer: layer, gitDir: i > 0}
 		if t.stage.gitDir {
-			t.stage.layer = changes.At(s.host.Env, filepath.Join(layer.Dir, "git"))
+			t.stage.layer = changes.At(s.host.Env, filepath.Join(layer.Dir, changes.GitLayer))
 		}
 		s.staging.stages = append(s.staging.stages, t.stage)
 		if err := t.stage.layer.Create(t.dir); err != nil {

@@ -63,7 +63,8 @@ func (p Platform) sweepLayers(ctx context.Context, e env.Env) error {
 			continue
 		}
 		dir := filepath.Join(layers, entry.Name())
-		err = errors.Join(err, p.clearWork(ctx, dir), p.clearWork(ctx, filepath.Join(dir, "git")), changes.RemoveAll(dir))
+		git := filepath.Join(dir, changes.GitLayer)
+		err = errors.Join(err, p.clearWork(ctx, dir), p.clearWork(ctx, git), changes.RemoveAll(dir))
 	}
 	return err
 }

@@ -20,9 +20,6 @@ import (
 // Each container's view is made anew, from the project as it is now and the layer's record. An overlay's upper
 // directory is only a cache: it means something only over the project that it was made on.
 
-// originFile holds the project's listing from when the latest view was made.
-const originFile = "origin"
-
 // renew brings each record up to the project, before a container starts.
 func (w *staged) renew() error {
 	var git string // as it was for the last view
@@ -116,11 +113,12 @@ func (w *staged) completeViews(ctx context.Context, l *link.Link) error {
 
 // rehearse adds the changes of another layer, if that was asked for.
 func (st *stage) rehearse(ctx context.Context, l *link.Link) error {
-	if st.site.asked.Rehearse == "" {
+	asked := st.site.asked
+	if asked.Rehearse == "" && len(asked.Variation.With) == 0 {
 		return nil
 	}
-	other := changes.At(st.site.host.Env, st.site.asked.Rehearse)
-	write := func(archive *tar.Writer) error { return other.Rehearse(archive, st.tree.hides) }
+	other := changes.At(st.site.host.Env, asked.Rehearse)
+	write := func(archive *tar.Writer) error { return asked.Variation.Write(archive, other, st.tree.hides) }
 	return l.Unpack(ctx, wire.Unpack{Root: st.root()}, write)
 }
 
@@ -146,13 +144,13 @@ func (st *stage) saveOrigin() error {
 	if err := st.origin.Write(&encoded); err != nil {
 		return err
 	}
-	return os.WriteFile(st.dir(originFile), encoded.Bytes(), 0o600)
+	return os.WriteFile(st.dir(changes.OriginFile), encoded.Bytes(), 0o600)
 }
 
 // lastOrigin returns the project's listing from when the last view was made, or nil if that is not known.
 func (st *stage) lastOrigin() *mask.Listing {
 	if st.origin == nil {
-		saved, _ := os.ReadFile(st.dir(originFile))
+		saved, _ := os.ReadFile(st.dir(changes.OriginFile))
 		st.origin, _ = mask.ReadListing(bytes.NewReader(saved))
 	}
 	return st.origin
