@@ -23,6 +23,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	Check(t, db.Close())
 
 	Contains(t, u.ok("show", "kept"), "completed", "Answer:    finished")
+	Contains(t, u.ok("usage", "--by=project"), dir+"  1 ")
 	Contains(t, u.ok("diff", "kept"), "-old\n+new\n", "-gone\n", "+made\n")
 	Contains(t, u.ok("run", "--session", "kept", "cat edited added"), "new\nmade")
 	Contains(t, string(u.model.Requests()[0].Body), "echo finished")

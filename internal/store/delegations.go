@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 )
 
 // Status is how far a delegation has come.
@@ -42,6 +43,15 @@ type Delegation struct {
 	SessionID        string   `json:"session_id,omitempty"`
 	Status           Status   `json:"status"`
 	Error            string   `json:"error,omitempty"`
+	Verdict          Verdict  `json:"verdict,omitempty"`
+	// Tries is set if there was more than one.
+	Tries []Try `json:"tries,omitempty"`
+
+	// Project is the working directory, which outlives the session.
+	Project string `json:"-"`
+	// StagedFiles counts the changes that waited for an apply at its end, and Applied is set once one was made.
+	StagedFiles int  `json:"-"`
+	Applied     bool `json:"-"`
 
 	SessionKey int64 `json:"-"`
 	// Owner is the process that runs it, and empty once it has ended.
@@ -68,18 +78,31 @@ const selectDelegations = `SELECT id, coalesce(tool, ''), coalesce(backend, ''),
 	coalesce(started_at, ''), ended_at, duration_seconds, iterations, coalesce(success, 0), result_preview,
 	prompt_tokens, completion_tokens, total_tokens, cost_usd, coalesce(session_id, ''),
 	coalesce(status, iif(success, 'completed', 'failed')), coalesce(error, ''), coalesce(session_key, 0), coalesce(owner, ''),
-	coalesce(host, 0), coalesce(role, ''), metadata, coalesce(question, 'null'), coalesce(cached_tokens, 0)
+	coalesce(host, 0), coalesce(role, ''), metadata, coalesce(question, 'null'), coalesce(cached_tokens, 0),
+	coalesce(project_dir, ''), coalesce(verify_verdict, ''), coalesce(tries_json, 'null'), coalesce(staged_files, 0),
+	applied_by IS NOT NULL
 	FROM delegations `
 
 func scanDelegation(rows *sql.Rows, d *Delegation) error {
-	var question []byte
+	var question, tries []byte
 	err := rows.Scan(&d.ID, &d.Tool, &d.Backend, &d.Model, &d.Task, &d.StartedAt, &d.EndedAt, &d.DurationSeconds, &d.Iterations,
 		&d.Success, &d.ResultPreview, &d.PromptTokens, &d.CompletionTokens, &d.TotalTokens, &d.CostUSD, &d.SessionID,
-		&d.Status, &d.Error, &d.SessionKey, &d.Owner, &d.Host, &d.Role, (*[]byte)(&d.Metadata), &question, &d.CachedTokens)
+		&d.Status, &d.Error, &d.SessionKey, &d.Owner, &d.Host, &d.Role, (*[]byte)(&d.Metadata), &question, &d.CachedTokens,
+		&d.Project, &d.Verdict, &tries, &d.StagedFiles, &d.Applied)
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(question, &d.Question)
+	return errors.Join(json.Unmarshal(question, &d.Question), json.Unmarshal(tries, &d.Tries))
+}
+
+// Kept returns the try whose conversation the session has. That of a delegation with only one is the zero value.
+func (d Delegation) Kept() Try {
+	for _, try := range d.Tries {
+		if try.Kept {
+			return try
+		}
+	}
+	return Try{}
 }
 
 // Delegation returns one row.
@@ -92,6 +115,37 @@ func (s *Store) Delegation(ctx context.Context, id int64) (Delegation, error) {
 func (s *Store) Recent(ctx context.Context, offset, limit int) ([]Delegation, error) {
 	rows, err := s.db.QueryContext(ctx, selectDelegations+"ORDER BY id DESC LIMIT ? OFFSET ?", limit, offset)
 	return collect(rows, err, scanDelegation)
+}
+
+// Since calls each for every row that started at or after a time, oldest first.
+func (s *Store) Since(ctx context.Context, started string, each func(Delegation)) error {
+	rows, err := s.db.QueryContext(ctx, selectDelegations+"WHERE coalesce(started_at, '') >= ? ORDER BY id", started)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var row Delegation
+		if err := scanDelegation(rows, &row); err != nil {
+			return err
+		}
+		each(row)
+	}
+	return rows.Err()
+}
+
+// MarkApplied notes a session's nth apply on the delegations whose changes waited for one.
+func (s *Store) MarkApplied(ctx context.Context, sessionKey int64, nth int) error {
+	const mark = "UPDATE delegations SET applied_by = ? WHERE session_key = ? AND staged_files > 0 AND applied_by IS NULL"
+	_, err := s.db.ExecContext(ctx, mark, nth, sessionKey)
+	return err
+}
+
+// MarkUndone takes back the marks of all but a session's first applies.
+func (s *Store) MarkUndone(ctx context.Context, sessionKey int64, left int) error {
+	_, err := s.db.ExecContext(ctx, "UPDATE delegations SET applied_by = NULL WHERE session_key = ? AND applied_by > ?",
+		sessionKey, left)
+	return err
 }
 
 // Owners returns the processes that have unfinished delegations.
@@ -128,6 +182,10 @@ func (s *Store) Unfinished(ctx context.Context) ([]Delegation, error) {
 	return collect(rows, err, scanDelegation)
 }
 
+// keptMessages selects the messages of delegation ?1. Of several tries it takes the one that was kept.
+const keptMessages = ` FROM events WHERE delegation_id = ?1 AND message IS NOT NULL
+	AND coalesce(data ->> 'try', 1) = (SELECT coalesce(kept_try, 1) FROM delegations WHERE id = ?1)`
+
 // Transcript returns a delegation's messages: the captured ones, else those of its events.
 func (s *Store) Transcript(ctx context.Context, id int64) ([]json.RawMessage, error) {
 	rows, err := s.db.QueryContext(ctx, "SELECT coalesce(transcript, '') FROM delegations WHERE id = ?", id)
@@ -140,15 +198,14 @@ func (s *Store) Transcript(ctx context.Context, id int64) ([]json.RawMessage, er
 		err := json.Unmarshal(captured, &messages)
 		return messages, err
 	}
-	const logged = "SELECT message FROM events WHERE delegation_id = ? AND message IS NOT NULL ORDER BY seq"
-	rows, err = s.db.QueryContext(ctx, logged, id)
+	rows, err = s.db.QueryContext(ctx, "SELECT message"+keptMessages+" ORDER BY seq", id)
 	return collect(rows, err, scanJSON)
 }
 
 // Capture copies a delegation's messages into its row, where they outlive its events.
 func (s *Store) Capture(ctx context.Context, id int64) error {
 	const capture = `UPDATE delegations SET transcript =
-		(SELECT '[' || group_concat(message, ',' ORDER BY seq) || ']' FROM events WHERE delegation_id = ?1)
+		(SELECT '[' || group_concat(message, ',' ORDER BY seq) || ']'` + keptMessages + `)
 		WHERE id = ?1`
 	_, err := s.db.ExecContext(ctx, capture, id)
 	return err

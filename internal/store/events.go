@@ -73,6 +73,14 @@ type Data struct {
 	Path   string `json:"path,omitempty"`
 	Change string `json:"change,omitempty"`
 
+	// Try is the number of the try that the event belongs to, if the delegation has more than one.
+	Try int `json:"try,omitempty"`
+	// TryState describes a try that starts, is sent back for a repair or ends, and Tries all of them at the end.
+	TryState *Try  `json:"try_state,omitempty"`
+	Tries    []Try `json:"tries,omitempty"`
+	// Repair is what the delegate is told of a verify command that failed.
+	Repair string `json:"repair,omitempty"`
+
 	Changes          *Changes        `json:"changes,omitempty"`
 	Verify           *Verification   `json:"verify,omitempty"`
 	FinalResponse    string          `json:"final_response,omitempty"`
@@ -107,13 +115,16 @@ type Changes struct {
 	Summary  string `json:"summary"`
 	// Direct is set if they are in the project already.
 	Direct bool `json:"direct,omitempty"`
+	// Flags names the first files that a reviewer should look at closely.
+	Flags []Flag `json:"flags,omitempty"`
+	// Diff is the whole patch, if that is small.
+	Diff string `json:"diff,omitempty"`
 }
 
-// Verification is the result of a verify command. ExitCode is nil if it could not run, and Output says why.
-type Verification struct {
-	Command  string `json:"command"`
-	ExitCode *int   `json:"exitCode"`
-	Output   string `json:"output"`
+// Flag says why a changed file deserves attention.
+type Flag struct {
+	Path string `json:"path"`
+	Flag string `json:"flag"`
 }
 
 // Usage counts tokens. Cached ones are part of the prompt's.

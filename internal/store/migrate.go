@@ -9,7 +9,7 @@ import (
 )
 
 // migrations[n] takes the database from format n to n+1. A released one never changes.
-var migrations = []func(context.Context, *sql.Tx) error{createTables}
+var migrations = []func(context.Context, *sql.Tx) error{createTables, addOutcomes}
 
 const tables = `
 CREATE TABLE sessions (
@@ -124,6 +124,20 @@ func createTables(ctx context.Context, tx *sql.Tx) error {
 	}
 	list := strings.Join(inherited, ", ")
 	_, err = tx.ExecContext(ctx, script+"INSERT INTO delegations ("+list+") SELECT "+list+" FROM inherited; DROP TABLE inherited")
+	return err
+}
+
+// addOutcomes makes format 2, whose rows say what came of a delegation even after its session has gone.
+func addOutcomes(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, `
+		ALTER TABLE delegations ADD COLUMN project_dir    TEXT;
+		ALTER TABLE delegations ADD COLUMN verify_verdict TEXT;
+		ALTER TABLE delegations ADD COLUMN staged_files   INTEGER;
+		ALTER TABLE delegations ADD COLUMN applied_by     INTEGER;
+		ALTER TABLE delegations ADD COLUMN tries_json     TEXT;
+		ALTER TABLE delegations ADD COLUMN kept_try       INTEGER;
+		UPDATE delegations SET project_dir = (SELECT settings ->> 'dir' FROM sessions WHERE key = session_key)
+			WHERE session_key IS NOT NULL`)
 	return err
 }
 

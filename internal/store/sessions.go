@@ -33,6 +33,9 @@ type Settings struct {
 	AgentURL     string `json:"agent_url,omitempty"`
 	Instructions string `json:"instructions,omitempty"`
 	Verify       string `json:"verify,omitempty"`
+	// Repairs and Escalate are what the caller chose, or nil.
+	Repairs  *int     `json:"repairs,omitempty"`
+	Escalate []string `json:"escalate,omitzero"`
 	// Tools is what the caller chose, or nil. ActiveTools is what the delegate last had.
 	Tools       []string `json:"tools"`
 	ActiveTools []string `json:"active_tools"`

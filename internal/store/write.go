@@ -39,9 +39,9 @@ func (s *Store) Begin(ctx context.Context, starts ...Start) error {
 
 const insertDelegation = `INSERT INTO delegations
 	(tool, backend, model, task, started_at, success, session_key, session_id,
-	status, owner, host, role, metadata, has_events)
+	status, owner, host, role, metadata, has_events, project_dir)
 	VALUES (?1, ?2, ?3, ?4, ?5, 0, nullif(?6, 0), nullif(?7, ''),
-	?8, ?9, ?10, nullif(?11, ''), nullif(?12, ''), nullif(?6 = 0, 0))
+	?8, ?9, ?10, nullif(?11, ''), nullif(?12, ''), nullif(?6 = 0, 0), nullif(?13, ''))
 	RETURNING id`
 
 func beginOne(ctx context.Context, tx *sql.Tx, start Start) error {
@@ -56,7 +56,7 @@ func beginOne(ctx context.Context, tx *sql.Tx, start Start) error {
 	}
 	inserted := tx.QueryRowContext(ctx, insertDelegation,
 		d.Tool, d.Backend, d.Model, d.Task, d.StartedAt, d.SessionKey, d.SessionID,
-		d.Status, d.Owner, d.Host, d.Role, string(d.Metadata))
+		d.Status, d.Owner, d.Host, d.Role, string(d.Metadata), d.Project)
 	if err := inserted.Scan(&d.ID); err != nil {
 		return err
 	}
@@ -72,6 +72,8 @@ type Entry struct {
 	Event
 	// Row, if set, is the delegation as it is now.
 	Row *Delegation
+	// Settings, if set, is that row's session as it is now.
+	Settings *Settings
 	// Delivers is the id of the message that the event puts into the conversation, or 0.
 	Delivers int64
 }
@@ -125,16 +127,25 @@ func appendEntry(ctx context.Context, tx *sql.Tx, id int64, entry Entry) error {
 	if entry.Row == nil {
 		return nil
 	}
+	if entry.Settings != nil {
+		const update = "UPDATE sessions SET settings = ? WHERE key = ?"
+		if _, err := tx.ExecContext(ctx, update, string(jsonx.Raw(entry.Settings)), entry.Row.SessionKey); err != nil {
+			return err
+		}
+	}
 	return updateRow(ctx, tx, id, entry.Row)
 }
 
 func updateRow(ctx context.Context, tx *sql.Tx, id int64, row *Delegation) error {
 	const update = `UPDATE delegations SET ended_at = ?, duration_seconds = ?, iterations = ?, success = ?,
 		result_preview = ?, prompt_tokens = ?, completion_tokens = ?, total_tokens = ?, cost_usd = ?, status = ?,
-		error = nullif(?, ''), owner = nullif(?, ''), question = nullif(?, 'null'), cached_tokens = ? WHERE id = ?`
+		error = nullif(?, ''), owner = nullif(?, ''), question = nullif(?, 'null'), cached_tokens = ?,
+		backend = ?, model = ?, verify_verdict = nullif(?, ''), staged_files = nullif(?, 0),
+		tries_json = nullif(?, 'null'), kept_try = nullif(?, 0) WHERE id = ?`
 	_, err := tx.ExecContext(ctx, update, row.EndedAt, row.DurationSeconds, row.Iterations, row.Success,
 		row.ResultPreview, row.PromptTokens, row.CompletionTokens, row.TotalTokens, row.CostUSD, row.Status,
-		row.Error, row.Owner, string(jsonx.Raw(row.Question)), row.CachedTokens, id)
+		row.Error, row.Owner, string(jsonx.Raw(row.Question)), row.CachedTokens,
+		row.Backend, row.Model, row.Verdict, row.StagedFiles, string(jsonx.Raw(row.Tries)), row.Kept().Number, id)
 	if err != nil || row.Question != nil {
 		return err
 	}
