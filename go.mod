@@ -48,6 +48,7 @@ require (
 	k8s.io/client-go v0.35.12
 	k8s.io/klog/v2 v2.130.1
 	modernc.org/sqlite v1.63.0
+	mvdan.cc/sh/v3 v3.14.1
 	pgregory.net/rapid v1.3.0
 )
 

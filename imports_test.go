@@ -30,6 +30,7 @@ var layers = []string{
 	`internal/(mcpserver|eval)`,
 	`internal/(doctor|prune)`,
 	`internal/session`,
+	`internal/verdict.*`,
 	`internal/(store|delegate.*)`,
 	`internal/(model.*|box.*|guest)`,
 	`internal/host`,
