@@ -21,6 +21,8 @@ const defaultHistory = 50
 type Sessions struct {
 	// Model is the default of the sessions toolset: a model, or "backend/model".
 	Model string
+	// Escalate is the default list of backends that take over a task, in order.
+	Escalate []string
 	// History is how many finished sessions are kept.
 	History int
 	// LogRows is how many of the latest delegations keep their rows. Zero is all.
@@ -35,6 +37,7 @@ type Sessions struct {
 // sessionSettings is the [sessions] table as the user wrote it.
 type sessionSettings struct {
 	Model           string
+	Escalate        []string
 	History         *int
 	LogRows         uint32 `toml:"log_rows"`
 	TraceArgs       *int   `toml:"trace_args"`
@@ -54,6 +57,7 @@ func (c *Config) loadSessions() error {
 	traceResult, errResult := c.sessionCount("trace_result", given.TraceResult, DefaultTraceResult)
 	c.Sessions = Sessions{
 		Model:           cmp.Or(strings.TrimSpace(given.Model), c.Getenv("PI_DELEGATE_MODEL")),
+		Escalate:        given.Escalate,
 		History:         history,
 		LogRows:         int(given.LogRows),
 		TraceArgs:       traceArgs,

@@ -43,8 +43,8 @@ var settingKeys = []string{
 	"kubernetes", "kubernetes.context", "kubernetes.namespace", "kubernetes.registry", "kubernetes.runtime_class",
 	"kubernetes.node_selector", "kubernetes.tolerations", "kubernetes.pull_secrets", "kubernetes.request_share",
 	"kubernetes.start_timeout", "kubernetes.deadline", "kubernetes.accept_unenforced_network",
-	"sessions", "sessions.model", "sessions.history", "sessions.log_rows", "sessions.trace_args",
-	"sessions.trace_result", "sessions.question_timeout", "sessions.statusline_wrap",
+	"sessions", "sessions.model", "sessions.escalate", "sessions.history", "sessions.log_rows",
+	"sessions.trace_args", "sessions.trace_result", "sessions.question_timeout", "sessions.statusline_wrap",
 }
 
 func (c *Config) parseSettings(content string) (settings, error) {

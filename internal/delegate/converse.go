@@ -1,6 +1,7 @@
 package delegate
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 
@@ -20,8 +21,8 @@ type Conversation struct {
 	Turn func(prompt string) (answer string, _ error)
 }
 
-// Run sends the prompt, and then corrections and steers until there are none.
-func (c Conversation) Run(prompt string) (result report.Result, err error) {
+// Run sends the prompt, and then corrections, steers and repairs until there are none.
+func (c Conversation) Run(ctx context.Context, prompt string) (result report.Result, err error) {
 	var shape *schema.Schema
 	if c.OutputSchema != nil {
 		shape, err = schema.Compile(c.OutputSchema)
@@ -50,12 +51,27 @@ func (c Conversation) Run(prompt string) (result report.Result, err error) {
 			result.Structured = value
 			result.Answer = string(value)
 		}
-		if c.Session == nil {
-			break
-		}
-		prompts = c.Session.Steers(true)
+		prompts = c.next(ctx)
 	}
 	return result, nil
+}
+
+// next returns what the agent must hear after an answer, or nil if it is done.
+func (c Conversation) next(ctx context.Context) []string {
+	if steers := c.steers(false); len(steers) > 0 {
+		return steers
+	}
+	if repair := c.Reporter.Review(ctx); repair != "" {
+		return []string{repair}
+	}
+	return c.steers(true)
+}
+
+func (c Conversation) steers(last bool) []string {
+	if c.Session == nil {
+		return nil
+	}
+	return c.Session.Steers(last)
 }
 
 func (c Conversation) send(prompts []string) (answer string, _ error) {

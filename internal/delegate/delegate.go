@@ -65,7 +65,7 @@ type Needs struct {
 	Local http.Handler
 }
 
-// Reporter is told what a delegate does. Its methods may be called from any goroutine.
+// Reporter is told what a delegate does, and says what Paddock makes of it. Its methods may be called from any goroutine.
 type Reporter interface {
 	Step(report.Step)
 	// Spent gives the totals so far. They are stored with the next step that is a turn of the model.
@@ -76,6 +76,23 @@ type Reporter interface {
 	Progress(line string)
 	// Stop ends the delegation with a failure that was found beside the work.
 	Stop(error)
+
+	// News returns what the delegate has yet to be told of how its work is checked, or "". The first is for its instructions.
+	News() string
+	// Review checks the work once the delegate has answered. It returns a message, which must then be reported as Prompted,
+	// if the delegate should go on.
+	Review(ctx context.Context) string
+	// SpentElsewhere is what the delegation's other tries have cost so far. It counts towards the job's MaxCostUSD.
+	SpentElsewhere() float64
+}
+
+// WithNews adds what a reporter has to say to a delegate's instructions.
+func WithNews(instructions string, reporter Reporter) string {
+	news := reporter.News()
+	if news == "" || instructions == "" {
+		return instructions + news
+	}
+	return instructions + "\n\n" + news
 }
 
 // Session is a delegate's way to its caller, and to the delegations before its own.

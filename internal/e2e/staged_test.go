@@ -74,7 +74,7 @@ func TestStagedResultAndVerify(t *testing.T) {
 	u := newUser(t, Steps(Call("edit_file", `{"path":"check.sh","old_text":"exit 1","new_text":"echo failing; exit 3"}`),
 		Call("write_file", `{"path":".envrc","content":"x"}`), Say("The tests pass.")))
 	dir, h := Dir(t, Files{"check.sh": "exit 1\n"}), u.serve()
-	answer := h.call("delegate_agentic_task", args{"task": "x", "working_dir": dir, "mode": "staged", "verify": "sh check.sh"})
+	answer := h.call("delegate_agentic_task", args{"task": "x", "working_dir": dir, "mode": "staged", "verify": "sh check.sh", "repairs": 0})
 	id := sessionOf(answer)
 	Contains(t, answer, "The tests pass.\n\nStaged, not applied: 1 file changed, +1 -1, 1 withheld\n M check.sh (check: build script)\n!! .envrc (withheld: protected",
 		"verify `sh check.sh`, run by Paddock: exit code 3\nfailing\n", "Next: review with get_changes, then apply_changes, for sessionId "+id)

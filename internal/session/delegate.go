@@ -7,6 +7,7 @@ import (
 
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -48,9 +49,9 @@ func reservedBackend(agent string) string {
 }
 
 // job returns what a delegate may know of the plan. It shares nothing with it.
-func (p *plan) job() delegate.Job {
+func (p *plan) job(c choice) delegate.Job {
 	job := delegate.Job{
-		Agent:         p.Agent,
+		Agent:         c.agent,
 		Prompt:        p.Prompt,
 		Instructions:  p.Instructions,
 		Parts:         p.Parts,
@@ -58,8 +59,8 @@ func (p *plan) job() delegate.Job {
 		OneShot:       p.OneShot,
 		Extensions:    p.Extensions,
 		CanAnswer:     p.CanAnswer,
-		Backend:       p.Backend,
-		Model:         p.Model,
+		Backend:       c.backend,
+		Model:         c.model,
 		Effort:        p.Effort,
 		ContextTokens: p.ContextTokens,
 		Address:       p.Address,
@@ -70,31 +71,61 @@ func (p *plan) job() delegate.Job {
 		Asked:         delegate.Asked{Mode: p.Mode, Verify: p.Verify, Tools: p.Tools, MaxIterations: p.asked.MaxIterations},
 	}
 	if s := p.session; s != nil {
-		job.Session = delegate.SessionState{ID: s.ID, Resumed: p.Resume, Tools: s.ActiveTools, State: s.State, URL: s.AgentURL}
+		tools := activeTools(p.sandbox.Policy, p.CanAnswer)
+		job.Session = delegate.SessionState{ID: s.ID, Resumed: p.Resume, Tools: tools, State: s.State, URL: s.AgentURL}
 	}
 	return job.Clone()
 }
 
-// adopt takes what a kind has decided into the plan and its session.
-func (p *plan) adopt(decided delegate.Plan) {
-	p.backend = cmp.Or(decided.Backend, reservedBackend(p.Agent))
-	p.model = decided.Model
+// A worker is a delegate for one try, with what its kind has decided.
+type worker struct {
+	delegate              delegate.Delegate
+	decided               delegate.Plan
+	agent, backend, model string
+	queues                []limit
+	// anew is set if it begins a conversation of its own, in a session that has one.
+	anew bool
+}
+
+// planWorker plans a try after the first. Its prompt stands between the preface and the account.
+func (m *Manager) planWorker(p *plan, c choice, preface, account string) (worker, error) {
+	job := p.job(c)
+	job.Prompt = preface + job.Prompt + account
+	job.Session.State = ""
+	job.Session.Resumed = p.Resume && !p.startsAnew(c)
+	w, err := m.planJob(p, job)
+	w.anew = p.startsAnew(c)
+	return w, err
+}
+
+func (m *Manager) planJob(p *plan, job delegate.Job) (worker, error) {
+	kind, err := m.kinds.Named(job.Agent)
+	if err != nil {
+		return worker{}, err
+	}
+	planned, decided, err := kind.Plan(job, p.config)
+	if err != nil {
+		return worker{}, err
+	}
+	w := worker{delegate: planned, decided: decided, agent: job.Agent, model: decided.Model}
+	w.backend = cmp.Or(decided.Backend, reservedBackend(job.Agent))
 	// The backend's own limit comes first, so that waiting for it blocks no other backend.
-	p.queues = []limit{{backend: p.backend, size: decided.MaxConcurrency}}
+	w.queues = []limit{{backend: w.backend, size: decided.MaxConcurrency}}
 	if p.Supplied == nil { // who supplies sandboxes also bounds them
-		p.queues = append(p.queues, limit{size: p.config.MaxConcurrency})
+		w.queues = append(w.queues, limit{size: p.config.MaxConcurrency})
 	}
-	s := p.session
-	if s == nil {
-		return
-	}
-	s.Agent = p.Agent
-	s.Backend = p.backend
-	s.Model = p.model
-	s.ActiveTools = decided.Tools
-	s.State = decided.State
-	s.AgentURL = decided.URL
-	if decided.Outside {
+	return w, nil
+}
+
+// takeOver makes a session's settings those with which a follow-up continues this worker's conversation.
+func (w worker) takeOver(s *store.Settings) {
+	s.Agent = w.agent
+	s.Backend = w.backend
+	s.Model = w.model
+	s.ActiveTools = w.decided.Tools
+	s.State = w.decided.State
+	s.AgentURL = w.decided.URL
+	if w.decided.Outside {
 		s.Mode = string(policy.ReadOnly)
 		s.Layer = ""
 	}

@@ -26,6 +26,14 @@ func Tokens(row store.Delegation) string {
 	return line
 }
 
+// Cost words an amount that may be unknown.
+func Cost(usd *float64) string {
+	if usd == nil {
+		return "unknown"
+	}
+	return fmt.Sprintf("$%.4f", *usd)
+}
+
 // Evidence describes a delegation's changes and their verification, or returns "" if it has neither.
 func Evidence(changes *store.Changes, verify *store.Verification) string {
 	if changes == nil {
@@ -35,12 +43,59 @@ func Evidence(changes *store.Changes, verify *store.Verification) string {
 	if changes.Direct {
 		evidence = "Written to the project: " + changes.Summary
 	}
-	if verify != nil {
-		verdict := "could not run"
-		if verify.ExitCode != nil {
-			verdict = fmt.Sprintf("exit code %d", *verify.ExitCode)
-		}
-		evidence += fmt.Sprintf("\nverify `%s`, run by Paddock: %s\n%s", text.Line(verify.Command, 200), verdict, verify.Output)
+	if verify == nil {
+		return strings.TrimSpace(evidence)
 	}
+	if verify.Verdict != "" {
+		evidence += "\n" + verdictLine(*verify)
+	}
+	ended := "could not run"
+	if verify.ExitCode != nil {
+		ended = fmt.Sprintf("exit code %d", *verify.ExitCode)
+	}
+	evidence += fmt.Sprintf("\nverify `%s`, run by Paddock: %s\n%s", text.Line(verify.Command, 200), ended, verify.Output)
 	return strings.TrimSpace(evidence)
+}
+
+func verdictLine(verify store.Verification) string {
+	line := "verdict: " + string(verify.Verdict)
+	if verify.Repairs > 0 {
+		line += ", after " + text.Count(verify.Repairs, "repair")
+	}
+	if verify.Verdict == store.Suspect {
+		line += ": " + verify.Reason
+	}
+	if verify.Before != nil && verify.Before.ExitCode != nil {
+		line += fmt.Sprintf(" (before the change, verify exited with %d)", *verify.Before.ExitCode)
+	}
+	return line
+}
+
+// TryLine describes a try on one line, as far as it has come.
+func TryLine(t store.Try) string {
+	name := cmp.Or(text.Line(t.Model, 60), "the default model")
+	line := fmt.Sprintf("try %d: %s on %s", t.Number, name, text.Line(t.Backend, 60))
+	if t.Ending == "" {
+		return line
+	}
+	if t.Ending != string(Success) || t.Verdict == "" {
+		line += ", " + t.Ending
+	}
+	if t.Verdict != "" {
+		line += ", " + string(t.Verdict)
+	}
+	line += fmt.Sprintf(", %s, %s, cost %s", text.Count(t.Repairs, "repair"), text.Count(t.Turns, "turn"), Cost(t.CostUSD))
+	if t.Kept {
+		line += " (kept)"
+	}
+	return line
+}
+
+// TryLines describes each of a delegation's tries, if it had several.
+func TryLines(row store.Delegation) string {
+	var lines []string
+	for _, t := range row.Tries {
+		lines = append(lines, TryLine(t))
+	}
+	return strings.Join(lines, "\n")
 }

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -101,14 +102,15 @@ func traceCalls(row store.Delegation, events []store.Event, sizes config.Session
 		unfinished = CallFailed
 	}
 	var calls []TracedCall
-	// open has the indexes of the calls without a result, by id. A model may use an id again.
+	// open has the indexes of the calls without a result, by try and id. A model may use an id again.
 	open := map[string][]int{}
 	for _, event := range events {
 		data := event.Data
-		waiting := open[data.CallID]
+		id := fmt.Sprint(data.Try, " ", data.CallID)
+		waiting := open[id]
 		switch {
 		case StartsCall(event):
-			open[data.CallID] = append(waiting, len(calls))
+			open[id] = append(waiting, len(calls))
 			calls = append(calls, TracedCall{
 				ID:        data.CallID,
 				Name:      data.Name,
@@ -116,7 +118,7 @@ func traceCalls(row store.Delegation, events []store.Event, sizes config.Session
 				State:     unfinished,
 			})
 		case endsCall(event) && len(waiting) > 0:
-			open[data.CallID] = waiting[1:]
+			open[id] = waiting[1:]
 			call := &calls[waiting[0]]
 			call.Result = text.Clip(data.Output, sizes.TraceResult)
 			call.Millis = data.Millis

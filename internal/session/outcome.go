@@ -13,7 +13,7 @@ import (
 // Ending names the way in which a delegation ended.
 type Ending string
 
-// The endings.
+// The endings. Only a try that is not kept is Overtaken.
 const (
 	Success       Ending = "success"
 	MaxIterations Ending = "error_max_turns"
@@ -27,12 +27,14 @@ const (
 	NoAgent       Ending = "error_agent_unavailable"
 	Rejected      Ending = "error_rejected"
 	Interrupted   Ending = "error_interrupted"
+	Overtaken     Ending = "overtaken"
 	Failure       Ending = "error_during_execution"
 )
 
 var (
-	errTimedOut = errors.New("timed out")
-	errAborted  = errors.New("aborted by the caller")
+	errTimedOut  = errors.New("timed out")
+	errOvertaken = errors.New("another attempt has passed")
+	errAborted   = errors.New("aborted by the caller")
 )
 
 // endings names the ending for each cause. An error can have several, and the first is the one to act on.
@@ -42,6 +44,7 @@ var endings = []struct {
 }{
 	{errAborted, Aborted},
 	{delegate.ErrInterrupted, Interrupted},
+	{errOvertaken, Overtaken},
 	{errTimedOut, TimedOut},
 	{report.ErrMaxIterations, MaxIterations},
 	{report.ErrMaxCost, MaxCost},

@@ -14,7 +14,6 @@ import (
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/kinds"
 	"github.com/paddock/paddock/internal/delegate/schema"
 	"github.com/paddock/paddock/internal/project/fsinfo"
@@ -34,12 +33,11 @@ var validID = text.Pattern(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,63}$`)
 type plan struct {
 	Request
 	// asked is the caller's own limits, where Limits has the defaults too.
-	asked    Limits
-	config   *config.Config
-	delegate delegate.Delegate
-	// backend and model are those that the delegate will use.
-	backend, model string
-	queues         []limit
+	asked  Limits
+	config *config.Config
+	// first makes the first try, and ladder lists who may take over.
+	first  worker
+	ladder []choice
 	// The rest is not for a single completion. log is where the session is, if it exists already.
 	session *store.Session
 	sandbox box.Config
@@ -66,7 +64,7 @@ func (r *Request) check() error {
 		return err
 	}
 	r.Effort = effort
-	return r.chooseAgent()
+	return errors.Join(r.checkTries(), r.chooseAgent())
 }
 
 func (m *Manager) plan(ctx context.Context, r Request) (*plan, error) {
@@ -91,13 +89,12 @@ func (m *Manager) plan(ctx context.Context, r Request) (*plan, error) {
 	if err := m.planDelegate(p); err != nil {
 		return nil, err
 	}
-	return p, nil
+	return p, m.planTries(p)
 }
 
-func (m *Manager) planDelegate(p *plan) error {
+func (m *Manager) planDelegate(p *plan) (err error) {
 	p.Agent = cmp.Or(p.Agent, config.Builtin)
-	kind, err := m.kinds.Named(p.Agent)
-	if err != nil {
+	if _, err := m.kinds.Named(p.Agent); err != nil {
 		return err
 	}
 	if p.Address.Given() && !kinds.Remote(p.Agent) {
@@ -107,13 +104,11 @@ func (m *Manager) planDelegate(p *plan) error {
 	if err != nil {
 		return err
 	}
-	planned, decided, err := kind.Plan(p.job(), p.config)
-	if err != nil {
-		return err
+	p.first, err = m.planJob(p, p.job(p.firstChoice()))
+	if err == nil && p.session != nil {
+		p.first.takeOver(&p.session.Settings)
 	}
-	p.delegate = planned
-	p.adopt(decided)
-	return nil
+	return err
 }
 
 func (m *Manager) planSession(ctx context.Context, p *plan) (err error) {
@@ -160,6 +155,10 @@ func (p *plan) fillSession() {
 	s.Tools = p.Tools
 	s.Extensions = p.Extensions
 	s.Verify = p.Verify
+	s.Repairs = p.Repairs
+	if p.Escalate != nil {
+		s.Escalate = p.Escalate
+	}
 	s.Instructions = p.Instructions
 	s.ActiveTools = activeTools(p.sandbox.Policy, p.CanAnswer)
 }
@@ -200,6 +199,7 @@ func (m *Manager) inherit(ctx context.Context, p *plan) error {
 	p.Mode = cmp.Or(p.Mode, s.Mode)
 	p.Label = cmp.Or(p.Label, s.Label)
 	p.Verify = cmp.Or(p.Verify, s.Verify)
+	p.Repairs = cmp.Or(p.Repairs, s.Repairs)
 	p.Instructions = cmp.Or(p.Instructions, s.Instructions)
 	return nil
 }
@@ -225,7 +225,7 @@ func (r *Request) checkFollowUp(s store.Session) error {
 // checkNewID allows the id of a finished session, which is then archived, unless that would put changes out of reach.
 func (m *Manager) checkNewID(ctx context.Context, id string) error {
 	if !validID().MatchString(id) {
-		return fmt.Errorf("the id %.80q must be 1 to 64 messages, digits and . _ : -, and start with a message or digit", id)
+		return fmt.Errorf("the id %.80q must be 1 to 64 letters, digits and . _ : -, and start with a letter or digit", id)
 	}
 	view, err := m.View(ctx, id)
 	if err != nil {

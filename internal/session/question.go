@@ -18,20 +18,34 @@ const (
 	maxOption   = 150
 )
 
-// ask parks the delegate until the caller answers. Meanwhile it holds no slot, and its time stands still.
-func (r *Run) ask(ctx context.Context, asked delegate.Question) (string, error) {
-	r.questions++
-	question := storedQuestion(fmt.Sprintf("q%d-%d", r.First.ID, r.questions), asked)
-	r.clock.pause()
-	defer r.clock.resume()
-	r.release()
-	r.setQuestion(question)
-	answer, err := r.awaitAnswer(ctx, question.ID)
+// ask parks the delegate until the caller answers. Meanwhile it holds no slot, and takes none of the time.
+func (t *try) ask(ctx context.Context, asked delegate.Question) (string, error) {
+	t.run.clock.pause()
+	defer t.run.clock.resume()
+	t.release()
+	answer, err := t.run.ask(ctx, asked)
 	if err != nil {
 		return "", err
 	}
-	r.setQuestion(nil)
-	return answer, r.takeSlot(ctx)
+	return answer, t.takeSlot(ctx)
+}
+
+// ask puts the questions of all tries to the caller, one at a time.
+func (r *Run) ask(ctx context.Context, asked delegate.Question) (string, error) {
+	select {
+	case r.asking <- struct{}{}:
+		defer func() { <-r.asking }()
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+	r.questions++
+	question := storedQuestion(fmt.Sprintf("q%d-%d", r.First.ID, r.questions), asked)
+	r.setQuestion(question)
+	answer, err := r.awaitAnswer(ctx, question.ID)
+	if err == nil {
+		r.setQuestion(nil)
+	}
+	return answer, err
 }
 
 func storedQuestion(id string, asked delegate.Question) *store.Question {
@@ -105,7 +119,7 @@ func (m *Manager) receiver(id int64) (delegate.Receiver, bool) {
 	if r == nil {
 		return nil, false
 	}
-	receiver, ok := r.plan.delegate.(delegate.Receiver)
+	receiver, ok := r.plan.first.delegate.(delegate.Receiver)
 	return receiver, ok
 }
 

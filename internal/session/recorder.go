@@ -2,16 +2,12 @@ package session
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/store"
 )
-
-const previewCharacters = 500
 
 // A recorder writes one delegation's log. If the database fails, the delegation goes on without it.
 // Its writes take no context: an aborted delegation must still be recorded.
@@ -21,23 +17,24 @@ type recorder struct {
 	started  time.Time
 	oneShot  bool
 	supplied *SuppliedSandbox
+	// session is nil if there is none, and numbered is set if even the first try's events carry its number.
+	session  *store.Session
+	numbered bool
 
 	mu  sync.Mutex
 	log *store.Store
 	// backlog holds the entries that the database has not taken.
 	backlog []store.Entry
 	failed  bool
-	// delivering holds the steers that are about to enter the conversation.
-	delivering []store.Message
-	lastSteer  int64
-	row        store.Delegation
-	seq        int
-	turns      int
-	usage      *store.Usage
-	notices    []string
-	changes    *store.Changes
-	touched    []string
-	verify     *store.Verification
+	// steers holds all that have been fetched, since each try hears them all.
+	steers []store.Message
+	// tries holds those that have started, and lead is the one whose changes are in the session's layer.
+	tries   []*try
+	lead    *try
+	row     store.Delegation
+	seq     int
+	usage   *store.Usage
+	notices []string
 }
 
 func newEvent(kind store.EventType, data store.Data) store.Event {
@@ -55,10 +52,6 @@ func (r *recorder) appendWithRow(event store.Event) {
 func (r *recorder) write(entry store.Entry) {
 	r.seq++
 	entry.Seq = r.seq
-	if entry.Data.Steer != "" {
-		entry.Delivers = r.delivering[0].ID
-		r.delivering = r.delivering[1:]
-	}
 	r.backlog = append(r.backlog, entry)
 	// After a failure only the end is worth another wait for the database.
 	if len(r.backlog) == 1 || r.row.EndedAt != nil {
@@ -103,16 +96,21 @@ func (r *recorder) persist(ctx context.Context) {
 	}
 }
 
-// steers returns the caller's waiting messages. Each leaves the inbox with the event that it becomes.
-func (r *recorder) steers(last bool) (messages []string) {
+// steersFor returns the caller's messages that a try has not heard. Each leaves the inbox with the first event that it becomes.
+func (r *recorder) steersFor(t *try, last bool) (messages []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	seal := last && r.backlog == nil
-	// After a failure they wait for the next look.
-	r.delivering, _ = r.log.Steers(context.Background(), r.row, r.lastSteer, seal)
-	for _, message := range r.delivering {
+	var latest int64
+	if len(r.steers) > 0 {
+		latest = r.steers[len(r.steers)-1].ID
+	}
+	seal := last && r.backlog == nil && t.heard == len(r.steers)
+	fetched, _ := r.log.Steers(context.Background(), r.row, latest, seal) // after a failure they wait for the next look
+	r.steers = append(r.steers, fetched...)
+	t.delivering = r.steers[t.heard:]
+	t.heard = len(r.steers)
+	for _, message := range t.delivering {
 		messages = append(messages, message.Text)
-		r.lastSteer = message.ID
 	}
 	return messages
 }
@@ -134,17 +132,10 @@ func (r *recorder) setQuestion(question *store.Question) {
 	r.appendWithRow(event)
 }
 
-func (r *recorder) setStatus(status store.Status) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.row.Status = status
-	r.appendWithRow(newEvent(store.StatusChanged, store.Data{Status: status}))
-}
-
 func (r *recorder) notice(notice string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.row.EndedAt == nil {
+	if r.row.EndedAt == nil && !slices.Contains(r.notices, notice) {
 		r.notices = append(r.notices, notice)
 		r.append(newEvent(store.StatusChanged, store.Data{Status: r.row.Status, Notice: notice}))
 	}
@@ -157,73 +148,4 @@ func (r *recorder) network(host, refusal string) {
 		decision := &store.Network{Host: host, Allowed: refusal == "", Reason: refusal}
 		r.append(newEvent(store.StatusChanged, store.Data{Status: r.row.Status, Network: decision}))
 	}
-}
-
-// finish logs the end. With capture it keeps the transcript for good.
-func (r *recorder) finish(result report.Result, how Ending, failure error, capture bool) Outcome {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.count(result.Usage)
-	r.endRow(result.Answer, how, failure)
-	r.appendWithRow(r.lastEvent(result, how))
-	if capture && r.backlog == nil {
-		if err := r.log.Capture(context.Background(), r.row.ID); err != nil {
-			r.notices = append(r.notices, "The transcript could not be captured: "+err.Error())
-		}
-	}
-	return Outcome{
-		Delegation:     r.row,
-		Ending:         how,
-		Answer:         result.Answer,
-		Structured:     result.Structured,
-		MalformedCalls: result.MalformedCalls,
-		Usage:          r.usage,
-		Notices:        slices.Clone(r.notices),
-		Changes:        r.changes,
-		Touched:        r.touched,
-		Verify:         r.verify,
-	}
-}
-
-func (r *recorder) endRow(answer string, how Ending, failure error) {
-	switch how {
-	case Success:
-		r.row.Status = store.Completed
-		r.row.Success = 1
-	case Aborted:
-		r.row.Status = store.Cancelled
-	case Rejected:
-		r.row.Status = store.Rejected
-	default:
-		r.row.Status = store.Failed
-	}
-	summary := answer
-	if how != Success {
-		r.row.Error = failure.Error()
-		summary = "Error: " + r.row.Error
-	}
-	r.row.ResultPreview = new(fmt.Sprintf("%.*s", previewCharacters, summary))
-	r.row.EndedAt = new(store.Timestamp(time.Now()))
-	r.row.DurationSeconds = new(time.Since(r.started).Round(time.Millisecond).Seconds())
-	r.row.Question = nil
-	r.row.Owner = ""
-}
-
-func (r *recorder) lastEvent(result report.Result, how Ending) store.Event {
-	data := store.Data{
-		FinalResponse:    result.Answer,
-		StructuredOutput: result.Structured,
-		Usage:            r.usage,
-		Changes:          r.changes,
-		Verify:           r.verify,
-	}
-	if how == Success {
-		return newEvent(store.RunCompleted, data)
-	}
-	data.Message = r.row.Error
-	data.Reason = string(how)
-	if how == Rejected {
-		return newEvent(store.RunRejected, data)
-	}
-	return newEvent(store.RunFailed, data)
 }

@@ -8,33 +8,44 @@ import (
 
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-// reporter is a run as its delegate sees it: a delegate.Reporter.
-type reporter struct{ run *Run }
+// reporter is a try as its delegate sees it: a delegate.Reporter.
+type reporter struct{ try *try }
 
-func (r reporter) Step(step report.Step)              { r.run.observe(step) }
-func (r reporter) Spent(turns int, used report.Usage) { r.run.spent(turns, used) }
-func (r reporter) Notice(text string)                 { r.run.notice(text) }
-func (r reporter) Progress(line string)               { r.run.plan.Progress(line) }
-func (r reporter) Stop(err error)                     { r.run.cancel(err) }
+func (r reporter) Step(step report.Step)              { r.try.run.observe(r.try, step) }
+func (r reporter) Spent(turns int, used report.Usage) { r.try.run.spent(r.try, turns, used) }
+func (r reporter) Notice(text string)                 { r.try.run.notice(text) }
+func (r reporter) Progress(line string)               { r.try.run.plan.Progress(line) }
+func (r reporter) Stop(err error)                     { r.try.stop(err) }
+func (r reporter) News() string                       { return r.try.news() }
+func (r reporter) Review(ctx context.Context) string  { return r.try.review(ctx) }
+func (r reporter) SpentElsewhere() float64            { return r.try.run.costBesides(r.try) }
 
-// conversation is a run's session as its delegate sees it: a delegate.Session.
-type conversation struct{ run *Run }
-
-// conversation returns nil for a run without a session.
-func (r *Run) conversation() delegate.Session {
-	if r.Session == nil {
-		return nil
-	}
-	return conversation{r}
+// conversation is a run's session as a try's delegate sees it: a delegate.Session.
+type conversation struct {
+	run *Run
+	try *try
 }
 
-func (c conversation) Steers(last bool) []string { return c.run.steers(last) }
+// conversation returns nil for a run without a session.
+func (t *try) conversation() delegate.Session {
+	if t.run.Session == nil {
+		return nil
+	}
+	return conversation{run: t.run, try: t}
+}
+
+// Steers refuses later ones only if no other try could hear them.
+func (c conversation) Steers(last bool) []string {
+	isLastTry := c.run.plan.makesOneTry() || c.try.grade() == store.Passed
+	return c.run.steersFor(c.try, last && isLastTry)
+}
 
 func (c conversation) Ask(ctx context.Context, question delegate.Question) (string, error) {
-	return c.run.ask(ctx, question)
+	return c.try.ask(ctx, question)
 }
 
 func (c conversation) History(ctx context.Context) (history delegate.History, _ error) {
@@ -49,6 +60,9 @@ func (c conversation) History(ctx context.Context) (history delegate.History, _ 
 		messages, err := c.run.log.Transcript(ctx, row.ID)
 		if err != nil {
 			return history, err
+		}
+		if row.Kept().Anew {
+			history = delegate.History{}
 		}
 		history.Messages = append(history.Messages, messages...)
 		if slices.ContainsFunc(messages, isFromUser) {

@@ -42,8 +42,14 @@ type Request struct {
 	ContextTokens int
 	// OutputSchema is a JSON Schema for the final answer.
 	OutputSchema json.RawMessage
-	// Verify is a command to run on the changes, once the delegate has ended.
+	// Verify is a command to run on the changes, once the delegate has answered.
 	Verify string
+	// Repairs is how often a try is sent back when that fails.
+	Repairs *int
+	// Escalate names the backends that may take over, in order. Nil is the user's default, and an empty list none.
+	Escalate []string
+	// Attempts is how many independent tries the first backend makes.
+	Attempts int
 	// Tools names the delegate's tools, or is nil for all.
 	Tools []string
 	// Extensions adds the tools of the user's MCP servers.
@@ -68,17 +74,21 @@ type Request struct {
 	Progress func(line string)
 }
 
-// SuppliedSandbox is a sandbox that the caller opens, and closes after the delegation.
+// SuppliedSandbox is a sandbox that the caller describes.
 type SuppliedSandbox struct {
 	Config box.Config
-	// Open gets the Config with what the delegate needs added.
+	// Open, if set, is called for each try, with what its delegate needs added to the Config.
+	// The caller then closes those sandboxes, and nothing verifies the work.
 	Open func(context.Context, box.Config) (*box.Sandbox, error)
 	// Spent is told the delegation's cost so far.
 	Spent func(usd float64)
 }
 
+func (s *SuppliedSandbox) opens() bool { return s != nil && s.Open != nil }
+
 // Limits bounds a delegation. A zero is no value.
 type Limits struct {
+	// MaxIterations holds for each try with its repairs, and the others for all tries together.
 	MaxIterations int
 	// Timeout does not count time in the queue, building an image or waiting for an answer.
 	Timeout    time.Duration

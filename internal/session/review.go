@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
@@ -145,7 +146,22 @@ func (m *Manager) Apply(ctx context.Context, id string, paths []string, revision
 		return changes.Result{}, err
 	}
 	defer release()
-	return layer.Apply(paths, revision)
+	result, err := layer.Apply(paths, revision)
+	if err == nil && len(result.Applied) > 0 {
+		m.noteApplies(ctx, id, layer, (*store.Store).MarkApplied)
+	}
+	return result, err
+}
+
+// noteApplies tells the log how many applies a session has now. Only the totals depend on that.
+func (m *Manager) noteApplies(
+	ctx context.Context, id string, layer changes.Layer, mark func(*store.Store, context.Context, int64, int) error,
+) {
+	session, log, err := m.lookUp(ctx, id)
+	if err == nil {
+		err = layer.View(func(state *changes.State) error { return mark(log, ctx, session.Key, len(state.Applies)) })
+	}
+	m.host.LogCleanUp("note an apply in the log", err)
 }
 
 // Undo takes a session's last apply out of its project, and returns the paths that are staged again.
@@ -155,5 +171,9 @@ func (m *Manager) Undo(ctx context.Context, id string) ([]wire.Path, error) {
 		return nil, err
 	}
 	defer release()
-	return layer.Undo()
+	undone, err := layer.Undo()
+	if err == nil {
+		m.noteApplies(ctx, id, layer, (*store.Store).MarkUndone)
+	}
+	return undone, err
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"sync"
 
-	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate"
-	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/verdict"
 )
 
 // Run is a delegation of this process.
@@ -18,101 +18,66 @@ type Run struct {
 	Session *store.Session
 
 	recorder
-	plan    *plan
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	answers chan store.Message
-	done    chan struct{}
-	outcome Outcome
+	plan *plan
+	// ctx ends at an abort, and working also when the time is up.
+	ctx, working context.Context
+	cancel       context.CancelCauseFunc
+	clock        clock
+	done         chan struct{}
+	outcome      Outcome
 
-	// These belong to the goroutine that runs it.
-	release   func() // gives up its place among those that run at once
-	clock     clock
+	// asking has an element while a try has a question open, and questions counts those.
+	asking    chan struct{}
 	questions int
+	answers   chan store.Message
+
+	// judge is nil until a try has its sandbox, and if nothing verifies the work.
+	judge       *verdict.Judge
+	judgeStarts sync.Once
+	layers      layers
+}
+
+func (r *Run) startClock() {
+	working, stop := context.WithCancelCause(r.ctx)
+	timeout := r.plan.Limits.Timeout
+	r.working = working
+	r.clock.left = timeout
+	r.clock.expire = func() {
+		stop(fmt.Errorf("%w after %s; allow more time or narrow the task", errTimedOut, timeout))
+	}
 }
 
 // Abort ends the model's request and the running command. The changes stay.
 func (r *Run) Abort() { r.cancel(errAborted) }
 
+// Done is closed once the delegation has ended.
+func (r *Run) Done() <-chan struct{} { return r.done }
+
+// Outcome waits for the end.
+func (r *Run) Outcome() Outcome {
+	<-r.done
+	return r.outcome
+}
+
 func (r *Run) run() {
 	m := r.manager
 	defer context.AfterFunc(m.ctx, func() { r.cancel(delegate.ErrInterrupted) })()
-	result, err := r.execute()
-	if cause := context.Cause(r.ctx); err != nil && cause != nil {
-		err = cause
-	}
-	r.outcome = r.finish(result, ending(err), err, r.plan.Capture)
+	r.startClock()
+	r.watchSandbox()
+	kept, err := r.execute()
+	r.outcome = r.finish(kept, err, r.plan.Capture)
 	r.outcome.Dir = r.plan.sandbox.Dir
-	r.outcome.Agent = r.plan.Agent
 	r.cancel(nil)
 	m.mu.Lock()
 	delete(m.live, r.row.ID)
 	m.mu.Unlock()
 	close(r.done)
+	r.cleanUp(kept)
 	r.persist(m.ctx)
 	m.prune(r.log, r.plan.config.Sessions)
 }
 
-func (r *Run) takeSlot(ctx context.Context) error {
-	waiting := func() { r.plan.Progress("Waiting for another delegation to end") }
-	release, err := r.manager.slots.take(ctx, waiting, r.plan.queues...)
-	if err != nil {
-		return err
-	}
-	r.release = release
-	return nil
-}
-
-// execute waits for the run's turn, gets the sandbox that its delegate needs, and lets that work.
-func (r *Run) execute() (_ report.Result, err error) {
-	// A fault of ours must not take the other delegations with it.
-	defer func() {
-		if fault := recover(); fault != nil {
-			r.manager.host.Log.Debug("recovered from a panic", "delegation", r.First.ID, "stack", string(debug.Stack()))
-			err = fmt.Errorf("internal error: %v", fault)
-		}
-	}()
-	if err := r.takeSlot(r.ctx); err != nil {
-		return report.Result{}, err
-	}
-	defer func() { r.release() }() // a question gives up the slot, and takes another
-	r.setStatus(store.Running)
-	if r.plan.sandbox.Layer != "" {
-		r.manager.host.Env.Reserve()
-	}
-	r.watchSandbox()
-	needs, err := r.plan.delegate.Prepare(r.ctx, reporter{r})
-	if err != nil {
-		return report.Result{}, err
-	}
-	if !needs.Sandbox {
-		return r.work(nil)
-	}
-	sandbox, err := r.openSandbox(needs)
-	if err != nil {
-		return report.Result{}, err
-	}
-	if r.plan.Supplied == nil {
-		defer r.closeSandbox(sandbox)
-	}
-	return r.work(sandbox)
-}
-
-// work lets the delegate work, for as long as the limit allows.
-func (r *Run) work(sandbox *box.Sandbox) (report.Result, error) {
-	ctx, cancel := context.WithCancelCause(r.ctx)
-	defer cancel(nil)
-	timeout := r.plan.Limits.Timeout
-	expire := func() {
-		cancel(fmt.Errorf("%w after %s; allow more time or narrow the task", errTimedOut, timeout))
-	}
-	r.clock = clock{left: timeout, expire: expire}
-	r.clock.resume()
-	defer r.clock.pause()
-	return r.plan.delegate.Work(ctx, sandbox, reporter{r}, r.conversation())
-}
-
-// watchSandbox has the run's sandboxes report to it, that of verify too.
+// watchSandbox has the run's sandboxes report to it, those of verify too.
 func (r *Run) watchSandbox() {
 	p := r.plan
 	p.sandbox.Progress = p.Progress
@@ -122,30 +87,24 @@ func (r *Run) watchSandbox() {
 	}
 }
 
-func (r *Run) openSandbox(needs delegate.Needs) (*box.Sandbox, error) {
-	described := r.plan.sandbox
-	if needs.Image != nil {
-		described.Policy.Image = *needs.Image
+// recoverInto keeps a fault of ours from taking the other delegations with it. It must be deferred.
+func (r *Run) recoverInto(err *error) {
+	if fault := recover(); fault != nil {
+		r.manager.host.Log.Debug("recovered from a panic", "delegation", r.First.ID, "stack", string(debug.Stack()))
+		*err = fmt.Errorf("internal error: %v", fault)
 	}
-	if needs.Local != nil {
-		described.Local = needs.Local
-	}
-	if r.plan.Supplied != nil {
-		return r.plan.Supplied.Open(r.ctx, described)
-	}
-	return box.Open(r.ctx, r.manager.host, described)
 }
 
-// closeSandbox releases the container, which a follow-up gets anew.
-func (r *Run) closeSandbox(sandbox *box.Sandbox) {
-	if !sandbox.Writable() {
-		// The caller gets its answer without waiting for the engine.
-		// A container that cannot be removed ends all the same.
-		r.manager.work.Go(func() { r.manager.host.LogCleanUp("close a sandbox", sandbox.Close()) })
-		return
+// cleanUp removes what only the tries that were not kept had. The caller does not wait for it.
+func (r *Run) cleanUp(kept *try) {
+	m := r.manager
+	if r.judge != nil {
+		r.judge.Close()
 	}
-	if err := sandbox.Close(); err != nil {
-		r.notice("The sandbox did not close cleanly: " + err.Error())
+	m.host.LogCleanUp("remove the layers of other tries", r.layers.remove())
+	for _, t := range r.tries {
+		if state := t.decided.State; state != "" && state != kept.decided.State {
+			m.host.LogCleanUp("forget the conversation of another try", m.kinds[t.agent].Forget(state))
+		}
 	}
-	r.conclude(sandbox.Touched())
 }

@@ -1,96 +1,68 @@
 package session
 
 import (
-	"cmp"
 	"strings"
 
-	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
 
 const (
-	verifyTail   = 1500
+	maxList      = 1500
 	summaryLines = 12
-	// maxFileEvents keeps a huge change from flooding the log. The layer has the whole list.
-	maxFileEvents = 1000
+	// maxDiff bounds the patch that a result holds, so that its answer and its verdict fit beside it.
+	maxDiff = 3000
 )
 
-// conclude reports what a delegate changed, and gathers the evidence that was asked for.
-// For mode read-write, touched lists the changes.
-func (r *Run) conclude(touched []string) {
-	var summary store.Changes
-	if r.plan.sandbox.Layer == "" {
-		list := text.Clip(strings.Join(touched, "\n"), verifyTail)
-		summary = store.Changes{
-			Files:   len(touched),
-			Direct:  true,
-			Summary: text.Count(len(touched), "file") + " changed\n" + list,
-		}
-	} else {
-		review, err := r.reviewLayer()
-		if err != nil {
-			r.notice("The staged changes cannot be read: " + err.Error())
-			return
-		}
-		summary = store.Changes{
-			Revision: review.Revision,
-			Files:    len(review.Files),
-			Withheld: len(review.Withheld),
-			Summary:  review.Summary(summaryLines),
-		}
-		for _, change := range review.Files {
-			touched = append(touched, change.Porcelain())
-		}
-	}
-	r.changed(summary, touched)
-	command := cmp.Or(r.plan.Verify, r.plan.sandbox.Policy.Verify)
-	if command == "" || r.ctx.Err() != nil {
-		return
-	}
-	if len(touched) > 0 {
-		r.verified(r.runVerify(command))
-	} else if r.plan.Verify != "" {
-		r.notice("verify was not run, since no file changed.")
-	}
+// A change is what a try has left in its layer, or in the project.
+type change struct {
+	// summary is nil if that cannot be read, or the mode allows none.
+	summary *store.Changes
+	// touched has lines of `git status --porcelain`, and lines counts those of the diff.
+	touched []string
+	lines   int
 }
 
-func (r *Run) reviewLayer() (changes.Review, error) {
-	layer := changes.At(r.manager.host.Env, r.plan.sandbox.Layer)
+func (t *try) describeChange() change {
+	if t.layer == "" {
+		touched := t.sandbox.Touched()
+		summary := text.Count(len(touched), "file") + " changed\n" + text.Clip(strings.Join(touched, "\n"), maxList)
+		return change{summary: &store.Changes{Files: len(touched), Direct: true, Summary: summary}, touched: touched}
+	}
+	layer := t.run.layerAt(t.layer)
 	review, err := layer.Review(nil)
-	if err == nil && layer.Unsettled() {
-		r.notice("The container was lost, so the last call's changes may be missing here. A review looks for them again.")
-	}
-	return review, err
-}
-
-func (r *Run) runVerify(command string) store.Verification {
-	r.plan.Progress("Verifying: " + text.Line(command, 200))
-	verification := store.Verification{Command: text.Clip(command, verifyTail)}
-	timeout := box.VerifyTimeout(r.plan.sandbox.Policy)
-	result, err := box.Verify(r.ctx, r.manager.host, r.plan.sandbox, command, timeout, nil)
 	if err != nil {
-		verification.Output = text.Clip("not run: "+err.Error(), verifyTail)
-		return verification
+		t.run.notice("The staged changes cannot be read: " + err.Error())
+		return change{}
 	}
-	verification.ExitCode = &result.Code
-	verification.Output = text.Tail(result.Report, verifyTail)
-	return verification
+	if layer.Unsettled() {
+		t.run.notice("The container was lost, so the last call's changes may be missing here. A review looks for them again.")
+	}
+	return changeOf(review)
 }
 
-func (r *recorder) changed(summary store.Changes, touched []string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.changes = &summary
-	r.touched = touched
-	for _, line := range touched[:min(len(touched), maxFileEvents)] {
-		r.append(newEvent(store.FileChanged, store.Data{Change: strings.TrimSpace(line[:2]), Path: line[3:]}))
+func changeOf(review changes.Review) change {
+	c := change{summary: &store.Changes{
+		Revision: review.Revision,
+		Files:    len(review.Files),
+		Withheld: len(review.Withheld),
+		Summary:  review.Summary(summaryLines),
+	}}
+	for _, file := range review.Files {
+		c.touched = append(c.touched, file.Porcelain())
+		c.lines += max(file.Added+file.Removed, 1)
+		if file.Flag != "" && len(c.summary.Flags) < summaryLines {
+			flag := store.Flag{Path: text.Clip(patch.Quote(string(file.Path)), 200), Flag: text.Clip(file.Flag, 200)}
+			c.summary.Flags = append(c.summary.Flags, flag)
+		}
 	}
-}
-
-func (r *recorder) verified(verification store.Verification) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.verify = &verification
+	// Every line of a diff takes at least two bytes.
+	if c.lines <= maxDiff/2 {
+		if diff := text.Escaped(review.Diff()); len(diff) <= maxDiff {
+			c.summary.Diff = diff
+		}
+	}
+	return c
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,8 +61,7 @@ func (m *Manager) Run(ctx context.Context, request Request) (Outcome, error) {
 		return Outcome{}, err
 	}
 	defer context.AfterFunc(ctx, runs[0].Abort)()
-	<-runs[0].done
-	return runs[0].outcome, nil
+	return runs[0].Outcome(), nil
 }
 
 func (m *Manager) newRun(p *plan) *Run {
@@ -70,6 +70,7 @@ func (m *Manager) newRun(p *plan) *Run {
 		Session: p.session,
 		plan:    p,
 		done:    make(chan struct{}),
+		asking:  make(chan struct{}, 1),
 		answers: make(chan store.Message, 1),
 		recorder: recorder{
 			manager:  m,
@@ -77,12 +78,15 @@ func (m *Manager) newRun(p *plan) *Run {
 			started:  started,
 			oneShot:  p.OneShot,
 			supplied: p.Supplied,
+			numbered: p.Attempts > 1,
+			session:  p.session,
 		},
 	}
 	r.row = store.Delegation{
 		Tool:      p.Tool,
-		Backend:   p.backend,
-		Model:     p.model,
+		Backend:   p.first.backend,
+		Model:     p.first.model,
+		Project:   cmp.Or(p.sandbox.CopyOf, p.sandbox.Dir),
 		Task:      p.Prompt,
 		StartedAt: store.Timestamp(started),
 		Status:    store.Queued,
@@ -192,5 +196,5 @@ func (m *Manager) Check(ctx context.Context, request Request) (backend, model st
 	if err != nil {
 		return "", "", err
 	}
-	return p.backend, p.model, nil
+	return p.first.backend, p.first.model, nil
 }

@@ -10,25 +10,29 @@ import (
 )
 
 // observe logs one step of a delegate.
-func (r *recorder) observe(step report.Step) {
+func (r *recorder) observe(t *try, step report.Step) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if step.Kind == report.Replied && step.Reasoning != "" {
-		r.append(newEvent(store.Reasoning, store.Data{Text: step.Reasoning}))
+		r.append(newEvent(store.Reasoning, store.Data{Text: step.Reasoning, Try: r.numberOf(t)}))
 	}
 	if step.Kind == report.Noticed && !slices.Contains(r.notices, step.Text) {
 		r.notices = append(r.notices, step.Text)
 	}
-	event := newEvent(r.describe(step))
-	event.Message = step.Message
-	if step.Kind == report.Said {
-		event.Message = jsonx.Raw(model.Message{Role: "assistant", Content: model.Text(step.Text)})
+	entry := store.Entry{Event: newEvent(r.describe(step))}
+	entry.Data.Try = r.numberOf(t)
+	entry.Message = step.Message
+	switch {
+	case step.Kind == report.Said:
+		entry.Message = jsonx.Raw(model.Message{Role: "assistant", Content: model.Text(step.Text)})
+	case step.Kind == report.Replied:
+		entry.Row = new(r.row)
+	case step.Kind == report.Prompted && len(t.delivering) > 0:
+		entry.Data.Steer = step.Text
+		entry.Delivers = t.delivering[0].ID
+		t.delivering = t.delivering[1:]
 	}
-	if step.Kind == report.Replied {
-		r.appendWithRow(event)
-	} else {
-		r.append(event)
-	}
+	r.write(entry)
 }
 
 // describe returns a step as the log has it. It needs mu held.
@@ -44,10 +48,6 @@ func (r *recorder) describe(step report.Step) (store.EventType, store.Data) {
 		return store.TodoUpdated, store.Data{Items: step.Items}
 	case report.Produced:
 		return store.ArtifactAdded, store.Data{Name: step.Text, Items: step.Items}
-	case report.Prompted:
-		if len(r.delivering) > 0 {
-			data.Steer = step.Text
-		}
 	case report.Noticed:
 		data.Notice = step.Text
 	case report.RequestFailed:
@@ -78,38 +78,4 @@ func describeCall(step report.Step) (store.EventType, store.Data) {
 		return store.CommandFinished, call
 	}
 	return store.ToolFinished, call
-}
-
-// spent notes a delegate's totals, which are saved with the row's next change.
-func (r *recorder) spent(turns int, used report.Usage) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.row.EndedAt == nil {
-		r.turns = turns
-		r.count(used)
-	}
-}
-
-// count needs mu held.
-func (r *recorder) count(used report.Usage) {
-	if !r.oneShot {
-		r.row.Iterations = new(r.turns)
-	}
-	if r.supplied != nil && used.CostUSD != nil {
-		r.supplied.Spent(*used.CostUSD)
-	}
-	r.row.CostUSD = used.CostUSD
-	if !used.Reported {
-		return
-	}
-	r.usage = &store.Usage{
-		Prompt:     used.PromptTokens,
-		Cached:     used.CachedTokens,
-		Completion: used.CompletionTokens,
-		Total:      used.PromptTokens + used.CompletionTokens,
-	}
-	r.row.PromptTokens = &r.usage.Prompt
-	r.row.CompletionTokens = &r.usage.Completion
-	r.row.TotalTokens = &r.usage.Total
-	r.row.CachedTokens = used.CachedTokens
 }

@@ -122,7 +122,7 @@ func (w *worker) Work(
 		Reporter:     reporter,
 		Turn:         w.turns(ctx, agent),
 	}
-	result, err := conversation.Run(w.job.Prompt)
+	result, err := conversation.Run(ctx, w.job.Prompt)
 	// A task that outlives this process can be taken up by a follow-up.
 	if ctx.Err() != nil && !errors.Is(context.Cause(ctx), delegate.ErrInterrupted) {
 		if err := agent.cancel(ctx); err != nil {

@@ -287,3 +287,5 @@ func TestPlanRefuses(t *testing.T) {
 		})
 	}
 }
+
+func (*caller) Review(context.Context) string { return "" }

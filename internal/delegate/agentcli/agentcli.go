@@ -139,11 +139,12 @@ func (w *worker) upstream() (broker.Upstream, error) {
 func (w *worker) newBroker(ctx context.Context, upstream broker.Upstream, reporter delegate.Reporter) *broker.Broker {
 	told := map[string]bool{}
 	return &broker.Broker{
-		Upstream:   upstream,
-		Context:    ctx,
-		MaxTurns:   w.job.MaxIterations,
-		MaxCostUSD: w.job.MaxCostUSD,
-		Metered:    reporter.Spent,
+		Upstream:       upstream,
+		Context:        ctx,
+		MaxTurns:       w.job.MaxIterations,
+		MaxCostUSD:     w.job.MaxCostUSD,
+		Metered:        reporter.Spent,
+		SpentElsewhere: reporter.SpentElsewhere,
 		Before: func() {
 			// Only the save at the end of a turn is worth a notice.
 			if err := w.state.checkpoint(ctx); err != nil {
@@ -169,6 +170,7 @@ func (w *worker) Work(
 	ctx context.Context, sandbox *box.Sandbox, reporter delegate.Reporter, session delegate.Session,
 ) (report.Result, error) {
 	defer context.AfterFunc(ctx, w.hangUp)()
+	w.job.Instructions = delegate.WithNews(w.job.Instructions, reporter)
 	prompt := w.job.Prompt
 	if session != nil && w.job.Session.Resumed {
 		// The CLI has its own record of the messages.
@@ -184,7 +186,7 @@ func (w *worker) Work(
 		Reporter:     reporter,
 		Turn:         func(prompt string) (string, error) { return w.takeTurn(ctx, sandbox, reporter, prompt) },
 	}
-	result, err := conversation.Run(prompt)
+	result, err := conversation.Run(ctx, prompt)
 	w.hangUp()
 	result.Iterations, result.Usage, _ = w.broker.Totals()
 	return result, err

@@ -66,12 +66,13 @@ func (w *worker) Work(
 ) (report.Result, error) {
 	task := loop.Task{
 		Prompt:        w.job.Prompt,
-		Instructions:  w.job.Instructions,
+		Instructions:  delegate.WithNews(w.job.Instructions, reporter),
 		Backend:       w.backend,
 		OutputSchema:  w.job.OutputSchema,
 		MaxIterations: w.job.MaxIterations,
 		MaxCostUSD:    w.job.MaxCostUSD,
 		Observe:       observer(reporter),
+		Supervisor:    reporter,
 		Log:           w.host.Log,
 	}
 	if sandbox == nil {

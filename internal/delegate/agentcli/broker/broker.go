@@ -47,6 +47,8 @@ type Broker struct {
 	Stop       func(error)
 	MaxTurns   int
 	MaxCostUSD float64
+	// SpentElsewhere, if set, returns a further cost that counts towards MaxCostUSD.
+	SpentElsewhere func() float64
 	// Before is called before each model request, Metered after it, and Refused for each request that is not passed on.
 	Before  func()
 	Metered func(turns int, used report.Usage)
@@ -125,13 +127,17 @@ func (b *Broker) readRequest(w http.ResponseWriter, r *http.Request) (body []byt
 }
 
 func (b *Broker) checkLimits(modelName string) error {
+	spent := b.cost
+	if b.SpentElsewhere != nil {
+		spent += b.SpentElsewhere()
+	}
 	switch {
 	case b.MaxTurns > 0 && b.turns >= b.MaxTurns:
 		return report.OutOfTurns(b.MaxTurns)
 	case b.MaxCostUSD > 0 && b.Price(modelName) == nil:
 		return fmt.Errorf("%w: max_cost_usd cannot be kept, since model %.80q has no price; give it one in pricing.json",
 			report.ErrEndpoint, modelName)
-	case b.MaxCostUSD > 0 && b.cost >= b.MaxCostUSD:
+	case b.MaxCostUSD > 0 && spent >= b.MaxCostUSD:
 		return report.OutOfMoney(b.MaxCostUSD)
 	}
 	return nil

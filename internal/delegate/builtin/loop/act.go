@@ -78,6 +78,9 @@ func (l *loop) record(call finishedCall, callsInTurn int, last bool) {
 	if last && l.repeats.endTurn() == warnAfter {
 		step.Text += repetitionWarning
 	}
+	if news := l.task.Supervisor.News(); news != "" {
+		step.Text += "\n\n[" + l.window.clip(l.client.Redact(news), 2) + "]"
+	}
 	l.append(model.Message{Role: "tool", ToolCallID: step.CallID, Content: model.Text(step.Text)}, step)
 }
 

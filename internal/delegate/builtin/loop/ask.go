@@ -35,13 +35,16 @@ func (l *loop) newClient(ctx context.Context) *client.Client {
 }
 
 func (l *loop) checkCost() error {
-	cost := l.meter.total.CostUSD
+	spent := l.task.Supervisor.SpentElsewhere()
+	if own := l.meter.total.CostUSD; own != nil {
+		spent += *own
+	}
 	budget := l.task.MaxCostUSD
 	switch {
 	case budget > 0 && l.meter.unpriced:
 		return endpointError{fmt.Errorf("max_cost_usd cannot be kept, since the cost of model %q is unknown; "+
 			"give it a price in pricing.json, on an endpoint that reports usage", l.task.Backend.Model)}
-	case budget > 0 && cost != nil && *cost >= budget:
+	case budget > 0 && spent >= budget:
 		return report.OutOfMoney(budget)
 	}
 	return nil

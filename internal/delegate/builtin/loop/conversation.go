@@ -21,7 +21,7 @@ func (l *loop) systemPrompt(ctx context.Context) (string, error) {
 	if l.task.Sandbox == nil {
 		return l.task.Instructions, nil
 	}
-	parts := []string{rolePrompt + "\n" + l.task.Sandbox.Describe(), l.task.Instructions}
+	parts := []string{rolePrompt + "\n" + l.task.Sandbox.Describe(), l.client.Redact(l.task.Instructions)}
 	if project, ok := l.task.Sandbox.(guide); ok {
 		guidance, err := project.Guidance(ctx)
 		if err != nil {
@@ -96,6 +96,21 @@ func (l *loop) steer(last bool) bool {
 		l.prompt("user", message)
 	}
 	return len(messages) > 0
+}
+
+// sendBack asks for a repair if the work fails its check, and reports whether it did.
+func (l *loop) sendBack(ctx context.Context) bool {
+	repair := l.task.Supervisor.Review(ctx)
+	if repair != "" {
+		l.correct(l.window.clip(l.client.Redact(repair), 1))
+	}
+	return repair != ""
+}
+
+// correct adds a message of Paddock's own, which unlike the caller's need not outlast a compaction.
+func (l *loop) correct(content string) {
+	aside := model.Message{Role: "user", Content: model.Text(content), Note: model.Note{Aside: true}}
+	l.append(aside, report.Step{Kind: report.Prompted, Text: content})
 }
 
 func (l *loop) prompt(role, content string) {

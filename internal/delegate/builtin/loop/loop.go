@@ -36,6 +36,9 @@ func Run(ctx context.Context, task Task) (report.Result, error) {
 	if strings.TrimSpace(task.Prompt) == "" {
 		return report.Result{}, errors.New("the prompt is empty")
 	}
+	if task.Supervisor == nil {
+		task.Supervisor = unsupervised{}
+	}
 	l := &loop{
 		task:   task,
 		tools:  toolsFor(task),
@@ -68,7 +71,7 @@ func (l *loop) run(ctx context.Context) error {
 		if calls := reply.Message.ToolCalls; len(calls) > 0 {
 			err = l.act(ctx, calls)
 		} else {
-			done, err = l.conclude(reply)
+			done, err = l.conclude(ctx, reply)
 		}
 		if done || err != nil {
 			return err
@@ -76,8 +79,8 @@ func (l *loop) run(ctx context.Context) error {
 	}
 }
 
-// conclude takes a reply with no calls as the answer, unless it must be corrected or the caller has more to say.
-func (l *loop) conclude(reply model.Reply) (done bool, _ error) {
+// conclude takes a reply with no calls as the answer, unless it must be corrected or repaired, or the caller has more to say.
+func (l *loop) conclude(ctx context.Context, reply model.Reply) (done bool, _ error) {
 	if reply.Truncated {
 		return false, errors.New("the answer was cut off at the model's output limit; " +
 			"ask for less, or raise max_tokens in the backend's extra_body")
@@ -89,14 +92,13 @@ func (l *loop) conclude(reply model.Reply) (done bool, _ error) {
 			return false, report.Misfit(err)
 		}
 		if correction != "" {
-			aside := model.Message{Role: "user", Content: model.Text(correction), Note: model.Note{Aside: true}}
-			l.append(aside, report.Step{Kind: report.Prompted, Text: correction})
+			l.correct(correction)
 			return false, nil
 		}
 		l.result.Structured = value
 		l.result.Answer = string(value)
 	}
-	if l.steer(true) {
+	if l.steer(false) || l.sendBack(ctx) || l.steer(true) {
 		l.result.Structured = nil
 		return false, nil
 	}

@@ -38,9 +38,28 @@ type Task struct {
 	// Observe, if set, is told each step in order, with what the task has used so far.
 	// Calls finish in the order in which they start.
 	Observe func(report.Step, report.Usage)
+	// Supervisor may be nil.
+	Supervisor Supervisor
 	// Log, if set, is told of retries.
 	Log *slog.Logger
 }
+
+// Supervisor checks a task's work, and knows of other tasks that share its budget.
+type Supervisor interface {
+	// News returns something to tell the model with its next result, or "".
+	News() string
+	// Review is called with each answer. If it returns a message, the model gets that and goes on.
+	Review(ctx context.Context) string
+	// SpentElsewhere is a cost that counts towards MaxCostUSD.
+	SpentElsewhere() float64
+}
+
+// unsupervised is the Supervisor of a task that has none.
+type unsupervised struct{}
+
+func (unsupervised) News() string                  { return "" }
+func (unsupervised) Review(context.Context) string { return "" }
+func (unsupervised) SpentElsewhere() float64       { return 0 }
 
 // Tool is a tool of the caller's own.
 type Tool struct {
