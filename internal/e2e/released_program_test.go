@@ -113,6 +113,19 @@ func (o *observer) tools() {
 			o.seen.addSchema(tool.Name, decode[jsonSchema](o.t, string(jsonx.Raw(tool.InputSchema))))
 		}
 	}
+	// These are advertised as text, for the sake of some hosts. That they take an object shows in what else is refused.
+	h := o.serve("--toolsets", everyToolset)
+	takesObject := func(path, tool string, a args) {
+		if strings.Contains(h.fail(tool, a), `unknown key "misspelt"`) {
+			o.seen.add("%s takes type object", path)
+		}
+	}
+	probe := args{"output_schema": args{}, "misspelt": 1}
+	for _, tool := range []string{"delegate_agentic_task", "spawn", "run", "spawn_batch", "follow_up", "spawn_run", "continue_run"} {
+		takesObject(tool+".output_schema", tool, probe)
+	}
+	takesObject("spawn_batch.tasks[].output_schema", "spawn_batch", args{"tasks": []args{probe}})
+	takesObject("spawn_run.metadata", "spawn_run", args{"metadata": args{}, "misspelt": 1})
 }
 
 // exit notes the exit code of a command in the described situation.

@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -14,7 +15,8 @@ import (
 
 // decodeArguments is strict: the library's own getters would take a bad value for the default.
 func decodeArguments[Args any](tool mcp.Tool, raw json.RawMessage) (Args, error) {
-	args, err := jsonx.Strict[Args](raw)
+	raw = withoutHostKeys(raw)
+	args, err := jsonx.Strict[Args](jsonx.Loosen[Args](raw))
 	if err != nil {
 		return args, fmt.Errorf("arguments of %s: %w", tool.Name, err)
 	}
@@ -25,6 +27,20 @@ func decodeArguments[Args any](tool mcp.Tool, raw json.RawMessage) (Args, error)
 		}
 	}
 	return args, nil
+}
+
+// withoutHostKeys drops the argument that Gemini CLI adds to every call, for its own scheduling.
+func withoutHostKeys(raw json.RawMessage) json.RawMessage {
+	const key = "wait_for_previous"
+	if !bytes.Contains(raw, []byte(key)) {
+		return raw
+	}
+	fields, err := jsonx.Strict[map[string]json.RawMessage](raw)
+	if err != nil {
+		return raw
+	}
+	delete(fields, key)
+	return jsonx.Object(fields)
 }
 
 // A bounds is the range of an optional number, and its value if it is left out.

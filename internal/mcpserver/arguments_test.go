@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mark3labs/mcp-go/mcp"
+
 	"github.com/paddock/paddock/internal/session"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -95,4 +97,22 @@ func TestJSONPointer(t *testing.T) {
 	} {
 		Equal(t, string(valueAt(json.RawMessage(data), pointer)), want)
 	}
+}
+
+func TestArgumentsAsHostsSendThem(t *testing.T) {
+	s := newServer(t)
+	Equal(t, s.call("sessions", `{"verbose":"true","wait_for_previous":false}`).text(), `{"count":0,"sessions":[]}`)
+	for _, c := range []struct{ tool, arguments, want string }{
+		{"wait", `{"sessionIds":"[\"s\"]","all":"False"}`, `there is no session "s"`},
+		{"spawn_batch", `{"tasks":"[{\"prompt\":\"x\",\"max_cost_usd\":\"0\"}]"}`, "tasks[0]: max_cost_usd must be above 0"},
+		{"spawn_batch", `{"tasks":["{\"promt\":\"x\"}"]}`, `unknown key "promt"`},
+		{"sessions", `{"verbose":"perhaps"}`, `"verbose" must be true or false`},
+		{"sessions", `{"wait_for_previos":true}`, `unknown key "wait_for_previos"`},
+		{"wait", `{"sessionIds":"s"}`, `"sessionIds" must be an array`},
+		{"spawn", `{"prompt":"x","attempts":0}`, "attempts must be from 1 to 16"},
+	} {
+		Contains(t, s.call(c.tool, c.arguments).text(), c.want)
+	}
+	kept := Must(decodeArguments[spawnArgs](mcp.Tool{}, []byte(`{"prompt":"[1]","label":"true"}`)))(t)
+	Equal(t, kept, spawnArgs{Prompt: "[1]", Label: "true"})
 }

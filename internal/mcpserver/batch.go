@@ -74,6 +74,7 @@ func (s *Server) taskRequest(batch batchArgs, index int) (session.Request, error
 
 // withDefaults lays a task's own fields, other than null, over the batch's.
 func withDefaults(defaults spawnArgs, task json.RawMessage) (spawnArgs, error) {
+	task = jsonx.Loosen[spawnArgs]([]byte(contentOf(task)))
 	if _, err := jsonx.Strict[spawnArgs](task); err != nil {
 		return spawnArgs{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -94,15 +95,59 @@ func (s *Server) delegateAgenticTask(ctx context.Context, a agenticArgs, c *call
 func (s *Server) runToEnd(ctx context.Context, c *call, request session.Request) (string, error) {
 	request.Watch = c.watch
 	request.Progress = c.report
-	outcome, err := s.manager.Run(ctx, request)
+	run, err := s.start(ctx, request)
 	if err != nil {
 		return "", err
 	}
+	select {
+	case <-run.Done():
+	case <-ctx.Done():
+		run.Abort()
+	case <-time.After(c.patience):
+		return s.stillRunning(run), nil
+	}
+	outcome := run.Outcome()
 	said := describeOutcome(outcome, request.Capture)
 	if outcome.Ending != session.Success {
 		return "", errors.New(said)
 	}
 	return said, nil
+}
+
+// stillRunning tells a caller whose host would cancel the call how to get the result.
+func (s *Server) stillRunning(run *session.Run) string {
+	const start = "Still running: this call returns before the host's time limit, and the delegate goes on. "
+	if run.Session == nil || !s.canWait {
+		const advice = "list_recent_delegations shows when delegation %[1]d has ended, " +
+			"and get_delegation_transcript(delegation_id=%[1]d, answer_offset=0) then has its answer."
+		return start + fmt.Sprintf(advice, run.First.ID) + sessionNote(run.First)
+	}
+	return start + fmt.Sprintf("Call wait with sessionIds [%q] until its state is done.", run.Session.ID) + sessionNote(run.First)
+}
+
+func sessionNote(row store.Delegation) string {
+	if row.SessionID == "" {
+		return ""
+	}
+	return "\n\n[session: " + row.SessionID + "]"
+}
+
+// nextStep gives the diff, if it fits, and says what the caller should do with staged changes.
+func nextStep(outcome session.Outcome, room int) string {
+	changes := outcome.Changes
+	if changes.Files == 0 || changes.Direct {
+		return ""
+	}
+	next := "\nrevision: " + changes.Revision
+	showsDiff := changes.Diff != "" && len(changes.Diff) <= room
+	if showsDiff {
+		next += "\n" + strings.TrimSuffix(changes.Diff, "\n")
+	}
+	if showsDiff && outcome.Verdict == store.Passed {
+		const apply = "\nNext: if that diff is right, apply_changes with revision %s, for sessionId %s."
+		return next + fmt.Sprintf(apply, changes.Revision, outcome.SessionID)
+	}
+	return next + "\nNext: review with get_changes, then apply_changes, for sessionId " + outcome.SessionID + "."
 }
 
 // describeOutcome words an outcome as its error if it has one, as much of the answer as fits, and the footnotes.
@@ -129,12 +174,13 @@ func footnotes(outcome session.Outcome, captured bool) (notes []string) {
 	for _, notice := range clipAll(outcome.Notices, maxResult/8) {
 		notes = append(notes, "[notice: "+notice+"]")
 	}
+	if tries := session.TryLines(outcome.Delegation); tries != "" {
+		notes = append(notes, text.Ends(tries, maxResult/8))
+	}
 	if evidence := session.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
 		evidence = text.Clip(evidence, maxResult/2)
-		if outcome.Changes.Files > 0 && !outcome.Changes.Direct {
-			evidence += "\nNext: review with get_changes, then apply_changes, for sessionId " + outcome.SessionID + "."
-		}
-		notes = append(notes, evidence)
+		room := maxResult*3/4 - len(evidence) - len(strings.Join(notes, ""))
+		notes = append(notes, evidence+nextStep(outcome, room))
 	}
 	if outcome.SessionID != "" {
 		notes = append(notes, "[session: "+outcome.SessionID+"]")

@@ -23,6 +23,9 @@ type loopArgs struct {
 	Model         string           `json:"model"`
 	Agent         string           `json:"agent"`
 	Verify        string           `json:"verify"`
+	Repairs       *jsonx.Int       `json:"repairs"`
+	Escalate      *[]string        `json:"escalate"`
+	Attempts      *jsonx.Int       `json:"attempts"`
 	MaxIterations *jsonx.Int       `json:"max_iterations"`
 	Timeout       *jsonx.Int       `json:"timeout_seconds"`
 	MaxCostUSD    *float64         `json:"max_cost_usd"`
@@ -35,22 +38,29 @@ func loopOptions(defaults session.Limits, own ...mcp.ToolOption) []mcp.ToolOptio
 		effects{writes: true, callsModel: true}.option(),
 		mcp.WithString("mode", mcp.Enum("read-only", "staged", "read-write"),
 			mcp.Description("staged: writes go to a private layer, for get_changes")),
-		mcp.WithString("verify", mcp.Description("Command that Paddock runs on the changes afterwards")),
+		mcp.WithString("verify", mcp.Description("Test command that Paddock runs on the changes")),
+		mcp.WithInteger("repairs", mcp.DefaultNumber(session.DefaultRepairs), mcp.Description("Retries when verify fails")),
+		mcp.WithArray("escalate", mcp.WithStringItems(), mcp.Description("Backends to try next")),
+		mcp.WithInteger("attempts", mcp.Description("Independent tries; the best is kept")),
 		backendOption,
 		modelOption,
 		mcp.WithString("agent", mcp.Enum("builtin", "claude", "codex", "a2a")),
 		mcp.WithInteger("max_iterations", mcp.DefaultNumber(defaults.MaxIterations), mcp.Description("Model turns")),
 		mcp.WithInteger("timeout_seconds", mcp.DefaultNumber(int(defaults.Timeout.Seconds()))),
 		mcp.WithNumber("max_cost_usd"),
-		mcp.WithObject("output_schema", mcp.Description("JSON Schema for the answer")),
+		// Gemini refuses an object without properties. An object is taken all the same.
+		mcp.WithString("output_schema", mcp.Description("JSON Schema for the answer")),
 	}
 	return append(shared, own...)
 }
 
 // request fills in what the arguments say, with the tool's own defaults for the limits.
 func (a loopArgs) request(defaults session.Limits) (session.Request, error) {
-	limits, err := a.limits()
-	return session.Request{
+	limits, errLimits := a.limits()
+	attempts, errAttempts := within("attempts", a.Attempts, bounds{low: 1, high: session.MaxAttempts})
+	request := session.Request{
+		Repairs:      (*int)(a.Repairs),
+		Attempts:     attempts,
 		Mode:         a.Mode,
 		Backend:      a.Backend,
 		Model:        a.Model,
@@ -59,7 +69,11 @@ func (a loopArgs) request(defaults session.Limits) (session.Request, error) {
 		OutputSchema: a.schema(),
 		Limits:       limits,
 		Defaults:     defaults,
-	}, err
+	}
+	if a.Escalate != nil {
+		request.Escalate = *a.Escalate
+	}
+	return request, errors.Join(errLimits, errAttempts)
 }
 
 // limits returns the limits that the caller has set. The others are zero.
@@ -77,7 +91,7 @@ func (a loopArgs) limits() (limits session.Limits, _ error) {
 	return limits, errors.Join(errIterations, errSeconds)
 }
 
-// schema returns output_schema, or nil. Some hosts send that object as a string.
+// schema returns output_schema, or nil. It comes as an object, or as the text of one.
 func (a loopArgs) schema() json.RawMessage {
 	if a.OutputSchema == nil {
 		return nil

@@ -25,7 +25,10 @@ var sessionModes = []string{"new", "resume"}
 // runTools calls a delegation a run, and names it by its number.
 func (s *Server) runTools() []server.ServerTool {
 	runID := mcp.WithString("run_id", mcp.Required())
-	backendConfig := mcp.WithObject("backend_config", mcp.Description("For remote_a2a: {agent_url, headers?, auth_token?}"))
+	// Gemini refuses an object without properties.
+	backendConfig := mcp.WithObject("backend_config", mcp.Description("For remote_a2a: {agent_url, headers?, auth_token?}"),
+		stringProperties("agent_url", "auth_token"))
+	messageFields := messageProperties()
 	messageShape := mcp.Description(`{role, parts: [{type: "text", text} | {type: "data", data} | {type: "file", uri or bytes}]}`)
 	spawnRunOptions := loopOptions(sessionLimits,
 		backendConfig,
@@ -36,13 +39,13 @@ func (s *Server) runTools() []server.ServerTool {
 		mcp.WithString("session_mode", mcp.Required(), mcp.Enum(sessionModes...)),
 		mcp.WithString("session_id"),
 		mcp.WithString("prompt"),
-		mcp.WithObject("input_message", messageShape),
+		mcp.WithObject("input_message", messageShape, messageFields),
 		mcp.WithString("profile", mcp.Description("A file to add to the system prompt")),
-		mcp.WithObject("metadata"))
+		mcp.WithString("metadata", mcp.Description("A JSON object")))
 	continueOptions := loopOptions(sessionLimits,
 		backendConfig,
 		runID,
-		mcp.WithObject("input_message", mcp.Required(), messageShape))
+		mcp.WithObject("input_message", mcp.Required(), messageShape, messageFields))
 	tools := []server.ServerTool{
 		newTool("spawn_run", "Start a run in the background, in a new session or an existing one.",
 			s.spawnRun, spawnRunOptions...),
@@ -73,6 +76,25 @@ func (s *Server) runTools() []server.ServerTool {
 		tools[i].Handler = structured(tools[i].Handler)
 	}
 	return tools
+}
+
+// stringProperties describes an object by those of its fields that are strings.
+func stringProperties(names ...string) mcp.PropertyOption {
+	return mcp.Properties(objectOf(names...).Properties)
+}
+
+func objectOf(names ...string) mcp.ToolInputSchema {
+	var fields []mcp.ToolOption
+	for _, name := range names {
+		fields = append(fields, mcp.WithString(name))
+	}
+	return mcp.NewTool("", fields...).InputSchema
+}
+
+func messageProperties() mcp.PropertyOption {
+	part := objectOf("type", "text", "uri", "bytes", "name", "mimeType")
+	described := mcp.NewTool("", mcp.WithString("role"), mcp.WithArray("parts", mcp.Items(part)))
+	return mcp.Properties(described.InputSchema.Properties)
 }
 
 // structured repeats a result's JSON as its structured content.
@@ -123,7 +145,7 @@ func headOf(row store.Delegation) runHead {
 
 func isRemote(backend string) bool { return config.AgentBackends[backend] == config.A2A }
 
-// A runDetail describes a run. Only get_run fills in the last three fields.
+// A runDetail describes a run. Only get_run fills in the fields from FinalResponse on.
 type runDetail struct {
 	runHead
 	StartedAt        string          `json:"started_at"`
@@ -135,6 +157,7 @@ type runDetail struct {
 	FinalResponse    string          `json:"final_response,omitempty"`
 	StructuredOutput json.RawMessage `json:"structured_output,omitempty"`
 	Question         *store.Question `json:"question,omitempty"`
+	evidence
 }
 
 // detailOf describes a run whose latest event is last.
@@ -165,8 +188,9 @@ func (s *Server) getRun(ctx context.Context, a runArgs, _ *call) (string, error)
 	}
 	detail := detailOf(view, row, last)
 	detail.Question = row.Question
+	detail.evidence = evidenceOf(row, last.Data.Changes, last.Data.Verify, maxResult/8)
 	// A long one is left to final_response, which has the same JSON and says how to get the rest.
-	if len(last.Data.StructuredOutput) < maxResult/2 {
+	if len(last.Data.StructuredOutput) < min(maxResult/2, pageBytes-sizeOf(detail)-maxResult/8) {
 		detail.StructuredOutput = last.Data.StructuredOutput
 	}
 	part := fit(last.Data.FinalResponse, pageBytes-sizeOf(detail))

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -47,8 +48,9 @@ var toolsets = map[string]toolset{
 			"Use steer, answer and follow_up rather than start again.",
 	},
 	"review": {
-		tools:  (*Server).reviewTools,
-		advice: `For edits, builds and tests use mode "staged" with a verify command, then get_changes and apply_changes.`,
+		tools: (*Server).reviewTools,
+		advice: `For edits use mode "staged" with a verify command. The result has the verdict, and the diff if it is small. ` +
+			`If the verdict is "passed", read that and call apply_changes; else see get_changes first.`,
 	},
 	"runs": {
 		tools:  (*Server).runTools,
@@ -61,12 +63,17 @@ func DefaultToolsets() []string { return []string{"delegate", "sessions", "revie
 
 // Server is an MCP server over one session manager.
 type Server struct {
+	// CallLimit, if set, replaces the time after which the host is known to cancel a call. Zero is never.
+	CallLimit *time.Duration
+
 	mcp     *server.MCPServer
 	manager *session.Manager
 	// blocking has an element for each open call that may take long.
 	blocking chan struct{}
 	// advice is the introduction, and the advice of each toolset.
 	advice string
+	// canWait is set if the tool wait is on offer.
+	canWait bool
 }
 
 // New returns a server with the named toolsets.
@@ -84,6 +91,7 @@ func New(manager *session.Manager, version string, names []string) (*Server, err
 		}
 		tools = append(tools, set.tools(s)...)
 		s.advice += "\n" + set.advice
+		s.canWait = s.canWait || strings.TrimSpace(name) == "sessions"
 	}
 	s.mcp = server.NewMCPServer("paddock", version,
 		server.WithToolCapabilities(false),
@@ -111,6 +119,7 @@ func (s *Server) recovering(next server.ToolHandlerFunc) server.ToolHandlerFunc 
 // blocks marks a handler that may take long, and refuses it at once when too many do.
 func blocks[Args any](s *Server, handle handler[Args]) handler[Args] {
 	return func(ctx context.Context, args Args, c *call) (string, error) {
+		c.patience = s.patience(ctx, c.request)
 		select {
 		case s.blocking <- struct{}{}:
 			defer func() { <-s.blocking }()

@@ -2,10 +2,17 @@ package mcpserver
 
 import (
 	"context"
+	"net/http"
+	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
 
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 func TestToolsetsAreChosenByName(t *testing.T) {
@@ -63,4 +70,30 @@ func TestCancelledCallDoesNotReachItsHandler(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	Equal(t, s.send(ctx, `{"name":"faulty"}`).text(), "Error: context canceled")
+}
+
+func TestEveryObjectInASchemaHasProperties(t *testing.T) {
+	for name, tool := range newServer(t).mcp.ListTools() {
+		for _, property := range tool.Tool.InputSchema.Properties {
+			described := string(jsonx.Raw(property))
+			if strings.Count(described, `"type":"object"`) != strings.Count(described, `"properties":{"`) {
+				t.Errorf("%s has an object that Gemini would refuse: %s", name, described)
+			}
+		}
+	}
+}
+
+func TestPatienceIsBelowTheHostsLimit(t *testing.T) {
+	s := newServer(t)
+	for agent, want := range map[string]time.Duration{
+		"codex-mcp-client/0.177.3": 280 * time.Second,
+		"Cursor/2.0":               48 * time.Second,
+		"gemini-cli-mcp-client":    580 * time.Second,
+		"claude-code/2.1":          forever,
+	} {
+		Equal(t, s.patience(t.Context(), mcp.CallToolRequest{Header: http.Header{"User-Agent": {agent}}}), want)
+		client := server.NewInProcessSession("id", nil)
+		client.SetClientInfo(mcp.Implementation{Name: agent})
+		Equal(t, s.patience(s.mcp.WithContext(t.Context(), client), mcp.CallToolRequest{}), want)
+	}
 }

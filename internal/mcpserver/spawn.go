@@ -18,7 +18,7 @@ var sessionLimits = session.Limits{MaxIterations: 100, Timeout: time.Hour}
 func (s *Server) spawnTools() []server.ServerTool {
 	prompt := mcp.WithString("prompt", mcp.Required())
 	taskOptions := spawnOptions(prompt, mcp.WithString("id", mcp.Description("A session id of your choice")))
-	taskSchema := mcp.NewTool("", taskOptions...).InputSchema
+	taskSchema := bare(mcp.NewTool("", taskOptions...).InputSchema)
 	batchOptions := spawnOptions(
 		mcp.WithArray("tasks", mcp.Required(), mcp.Items(taskSchema)),
 		mcp.WithString("idPrefix", mcp.Description("Gives the ids prefix-01, prefix-02...")))
@@ -34,6 +34,16 @@ func (s *Server) spawnTools() []server.ServerTool {
 			"Give a finished or interrupted session a new prompt. It keeps its conversation and staged changes. Returns at once.",
 			s.followUp, loopOptions(sessionLimits, sessionOption, prompt)...),
 	}
+}
+
+// bare takes the descriptions out of a schema whose fields are described beside it.
+func bare(schema mcp.ToolInputSchema) mcp.ToolInputSchema {
+	for _, property := range schema.Properties {
+		fields, _ := property.(map[string]any)
+		delete(fields, "description")
+		delete(fields, "default")
+	}
+	return schema
 }
 
 // spawnOptions defines a tool that starts new sessions, and then the tool's own arguments.
@@ -130,10 +140,13 @@ func (s *Server) run(ctx context.Context, a spawnArgs, c *call) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	views, _, err := s.manager.Wait(ctx, []string{run.Session.ID}, true, maxSeconds*time.Second)
+	views, timedOut, err := s.manager.Wait(ctx, []string{run.Session.ID}, true, c.patience)
 	if err != nil {
 		run.Abort()
 		return "", err
+	}
+	if timedOut {
+		c.footer = s.stillRunning(run)
 	}
 	c.failed = stateOf(views[0].Last()) == stateError
 	return s.describeSession(ctx, views[0], false, 0)

@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"context"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -16,6 +17,9 @@ type handler[Args any] func(ctx context.Context, args Args, c *call) (string, er
 // A call is what a handler can say besides its text.
 type call struct {
 	*progress
+	request mcp.CallToolRequest
+	// patience is how long a handler that blocks may do so.
+	patience time.Duration
 	// footer becomes a second text block, after a JSON array that has no room for it.
 	footer string
 	// failed marks the result as an error, and leaves its text as it is.
@@ -35,7 +39,7 @@ func newTool[Args any](name, description string, handle handler[Args], options .
 		if err != nil {
 			return errorResult(err), nil
 		}
-		c := &call{progress: startProgress(ctx, request)}
+		c := &call{progress: startProgress(ctx, request), request: request}
 		defer c.stop()
 		said, err := handle(ctx, args, c)
 		if err != nil {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
-	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
@@ -40,23 +39,22 @@ type waitResult struct {
 
 // A brief is what a caller needs of a session to act on it.
 type brief struct {
-	SessionID  string              `json:"sessionId"`
-	Label      string              `json:"label,omitempty"`
-	State      string              `json:"state"`
-	LastText   string              `json:"lastText,omitempty"`
-	Structured json.RawMessage     `json:"structuredOutput,omitempty"`
-	Next       *int                `json:"next_offset,omitempty"`
-	Questions  []store.Question    `json:"questions,omitempty"`
-	Notices    []string            `json:"notices,omitempty"`
-	Error      string              `json:"error,omitempty"`
-	Changes    *store.Changes      `json:"changes,omitempty"`
-	Verify     *store.Verification `json:"verify,omitempty"`
+	SessionID  string           `json:"sessionId"`
+	Label      string           `json:"label,omitempty"`
+	State      string           `json:"state"`
+	LastText   string           `json:"lastText,omitempty"`
+	Structured json.RawMessage  `json:"structuredOutput,omitempty"`
+	Next       *int             `json:"next_offset,omitempty"`
+	Questions  []store.Question `json:"questions,omitempty"`
+	Notices    []string         `json:"notices,omitempty"`
+	Error      string           `json:"error,omitempty"`
+	evidence
 
 	// wholeText is the last text, of which LastText gets as much as there is room for.
 	wholeText string
 }
 
-func (s *Server) wait(ctx context.Context, a waitArgs, _ *call) (string, error) {
+func (s *Server) wait(ctx context.Context, a waitArgs, c *call) (string, error) {
 	seconds, err := within("timeout_seconds", a.Timeout, bounds{high: maxWait, fallback: defaultWait})
 	if err != nil {
 		return "", err
@@ -64,7 +62,7 @@ func (s *Server) wait(ctx context.Context, a waitArgs, _ *call) (string, error) 
 	if len(a.SessionIDs) == 0 || len(a.SessionIDs) > maxBatch {
 		return "", fmt.Errorf("sessionIds must name 1 to %d sessions", maxBatch)
 	}
-	views, timedOut, err := s.manager.Wait(ctx, a.SessionIDs, a.All, time.Duration(seconds)*time.Second)
+	views, timedOut, err := s.manager.Wait(ctx, a.SessionIDs, a.All, min(time.Duration(seconds)*time.Second, c.patience))
 	if err != nil {
 		return "", err
 	}
@@ -95,8 +93,7 @@ func briefOf(view session.View, digest session.Digest, room int) brief {
 		Questions:  questionsOf(last),
 		Notices:    digest.Notices,
 		Error:      clip(last.Error, room),
-		Changes:    digest.Changes,
-		Verify:     digest.Verify,
+		evidence:   evidenceOf(last, digest.Changes, digest.Verify, room),
 		wholeText:  digest.LastText,
 	}
 	if len(b.Structured) > 4*room {
@@ -104,12 +101,8 @@ func briefOf(view session.View, digest session.Digest, room int) brief {
 		b.Notices = slices.Insert(b.Notices, 0, "structuredOutput is too long to show; lastText is the same JSON")
 	}
 	b.Notices = clipAll(b.Notices, room)
-	if b.Changes != nil {
-		b.Changes.Summary = clip(b.Changes.Summary, room)
-	}
-	if b.Verify != nil {
-		b.Verify.Command = clip(b.Verify.Command, room/4)
-		b.Verify.Output = text.Tail(b.Verify.Output, len(fit(b.Verify.Output, room)))
+	if sizeOf(b) > 6*room {
+		b.dropDiff()
 	}
 	return b
 }
