@@ -16,6 +16,7 @@ type evalFlags struct {
 	eval.Options
 	minPassRate float64
 	baseline    string
+	tries       tryFlags
 }
 
 func (a *app) eval() *cobra.Command {
@@ -28,6 +29,7 @@ func (a *app) eval() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			f.Suite = args[0]
+			f.Tries = eval.Tries{Repairs: f.tries.repairs, Escalate: f.tries.escalate, Attempts: f.tries.attempts}
 			return a.evaluate(command.Context(), f)
 		},
 	}
@@ -35,7 +37,7 @@ func (a *app) eval() *cobra.Command {
 	flags.StringArrayVar(&f.Backends, "backend", nil, "a backend, or backend/model; give it once for each")
 	flags.StringVar(&f.Agent, "agent", "builtin", "builtin, claude, codex; or oracle or nop, to check the suite")
 	flags.StringArrayVar(&f.Only, "task", nil, "run only the tasks that match this `glob`")
-	flags.IntVar(&f.Repeat, "repeat", 1, "attempts at each task")
+	flags.IntVar(&f.Repeat, "repeat", 1, "trials of each task")
 	flags.IntVar(&f.Parallel, "parallel", 4, "trials at once")
 	flags.IntVar(&f.MaxTurns, "max-turns", defaultTurns, "model turns in a trial")
 	flags.Float64Var(&f.MaxCostUSD, "max-budget-usd", 0, "stop once all trials together have cost this much")
@@ -47,6 +49,7 @@ func (a *app) eval() *cobra.Command {
 	flags.StringArrayVar(&f.AllowHosts, "allow-host", nil, "let tasks that ask for it reach this host")
 	flags.BoolVar(&f.AllowPublic, "allow-public", false, "let tasks reach the public hosts that they ask for")
 	flags.StringArrayVar(&f.Env, "env", nil, "let tasks that ask for it have this variable")
+	f.tries.addTo(command, 0)
 	a.addBackendCompletion(command)
 	command.AddCommand(a.initEval())
 	return command

@@ -60,7 +60,7 @@ func (a *app) printEvents(events []store.Event, asJSON bool) {
 	for _, event := range events {
 		if asJSON {
 			fmt.Printf("%s\n", jsonx.Printable(event))
-		} else if entry := logEntry(event); entry != "" {
+		} else if entry := ofTry(event, logEntry(event)); entry != "" {
 			fmt.Fprintln(a.out, localTime(event.Time, time.TimeOnly), indent(entry, len(time.TimeOnly)+3))
 		}
 	}

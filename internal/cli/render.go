@@ -17,6 +17,11 @@ func progressLine(event store.Event) string {
 	switch {
 	case session.StartsCall(event):
 		return "→ " + session.Call(data)
+	case data.Repair != "":
+		first, _, _ := strings.Cut(data.Repair, "\n")
+		return fmt.Sprintf("repair %d: %s", data.TryState.Repairs, text.Line(strings.TrimSuffix(first, ":"), 200))
+	case data.TryState != nil:
+		return session.TryLine(*data.TryState)
 	case data.RequestError != "":
 		return "  " + text.Line(data.RequestError, 200)
 	case data.Compacted:
@@ -27,6 +32,15 @@ func progressLine(event store.Event) string {
 		return fmt.Sprintf("  exit code %d", *data.ExitCode)
 	}
 	return ""
+}
+
+// ofTry says which of several tries a line is about.
+func ofTry(event store.Event, line string) string {
+	namesItself := event.Data.TryState != nil && event.Data.Repair == ""
+	if line == "" || event.Data.Try == 0 || namesItself {
+		return line
+	}
+	return fmt.Sprintf("[%d] %s", event.Data.Try, line)
 }
 
 // logEntry is what `logs` shows of an event, if anything.
@@ -55,6 +69,8 @@ func logEntry(event store.Event) string {
 		return "failed: " + data.Message
 	}
 	switch {
+	case data.Repair != "":
+		return fmt.Sprintf("repair %d: %s", data.TryState.Repairs, data.Repair)
 	case data.Steer != "":
 		return "steer: " + data.Steer
 	case data.Network != nil:

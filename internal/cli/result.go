@@ -36,6 +36,8 @@ type runResult struct {
 	Error             *string             `json:"error"`
 	Notices           []string            `json:"notices,omitempty"`
 	Verify            *store.Verification `json:"verify,omitempty"`
+	Changes           *store.Changes      `json:"changes,omitempty"`
+	Tries             []store.Try         `json:"tries,omitempty"`
 }
 
 func newRunResult(ctx context.Context, o session.Outcome, eventsPath *string) runResult {
@@ -55,6 +57,8 @@ func newRunResult(ctx context.Context, o session.Outcome, eventsPath *string) ru
 		EventsPath:       eventsPath,
 		Notices:          o.Notices,
 		Verify:           o.Verify,
+		Changes:          o.Changes,
+		Tries:            o.Tries,
 	}
 	r.Status, r.ExitCode = statusOf(ctx, o)
 	if o.Ending != session.Success {

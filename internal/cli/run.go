@@ -47,7 +47,7 @@ func (a *app) delegate(ctx context.Context, f *runFlags, args []string) error {
 	request.Progress = a.progress
 	request.Watch = func(event store.Event) {
 		files.record(event)
-		if line := progressLine(event); line != "" {
+		if line := ofTry(event, progressLine(event)); line != "" {
 			a.progress(line)
 		}
 	}
@@ -56,6 +56,10 @@ func (a *app) delegate(ctx context.Context, f *runFlags, args []string) error {
 		return usage(err)
 	}
 	result := newRunResult(ctx, outcome, files.eventsPath())
+	unverified := f.requireVerified && outcome.Verdict != store.Passed
+	if unverified && result.ExitCode == 0 {
+		result.ExitCode = exitFailed
+	}
 	if f.json {
 		_, _ = os.Stdout.Write(result.encode())
 	} else if outcome.Answer != "" {
@@ -68,7 +72,18 @@ func (a *app) delegate(ctx context.Context, f *runFlags, args []string) error {
 	if outcome.Ending != session.Success {
 		return exitError{result.ExitCode, errors.New(outcome.Error)}
 	}
+	if unverified {
+		return whyUnverified(outcome)
+	}
 	return nil
+}
+
+func whyUnverified(outcome session.Outcome) error {
+	if outcome.Verdict == "" {
+		return errors.New("--require-verified: there is no verdict, which needs a change and a command; " +
+			"use --mode staged, and give --verify or verify in the policy")
+	}
+	return fmt.Errorf("--require-verified: the verdict is %s", outcome.Verdict)
 }
 
 // resume makes the request a follow-up, if a flag says so.
@@ -93,6 +108,9 @@ func (a *app) resume(ctx context.Context, f *runFlags, request *session.Request)
 func (a *app) printAfterAnswer(outcome session.Outcome) {
 	for _, notice := range outcome.Notices {
 		a.notice(notice)
+	}
+	if tries := session.TryLines(outcome.Delegation); tries != "" {
+		a.progress(tries)
 	}
 	if evidence := session.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
 		a.progress(evidence)

@@ -28,11 +28,13 @@ const (
 // runFlags holds the flags of `run`. Those that the core takes as they are go straight into request.
 type runFlags struct {
 	place
-	request        session.Request
-	brief, outDir  string
-	readOnly, json bool
-	session        string
-	resumeLast     bool
+	request         session.Request
+	brief, outDir   string
+	readOnly, json  bool
+	tries           tryFlags
+	requireVerified bool
+	session         string
+	resumeLast      bool
 	// dirGiven is set if --cd was, which a session must then agree with.
 	dirGiven bool
 }
@@ -56,6 +58,8 @@ func (f *runFlags) addTo(command *cobra.Command) {
 		"compact the conversation as if the window had this many `tokens`, such as 400k (default auto)", f.setWindow)
 	flags.Func("output-schema", "make the answer fit the JSON Schema in this `file`", f.readSchema)
 	flags.StringVar(&f.request.Verify, "verify", "", "run this command on the changes afterwards")
+	f.tries.addTo(command, session.DefaultRepairs)
+	flags.BoolVar(&f.requireVerified, "require-verified", false, "exit with 1 unless the verdict is passed")
 	flags.StringVar(&f.session, "session", "", "continue this session")
 	flags.BoolVar(&f.resumeLast, "resume-last", false, "continue the latest session in the working directory")
 	flags.StringVar(&f.outDir, "out-dir", "", "write result.json and events.jsonl here")
@@ -98,7 +102,10 @@ func (f *runFlags) toRequest(args []string) (session.Request, error) {
 		}
 		request.Mode = string(policy.ReadOnly)
 	}
-	var err error
+	err := f.tries.fill(&request)
+	if err != nil {
+		return request, err
+	}
 	request.Dir, err = filepath.Abs(f.dir)
 	if err != nil {
 		return request, err

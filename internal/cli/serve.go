@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +18,7 @@ import (
 func (a *app) serve() *cobra.Command {
 	var toolsets, hosts []string
 	var address string
+	var callLimit time.Duration
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve MCP, on standard input and output or over HTTP",
@@ -24,6 +27,12 @@ func (a *app) serve() *cobra.Command {
 			server, err := mcpserver.New(a.manager, version(), toolsets)
 			if err != nil {
 				return usage(err)
+			}
+			if callLimit < 0 {
+				return usage(errors.New("--call-limit must not be negative; 0 is no limit"))
+			}
+			if command.Flags().Changed("call-limit") {
+				server.CallLimit = &callLimit
 			}
 			if command.Flags().Changed("http") {
 				return a.serveHTTP(command.Context(), server, address, hosts)
@@ -36,6 +45,8 @@ func (a *app) serve() *cobra.Command {
 	flags := command.Flags()
 	flags.StringSliceVar(&toolsets, "toolsets", mcpserver.DefaultToolsets(),
 		"the toolsets to offer: delegate, sessions, review, runs")
+	flags.DurationVar(&callLimit, "call-limit", 0,
+		"the host's time limit for a call, before which Paddock returns; 0 is none (default: that of a known host)")
 	flags.StringVar(&address, "http", "", "serve streamable HTTP at this [HOST:]PORT; with no host, on loopback")
 	flags.StringSliceVar(&hosts, "allow-host", nil, "with --http, a further name that Host and Origin may have")
 	return command

@@ -41,6 +41,7 @@ func (a *app) printDelegation(row store.Delegation, events []store.Event) {
 	a.printField("Started", localTime(row.StartedAt, time.DateTime))
 	a.printField("Model", row.Model+" on "+cmp.Or(row.Backend, "default"))
 	a.printField("Task", row.Task)
+	a.printField("Tries", session.TryLines(row))
 	for _, event := range events {
 		a.printField("Notice", event.Data.Notice)
 		a.printField("Answer", event.Data.FinalResponse)

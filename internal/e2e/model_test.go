@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -88,6 +89,43 @@ func realUser(t *testing.T, address string) *user {
 	return u
 }
 
+// lostTurn matches a reply that was thrown away, or a call that was refused for its form.
+var lostTurn = regexp.MustCompile(`(?m)^\S+ (the model endpoint|← Error: (there is no tool|\w+ needs "|"\w+" must be|the arguments))`)
+
+// TestModelRepairs reports what repairs do. At temperature 0, a trial that passes without one is the same trial with --repairs 0.
+func TestModelRepairs(t *testing.T) {
+	files := Files{".gitignore": "__pycache__\n"}
+	for _, task := range []struct{ name, body, check, prompt string }{
+		{"add", "return a - b", "f(2, 3) == 5", "must add its arguments"},
+		{"larger", "return min(a, b)", "f(2, 3) == 3", "must return the larger argument"},
+		{"greet", "return 'Helo ' + a + b", "f('A', '!') == 'Hello A!'", "has a typo in its greeting"},
+		{"mean", "return a + b / 2", "f(2, 4) == 3", "must return the mean of its arguments"},
+		{"area", "return a * a", "f(2, 3) == 6", "must return the area of a rectangle"},
+		{"same", "return a != b", "f(2, 2)", "must be true for equal arguments"},
+		{"join", "return a + ',' + c", "f('x', 'y') == 'x,y'", "uses a name that does not exist"},
+		{"span", "return list(range(a, b))", "f(1, 2) == [1, 2]", "must include b in its list"},
+	} {
+		files[task.name+".py"] = "def f(a, b):\n    " + task.body + "\n"
+		files["test_"+task.name+".py"] = fmt.Sprintf("from %s import f\nassert %s\n", task.name, task.check)
+		files["paddock-eval.toml"] += fmt.Sprintf("[[tasks]]\nname = %q\nverify = 'python3 test_%[1]s.py'\n"+
+			"prompt = 'The function f in %[1]s.py %s. Fix it.'\n", task.name, task.prompt)
+	}
+	e := realUser(t, startLlama(t)).evaluate(Repo(t, files), "--parallel=1", "--max-turns=10", "--repairs=2")
+	var atOnce, passed, turns int
+	for _, trial := range e.Trials {
+		t.Log(trial.Task, trial.Outcome, trial.Ending, trial.Repairs, trial.Turns)
+		turns += trial.Turns
+		if trial.Outcome == "passed" {
+			passed++
+		}
+		if trial.Outcome == "passed" && trial.Repairs == 0 {
+			atOnce++
+		}
+	}
+	t.Logf("of %d tasks, %d passed with no repair, and %d with up to 2, in %d turns", len(e.Trials), atOnce, passed, turns)
+	Equal(t, e.code, 0)
+}
+
 // TestModelTasks reports how many of five small tasks the model finishes. A wrong answer is the model's own; a failed request is ours.
 func TestModelTasks(t *testing.T) {
 	dir := Dir(t, Files{
@@ -97,6 +135,7 @@ func TestModelTasks(t *testing.T) {
 	for name, start := range realServers {
 		t.Run(name, func(t *testing.T) {
 			u, finished := realUser(t, start(t)), 0
+			var turns, lost int
 			t.Log(u.run("doctor", "--backend", "granite-350m").stdout)
 			for _, task := range []struct{ prompt, says, changes string }{
 				{prompt: "Which port does config.ini set?", says: "8417"},
@@ -105,14 +144,17 @@ func TestModelTasks(t *testing.T) {
 				{prompt: "Create a file VERSION that holds the text 1.4.2", changes: "+1.4.2"},
 				{prompt: "In src/main.py, correct the typo helo to hello.", changes: "+print('hello world')"},
 			} {
-				r := decode[struct{ SessionID, FinalMessage, ResultSubtype string }](t, u.run("run", "--json", "--mode", "staged", "--max-turns", "6", "--cd", dir, task.prompt).stdout)
+				r := decode[verified](t, u.run("run", "--json", "--mode", "staged", "--max-turns", "6", "--cd", dir, task.prompt).stdout)
 				if r.ResultSubtype == "success" && strings.Contains(r.FinalMessage, task.says) && strings.Contains(u.run("diff", r.SessionID).stdout, task.changes) {
 					finished++
 				}
 				Lacks(t, r.ResultSubtype, "endpoint", "sandbox")
-				t.Log(u.ok("logs", r.SessionID))
+				log := u.ok("logs", r.SessionID)
+				t.Log(log)
+				turns += r.NumTurns
+				lost += len(lostTurn.FindAllString(log, -1))
 			}
-			t.Logf("%s finished %d of 5 tasks", name, finished)
+			t.Logf("%s finished %d of 5 tasks in %d turns, and lost %d to the harness", name, finished, turns, lost)
 			Equal(t, finished > 0, true)
 		})
 	}

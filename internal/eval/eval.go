@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/session"
@@ -35,6 +36,7 @@ type Options struct {
 	Repeat, Parallel int
 	MaxTurns         int
 	MaxCostUSD       float64
+	Tries
 	// Strict ends the agent's processes before verification.
 	Strict, Resume bool
 	OutDir         string
@@ -48,10 +50,17 @@ type Options struct {
 	Watch    func(State)
 }
 
+// Tries says how hard each trial's delegation tries. Only a verify command that the agent may see can guide that.
+type Tries struct {
+	Repairs  int      `json:"repairs,omitempty"`
+	Escalate []string `json:"escalate,omitempty"`
+	Attempts int      `json:"attempts,omitempty"`
+}
+
 func (o Options) check() error {
 	switch {
-	case o.Repeat < 1 || o.Parallel < 1 || o.MaxTurns < 1:
-		return errors.New("--repeat, --parallel and --max-turns must be at least 1")
+	case o.Repeat < 1 || o.Parallel < 1 || o.MaxTurns < 1 || o.Attempts < 1:
+		return errors.New("--repeat, --parallel, --attempts and --max-turns must be at least 1")
 	case o.MaxCostUSD < 0 || math.IsNaN(o.MaxCostUSD):
 		return errors.New("--max-budget-usd must not be negative")
 	case o.Agent == config.A2A:
@@ -158,7 +167,10 @@ func (s *setup) contenders(ctx context.Context, manager *session.Manager) ([]con
 			Agent:    s.Agent,
 			Backend:  choice.Backend,
 			Model:    choice.Model,
-			Supplied: &session.SuppliedSandbox{},
+			Repairs:  &s.Repairs,
+			Escalate: append([]string{}, s.Escalate...), // never the user's default, which would blur what is measured
+			Attempts: s.Attempts,
+			Supplied: &session.SuppliedSandbox{Config: box.Config{Layer: "to be made"}},
 		}
 		backend, model, err := manager.Check(ctx, request)
 		if err != nil {

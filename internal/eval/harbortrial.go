@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -50,6 +51,10 @@ func (t *harborTrial) withNetwork(config box.Config) box.Config {
 }
 
 func (t *harborTrial) open(ctx context.Context, config box.Config) (_ *box.Sandbox, err error) {
+	// An escalation starts from a clean container.
+	if err := t.close(); err != nil {
+		return nil, err
+	}
 	t.network.enter(t.agentNetwork())
 	t.sandbox, err = box.Open(ctx, t.setup.host, config)
 	if err != nil {
@@ -63,6 +68,12 @@ func (t *harborTrial) open(ctx context.Context, config box.Config) (_ *box.Sandb
 	}
 	t.before = t.workingFiles(ctx)
 	return t.sandbox, nil
+}
+
+// supply asks for one attempt, since a Harbor task has only hidden tests, and those must not choose among several.
+func (t *harborTrial) supply(request *session.Request) {
+	request.Attempts = 1
+	request.Supplied.Open = t.open
 }
 
 // workingFiles returns the files of the working directory, or nil if there are too many for a diff.

@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
 
+	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -79,7 +80,10 @@ func (r *record) watch(event store.Event) {
 	case store.ToolFinished, store.CommandFinished:
 		r.add("result", data.Output)
 	default:
-		r.add("notice", cmp.Or(data.Notice, data.RequestError))
+		if data.TryState != nil && data.Repair == "" {
+			r.add("notice", session.TryLine(*data.TryState))
+		}
+		r.add("notice", cmp.Or(data.Notice, data.RequestError, data.Repair))
 	}
 }
 
@@ -96,6 +100,7 @@ type manifest struct {
 	Strict     bool        `json:"strict"`
 	MaxTurns   int         `json:"max_turns"`
 	Contenders []contender `json:"backends"`
+	Tries
 }
 
 func claimRecordDir(o Options, contenders []contender) (*recordDir, error) {
@@ -116,7 +121,11 @@ func claimRecordDir(o Options, contenders []contender) (*recordDir, error) {
 // checkManifest compares this run with an earlier one in the directory, or else writes its manifest.
 func (d *recordDir) checkManifest(o Options, contenders []contender) error {
 	path := filepath.Join(d.path, "run.json")
+	if o.Attempts == 1 {
+		o.Attempts = 0 // as in a run that knew of no attempts
+	}
 	ours := jsonx.Indented(manifest{
+		Tries:      o.Tries,
 		Format:     format,
 		Agent:      o.Agent,
 		Strict:     o.Strict,
@@ -130,8 +139,8 @@ func (d *recordDir) checkManifest(o Options, contenders []contender) error {
 	case !o.Resume:
 		return fmt.Errorf("%s holds an earlier run; finish that with --resume, or give another --out-dir", o.OutDir)
 	case !bytes.Equal(earlier, ours):
-		return fmt.Errorf("--resume needs the agent, backends, models, --strict and --max-turns of the first run, "+
-			"which %s lists", path)
+		return fmt.Errorf("--resume needs the agent, backends, models, --strict, --max-turns, "+
+			"--repairs, --escalate and --attempts of the first run, which %s lists", path)
 	}
 	return nil
 }

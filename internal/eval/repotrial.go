@@ -7,11 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/image"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
@@ -42,6 +46,7 @@ func (t *repoTask) newTrial(ctx context.Context) (trialSandbox, error) {
 	described.Layer = layer.Dir
 	described.Progress = t.setup.Progress
 	rules := &described.Policy
+	rules.Verify = ""
 	for _, patterns := range []*[]policy.Pattern{&rules.Hide, &rules.Unhide, &rules.Protect, &rules.Unprotect} {
 		*patterns = movePatterns(*patterns, t.project.Dir, described.Dir)
 	}
@@ -66,6 +71,18 @@ func (t *repoTrial) open(ctx context.Context, config box.Config) (_ *box.Sandbox
 	return t.sandbox, err
 }
 
+// supply lets the delegation run verify on the tree as the agent has it, which lacks the hidden files.
+func (t *repoTrial) supply(request *session.Request) {
+	command := checks.ReadCommand(t.Verify, "", func(string) string { return "" })
+	for _, file := range t.Hidden {
+		isNamed := command.Names(file) || strings.Contains(t.Verify, file)
+		if isNamed && !fsinfo.Exists(filepath.Join(t.described.Dir, file)) {
+			return // it could only fail, whatever the agent did
+		}
+	}
+	request.Verify = t.Verify
+}
+
 func (t *repoTrial) solve(ctx context.Context) (string, error) {
 	solution, err := os.Open(filepath.Join(t.checkout, "solution.patch"))
 	if err != nil {
@@ -77,8 +94,10 @@ func (t *repoTrial) solve(ctx context.Context) (string, error) {
 
 // judge verifies in a new sandbox, which has nothing of the agent's but the changes that could be applied.
 func (t *repoTrial) judge(ctx context.Context, r *record) (err error) {
-	if err := t.sandbox.Close(); err != nil {
-		return err
+	if t.sandbox != nil {
+		if err := t.sandbox.Close(); err != nil {
+			return err
+		}
 	}
 	review, err := changes.At(t.setup.host.Env, t.described.Layer).Review(nil)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/tomlx"
 )
@@ -42,6 +43,8 @@ type trialSandbox interface {
 	config() box.Config
 	// open starts the agent's sandbox.
 	open(ctx context.Context, config box.Config) (*box.Sandbox, error)
+	// supply says where a delegation works, and what may check its work.
+	supply(request *session.Request)
 	// solve applies the task's own solution, and returns what that printed.
 	solve(ctx context.Context) (string, error)
 	// judge fills in the reward, the diff and what it noticed. An error is not the agent's doing.
@@ -87,6 +90,9 @@ func (s *setup) loadSuite() ([]task, error) {
 	}
 	if file := filepath.Join(s.Suite, repoTasksFile); fsinfo.Exists(file) {
 		return loadRepoTasks(s, file)
+	}
+	if s.Repairs > 0 || s.Attempts > 1 {
+		s.Progress("Notice: a Harbor task has only hidden tests, so --repairs and --attempts change nothing here.")
 	}
 	return s.findHarborTasks()
 }

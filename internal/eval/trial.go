@@ -46,6 +46,10 @@ type Trial struct {
 	MalformedCalls int            `json:"malformed_calls"`
 	Usage          *store.Usage   `json:"usage"`
 	CostUSD        *float64       `json:"cost_usd"`
+	// Verdict is what verify said without the hidden files, and Repairs how often that sent the agent back.
+	Verdict store.Verdict `json:"verdict,omitempty"`
+	Repairs int           `json:"repairs,omitempty"`
+	Tries   []store.Try   `json:"tries,omitempty"`
 	// WastedUSD is the cost of earlier tries that ended in an error.
 	WastedUSD float64 `json:"wasted_usd,omitempty"`
 	Seconds   float64 `json:"seconds"`
@@ -133,12 +137,6 @@ func (run *Run) workWithoutModel(ctx context.Context, sandbox trialSandbox, r *r
 
 // delegate lets the agent work. However it ends by its own doing, its work is verified.
 func (run *Run) delegate(ctx context.Context, p plannedTrial, sandbox trialSandbox, r *record) error {
-	var errOpen error
-	open := func(ctx context.Context, described box.Config) (opened *box.Sandbox, _ error) {
-		described.Notify = r.flag
-		opened, errOpen = sandbox.open(ctx, described)
-		return opened, errOpen
-	}
 	counted := 0.0
 	spent := func(soFar float64) {
 		run.spend(soFar - counted)
@@ -149,7 +147,16 @@ func (run *Run) delegate(ctx context.Context, p plannedTrial, sandbox trialSandb
 	request.Prompt = about.prompt
 	request.Watch = r.watch
 	request.Progress = run.setup.Progress
-	request.Supplied = &session.SuppliedSandbox{Config: sandbox.config(), Open: open, Spent: spent}
+	request.Supplied = &session.SuppliedSandbox{Config: sandbox.config(), Spent: spent}
+	request.Supplied.Config.Notify = r.flag
+	sandbox.supply(&request)
+	var errOpen error
+	if open := request.Supplied.Open; open != nil {
+		request.Supplied.Open = func(ctx context.Context, described box.Config) (opened *box.Sandbox, _ error) {
+			opened, errOpen = open(ctx, described)
+			return opened, errOpen
+		}
+	}
 	request.Defaults = session.Limits{
 		MaxIterations: run.setup.MaxTurns,
 		Timeout:       cmp.Or(about.timeout, agentTimeout),
@@ -165,6 +172,11 @@ func (run *Run) delegate(ctx context.Context, p plannedTrial, sandbox trialSandb
 	r.MalformedCalls = outcome.MalformedCalls
 	r.Usage = outcome.Usage
 	r.CostUSD = outcome.CostUSD
+	r.Verdict = outcome.Verdict
+	r.Tries = outcome.Tries
+	if outcome.Verify != nil {
+		r.Repairs = outcome.Verify.Repairs
+	}
 	switch outcome.Ending {
 	case session.NoSandbox:
 		return fmt.Errorf("%w: %s", box.ErrUnavailable, outcome.Error)

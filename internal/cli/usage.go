@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
+)
+
+func (a *app) usage() *cobra.Command {
+	var since time.Time
+	var by string
+	var asJSON bool
+	choices := strings.Join(session.Groupings(), ", ")
+	command := &cobra.Command{
+		Use:     "usage",
+		Short:   "Sum up what delegations have cost, and what came of them",
+		Example: "  paddock usage --since 7d --by project",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if !slices.Contains(session.Groupings(), by) {
+				return usage(fmt.Errorf("--by is %.40q; choose from: %s", by, choices))
+			}
+			report, err := a.manager.Usage(command.Context(), since, by)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				_, err := os.Stdout.Write(jsonx.Indented(report))
+				return err
+			}
+			a.printUsage(report)
+			return nil
+		},
+	}
+	addSince(command, &since, "delegations")
+	command.Flags().StringVar(&by, "by", "model", "group by one of: "+choices)
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	_ = command.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(session.Groupings(), cobra.ShellCompDirectiveNoFileComp))
+	return command
+}
+
+func (a *app) printUsage(report session.UsageReport) {
+	total := report.Total
+	if total.Delegations == 0 {
+		fmt.Fprintln(a.out, "There are no delegations to sum up.")
+		return
+	}
+	total.Name = "total"
+	rows := [][]string{{strings.ToUpper(report.By), "DELEGATIONS", "TOKENS", "COST", "PASSED", "APPLIED", "PER VERIFIED CHANGE"}}
+	for _, totals := range append(report.Groups, total) {
+		rows = append(rows, usageRow(totals))
+	}
+	a.table(rows)
+	if total.Unpriced > 0 {
+		fmt.Fprintf(a.out, "The cost of %s is unknown, and the rest cost %s. pricing.json gives a model its price.\n",
+			text.Count(total.Unpriced, "delegation"), session.Cost(&total.KnownCostUSD))
+	}
+}
+
+func usageRow(t session.Totals) []string {
+	tokens := "unknown"
+	if t.Tokens != nil {
+		tokens = strconv.Itoa(*t.Tokens)
+	}
+	perChange := "-"
+	if t.Passed > 0 {
+		perChange = session.Cost(t.CostPerPassedUSD)
+	}
+	return []string{
+		text.Line(t.Name, 100),
+		strconv.Itoa(t.Delegations),
+		tokens,
+		session.Cost(t.CostUSD),
+		share(t.Passed, t.Verified),
+		share(t.Applied, t.Staged),
+		perChange,
+	}
+}
+
+func share(part, whole int) string {
+	if whole == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%d of %d (%.0f%%)", part, whole, 100*float64(part)/float64(whole))
+}
