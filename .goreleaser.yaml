@@ -15,7 +15,7 @@ archives:
   - formats: [tar.gz]
     format_overrides:
       - { goos: windows, formats: [zip] }
-    files: [LICENSE, README.md, completions/*, docs/*, profiles/*, skills/**/*]
+    files: [LICENSE, README.md, completions/*, docs/*, profiles/*, plugin/**/*, plugin/.mcp.json, .claude-plugin/*]
 nfpms:
   - formats: [deb, rpm]
     description: Hands tasks to cheaper models, whose tools run in a container
@@ -29,6 +29,8 @@ nfpms:
       - { src: completions/paddock.zsh, dst: /usr/share/zsh/site-functions/_paddock, packager: rpm }
       - { src: LICENSE, dst: /usr/share/doc/paddock/copyright }
       - { src: profiles, dst: /usr/share/paddock/profiles, type: tree }
-      - { src: skills, dst: /usr/share/paddock/skills, type: tree }
+      - { src: plugin/skills, dst: /usr/share/paddock/skills, type: tree }
+      - { src: plugin, dst: /usr/share/paddock/plugin, type: tree }
+      - { src: .claude-plugin, dst: /usr/share/paddock/.claude-plugin, type: tree }
 checksum:
   name_template: checksums.txt
