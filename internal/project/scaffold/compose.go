@@ -82,7 +82,7 @@ func (c composeService) propose(name, file string) (service, bool) {
 		s.ready = strings.Join(check[1:], " ")
 	case len(check) > 1 && check[0] == "CMD":
 		for i, word := range check {
-			check[i] = quote(word)
+			check[i] = text.ShellWord(word)
 		}
 		s.ready = strings.Join(check[1:], " ")
 	}

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/text"
 )
 
 // pythonRecipe is for a Python project under uv, Poetry, PDM, Hatch or pip.
@@ -39,15 +41,15 @@ func (pythonRecipe) planScripts(f folder) (part, bool) {
 func (py python) part() part {
 	f := py.folder
 	venv := path.Join("/cache/python", f.dir, "venv")
-	activate := ". " + quote(venv+"/bin/activate")
+	activate := ". " + text.ShellWord(venv+"/bin/activate")
 	manager, install := py.installDependencies()
 	p := part{
 		name:   "a Python project with " + manager,
 		images: []toolchain{{language: "python", image: "python:" + py.version(), need: libraries}},
-		tools:  []string{"python3 -m pip install --break-system-packages --quiet " + quote("uv"+py.uvVersion())},
+		tools:  []string{"python3 -m pip install --break-system-packages --quiet " + text.ShellWord("uv"+py.uvVersion())},
 		// Every shell of the sandbox starts in the first part's environment.
 		install: []string{fmt.Sprintf(`uv venv --seed --python python3 %s && echo %s >>/etc/profile.d/venv.sh`,
-			quote(venv), quote(`[ -n "$VIRTUAL_ENV" ] || `+activate))},
+			text.ShellWord(venv), text.ShellWord(`[ -n "$VIRTUAL_ENV" ] || `+activate))},
 		sources: true,
 		inputs:  f.inputs(py.inputs()...),
 		caches:  []string{"/cache"},

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/text"
 )
 
 // installDependencies returns the name of the project's tool, and a command that installs all that its tests need.
@@ -42,7 +44,7 @@ func (py python) installWithPip() (steps []string) {
 	case py.Project != nil:
 		steps = append(steps, install+" -r pyproject.toml"+each("--extra ", py.extras()))
 	case py.isPackage() && len(py.extras()) > 0:
-		steps = append(steps, install+" -e "+quote(".["+strings.Join(py.extras(), ",")+"]"))
+		steps = append(steps, install+" -e "+text.ShellWord(".["+strings.Join(py.extras(), ",")+"]"))
 	case py.isPackage():
 		steps = append(steps, install+" -e .")
 	}
@@ -50,7 +52,7 @@ func (py python) installWithPip() (steps []string) {
 		steps = append(steps, install+each("--group ", groups))
 	}
 	for _, file := range py.requirementFiles() {
-		steps = append(steps, install+" -r "+quote(relative(file)))
+		steps = append(steps, install+" -r "+text.ShellWord(relative(file)))
 	}
 	wanted := slices.Concat(py.tox("deps"), py.hatch().Dependencies, py.Tool.Uv.DevDependencies)
 	for _, name := range forTests(slices.Collect(maps.Keys(py.Tool.Pdm.DevDependencies))) {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/text"
 )
 
 // A recipe knows what it takes to run one toolchain's tests with no network.
@@ -39,7 +41,7 @@ func (p part) enter() string {
 	if p.dir == "." {
 		return ""
 	}
-	return "cd " + quote(relative(p.dir)) + " && "
+	return "cd " + text.ShellWord(relative(p.dir)) + " && "
 }
 
 // makeRepository is for a build that asks git for its version. Setup gets none of git's data.

@@ -3,6 +3,8 @@ package scaffold
 import (
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/text"
 )
 
 // rustRecipe is for a Cargo package or workspace.
@@ -35,7 +37,7 @@ func (p *part) addRust(f folder, manifest string) {
 	p.images = append(p.images, toolchain{language: "rust", image: "rust:1", need: portable})
 	fetch := "cargo fetch"
 	if manifest != "Cargo.toml" {
-		fetch += " --manifest-path " + quote(relative(manifest))
+		fetch += " --manifest-path " + text.ShellWord(relative(manifest))
 	}
 	p.install = append(p.install, fetch)
 	p.inputs = append(p.inputs, f.inputs("**/Cargo.toml", "**/Cargo.lock", "rust-toolchain", "rust-toolchain.toml", ".cargo")...)

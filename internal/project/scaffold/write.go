@@ -97,16 +97,6 @@ func tomlList(values []string) string {
 	return "[\n  " + strings.Join(quoted, ",\n  ") + ",\n]"
 }
 
-var plainWord = text.Pattern(`^[\w@%+=:,./-]+$`)
-
-// quote makes one word for a shell of what a project's file says.
-func quote(word string) string {
-	if plainWord().MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
 // relative keeps a path from being taken for an option.
 func relative(name string) string {
 	if strings.HasPrefix(name, "-") {
@@ -119,7 +109,7 @@ func relative(name string) string {
 func each(flag string, words []string) string {
 	var all strings.Builder
 	for _, word := range unique(words) {
-		all.WriteString(" " + flag + quote(word))
+		all.WriteString(" " + flag + text.ShellWord(word))
 	}
 	return all.String()
 }
