@@ -88,7 +88,7 @@ func TestEveryResultIsBounded(t *testing.T) {
 	bounded("more files match")(b.FindFiles(ctx, "*", "many"))
 	bounded("more lines match")(b.Grep(ctx, "needle", "", ""))
 	bounded("needlexxx")(b.Grep(ctx, "needle", "oneline", ""))
-	bounded("(no matches)")(b.Grep(ctx, "needle", "", "binary"))
+	bounded("may have a match")(b.Grep(ctx, "needle", "", "binary"))
 	bounded("RE2")(b.Grep(ctx, "(", "", ""))
 	bounded("not a valid glob")(b.FindFiles(ctx, "[", ""))
 }

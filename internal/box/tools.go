@@ -120,6 +120,7 @@ func (s *Sandbox) Grep(ctx context.Context, pattern, path, glob string) (string,
 }
 
 // WriteFile replaces a file's content in one step, or creates the file and its directories.
+// It keeps an encoding that a byte order mark declares, and refuses to replace other text that is not UTF-8.
 func (s *Sandbox) WriteFile(ctx context.Context, path, content string) (string, error) {
 	return s.tool(ctx, wire.Request{Write: &wire.Write{Path: path, Content: content}})
 }

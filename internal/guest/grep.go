@@ -4,10 +4,11 @@ package guest
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
+	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +22,9 @@ const (
 	grepBuffer = 256 << 10
 	grepBatch  = 32
 	maxBatches = 16
+	// These bound the look at files that could not be searched.
+	maxUnsure      = 10
+	maxUnsureBytes = 1 << 20
 )
 
 // A descriptor is read without the system calls that os.File spends on each file that it opens.
@@ -40,43 +44,78 @@ func (d descriptor) Read(p []byte) (int, error) {
 }
 
 // file returns the matching lines of a file. It stops at the first piece that looks binary.
-func (m *matcher) file(ctx context.Context, path string) (hits []string) {
+// It is unsure if the file may have the text in an encoding that it cannot search.
+func (m *matcher) file(ctx context.Context, path string) (hits []string, unsure bool) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil
+		return nil, false
 	}
-	file := descriptor(fd)
-	defer file.Close()
+	defer descriptor(fd).Close()
+	var file io.Reader = descriptor(fd)
 	number := 1  // of the first line in the buffer
 	carried := 0 // bytes of an unfinished line at the start of the buffer
-	for ctx.Err() == nil && len(hits) <= maxMatches {
+	for first := true; ctx.Err() == nil && len(hits) <= maxMatches; first = false {
 		n, err := io.ReadFull(file, m.buffer[carried:])
 		chunk := m.buffer[:carried+n]
+		if declared := declaredUTF16(chunk); first && declared != nil {
+			file = declared.NewDecoder().Reader(io.MultiReader(bytes.NewReader(bytes.Clone(chunk)), file))
+			continue
+		}
 		if looksBinary(chunk) {
-			break
+			return hits, true
 		}
 		if number == 1 {
 			chunk = bytes.TrimPrefix(chunk, []byte("\uFEFF"))
 		}
-		if err != nil {
-			return m.scan(hits, chunk, number)
-		}
 		whole := bytes.LastIndexByte(chunk, '\n') + 1
-		if whole == 0 {
+		if whole == 0 || err != nil {
 			whole = len(chunk)
 		}
+		unsure = unsure || m.beyondASCII && !utf8.Valid(chunk[:whole])
 		hits = m.scan(hits, chunk[:whole], number)
+		if err != nil {
+			break
+		}
 		number += bytes.Count(chunk[:whole], []byte("\n"))
 		carried = copy(m.buffer, chunk[whole:])
 	}
-	return hits
+	return hits, unsure
+}
+
+// mayHide reports whether a file of which the search was unsure could have a match.
+// One with NULs could if its start has a match without them, as UTF-16 does.
+func (m *matcher) mayHide(ctx context.Context, path string) bool {
+	file, _, err := openRegular(path)
+	if err != nil || ctx.Err() != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, maxUnsureBytes)) // as much as can be read
+	return !bytes.Contains(start, []byte{0}) || len(m.scan(nil, bytes.ReplaceAll(start, []byte{0}, nil), 1)) > 0
+}
+
+// noMatches names the files that may have one all the same.
+func (m *matcher) noMatches(ctx context.Context, s search, unsure []string) string {
+	var names []string
+	worker := m.fork()
+	for _, path := range unsure {
+		if len(names) < maxUnsure && worker.mayHide(ctx, path) {
+			names = append(names, shown(s.relative(path)))
+		}
+	}
+	if names == nil {
+		return "(no matches)"
+	}
+	return "No line of UTF-8 text matches. These files are binary or not UTF-8, and may have a match: " +
+		strings.Join(names, ", ") + ". Search for a part that is ASCII, or use iconv through run_bash."
 }
 
 // A batch is files that one worker searches. Its hits are there once done is closed.
 type batch struct {
-	paths []string
-	hits  [][]string
-	done  chan struct{}
+	paths  []string
+	hits   [][]string
+	unsure []string
+	done   chan struct{}
 }
 
 // batches searches while it walks, and returns the batches in order. The caller must end ctx.
@@ -115,7 +154,11 @@ func (m *matcher) batches(ctx context.Context, s search) <-chan *batch {
 func (m *matcher) searchBatches(ctx context.Context, work <-chan *batch) {
 	for b := range work {
 		for _, path := range b.paths {
-			b.hits = append(b.hits, m.file(ctx, path))
+			hits, unsure := m.file(ctx, path)
+			b.hits = append(b.hits, hits)
+			if unsure {
+				b.unsure = append(b.unsure, path)
+			}
 		}
 		close(b.done)
 	}
@@ -139,8 +182,10 @@ func grep(ctx context.Context, root string, r wire.Grep) (string, error) {
 	searching, stop := context.WithCancel(ctx)
 	defer stop()
 	out := page{room: maxMatches}
+	var unsure []string
 	for b := range m.batches(searching, s) {
 		<-b.done
+		unsure = append(unsure, b.unsure...)
 		for i, hits := range b.hits {
 			for _, hit := range hits {
 				if !out.add(shown(s.relative(b.paths[i])), ":", hit) {
@@ -149,5 +194,8 @@ func grep(ctx context.Context, root string, r wire.Grep) (string, error) {
 			}
 		}
 	}
-	return cmp.Or(out.String(), "(no matches)"), context.Cause(ctx)
+	if out.Len() == 0 {
+		out.WriteString(m.noMatches(ctx, s, unsure))
+	}
+	return out.String(), context.Cause(ctx)
 }

@@ -25,6 +25,8 @@ type matcher struct {
 	// anyCase is set if the literal is folded, and so the text must be.
 	anyCase bool
 	program *syntax.Prog
+	// beyondASCII is set if the pattern names a character that other encodings write otherwise.
+	beyondASCII bool
 	// These are one worker's own.
 	sieve          *sieve
 	buffer, folded []byte
@@ -37,6 +39,8 @@ func (m matcher) fork() *matcher {
 	return &m
 }
 
+var namesNonASCII = text.Pattern(`[^\x00-\x7f]|\\p|\\x[{89a-fA-F]`)
+
 func newMatcher(pattern string) (*matcher, error) {
 	compiled, err := regexp.Compile(pattern)
 	if err != nil {
@@ -48,6 +52,7 @@ func newMatcher(pattern string) (*matcher, error) {
 	}
 	program, err := syntax.Compile(tree.Simplify())
 	m := &matcher{pattern: compiled, program: program}
+	m.beyondASCII = namesNonASCII().MatchString(pattern)
 	m.requireLiteral(tree)
 	if m.anyCase {
 		m.literal = fold(nil, m.literal)

@@ -13,9 +13,11 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hashicorp/yamux"
 	"golang.org/x/net/html"
+	"golang.org/x/net/html/charset"
 
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
@@ -62,8 +64,9 @@ func fetchPage(ctx context.Context, address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	content := string(body)
-	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	contentType := response.Header.Get("Content-Type")
+	content := decodePage(body, contentType)
+	kind, _, _ := mime.ParseMediaType(contentType)
 	if kind == "text/html" {
 		content = pageText(content)
 	}
@@ -74,6 +77,17 @@ func fetchPage(ctx context.Context, address string) (string, error) {
 		return "", fmt.Errorf("that is binary (%s); download it with run_bash", kind)
 	}
 	return text.Clip(text.Clean(content), pageBytes), nil
+}
+
+// decodePage goes by the charset that the page declares. The library would take a page that declares none,
+// and starts with ASCII, for Windows-1252.
+func decodePage(body []byte, contentType string) string {
+	declared, _, certain := charset.DetermineEncoding(body, contentType)
+	if !certain && utf8.ValidString(text.Head(string(body), maxPage-utf8.UTFMax)) {
+		return string(body)
+	}
+	decoded, _ := declared.NewDecoder().String(string(body)) // a byte that it does not know is replaced
+	return strings.TrimPrefix(decoded, "\uFEFF")
 }
 
 var (

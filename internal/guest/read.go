@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -30,8 +31,8 @@ const (
 	maxLineBytes = 2000
 	maxEntries   = 500
 	sniffBytes   = 8000
-	// pageBytes leaves room for the line that says how to go on.
-	pageBytes = wire.MaxText - 256
+	// pageBytes leaves room for the lines that say how to go on.
+	pageBytes = wire.MaxText - 512
 )
 
 // A page collects lines until it is full.
@@ -80,6 +81,9 @@ func explain(path string, err error) error {
 	if target, linkErr := os.Readlink(path); linkErr == nil && errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s links to %s, which is not in the sandbox: only the working directory is", path, target)
 	}
+	if twin := lookAlike(path); twin != "" && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: %w; %s", path, failure.Err, describeLookAlike(twin))
+	}
 	return fmt.Errorf("%s: %w", path, failure.Err)
 }
 
@@ -99,23 +103,27 @@ func readFile(ctx context.Context, r wire.Read) (string, error) {
 		reader = bufio.NewReaderSize(transform.NewReader(reader, unicode.BOMOverride(transform.Nop)), 32<<10)
 	}
 	if start, _ := reader.Peek(sniffBytes); looksBinary(start) {
-		return "", fmt.Errorf("%s is a binary file of %d bytes", r.Path, info.Size())
+		return "", fmt.Errorf("%s is a binary file of %d bytes, or UTF-16 with no byte order mark", r.Path, info.Size())
 	}
 	out := page{room: min(cmp.Or(r.Limit, maxLines), maxLines)}
 	out.Grow(int(min(info.Size()*5/4, pageBytes)))
+	note := ""
 	for number := 1; ; number++ {
 		line, err := nextLine(ctx, reader)
+		if !utf8.ValidString(line) {
+			note = notUTF8Note + "\n"
+		}
 		switch {
 		case errors.Is(err, io.EOF) && number == 1:
 			return "(empty file)", nil
 		case errors.Is(err, io.EOF) && number <= r.Offset:
 			return "", fmt.Errorf("offset %d is past the end: %s has %s", r.Offset, r.Path, text.Count(number-1, "line"))
 		case errors.Is(err, io.EOF):
-			return out.String(), nil
+			return out.String() + note, nil
 		case err != nil:
 			return "", explain(r.Path, err)
 		case number >= r.Offset && !out.add(strconv.Itoa(number), "\t", text.Clean(line)):
-			return fmt.Sprintf("%s[more follows; continue with offset=%d]", out.String(), number), nil
+			return fmt.Sprintf("%s[more follows; continue with offset=%d]", out.String()+note, number), nil
 		}
 	}
 }

@@ -3,9 +3,9 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -28,16 +28,23 @@ func writeFile(r wire.Write) (string, error) {
 	mode := fs.FileMode(0o644)
 	file, info, err := openRegular(r.Path)
 	if err == nil {
-		// A file that is there keeps its mode and its line endings.
+		// A file that is there keeps its mode, its encoding and its line endings.
 		defer file.Close()
 		mode = info.Mode()
-		start, _ := io.ReadAll(io.LimitReader(file, sniffBytes))
-		if usesCRLF(string(start)) && !strings.Contains(content, "\r") {
+		old, _ := readText(file) // what cannot be read has no form to keep
+		if err := old.checkOverwrite(content); err != nil {
+			return "", fmt.Errorf("%s is unchanged: %w", r.Path, err)
+		}
+		if usesCRLF(old.content) && !strings.Contains(content, "\r") {
 			content = strings.ReplaceAll(content, "\n", "\r\n")
 		}
+		content = old.encode(content)
 	} else {
 		if _, errStat := os.Lstat(r.Path); errStat == nil {
 			return "", err
+		}
+		if twin := lookAlike(r.Path); twin != "" {
+			return "", fmt.Errorf("%s was not written: %s", r.Path, describeLookAlike(twin))
 		}
 		if err := os.MkdirAll(filepath.Dir(r.Path), 0o755); err != nil {
 			return "", explain(r.Path, err)
@@ -59,20 +66,23 @@ func editFile(r wire.Edit) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxEditBytes+1))
+	old, err := readText(file)
 	switch {
 	case err != nil:
 		return "", explain(r.Path, err)
-	case len(content) > maxEditBytes:
+	case len(old.content) > maxEditBytes:
 		return "", fmt.Errorf("%s is over edit_file's limit of 16 MiB; use run_bash", r.Path)
-	case looksBinary(content):
-		return "", fmt.Errorf("%s is binary or UTF-16; use run_bash", r.Path)
+	case old.isBinary():
+		return "", fmt.Errorf("%s is binary, or UTF-16 with no byte order mark; use run_bash", r.Path)
 	}
-	edited, count, err := replaceText(string(content), r.Old, r.New, r.All)
-	if err != nil {
+	edited, count, err := replaceText(old.content, r.Old, r.New, r.All)
+	if err != nil && old.isLegacy() {
+		err = fmt.Errorf("%w\n%s", err, notUTF8Note)
+	}
+	if err := cmp.Or(err, old.checkEdit(r.Old, r.New)); err != nil {
 		return "", fmt.Errorf("%s is unchanged: %w", r.Path, err)
 	}
-	err = replaceFile(r.Path, edited, info.Mode())
+	err = replaceFile(r.Path, old.encode(edited), info.Mode())
 	return fmt.Sprintf("Made %s in %s.", text.Count(count, "replacement"), r.Path), err
 }
 

@@ -1,0 +1,60 @@
+//go:build linux
+
+package guest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// lookAlike returns a path that exists, and differs from this missing one only in ways that cannot be seen, or "".
+func lookAlike(path string) string {
+	found := ""
+	if filepath.IsAbs(path) {
+		found = "/"
+	}
+	for name := range strings.SplitSeq(filepath.Clean(path), "/") {
+		if _, err := os.Lstat(filepath.Join(found, name)); err != nil {
+			name = twinIn(filepath.Join(found, "."), name)
+			if name == "" {
+				return ""
+			}
+		}
+		found = filepath.Join(found, name)
+	}
+	if found == filepath.Clean(path) {
+		return ""
+	}
+	return found
+}
+
+func twinIn(dir, name string) string {
+	entries, _ := os.ReadDir(dir) // what cannot be listed has none
+	wanted := looksOf(name)
+	for _, entry := range entries {
+		if looksOf(entry.Name()) == wanted {
+			return entry.Name()
+		}
+	}
+	return ""
+}
+
+// looksOf composes accents, and makes every kind of space the plain one.
+func looksOf(name string) string {
+	plain := func(r rune) rune {
+		if unicode.Is(unicode.Zs, r) {
+			return ' '
+		}
+		return r
+	}
+	return strings.Map(plain, norm.NFC.String(name))
+}
+
+func describeLookAlike(twin string) string {
+	return fmt.Sprintf("the real name is %s, with another kind of space or accent; write it in JSON as %+q", twin, twin)
+}
