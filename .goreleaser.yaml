@@ -15,7 +15,7 @@ archives:
   - formats: [tar.gz]
     format_overrides:
       - { goos: windows, formats: [zip] }
-    files: [LICENSE, README.md, completions/*, docs/*, profiles/*, plugin/**/*, plugin/.mcp.json, .claude-plugin/*]
+    files: [LICENSE, internal/price/LICENSE-genai-prices, README.md, completions/*, docs/*, profiles/*, plugin/**/*, plugin/.mcp.json, .claude-plugin/*]
 nfpms:
   - formats: [deb, rpm]
     description: Hands tasks to cheaper models, whose tools run in a container
@@ -28,6 +28,7 @@ nfpms:
       - { src: completions/paddock.zsh, dst: /usr/share/zsh/vendor-completions/_paddock, packager: deb }
       - { src: completions/paddock.zsh, dst: /usr/share/zsh/site-functions/_paddock, packager: rpm }
       - { src: LICENSE, dst: /usr/share/doc/paddock/copyright }
+      - { src: internal/price/LICENSE-genai-prices, dst: /usr/share/doc/paddock/LICENSE-genai-prices }
       - { src: profiles, dst: /usr/share/paddock/profiles, type: tree }
       - { src: plugin/skills, dst: /usr/share/paddock/skills, type: tree }
       - { src: plugin, dst: /usr/share/paddock/plugin, type: tree }

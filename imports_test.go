@@ -37,7 +37,7 @@ var layers = []string{
 	`internal/(config|image)`,
 	`internal/(engine.*|changes.*)`,
 	`internal/project/.*`,
-	`internal/(host/env|host/process|wire|text.*)|policy|` + module,
+	`internal/(host/env|host/process|price|wire|text.*)|policy|` + module,
 }
 
 func layerOf(pkg string) int {
@@ -62,11 +62,11 @@ func TestImportsPointDown(t *testing.T) {
 func TestSeams(t *testing.T) {
 	all := packages(t, "Imports")
 	for behind, allowed := range map[string]string{
-		`^internal/delegate/(a2a|agentcli)`: `^internal/delegate/(kinds|agentcli)`,
-		`^internal/model/(chat|responses)$`: `^internal/model/client$`,
-		`^internal/engine/docker$`:          `^internal/host$`,
-		`^internal/box/(link|workspace)`:    `^internal/box`,
-		`^internal/(testenv|engine/fake)`:   `^internal/(e2e|testenv)`,
+		`^internal/delegate/(a2a|agentcli)`:          `^internal/delegate/(kinds|agentcli)`,
+		`^internal/model/(chat|responses|messages)$`: `^internal/model/client$`,
+		`^internal/engine/docker$`:                   `^internal/host$`,
+		`^internal/box/(link|workspace)`:             `^internal/box`,
+		`^internal/(testenv|engine/fake)`:            `^internal/(e2e|testenv)`,
 	} {
 		for pkg, imports := range all {
 			if slices.ContainsFunc(imports, regexp.MustCompile(behind).MatchString) && !regexp.MustCompile(allowed).MatchString(pkg) {
@@ -79,7 +79,7 @@ func TestSeams(t *testing.T) {
 func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 	all := packages(t, "Deps")
 	for pkg, forbidden := range map[string][]string{
-		"cmd/paddock-guest": {"docker", "go-openai", "sqlite", "mcp-go", "go-git"},
+		"cmd/paddock-guest": {"docker", "go-openai", "anthropic", "sqlite", "mcp-go", "go-git"},
 		"agent":             {"docker", "sqlite", "mcp-go"},
 		"images":            {"internal/box", "internal/delegate", "k8s.io"},
 		"sandbox":           {"internal/delegate", "sqlite", "mcp-go"},
