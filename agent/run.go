@@ -6,6 +6,7 @@ import (
 	"github.com/paddock/paddock/internal/delegate/builtin/loop"
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/price"
 )
 
 // Run works on the task until the model answers, a limit is reached or ctx ends.
@@ -44,12 +45,14 @@ func (b Backend) internal() model.Backend {
 		APIKey:        b.APIKey,
 		Headers:       b.Headers,
 		ExtraBody:     b.ExtraBody,
-		Price:         (*model.Price)(b.Price),
 		ContextTokens: b.ContextTokens,
 		Effort:        b.Effort,
 		NoStream:      b.NoStream,
 		CachePoints:   b.CachePoints,
 		IdleTimeout:   b.IdleTimeout,
+	}
+	if p := b.Price; p != nil {
+		backend.Price = &price.Price{Rates: price.Usual(p.Input, p.CachedInput, p.Output)}
 	}
 	if b.Responses {
 		backend.API = "responses"

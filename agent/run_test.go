@@ -76,7 +76,8 @@ func TestEveryFieldIsPassedThrough(t *testing.T) {
 	task.Observe = func(e Event) { event = e }
 	inner := task.internal()
 	sameFields(t, task, inner, "Backend", "Observe")
-	sameFields(t, task.Backend, inner.Backend, "Responses")
+	sameFields(t, task.Backend, inner.Backend, "Responses", "Price")
+	sameFields(t, *task.Backend.Price, inner.Backend.Price.Rates)
 	Equal(t, inner.Backend.API, "responses")
 
 	step, result := filled[report.Step](), filled[report.Result]()

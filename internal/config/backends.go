@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/price"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
@@ -26,7 +28,7 @@ type Endpoint struct {
 	BaseURL, Model, APIKey string
 	Headers                map[string]string
 	ExtraBody              map[string]json.RawMessage
-	Price                  *Price
+	Price                  *price.Price
 	ContextTokens          int
 	API                    string
 	Effort                 string
@@ -62,14 +64,24 @@ func (c *Config) Backend(name, model string) (Backend, error) {
 		return Backend{}, fmt.Errorf(`backend %q does not allow model %q; its "models" are: %s`,
 			b.Name, b.Model, strings.Join(e.Models, ", "))
 	}
-	// That is how routers name the models that cache only what is marked.
-	b.CachePoints = strings.HasPrefix(b.Model, "anthropic/")
+	b.CachePoints = b.API == "messages" || routedToAnthropic().MatchString(b.Model)
 	if e.CachePoints != nil {
 		b.CachePoints = *e.CachePoints
 	}
-	price, err := c.Prices()
-	b.Price = price(b.Model)
-	return b, err
+	lookUp, err := c.Prices(Seller{BaseURL: e.BaseURL, Provider: e.Provider, Surcharged: e.asksForPriority()})
+	if err != nil {
+		return Backend{}, err
+	}
+	b.Price = lookUp(b.Model)
+	return b, nil
+}
+
+// routedToAnthropic matches the names that routers give to the models that cache only what is marked.
+var routedToAnthropic = text.Pattern(`(?i)(^|[~/])anthropic/`)
+
+func (e entry) asksForPriority() bool {
+	asked := string(e.ExtraBody["service_tier"]) + string(e.ExtraBody["speed"])
+	return strings.Contains(asked, "priority") || strings.Contains(asked, "fast")
 }
 
 // findEntry returns a backend's name and entry. For "" it takes the only backend, or else the default one.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/price"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -29,7 +30,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"models.json":  "{\n\"a\": {\"Base_URL\": \" http://example.com/v1 \", \"model\": \"org/m\", \"api_key_env\": \"MY_KEY\", \"models\": [\"*m\"]}\n}\n",
 		"pricing.json": "{\n\"Org/M\": {\"input_per_million\": 1, \"output_per_million\": 2}\n}\n",
 	}
-	want := Backend{Name: "a", Endpoint: Endpoint{BaseURL: "http://example.com/v1", Model: "org/m", APIKey: "invented", Price: &Price{Input: 1, CachedInput: 1, Output: 2}}}
+	want := Backend{Name: "a", Endpoint: Endpoint{BaseURL: "http://example.com/v1", Model: "org/m", APIKey: "invented", Price: &price.Price{Rates: price.Usual(1, 1, 2)}}}
 	for _, save := range []func(string) string{
 		strings.TrimSpace,
 		func(s string) string { return "\uFEFF" + strings.ReplaceAll(s, "\n", "\r\n") },
@@ -51,7 +52,7 @@ func TestEnvironmentWinsOverDotenv(t *testing.T) {
 	t.Setenv("DELEGATE_MODEL", "deepseek-flash")
 	b := Must(backend(t, Files{".env": "DELEGATE_BASE_URL=http://example.com/v1\nDELEGATE_MODEL=file"}, "", ""))(t)
 	Equal(t, b.Model, "deepseek-flash")
-	Equal(t, b.Price.Output, 1.2)
+	Equal(t, b.Price, price.Find("deepseek", "deepseek-flash"))
 	Equal(t, os.Getenv("DELEGATE_BASE_URL"), "")
 }
 

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/paddock/paddock/internal/price"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
@@ -24,6 +26,7 @@ type entry struct {
 	ContextTokens  jsonx.Int                  `json:"context_tokens"`
 	MaxConcurrency jsonx.Int                  `json:"max_concurrency"`
 	API            string                     `json:"api"`
+	Provider       string                     `json:"provider"`
 	Headers        map[string]string          `json:"headers"`
 	ExtraBody      map[string]json.RawMessage `json:"extra_body"`
 	Effort         string                     `json:"effort"`
@@ -67,7 +70,13 @@ func parseEntry(name string, raw json.RawMessage) (entry, error) {
 	if err != nil {
 		return e, err
 	}
-	trimAll(&e.BaseURL, &e.Model, &e.APIKeyEnv, &e.APIKey, &e.API)
+	trimAll(&e.BaseURL, &e.Model, &e.APIKeyEnv, &e.APIKey, &e.API, &e.Provider)
+	e.Provider = strings.ToLower(e.Provider)
+	if e.Provider != "" {
+		if err := price.CheckProvider(e.Provider); err != nil {
+			return e, err
+		}
+	}
 	e.Effort, err = Effort(e.Effort)
 	if err != nil {
 		return e, err
@@ -103,20 +112,22 @@ func (e entry) check(name string) error {
 		return errors.New(`"context_tokens" must be at least 2048; it counts tokens, not thousands`)
 	case e.IdleSeconds < 0 || e.IdleSeconds > 24*60*60:
 		return errors.New(`"idle_timeout_seconds" must be from 0 to 86400`)
-	case !slices.Contains([]string{"", "chat", "responses"}, strings.ToLower(e.API)):
-		return fmt.Errorf(`"api" is %q; use "chat" or "responses"`, e.API)
+	case !slices.Contains([]string{"", "chat", "responses", "messages"}, strings.ToLower(e.API)):
+		return fmt.Errorf(`"api" is %q; use "chat", "responses" or "messages"`, e.API)
 	}
 	return nil
 }
+
+var callPath = text.Pattern(`(/chat/completions|/v1/responses|/v1/messages)/*$`)
 
 func checkURL(address string) error {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return errors.New("must be an http or https address, such as http://localhost:11434/v1")
 	}
-	namesCall := strings.HasSuffix(strings.TrimRight(parsed.Path, "/"), "/chat/completions")
+	namesCall := callPath().MatchString(parsed.Path)
 	if namesCall || parsed.RawQuery != "" || parsed.Fragment != "" {
-		return errors.New("must end before /chat/completions, and have no query")
+		return errors.New("must end before /chat/completions, /responses or /messages, and have no query")
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package model
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/paddock/paddock/internal/price"
 )
 
 // Backend is a model on an endpoint.
@@ -13,7 +15,7 @@ type Backend struct {
 	// ExtraBody is added to each request. No optional parameter is sent otherwise.
 	ExtraBody map[string]json.RawMessage
 	// Price is used when the provider reports no cost. With neither, the cost is unknown.
-	Price *Price
+	Price *price.Price
 	// ContextTokens is the model's window, or 0 if that is unknown.
 	ContextTokens int
 	// API names the wire format, such as "responses". Empty is "chat".
@@ -27,6 +29,3 @@ type Backend struct {
 	// IdleTimeout ends an attempt during which no byte has come for that long. Zero is five minutes.
 	IdleTimeout time.Duration
 }
-
-// Price is in US dollars for a million tokens.
-type Price struct{ Input, CachedInput, Output float64 }

@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/paddock/paddock/internal/text/jsonx"
+	"github.com/paddock/paddock/internal/price"
 )
 
 // Message is one message of a conversation, in the shape of OpenAI's chat API.
@@ -46,39 +46,8 @@ type Echo struct {
 	Reasoning        *string         `json:"reasoning,omitempty"`
 	ReasoningDetails json.RawMessage `json:"reasoning_details,omitempty"`
 	ExtraContent     json.RawMessage `json:"extra_content,omitempty"`
-	// Items is the output of the Responses API, with its encrypted reasoning.
+	// Items is the output of the Responses API, with its encrypted reasoning, or the blocks of the Messages API.
 	Items []json.RawMessage `json:"response_items,omitempty"`
-}
-
-// Words returns what the model said and what it thought, wherever it put that.
-func (m Message) Words() (said, thought string) {
-	said = strings.TrimSpace(string(m.Content))
-	if inside, opened := strings.CutPrefix(said, "<think>"); opened {
-		thought, said, _ = strings.Cut(inside, "</think>")
-	}
-	for _, field := range []*string{m.ReasoningContent, m.Reasoning} {
-		if field != nil && *field != "" {
-			thought = *field
-		}
-	}
-	if thought == "" {
-		thought = m.thoughtInItems()
-	}
-	return strings.TrimSpace(said), strings.TrimSpace(thought)
-}
-
-func (e Echo) thoughtInItems() string {
-	var thought strings.Builder
-	for _, raw := range e.Items {
-		item, _ := jsonx.Lenient[struct {
-			Type             string
-			Summary, Content Text
-		}](raw)
-		if item.Type == "reasoning" {
-			thought.WriteString(string(item.Summary + item.Content))
-		}
-	}
-	return thought.String()
 }
 
 // ToolCall is a model's request to run a tool.
@@ -133,15 +102,30 @@ type Tool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	Parameters  json.RawMessage `json:"parameters"`
+	// Aliases are what other harnesses call it. The model is not told them.
+	Aliases []string `json:"-"`
 }
 
 // Usage is what a provider reported for one request.
 type Usage struct {
 	Prompt, Cached, Completion int
+	// Written went into the provider's cache, and WrittenForAnHour is a part of that. Like Cached, they are part of Prompt.
+	Written, WrittenForAnHour int
 	// Cost is nil unless the provider named one.
 	Cost *float64
 	// Estimated is set for a reply that broke off before its usage came. Providers charge for those too.
 	Estimated bool
+}
+
+// Tokens returns the counts that a price applies to.
+func (u Usage) Tokens() price.Tokens {
+	return price.Tokens{
+		Prompt:           u.Prompt,
+		Read:             u.Cached,
+		Written:          u.Written,
+		WrittenForAnHour: u.WrittenForAnHour,
+		Output:           u.Completion,
+	}
 }
 
 // Reply is a model's turn.

@@ -8,6 +8,7 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/model/client"
+	"github.com/paddock/paddock/internal/price"
 )
 
 // ChooseModel lets a request's Model be "backend/model", if it names no backend. With useDefault, a request
@@ -46,13 +47,8 @@ func (m *Manager) UpdatePrices(ctx context.Context, backend string) (updated int
 	if err != nil {
 		return 0, "", err
 	}
-	return settings.UpdatePrices(backend, func(e config.Endpoint) (map[string]config.Price, error) {
+	return settings.UpdatePrices(backend, func(e config.Endpoint) (map[string]price.Price, error) {
 		provider := &client.Client{Backend: model.Backend{BaseURL: e.BaseURL, APIKey: e.APIKey, Headers: e.Headers}}
-		listed, err := provider.Prices(ctx)
-		prices := map[string]config.Price{}
-		for name, price := range listed {
-			prices[name] = config.Price(price)
-		}
-		return prices, err
+		return provider.Prices(ctx)
 	})
 }

@@ -19,6 +19,12 @@ func (r *recorder) observe(t *try, step report.Step) {
 	if step.Kind == report.Noticed && !slices.Contains(r.notices, step.Text) {
 		r.notices = append(r.notices, step.Text)
 	}
+	if step.Kind == report.Replied {
+		t.outage = ""
+	}
+	if step.Kind == report.RequestFailed && step.Failed {
+		t.outage = step.Text
+	}
 	entry := store.Entry{Event: newEvent(r.describe(step))}
 	entry.Data.Try = r.numberOf(t)
 	entry.Message = step.Message
@@ -33,6 +39,12 @@ func (r *recorder) observe(t *try, step report.Step) {
 		t.delivering = t.delivering[1:]
 	}
 	r.write(entry)
+}
+
+func (r *recorder) outageOf(t *try) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return t.outage
 }
 
 // describe returns a step as the log has it. It needs mu held.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate"
@@ -30,6 +31,8 @@ type try struct {
 	heard      int
 	delivering []store.Message
 	ended      bool
+	// outage is the endpoint's last error, if it has not answered since.
+	outage string
 
 	// These belong to the goroutine that runs it, until it has ended.
 	release func() // gives up its place among those that run at once
@@ -61,6 +64,10 @@ func (t *try) make(ctx context.Context) {
 	t.err = t.execute(ctx)
 	if cause := context.Cause(ctx); t.err != nil && cause != nil {
 		t.err = cause
+	}
+	if outage := t.run.outageOf(t); outage != "" && errors.Is(t.err, errTimedOut) {
+		const format = "%w after %s, because %w; its last error: %s"
+		t.err = fmt.Errorf(format, errTimedOut, t.run.plan.Limits.Timeout, report.ErrEndpoint, outage)
 	}
 	t.run.tryEnded(t)
 }

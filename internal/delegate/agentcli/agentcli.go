@@ -18,7 +18,6 @@ import (
 	"github.com/paddock/paddock/internal/delegate/agentcli/broker"
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/host"
-	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -122,17 +121,17 @@ func (w *worker) upstream() (broker.Upstream, error) {
 	if err != nil {
 		return broker.Upstream{}, w.unavailable(err)
 	}
-	price, err := w.settings.Prices()
+	baseURL := strings.TrimRight(cmp.Or(w.table.BaseURL, w.vendor.baseURL), "/")
+	prices, err := w.settings.Prices(config.Seller{BaseURL: baseURL})
 	if err != nil {
 		return broker.Upstream{}, err
 	}
-	baseURL := strings.TrimRight(cmp.Or(w.table.BaseURL, w.vendor.baseURL), "/")
 	return broker.Upstream{
 		BaseURL:   strings.TrimSuffix(baseURL, "/v1"),
 		Key:       key,
 		Anthropic: w.vendor.anthropic,
 		Allows:    func(name string) bool { return w.table.AllowsModel(name, w.vendor.models) },
-		Price:     func(name string) *model.Price { return (*model.Price)(price(name)) },
+		Price:     prices,
 	}, nil
 }
 
@@ -156,6 +155,9 @@ func (w *worker) newBroker(ctx context.Context, upstream broker.Upstream, report
 				err = w.unavailable(fmt.Errorf("%w; check %s", err, w.table.APIKeyEnv))
 			}
 			reporter.Stop(err)
+		},
+		Failed: func(err error) {
+			reporter.Step(report.Step{Kind: report.RequestFailed, Text: err.Error(), Failed: true})
 		},
 		Refused: func(reason string) {
 			if !told[reason] && len(told) < maxRefusals {
@@ -188,6 +190,10 @@ func (w *worker) Work(
 	}
 	result, err := conversation.Run(ctx, prompt)
 	w.hangUp()
-	result.Iterations, result.Usage, _ = w.broker.Totals()
+	var failure error
+	result.Iterations, result.Usage, failure = w.broker.Totals()
+	if failure != nil && ctx.Err() != nil {
+		reporter.Step(report.Step{Kind: report.RequestFailed, Text: failure.Error(), Failed: true})
+	}
 	return result, err
 }

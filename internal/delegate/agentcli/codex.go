@@ -61,7 +61,6 @@ enable_request_compression = false
 goals = false
 hooks = false
 image_generation = false
-multi_agent = false
 multi_agent_v2 = false
 plugins = false
 shell_snapshot = false

@@ -13,7 +13,7 @@ func Backend(e config.Endpoint) model.Backend {
 		APIKey:        e.APIKey,
 		Headers:       e.Headers,
 		ExtraBody:     e.ExtraBody,
-		Price:         (*model.Price)(e.Price),
+		Price:         e.Price,
 		ContextTokens: e.ContextTokens,
 		API:           e.API,
 		Effort:        e.Effort,

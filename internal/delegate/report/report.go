@@ -75,7 +75,7 @@ const (
 	ToolFinished
 	// Compacted replaces the older part of the conversation by a summary.
 	Compacted
-	// RequestFailed is an attempt that brought no usable reply. Another may follow.
+	// RequestFailed is an attempt that brought no usable reply. Another may follow. Failed is set if the endpoint was down.
 	RequestFailed
 	// Noticed is something that the user should know.
 	Noticed

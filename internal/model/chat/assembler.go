@@ -1,10 +1,8 @@
 package chat
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/model"
@@ -29,19 +27,6 @@ type delta struct {
 	Content, Refusal model.Text
 	ToolCalls        []callFragment `json:"tool_calls"`
 	model.Echo
-}
-
-// callFragment is a piece of a tool call.
-type callFragment struct {
-	Index *int `json:"index"`
-	model.ToolCall
-}
-
-// partialCall is a tool call whose arguments are still coming.
-type partialCall struct {
-	model.ToolCall
-	index     *int
-	arguments []byte
 }
 
 // streamedText is a field that comes in pieces.
@@ -130,44 +115,6 @@ func (a *assembler) join(d *delta, whole bool) {
 	}
 }
 
-func (a *assembler) joinCall(fragment callFragment, whole bool) {
-	call := a.continuedBy(fragment)
-	if call == nil || whole {
-		call = &partialCall{index: fragment.Index}
-		a.calls = append(a.calls, call)
-	}
-	if len(call.arguments) == 0 { // later fragments only repeat these
-		a.kept += len(fragment.ID) + len(fragment.Function.Name)
-	}
-	call.ID = cmp.Or(call.ID, fragment.ID)
-	call.Function.Name = cmp.Or(call.Function.Name, fragment.Function.Name)
-	call.arguments = append(call.arguments, fragment.Function.Arguments...)
-	if format.Present(fragment.ExtraContent) {
-		call.ExtraContent = fragment.ExtraContent
-	}
-	a.kept += len(fragment.Function.Arguments) + len(fragment.ExtraContent)
-}
-
-// continuedBy returns the call that a fragment continues, or nil if it starts one. Indexes may be missing, or all 0.
-func (a *assembler) continuedBy(fragment callFragment) *partialCall {
-	for _, call := range slices.Backward(a.calls) {
-		if fragment.Index != nil && call.index != nil && *fragment.Index != *call.index {
-			continue
-		}
-		anotherID := fragment.ID != "" && call.ID != "" && fragment.ID != call.ID
-		namedAgain := fragment.ID == "" && fragment.Function.Name != "" && call.Function.Name != ""
-		if anotherID || namedAgain && call.complete() {
-			return nil
-		}
-		return call
-	}
-	return nil
-}
-
-func (c *partialCall) complete() bool {
-	return bytes.HasSuffix(bytes.TrimSpace(c.arguments), []byte("}")) && json.Valid(c.arguments)
-}
-
 func (a *assembler) Begun() bool { return a.kept > 0 }
 func (a *assembler) Ended() bool { return a.finish != "" }
 
@@ -178,9 +125,6 @@ func (a *assembler) Reply() model.Reply {
 	if len(a.details) > 0 {
 		m.ReasoningDetails = a.details.merged()
 	}
-	for _, call := range a.calls {
-		call.Function.Arguments = model.Arguments(call.arguments)
-		m.ToolCalls = append(m.ToolCalls, call.ToolCall)
-	}
-	return model.Reply{Message: m, Usage: a.usage, Truncated: a.finish == "length", Fingerprint: a.fingerprint}
+	m.ToolCalls = a.wholeCalls()
+	return model.Reply{Message: m, Usage: a.usage, Truncated: format.IsCutOff(a.finish), Fingerprint: a.fingerprint}
 }

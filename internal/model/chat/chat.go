@@ -36,7 +36,7 @@ func (Format) Encode(r format.Request) []byte {
 	if r.MaxCompletionTokens {
 		outputLimit = "max_completion_tokens"
 	}
-	body := r.Body(outputLimit)
+	body := r.WithCacheKey(r.Body(outputLimit))
 	if r.Backend.CachePoints {
 		body["messages"] = withCachePoints(r.Messages)
 	} else {

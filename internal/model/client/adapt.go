@@ -1,11 +1,16 @@
 package client
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/format"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // adaptations are the changes to a request that an endpoint has asked for. Each is tried once, and then stays.
@@ -15,7 +20,18 @@ type adaptations struct {
 	needsReasoning, needsSignature bool
 	// noReasoning is for an endpoint that refuses the field that it sent itself.
 	noReasoning bool
+	// noEcho is for one that no longer takes its own signatures, since what came before them has changed.
+	noEcho bool
+	// alternate and shortIDs are for Mistral's models, and templates like theirs.
+	alternate, shortIDs bool
+	noCacheKey          bool
+	outputLimit         int
 }
+
+var (
+	strictModel = text.Pattern(`(?i)(mi|dev|code|magi|mini)stral|mixtral`)
+	mostOutput  = text.Pattern(`max_tokens: \d+ (?:>|\\u003e) (\d{3,7})`)
+)
 
 // learn reports whether a refusal named something that can be changed, and has not been yet.
 func (a *adaptations) learn(refusal string) bool {
@@ -23,7 +39,18 @@ func (a *adaptations) learn(refusal string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(refusal, word) })
 	}
 	before := *a
+	most := mostOutput().FindStringSubmatch(refusal)
 	switch {
+	case most != nil && a.outputLimit == 0:
+		a.outputLimit, _ = strconv.Atoi(most[1])
+	case says("prompt_cache_key", "promptcachekey") && !a.noCacheKey:
+		a.noCacheKey = true
+	case format.Misordered(refusal):
+		a.alternate = true
+	case says("tool call id") && says("length of 9", "9 characters"):
+		a.shortIDs = true
+	case says("signature") && says("`thinking`", "thinking block"):
+		a.noEcho = true
 	case says("max_tokens") && says("unsupported", "max_completion_tokens"):
 		a.maxCompletionTokens = true
 	case says("stream_options"):
@@ -39,6 +66,12 @@ func (a *adaptations) learn(refusal string) bool {
 }
 
 func (a *adaptations) apply(m *model.Message) {
+	if a.shortIDs {
+		m.ToolCallID = shortID(m.ToolCallID)
+		for i := range m.ToolCalls {
+			m.ToolCalls[i].ID = shortID(m.ToolCalls[i].ID)
+		}
+	}
 	if a.noReasoning {
 		m.ReasoningContent = nil
 		m.Reasoning = nil
@@ -49,4 +82,29 @@ func (a *adaptations) apply(m *model.Message) {
 	if a.needsSignature && len(m.ToolCalls) > 0 && m.ToolCalls[0].ExtraContent == nil {
 		m.ToolCalls[0].ExtraContent = json.RawMessage(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`)
 	}
+}
+
+// shortID returns nine letters and digits that stand for an id.
+func shortID(id string) string {
+	if id == "" {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(id)))[:9]
+}
+
+// alternating joins a user's messages in a row, and lets the model have a word between a tool's result and the user.
+func alternating(messages []model.Message) (ordered []model.Message) {
+	for _, m := range messages {
+		last := len(ordered) - 1
+		switch {
+		case last < 0 || m.Role != "user":
+		case ordered[last].Role == "user":
+			ordered[last].Content += "\n\n" + m.Content
+			continue
+		case ordered[last].Role == "tool":
+			ordered = append(ordered, model.Message{Role: "assistant", Content: "I have the results."})
+		}
+		ordered = append(ordered, m)
+	}
+	return ordered
 }

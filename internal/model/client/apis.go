@@ -3,6 +3,7 @@ package client
 import (
 	"github.com/paddock/paddock/internal/model/chat"
 	"github.com/paddock/paddock/internal/model/format"
+	"github.com/paddock/paddock/internal/model/messages"
 	"github.com/paddock/paddock/internal/model/responses"
 )
 
@@ -18,6 +19,7 @@ const defaultAPI = "chat"
 var apis = map[string]api{
 	"chat":      {chat.Format{}, "false"},
 	"responses": {responses.Format{}, "true"},
+	"messages":  {messages.Format{}, "messages"},
 }
 
 func (c *Client) api() api {

@@ -35,6 +35,7 @@ type Client struct {
 	adapted  adaptations
 	answered bool // whether the endpoint has ever been reached
 	watch    truncationWatch
+	cacheKey string
 	// firstPause is for tests.
 	firstPause time.Duration
 }
@@ -47,10 +48,15 @@ type Attempt struct {
 	Err error
 	// Malformed is set if the model wrote a tool call that the endpoint did not take for one.
 	Malformed bool
+	// Unavailable is set if the endpoint failed in a way that may pass.
+	Unavailable bool
 }
 
 // MiswrittenError says that the model kept writing its tool calls in a form that the endpoint cannot read.
 type MiswrittenError struct{ error }
+
+// UnexplainedError is a bad request whose cause is not known. An overflow is a common one.
+type UnexplainedError struct{ error }
 
 // OverflowError says that the conversation does not fit the model's context window.
 type OverflowError struct {
@@ -68,8 +74,9 @@ func (c *Client) Complete(ctx context.Context, messages []model.Message, tools [
 	sent := messages
 	for {
 		reply, fault := c.attempt(ctx, sent, tools)
-		if fault == nil {
-			fault = c.watch.check(messages, reply)
+		// A model that has lost the start of its task may well write something of no use.
+		if fault == nil || fault.Kind == format.Miswritten || fault.Kind == format.Empty {
+			fault = cmp.Or(c.watch.check(sent, reply), fault)
 		}
 		if fault == nil {
 			_ = c.tell(Attempt{Usage: reply.Usage}) // there are no retries left to end
@@ -77,15 +84,16 @@ func (c *Client) Complete(ctx context.Context, messages []model.Message, tools [
 		}
 		failure := c.explain(fault)
 		miswritten := fault.Kind == format.Miswritten
-		if err := c.tell(Attempt{Usage: reply.Usage, Err: failure, Malformed: miswritten}); err != nil {
+		failed := Attempt{Usage: reply.Usage, Err: failure, Malformed: miswritten, Unavailable: fault.Kind == format.Passing}
+		if err := c.tell(failed); err != nil {
 			return reply, err
 		}
 		pause, err := c.nextTry(ctx, tries, fault, failure)
 		if err != nil {
 			return reply, err
 		}
-		if miswritten {
-			sent = remind(messages, reply.Message)
+		if miswritten || fault.Kind == format.Empty {
+			sent = remind(messages, reply.Message, miswritten)
 		}
 		c.logRetry(ctx, tries.failed, pause, fault)
 		if err := sleep(ctx, pause); err != nil {
@@ -132,6 +140,8 @@ func (c *Client) nextTry(ctx context.Context, tries *retries, fault *format.Faul
 		return 0, nil
 	case fault.Kind == format.Miswritten:
 		return 0, MiswrittenError{failure}
+	case fault.Unexplained:
+		return 0, UnexplainedError{failure}
 	case fault.Kind != format.Passing:
 		return 0, failure
 	case tries.failed >= maxAttempts:
@@ -170,6 +180,8 @@ func (c *Client) attempt(ctx context.Context, messages []model.Message, tools []
 		Tools:               tools,
 		MaxCompletionTokens: c.adapted.maxCompletionTokens,
 		NoStreamOptions:     c.adapted.noStreamOptions,
+		OutputLimit:         c.adapted.outputLimit,
+		CacheKey:            c.keyFor(messages, tools),
 	})
 	assembler := api.NewAssembler()
 	fault := c.send(ctx, body, api.Post, replyReader(assembler))
@@ -177,6 +189,9 @@ func (c *Client) attempt(ctx context.Context, messages []model.Message, tools []
 	if fault == nil {
 		fault = c.tidy(&reply, messages, tools)
 		return reply, fault
+	}
+	if fault.Kind == format.Passing && fault.PerMinute > 0 && fewestTokens(messages) > fault.PerMinute {
+		fault.NeverFits()
 	}
 	if reply.Usage == nil && assembler.Begun() {
 		reply.Usage = &model.Usage{
@@ -186,6 +201,19 @@ func (c *Client) attempt(ctx context.Context, messages []model.Message, tools []
 		}
 	}
 	return reply, fault
+}
+
+// keyFor returns the conversation's key for the provider's cache, which a follow-up arrives at too.
+// A request with no tools has no next one that could use the cache.
+func (c *Client) keyFor(messages []model.Message, tools []model.Tool) string {
+	first := slices.IndexFunc(messages, func(m model.Message) bool { return m.Role == "user" })
+	if len(tools) == 0 || first < 0 || c.adapted.noCacheKey {
+		return ""
+	}
+	if c.cacheKey == "" {
+		c.cacheKey = fmt.Sprintf("paddock-%.12x", sha256.Sum256([]byte(messages[first].Content)))
+	}
+	return c.cacheKey
 }
 
 // origin identifies the endpoint and model without showing a credential in the URL.
@@ -200,14 +228,19 @@ func (c *Client) outgoing(messages []model.Message) []model.Message {
 	for i := range messages {
 		m := &messages[i]
 		m.ToolCalls = slices.Clone(m.ToolCalls)
-		if m.Note.Origin != origin {
+		if m.Note.Origin != origin || c.adapted.noEcho {
 			m.Echo = model.Echo{}
 			for j := range m.ToolCalls {
 				m.ToolCalls[j].ExtraContent = nil
 			}
 		}
 		m.Note = model.Note{}
-		c.adapted.apply(m)
+	}
+	if c.adapted.alternate || strictModel().MatchString(c.Model) {
+		messages = alternating(messages)
+	}
+	for i := range messages {
+		c.adapted.apply(&messages[i])
 	}
 	return messages
 }

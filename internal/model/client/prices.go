@@ -7,23 +7,40 @@ import (
 	"io"
 	"math"
 
-	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/model/format"
+	"github.com/paddock/paddock/internal/price"
 )
 
-// modelList is an endpoint's list of models, with prices for one token.
+// modelList is an endpoint's list of models.
 type modelList struct {
 	Data []struct {
 		ID      string
-		Pricing struct {
-			Prompt, Completion json.Number
-			Cached             json.Number `json:"input_cache_read"`
-		}
+		Pricing listedRates
 	}
 }
 
+// listedRates are for one token. An override names only those that differ, and when it holds.
+type listedRates struct {
+	Prompt, Completion json.Number
+	Cached             json.Number `json:"input_cache_read"`
+	Written            json.Number `json:"input_cache_write"`
+	Above              int         `json:"min_prompt_tokens"`
+	Overrides          []listedRates
+}
+
+// over reports false for what is no price. A router that picks the model has -1.
+func (l listedRates) over(base listedRates) (price.Rates, bool) {
+	prompt := cmp.Or(l.Prompt, base.Prompt)
+	cached := cmp.Or(l.Cached, base.Cached, prompt)
+	r := price.Usual(perMillion(prompt), perMillion(cached), perMillion(cmp.Or(l.Completion, base.Completion)))
+	if written := cmp.Or(l.Written, base.Written); written != "" {
+		r = r.WithCacheWrite(perMillion(written))
+	}
+	return r, min(r.Input, r.CachedInput, r.CacheWrite, r.Output) >= 0
+}
+
 // Prices returns the prices in the endpoint's model list, which has them in OpenRouter's format or not at all.
-func (c *Client) Prices(ctx context.Context) (map[string]model.Price, error) {
+func (c *Client) Prices(ctx context.Context) (map[string]price.Price, error) {
 	var list modelList
 	read := func(content io.Reader) *format.Fault {
 		if err := json.NewDecoder(io.LimitReader(content, format.MaxReply)).Decode(&list); err != nil {
@@ -34,16 +51,17 @@ func (c *Client) Prices(ctx context.Context) (map[string]model.Price, error) {
 	if fault := c.send(ctx, nil, listModels, read); fault != nil {
 		return nil, c.explain(fault)
 	}
-	prices := map[string]model.Price{}
+	prices := map[string]price.Price{}
 	for _, m := range list.Data {
-		price := model.Price{
-			Input:       perMillion(m.Pricing.Prompt),
-			CachedInput: perMillion(cmp.Or(m.Pricing.Cached, m.Pricing.Prompt)),
-			Output:      perMillion(m.Pricing.Completion),
+		rates, valid := m.Pricing.over(listedRates{})
+		listed := price.Price{Rates: rates}
+		for _, override := range m.Pricing.Overrides {
+			if higher, valid := override.over(m.Pricing); valid && override.Above > 0 {
+				listed.Tiers = append(listed.Tiers, price.Tier{Above: override.Above, Rates: higher})
+			}
 		}
-		// A router that picks the model has the price -1.
-		if min(price.Input, price.CachedInput, price.Output) >= 0 {
-			prices[m.ID] = price
+		if valid {
+			prices[m.ID] = listed
 		}
 	}
 	return prices, nil

@@ -176,6 +176,9 @@ func TestRefusalsThatChangeTheRequest(t *testing.T) {
 		`{"error":{"message":"thinking is enabled but reasoning_content is missing in assistant tool call message"}}`:       {has: `"reasoning_content":"."`},
 		`[{"error":{"code":400,"message":"Function call is missing a thought_signature in functionCall parts."}}]`:          {has: "skip_thought_signature_validator"},
 		`{"error":{"message":"Unsupported parameter: 'max_tokens'","param":"max_tokens","code":"unsupported_parameter"}}`:   {`"max_completion_tokens":9`, `"max_tokens"`},
+		`{"error":{"message":"property 'prompt_cache_key' is unsupported"}}`:                                                {"c1", "prompt_cache_key"},
+		`{"error":"[{'type': 'extra_forbidden', 'loc': ('body', 'prompt_cache_key')}]"}`:                                    {"c1", "prompt_cache_key"},
+		`{"message":"Tool call id was c1 but must be a-z, A-Z, 0-9, with a length of 9."}`:                                  {`"tool_call_id":"d0f631ca1"`, `"c1"`},
 		`{"detail":[{"type":"extra_forbidden","loc":["body","stream_options"],"msg":"Extra inputs are not permitted"}]}`:    {`"stream":true`, "stream_options"},
 		`{"message":"messages.2.assistant.reasoning: property 'messages.2.assistant.reasoning' is unsupported","code":400}`: {"c1", `"hm"`},
 	} {
@@ -202,15 +205,20 @@ func TestFailures(t *testing.T) {
 	}{
 		`{"error":{"code":502,"message":"upstream failed"}}`: {maxAttempts, "upstream failed"},
 		": hi\n\n" + stream(`{"id":"g1","error":{"code":502,"message":"Provider error","metadata":{"raw":"the cause"}},"choices":[{"delta":{},"finish_reason":"error"}]}`): {maxAttempts, "Provider error: the cause"},
-		stream(`{"error":"just text"}`):                                 {maxAttempts, "just text"},
-		`error: {"code":400,"message":"bad grammar"}`:                   {1, "bad grammar"},
-		stream(`{"choices":[{"delta":{"content":"half"}}]}`):            {maxAttempts, "broke off"},
-		`data: {"choices":[{"del`:                                       {maxAttempts, "broke off"},
-		`{"choices":[{"mess`:                                            {maxAttempts, "broke off"},
-		finish("network_error"):                                         {maxAttempts, "network_error"},
-		finish("insufficient_system_resource"):                          {maxAttempts, "insufficient_system_resource"},
-		finish("sensitive"):                                             {1, "filter"},
-		whole(`{"content":""}`):                                         {reminded, "empty reply"},
+		stream(`{"error":"just text"}`):                         {maxAttempts, "just text"},
+		`error: {"code":400,"message":"bad grammar"}`:           {1, "bad grammar"},
+		stream(`{"choices":[{"delta":{"content":"half"}}]}`):    {maxAttempts, "broke off"},
+		`data: {"choices":[{"del`:                               {maxAttempts, "broke off"},
+		`{"choices":[{"mess`:                                    {maxAttempts, "broke off"},
+		finish("network_error"):                                 {maxAttempts, "network_error"},
+		finish("insufficient_system_resource"):                  {maxAttempts, "insufficient_system_resource"},
+		finish("SAFETY"):                                        {1, "filter"},
+		finish("function_call_filter: MALFORMED_FUNCTION_CALL"): {reminded, "into a tool call"},
+		whole(`{"reasoning_content":"Let me see."}`):            {reminded, "only the model's reasoning"},
+		"429\nRate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000.": {maxAttempts, "Used 29000"},
+		"429\nwould exceed the rate limit of 20,000 input tokens per minute":                        {maxAttempts, "20,000"},
+		finish("sensitive"):     {1, "filter"},
+		whole(`{"content":""}`): {reminded, "empty reply"},
 		stream(`{"choices":[],"usage":{"prompt_tokens":9}}`, "[DONE]"):  {reminded, "empty reply"},
 		whole(`{"content":"<tool_call>{\"name\":\"ls\"}</tool_call>"}`): {reminded, "--tool-call-parser"},
 		whole(`{"content":"<function=ls>\n<parameter=path>."}`):         {reminded, "into a tool call"},
@@ -259,19 +267,25 @@ func TestRetryAfter(t *testing.T) {
 
 func TestOverflow(t *testing.T) {
 	for response, window := range map[string]int{
-		"400\n" + `{"error":{"code":"context_length_exceeded","message":"This model's maximum context length is 8192 tokens."}}`: 8192,
-		"400\nYour input exceeds the context window":                                                           0,
-		"400\nThe prompt is longer than the maximum model length of 4096":                                      4096,
-		"500\n" + `{"error":{"type":"exceed_context_size_error","n_prompt_tokens":5000,"n_ctx":4096}}`:         4096,
-		`error: {"code":400,"message":"the request exceeds the available context size"}`:                       0,
-		"400\n" + `{"error":"Trying to keep the first 9000 tokens when context the overflows"}`:                0,
-		stream(`{"error":{"message":"Context size has been exceeded."}}`):                                      0,
-		"400\nprompt is too long: 213462 tokens > 200000 maximum":                                              200000,
-		"400\nThe input token count (1196265) exceeds the maximum number of tokens allowed (1048575)":          1048575,
-		"400\nYour request exceeded model token limit: 262144":                                                 262144,
-		`{"choices":[{"message":{"content":"x"},"finish_reason":"model_context_window_exceeded"}]}`:            0,
-		"400\n" + `{"error":"the input length exceeds the context length"}`:                                    0,
-		`{"choices":[{"message":{"content":"What would you like me to do?"}}],"usage":{"prompt_tokens":2050}}`: 4096,
+		"400\n" + `{"error":{"code":"context_length_exceeded","message":"This model's maximum context length is 8192 tokens."}}`:                             8192,
+		"413\n" + `{"error":{"message":"Request too large for model on tokens per minute (TPM): Limit 6000, Requested 12000","code":"rate_limit_exceeded"}}`: 6000,
+		"429\nRequest too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 35064. See /account/rate-limits":                                  30000,
+		"413\nRequest body too large for gpt-4o model. Max size: 8000 tokens.":                                                                               8000,
+		"429\nwould exceed the rate limit for your organization of 5,000 input tokens per minute":                                                            5000,
+		"400\ninput length and `max_tokens` exceed context limit: 190000 + 32000 > 200000":                                                                   0,
+		`{"choices":[{"message":{"content":"half"},"finish_reason":"model_length"}]}`:                                                                        0,
+		"400\nYour input exceeds the context window":                                                                                                         0,
+		"400\nThe prompt is longer than the maximum model length of 4096":                                                                                    4096,
+		"500\n" + `{"error":{"type":"exceed_context_size_error","n_prompt_tokens":5000,"n_ctx":4096}}`:                                                       4096,
+		`error: {"code":400,"message":"the request exceeds the available context size"}`:                                                                     0,
+		"400\n" + `{"error":"Trying to keep the first 9000 tokens when context the overflows"}`:                                                              0,
+		stream(`{"error":{"message":"Context size has been exceeded."}}`):                                                                                    0,
+		"400\nprompt is too long: 213462 tokens > 200000 maximum":                                                                                            200000,
+		"400\nThe input token count (1196265) exceeds the maximum number of tokens allowed (1048575)":                                                        1048575,
+		"400\nYour request exceeded model token limit: 262144":                                                                                               262144,
+		`{"choices":[{"message":{"content":"x"},"finish_reason":"model_context_window_exceeded"}]}`:                                                          0,
+		"400\n" + `{"error":"the input length exceeds the context length"}`:                                                                                  0,
+		`{"choices":[{"message":{"content":"What would you like me to do?"}}],"usage":{"prompt_tokens":2050}}`:                                               4096,
 	} {
 		p := newPeer(t, response)
 		p.messages[1].Content = model.Text(strings.Repeat("word ", 8000))
@@ -283,10 +297,18 @@ func TestOverflow(t *testing.T) {
 	}
 }
 
-func TestCountThatFallsIsTruncation(t *testing.T) {
+func TestCountThatFallsIsTruncationOnlyAtOllama(t *testing.T) {
+	fingerprint := "gateway"
 	counted := func(n int) string {
-		return fmt.Sprintf(`{"choices":[{"message":{%s}}],"usage":{"prompt_tokens":%d}}`, lsCall, n)
+		return fmt.Sprintf(`{"choices":[{"message":{%s}}],"usage":{"prompt_tokens":%d},"system_fingerprint":%q}`, lsCall, n, fingerprint)
 	}
+	// Another provider's tokenizer, dropped reasoning, a count without the cache, and none at all.
+	gateway := newPeer(t, counted(4000), counted(3900), counted(2500), counted(1000), counted(0))
+	for range 5 {
+		Must(gateway.ask())(t)
+	}
+
+	fingerprint = "fp_ollama"
 	p := newPeer(t, counted(3900), counted(4000), counted(3500), counted(3000))
 	Must(p.ask())(t)
 	Must(p.ask())(t)
@@ -304,6 +326,10 @@ func TestUsage(t *testing.T) {
 		`{"usage":{"prompt_tokens":9,"cost":0.25,"is_byok":true,"cost_details":{"upstream_inference_cost":1}}}`:                   {Prompt: 9, Cost: new(1.25)},
 		`{"choices":[{"usage":{"prompt_tokens":9,"cached_tokens":4}}]}`:                                                           {Prompt: 9, Cached: 4},
 		`{"usage":{"prompt_tokens":9,"prompt_cache_hit_tokens":4,"cost":{"total":1}}}`:                                            {Prompt: 9, Cached: 4},
+		`{"usage":{"prompt_tokens":9,"prompt_tokens_details":{"cached_tokens":4,"cache_write_tokens":3}}}`:                        {Prompt: 9, Cached: 4, Written: 3},
+		`{"usage":{"prompt_tokens":9,"cache_creation_input_tokens":3,"prompt_tokens_details":{"cache_creation_tokens":3}}}`:       {Prompt: 9, Written: 3},
+		`{"usage":{"prompt_tokens":9,"prompt_tokens_details":{"cache_creation_input_tokens":3}}}`:                                 {Prompt: 9, Written: 3},
+		`{"usage":{"prompt_tokens":9,"cache_read_input_tokens":40,"cache_creation_input_tokens":3}}`:                              {Prompt: 52, Cached: 40, Written: 3},
 		`{"usage":{"prompt_tokens":9,"completion_tokens":2,"total_tokens":30}}`:                                                   {Prompt: 9, Completion: 21},
 	} {
 		Equal(t, Must(newPeer(t, stream(text, payload, payload, text, "[DONE]")).ask())(t).Usage, want)

@@ -19,13 +19,11 @@ import (
 // The files in ../testdata are replies of real servers, each under its status; `make test-model ARGS=-update` records them.
 func TestRecordedReplies(t *testing.T) {
 	names := Must(filepath.Glob("../testdata/*.txt"))(t)
-	Equal(t, len(names), 10)
+	Equal(t, len(names), 14)
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			p := newPeer(t, string(Must(os.ReadFile(name))(t)))
-			if strings.Contains(name, "responses") {
-				p.API = "responses"
-			}
+			p.API = strings.Split(name, "-")[1]
 			if strings.Contains(name, "overflow") {
 				p.messages[1].Content = model.Text(strings.Repeat("word ", 5000))
 				_, err := p.ask()
@@ -71,13 +69,13 @@ func TestEndlessReplyIsRefused(t *testing.T) {
 func FuzzReply(f *testing.F) {
 	for _, name := range Must(filepath.Glob("../testdata/*.txt"))(f) {
 		_, body, _ := strings.Cut(string(Must(os.ReadFile(name))(f)), "\n")
-		f.Add(body, strings.Contains(name, "responses"))
+		f.Add(body, strings.Split(name, "-")[1])
 	}
-	f.Add(deltas(`{"reasoning_details":[{"type":"reasoning.text","text":"a"}],`+lsCall+`}`), false)
-	f.Add("error: "+`{"error":{"message":"m","metadata":{"raw":"r"}}}`, false)
-	f.Fuzz(func(t *testing.T, body string, responses bool) {
+	f.Add(deltas(`{"reasoning_details":[{"type":"reasoning.text","text":"a"}],`+lsCall+`}`), "chat")
+	f.Add("error: "+`{"error":{"message":"m","metadata":{"raw":"r"}}}`, "chat")
+	f.Fuzz(func(t *testing.T, body, api string) {
 		parse := func(content io.Reader) (model.Reply, *format.Fault) {
-			parser := apis[map[bool]string{false: "chat", true: "responses"}[responses]].NewAssembler()
+			parser := (&Client{Backend: model.Backend{API: api}}).api().NewAssembler()
 			failure := readReply(content, parser)
 			return parser.Reply(), failure
 		}

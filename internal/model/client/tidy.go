@@ -10,10 +10,15 @@ import (
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/model/format"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-// shortestCall is the fewest tokens in which a model can write a tool call.
-const shortestCall = 5
+const (
+	// shortestCall is the fewest tokens in which a model can write a tool call.
+	shortestCall = 5
+	// maxRemindedThought bounds what a model is shown again of reasoning that came to nothing.
+	maxRemindedThought = 2000
+)
 
 // tidy makes a reply fit to be acted on and sent back, or says why it is of no use.
 func (c *Client) tidy(reply *model.Reply, history []model.Message, tools []model.Tool) *format.Fault {
@@ -23,7 +28,7 @@ func (c *Client) tidy(reply *model.Reply, history []model.Message, tools []model
 	if hasEcho(*m) {
 		m.Note.Origin = c.origin()
 	}
-	tidyCalls(m.ToolCalls, history, reply.Truncated)
+	tidyCalls(m.ToolCalls, history, tools, reply.Truncated)
 	if len(m.ToolCalls) > 0 {
 		return nil
 	}
@@ -35,6 +40,11 @@ func (c *Client) tidy(reply *model.Reply, history []model.Message, tools []model
 			"raise max_tokens in the backend's extra_body, or lower the effort"}
 	case said == "" && thought == "" && len(tools) > 0 && wroteEnoughForACall:
 		return format.MiswrittenCall("it dropped them") // as Ollama does with a call that it cannot parse
+	case said == "" && writesCall(thought, tools):
+		return format.MiswrittenCall("it took them for reasoning")
+	case said == "" && thought != "":
+		return &format.Fault{Kind: format.Empty, What: "sent only the model's reasoning, with no answer and no tool call; " +
+			"check that the server's parser for reasoning suits the model, or lower the effort"}
 	case said == "":
 		return &format.Fault{Kind: format.Empty, What: "sent an empty reply; " +
 			"the prompt may be too long for the model, so set the backend's context_tokens"}
@@ -51,7 +61,7 @@ func hasEcho(m model.Message) bool {
 	return reasons || signsCalls || m.ExtraContent != nil || m.Items != nil
 }
 
-func tidyCalls(calls []model.ToolCall, history []model.Message, truncated bool) {
+func tidyCalls(calls []model.ToolCall, history []model.Message, tools []model.Tool, truncated bool) {
 	taken := map[string]bool{}
 	for _, m := range history {
 		for _, call := range m.ToolCalls {
@@ -61,7 +71,7 @@ func tidyCalls(calls []model.ToolCall, history []model.Message, truncated bool) 
 	for i := range calls {
 		call := &calls[i]
 		call.Type = "function"
-		call.Function.Name = cmp.Or(call.Function.Name, "unnamed")
+		call.Function.Name = toolName(call.Function.Name, tools)
 		// Nine letters and digits is the one shape that every provider takes.
 		call.ID = freeID(cmp.Or(call.ID, "call10000"), taken)
 		taken[call.ID] = true
@@ -78,9 +88,17 @@ func tidyCalls(calls []model.ToolCall, history []model.Message, truncated bool) 
 	}
 }
 
-// tidyArguments drops a stray "{}" in front of the arguments, and stands in for missing ones.
+// tidyArguments takes the arguments out of a string or a code block, drops a stray "{}" in front of them,
+// and stands in for missing ones. It never completes what was cut off.
 func tidyArguments(arguments string) string {
 	arguments = strings.TrimSpace(arguments)
+	if !strings.HasPrefix(arguments, "{") {
+		quoted, _ := jsonx.Lenient[string]([]byte(arguments))
+		arguments = strings.TrimSpace(cmp.Or(quoted, text.Unfenced(arguments)))
+	}
+	if !json.Valid([]byte(arguments)) {
+		arguments = jsonString().ReplaceAllStringFunc(arguments, escapeBreaks.Replace)
+	}
 	if rest := strings.TrimSpace(strings.TrimPrefix(arguments, "{}")); strings.HasPrefix(rest, "{") {
 		return rest
 	}
@@ -89,6 +107,12 @@ func tidyArguments(arguments string) string {
 	}
 	return arguments
 }
+
+var (
+	jsonString = text.Pattern(`(?s)"(?:[^"\\]|\\.)*"`)
+	// escapeBreaks mends a string in which the model wrote these characters themselves.
+	escapeBreaks = strings.NewReplacer("\n", `\n`, "\r", `\r`, "\t", `\t`)
+)
 
 var numbered = text.Pattern(`^(.*?)(\d{1,9})$`)
 
@@ -107,31 +131,20 @@ func freeID(id string, taken map[string]bool) string {
 	return id
 }
 
-var (
-	codeSpan   = text.Pattern("(?s)```.*?```|`[^`\n]*`")
-	bareCall   = text.Pattern(`^[\[\s]*\{\s*"name":\s*"([^"]+)",\s*"(?:arguments|parameters)":`)
-	callMarker = text.Pattern(`<tool_call>\s*[\[{<\w]|[\]}]\s*</tool_call>|<function=\w|<\|tool_call|` +
-		`\[TOOL_CALLS\]|<\|python_tag\|>|<｜tool▁call`)
-)
-
-// writesCall reports whether the model wrote a tool call as text.
-// One that it quotes as code is no call, unless that is all it said.
-func writesCall(said string, tools []model.Tool) bool {
-	if len(tools) == 0 {
-		return false
-	}
-	if callMarker().MatchString(codeSpan().ReplaceAllString(said, "")) {
-		return true
-	}
-	bare := bareCall().FindStringSubmatch(text.Unfenced(said))
-	return bare != nil && slices.ContainsFunc(tools, func(tool model.Tool) bool { return tool.Name == bare[1] })
-}
-
-// remind asks again for a call that came as text. The conversation keeps neither the mistake nor the reminder.
-func remind(messages []model.Message, mistake model.Message) []model.Message {
-	const reminder = "That was not a valid tool call, so nothing ran. " +
+// remind asks again after a reply of no use. The conversation keeps neither the mistake nor the reminder.
+func remind(messages []model.Message, mistake model.Message, miswritten bool) []model.Message {
+	said, thought := mistake.Words()
+	reminder := "That was not a valid tool call, so nothing ran. " +
 		"Make the call again in the exact format for tools, or give your final answer."
+	switch {
+	case said == "" && thought != "":
+		said = text.Tail(thought, maxRemindedThought)
+		reminder = "That was only your reasoning, so nothing ran. " +
+			"Now make a tool call in the exact format for tools, or give your final answer."
+	case !miswritten:
+		return messages
+	}
 	return append(slices.Clone(messages),
-		model.Message{Role: "assistant", Content: cmp.Or(mistake.Content, "(a malformed tool call)")},
-		model.Message{Role: "user", Content: reminder})
+		model.Message{Role: "assistant", Content: model.Text(cmp.Or(said, "(a malformed tool call)"))},
+		model.Message{Role: "user", Content: model.Text(reminder)})
 }

@@ -59,10 +59,11 @@ func countedTooFew(messages []model.Message, reply model.Reply) bool {
 	return believable && least > smallestWindow && counted < least*3/4
 }
 
-// grewTooLittle compares the endpoint's count with that of the last request, if this one continues it.
+// grewTooLittle compares Ollama's count with that of the last request, if this one continues it.
+// Elsewhere a count may fall for other reasons: a gateway changes its provider, or drops old reasoning.
 func (w *truncationWatch) grewTooLittle(messages []model.Message, reply model.Reply) bool {
 	continues := w.length > 0 && w.length < len(messages) && reflect.DeepEqual(messages[w.length-1], w.last)
-	if !continues || w.counted < smallestWindow/2 {
+	if !fromOllama(reply) || !continues || w.counted < smallestWindow/2 {
 		return false
 	}
 	added := messages[w.length:]
@@ -70,11 +71,13 @@ func (w *truncationWatch) grewTooLittle(messages []model.Message, reply model.Re
 	if slices.ContainsFunc(added, func(m model.Message) bool { return m.Role == "user" }) {
 		return false
 	}
-	growth := reply.Usage.Prompt - w.counted
-	if fromOllama(reply) && growth < words(added)*3/4 {
-		return true
-	}
-	return growth < 0 && reply.Usage.Cached == 0
+	return reply.Usage.Prompt-w.counted < words(added)*3/4
+}
+
+// fewestTokens is a count that no tokenizer is likely to go below.
+func fewestTokens(messages []model.Message) int {
+	const sparsest = 6
+	return max(words(messages), model.Size(messages, nil)/sparsest)
 }
 
 // words is a lower bound on the tokens of messages, which their size is not.

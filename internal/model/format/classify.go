@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -58,10 +59,19 @@ var (
 	overflowed  = text.Pattern(`context_length_exceeded|maximum context length is|exceeds? the (available )?context|` +
 		`longer than the maximum model length|exceed_context_size|trying to keep the first|` +
 		`(greater|longer) than the context length|context size has been exceeded|prompt (is )?too long|` +
-		`input token count.*exceeds the maximum|exceeded model token limit`)
+		`input token count.*exceeds the maximum|exceeded model token limit|exceeds? context limit`)
 	windowSize = text.Pattern(`(?:"n_ctx": ?|maximum context length is |maximum model length of |` +
-		`context length of only |tokens allowed \(|token limit: |tokens (?:>|\\u003e) )(\d{3,8})`)
+		`context length of only |tokens allowed \(|token limit: |max size: |tokens (?:>|\\u003e) )(\d{3,8})`)
 	retryDelay = text.Pattern(`"retrydelay": ?"([\d.]+s)"`)
+
+	// perMinute matches a limit on tokens, and tooLarge says that one request alone is over it.
+	perMinute = text.Pattern(`(?:\(\w*tpm\)|tokens per min\w*)\W+limit:? ([\d,]+)|([\d,]+) input tokens per minute`)
+	tooLarge  = text.Pattern(`request (body |is )?too large`)
+	requested = text.Pattern(`requested:? ~?([\d,]+)`)
+	// misordered comes from a chat template, which some servers report as their own failure.
+	misordered = text.Pattern(`roles must alternate|unexpected role|expected last role`)
+	// otherCause matches a bad request that a shorter conversation cannot mend.
+	otherCause = text.Pattern(`credit|billing|api.?key|policy|moderation|(unknown|unsupported|unrecognized) (model|param|field)`)
 	unparsed   = text.Pattern(`failed to parse (tool call|input)|error parsing tool call|tool_use_failed`)
 )
 
@@ -80,25 +90,53 @@ func Classify(status int, header http.Header, body []byte) *Fault {
 	unpaid := status == http.StatusPaymentRequired
 	throttled := status == http.StatusTooManyRequests
 	quotaIsUsed := (throttled || unpaid || status == 0) && outOfQuota().MatchString(f.Body)
+	f.PerMinute = numberIn(perMinute(), f.Body)
+	overTheMinute := f.PerMinute > 0 && numberIn(requested(), f.Body) > f.PerMinute
 	switch {
+	case overTheMinute, tooLarge().MatchString(f.Body) && (throttled || f.PerMinute > 0):
+		f.NeverFits()
 	case quotaIsUsed, unpaid && !asksToWait:
 		f.What += "; add credit, or wait for the quota to renew"
 	case throttled, unpaid, rateLimited().MatchString(f.Body):
 		f.Kind = Passing
 	case overflowed().MatchString(f.Body), status == http.StatusRequestEntityTooLarge:
 		f.Kind = Overflow
-		if size := windowSize().FindStringSubmatch(f.Body); size != nil {
-			f.Window, _ = strconv.Atoi(size[1])
-		}
+		f.Window = numberIn(windowSize(), f.Body)
+	case Misordered(f.Body):
+		f.Kind = Refused
 	case unparsed().MatchString(f.Body):
 		return MiswrittenCall(message)
 	case mayPass(status):
 		f.Kind = Passing
 	default:
 		f.Kind = Refused
-		f.What += remedy(status, f.Body)
+		advice := remedy(status, f.Body)
+		f.What += advice
+		isBadRequest := status == http.StatusBadRequest || status == http.StatusUnprocessableEntity
+		f.Unexplained = isBadRequest && advice == "" && !otherCause().MatchString(f.Body)
 	}
 	return f
+}
+
+// NeverFits makes a fault that of a request which is larger than the provider allows in a whole minute.
+func (f *Fault) NeverFits() {
+	f.Kind = Overflow
+	f.Window = f.PerMinute
+	f.What += "; this one request is over the provider's limit on tokens in a minute, so waiting cannot help: " +
+		"raise that limit, or lower max_tokens in the backend's extra_body"
+}
+
+// Misordered reports whether a refusal, in lower case, is about the order of the roles.
+func Misordered(body string) bool { return misordered().MatchString(body) }
+
+// numberIn returns the number in the one group of a pattern that matches, or 0.
+func numberIn(pattern *regexp.Regexp, body string) int {
+	groups := pattern.FindStringSubmatch(body)
+	if groups == nil {
+		return 0
+	}
+	number, _ := strconv.Atoi(strings.ReplaceAll(strings.Join(groups[1:], ""), ",", ""))
+	return number
 }
 
 func mayPass(status int) bool {
@@ -133,6 +171,8 @@ func remedy(status int, body string) string {
 	switch {
 	case says("reasoning_effort") && says("tools"), says("v1/responses"):
 		return `; set the backend's "api" to "responses", or its "effort" to "none"`
+	case says("adaptive"), says("output_config"):
+		return `; this model takes no "effort", so leave that out, and set "thinking" in the backend's extra_body`
 	case says("does not support tools"), says("tool-call-parser"), says("--jinja"):
 		return "; a delegate needs a model and a server that can call tools"
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:

@@ -2,6 +2,8 @@ package format
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/text"
@@ -33,18 +35,30 @@ type Fault struct {
 	Window int
 	// Silent is set if the endpoint cut the conversation instead of refusing it.
 	Silent bool
+	// Unexplained is set for a bad request whose cause the endpoint did not name in words that are known.
+	Unexplained bool
+	// PerMinute is the limit on tokens in a minute that the endpoint named, or 0.
+	PerMinute int
+}
+
+// IsCutOff reports whether a finish reason says that the model ran into its output limit.
+func IsCutOff(reason string) bool {
+	return slices.Contains([]string{"length", "max_tokens", "max_output_tokens"}, strings.ToLower(reason))
 }
 
 // FinishFault judges a finish reason. Only failures count: "stop" also comes with tool calls.
 func FinishFault(reason string) *Fault {
 	kind := Final
 	advice := ""
-	switch reason {
+	if strings.Contains(strings.ToLower(reason), "malformed") {
+		return MiswrittenCall(reason)
+	}
+	switch strings.ToLower(reason) {
 	case "error", "network_error", "abort", "aborted", "insufficient_system_resource":
 		kind = Passing
-	case "model_context_window_exceeded":
+	case "model_context_window_exceeded", "model_length":
 		kind = Overflow
-	case "content_filter", "sensitive":
+	case "content_filter", "sensitive", "refusal", "safety", "recitation", "prohibited_content", "blocklist":
 		advice = "; the provider's filter refuses this conversation, so reword the task or use another backend"
 	default:
 		return nil

@@ -63,6 +63,23 @@ type Request struct {
 	Tools    []model.Tool
 	// MaxCompletionTokens is set once the endpoint has refused max_tokens, and NoStreamOptions likewise.
 	MaxCompletionTokens, NoStreamOptions bool
+	// OutputLimit is the most that the endpoint has said a reply may have, or 0.
+	OutputLimit int
+	// CacheKey sends a conversation's requests to the machine that has cached its start. It is empty if it is refused.
+	CacheKey string
+}
+
+// WithCacheKey adds the key to a body of one of OpenAI's APIs. The user's own wins, and null turns it off.
+func (r Request) WithCacheKey(body Object) Object {
+	const field = "prompt_cache_key"
+	own, set := body[field]
+	switch {
+	case set && !Present(own):
+		delete(body, field)
+	case !set && r.CacheKey != "":
+		body[field] = jsonx.Raw(r.CacheKey)
+	}
+	return body
 }
 
 // Object is a JSON object whose values stay as they were written.

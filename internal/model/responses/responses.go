@@ -46,7 +46,7 @@ type function struct {
 
 // Encode stores nothing with the provider: the reasoning comes encrypted, and goes back with each request.
 func (Format) Encode(r format.Request) []byte {
-	body := r.Body("max_output_tokens")
+	body := r.WithCacheKey(r.Body("max_output_tokens"))
 	var input []json.RawMessage
 	for _, m := range r.Messages {
 		input = append(input, itemsOf(m)...)
@@ -87,6 +87,7 @@ func itemsOf(m model.Message) (items []json.RawMessage) {
 		fields, _ := jsonx.Lenient[format.Object](raw)
 		if string(fields["type"]) == `"function_call"` && len(calls) > 0 {
 			fields["call_id"] = jsonx.Raw(calls[0].ID)
+			fields["name"] = jsonx.Raw(calls[0].Function.Name)
 			fields["arguments"] = jsonx.Raw(calls[0].Function.Arguments)
 			raw = jsonx.Raw(fields)
 			calls = calls[1:]

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/delegate/report"
-	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/price"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -32,7 +32,7 @@ type Upstream struct {
 	Anthropic bool
 	// Allows judges a model, and Price returns its price, or nil.
 	Allows func(name string) bool
-	Price  func(name string) *model.Price
+	Price  func(name string) *price.Price
 }
 
 // OAuth reports whether the key is a Claude subscription's token.
@@ -47,6 +47,8 @@ type Broker struct {
 	Stop       func(error)
 	MaxTurns   int
 	MaxCostUSD float64
+	// Failed, if set, is told of each request that the provider did not answer as it should.
+	Failed func(error)
 	// SpentElsewhere, if set, returns a further cost that counts towards MaxCostUSD.
 	SpentElsewhere func() float64
 	// Before is called before each model request, Metered after it, and Refused for each request that is not passed on.
@@ -110,7 +112,13 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A client that stops reading must not hold the broker past the delegation's end.
 	defer context.AfterFunc(b.Context, func() { _ = http.NewResponseController(w).SetWriteDeadline(time.Now()) })()
 	var m meter
-	b.failure = b.forward(w, r, body, &m)
+	failure := b.forward(w, r, body, &m)
+	if b.Context.Err() == nil || m.answered { // else it was our doing
+		b.failure = failure
+	}
+	if failure != nil && b.Context.Err() == nil && b.Failed != nil {
+		b.Failed(failure)
+	}
 	if m.answered && !free {
 		b.count(modelName, m.total(len(body)))
 	}
@@ -149,12 +157,12 @@ func (b *Broker) count(modelName string, t tokens) {
 	b.used.PromptTokens += t.prompt()
 	b.used.CachedTokens += t.read
 	b.used.CompletionTokens += t.output
-	price := b.Price(modelName)
-	if price == nil || b.unpriced {
+	listed := b.Price(modelName)
+	if listed == nil || b.unpriced {
 		b.unpriced = true
 		b.used.CostUSD = nil
 	} else {
-		b.cost += t.cost(*price)
+		b.cost += listed.Cost(t.priced(), time.Now())
 		b.used.CostUSD = new(b.cost)
 	}
 	b.Metered(b.turns, b.used)

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/internal/delegate/report"
-	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/price"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -26,12 +26,14 @@ func newBroker(t *testing.T, reply string) (*Broker, *atomic.Int32) {
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		passed.Add(1)
 		Equal(t, r.Header.Get("X-Api-Key")+r.Header.Get("Authorization")+r.Header.Get("X-Forwarded-Host"), key)
+		w.Header().Set("Anthropic-Ratelimit-Unified-5h-Utilization", "0.5")
+		w.Header().Set("Anthropic-Organization-Id", "private")
 		_, _ = io.WriteString(w, reply)
 	}))
 	t.Cleanup(provider.Close)
 	b := &Broker{Before: func() {}, Metered: func(int, report.Usage) {}, Refused: func(string) {}, Upstream: Upstream{
 		BaseURL: provider.URL, Key: key, Anthropic: true, Allows: func(model string) bool { return strings.HasPrefix(model, "m") },
-		Price: func(string) *model.Price { return &model.Price{Input: 1e6, CachedInput: 1e5, Output: 1e7} },
+		Price: func(string) *price.Price { return &price.Price{Rates: price.Usual(1e6, 1e5, 1e7)} },
 	}}
 	b.Context, b.Stop = context.WithCancelCause(t.Context())
 	return b, &passed
@@ -61,6 +63,13 @@ func TestOnlyPlainModelRequestsPass(t *testing.T) {
 	Equal(t, passed.Load(), 0)
 	Equal(t, b.post("/v1/messages?beta=true", `{"model":"m","mcp_servers":[],"tools":[{"name":"t","input_schema":{"properties":{"url":{"type":"url"}}}}],
 		"messages":[{"content":[{"type":"tool_use","input":{"url":"https://example.com","model":"x"}},{"image_url":"data:image/png;base64,AA"}]}]}`), "your key is [redacted]\n")
+}
+
+func TestRateLimitsReachTheAgent(t *testing.T) {
+	b, _ := newBroker(t, "{}")
+	w := httptest.NewRecorder()
+	b.ServeHTTP(w, httptest.NewRequestWithContext(b.Context, http.MethodPost, "/v1/messages", strings.NewReader(`{"model":"m"}`)))
+	Equal(t, w.Header().Get("Anthropic-Ratelimit-Unified-5h-Utilization")+w.Header().Get("Anthropic-Organization-Id"), "0.5")
 }
 
 func TestMetering(t *testing.T) {

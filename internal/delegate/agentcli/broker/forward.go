@@ -18,7 +18,8 @@ var (
 	requestHeader = text.Pattern(`(?i)^(accept|content-type|user-agent|anthropic-(version|beta)|x-app|x-stainless-.*|` +
 		`x-claude-code-.*|originator|session-id|thread-id|x-client-request-id|x-codex-.*|openai-beta|` +
 		`x-openai-internal-codex-responses-lite)$`)
-	responseHeader = text.Pattern(`(?i)^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|x-codex-turn-state)$`)
+	responseHeader = text.Pattern(`(?i)^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|x-codex-turn-state|` +
+		`anthropic-ratelimit-.*)$`)
 )
 
 // forward passes a request on, and its reply back through the meter.

@@ -5,12 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/paddock/paddock/internal/model"
-)
-
-// Writing to a provider's cache costs more than plain input.
-const (
-	cacheWrite     = 1.25
-	cacheWriteHour = 2
+	"github.com/paddock/paddock/internal/price"
 )
 
 // tokens counts a request by price. Of the prompt, some are fresh, some read from the cache and some written to it.
@@ -18,9 +13,14 @@ type tokens struct{ fresh, read, written, writtenForAnHour, output int }
 
 func (t tokens) prompt() int { return t.fresh + t.read + t.written }
 
-func (t tokens) cost(p model.Price) float64 {
-	input := float64(t.fresh) + cacheWrite*float64(t.written) + (cacheWriteHour-cacheWrite)*float64(t.writtenForAnHour)
-	return (input*p.Input + float64(t.read)*p.CachedInput + float64(t.output)*p.Output) / 1e6
+func (t tokens) priced() price.Tokens {
+	return price.Tokens{
+		Prompt:           t.prompt(),
+		Read:             t.read,
+		Written:          t.written,
+		WrittenForAnHour: t.writtenForAnHour,
+		Output:           t.output,
+	}
 }
 
 // usage is a provider's count, in either API.

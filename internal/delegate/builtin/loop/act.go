@@ -123,5 +123,8 @@ func (l *loop) runCall(ctx context.Context, call model.ToolCall, step report.Ste
 	default:
 		step.Text = out.text
 	}
+	if out.note != "" {
+		step.Text = strings.TrimRight(step.Text, "\n") + "\n[" + out.note + "]"
+	}
 	return finishedCall{step: step, err: err}
 }

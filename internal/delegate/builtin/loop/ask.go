@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +11,12 @@ import (
 	"github.com/paddock/paddock/internal/model/client"
 )
 
-// maxOverflows bounds the compactions for one turn. Each assumes a smaller window.
-const maxOverflows = 4
+const (
+	// maxOverflows bounds the compactions for one turn. Each assumes a smaller window.
+	maxOverflows = 4
+	// shortestOverflow is the fewest tokens that any model's window could be too small for.
+	shortestOverflow = 2048
+)
 
 // endpointError matches report.ErrEndpoint, and adds nothing to the text.
 type endpointError struct{ error }
@@ -27,7 +32,7 @@ func (l *loop) newClient(ctx context.Context) *client.Client {
 			l.result.MalformedCalls++
 		}
 		if attempt.Err != nil && ctx.Err() == nil {
-			l.observe(report.Step{Kind: report.RequestFailed, Text: attempt.Err.Error()})
+			l.observe(report.Step{Kind: report.RequestFailed, Text: attempt.Err.Error(), Failed: attempt.Unavailable})
 		}
 		return l.checkCost()
 	}
@@ -90,6 +95,9 @@ func (l *loop) completeWithinWindow(ctx context.Context, tools []model.Tool) (mo
 		}
 	}
 	reply, err := l.complete(ctx, l.messages, tools)
+	if errors.As(err, new(client.UnexplainedError)) {
+		reply, err = l.retryShorter(ctx, tools, err)
+	}
 	for range maxOverflows {
 		overflow, ok := errors.AsType[*client.OverflowError](err)
 		if !ok {
@@ -109,4 +117,29 @@ func (l *loop) completeWithinWindow(ctx context.Context, tools []model.Tool) (mo
 		reply, err = l.complete(ctx, l.messages, tools)
 	}
 	return reply, err
+}
+
+// retryShorter takes the refusal of a long request for an overflow, once. The conversation stays whole unless that helps.
+func (l *loop) retryShorter(ctx context.Context, tools []model.Tool, refusal error) (model.Reply, error) {
+	size := model.Size(l.messages, tools)
+	if l.window.estimate(size) < shortestOverflow && size/model.BytesPerToken < shortestOverflow {
+		return model.Reply{}, refusal
+	}
+	known := l.window.tokens
+	l.window.tokens = max(l.window.estimate(size), size/sparsest) * 3 / 4
+	summary, err := l.compaction(ctx)
+	if summary == nil {
+		return model.Reply{}, cmp.Or(err, refusal)
+	}
+	reply, err := l.complete(ctx, extend(l.messages, *summary), tools)
+	if err != nil {
+		return reply, err
+	}
+	l.appendSummary(*summary)
+	// One refusal may have had another cause. A second shows where the window ends.
+	if !l.window.suspected {
+		l.window.tokens = known
+	}
+	l.window.suspected = true
+	return reply, nil
 }

@@ -44,6 +44,19 @@ func systemOf(messages []model.Message) int {
 
 // compact replaces all but the latest turns by the caller's own messages and a summary. It reports whether it could.
 func (l *loop) compact(ctx context.Context) (shorter bool, _ error) {
+	summary, err := l.compaction(ctx)
+	if summary != nil {
+		l.appendSummary(*summary)
+	}
+	return summary != nil, err
+}
+
+func (l *loop) appendSummary(summary model.Message) {
+	l.append(summary, report.Step{Kind: report.Compacted, Text: summary.Note.Compaction.Summary})
+}
+
+// compaction returns the message that would do so, or nil if there is nothing to replace.
+func (l *loop) compaction(ctx context.Context) (*model.Message, error) {
 	rest := l.messages[systemOf(l.messages):]
 	cut := l.firstToKeep(rest)
 	c := &model.Compaction{Keep: len(rest) - cut}
@@ -60,7 +73,7 @@ func (l *loop) compact(ctx context.Context) (shorter bool, _ error) {
 		}
 	}
 	if len(record) == 0 && len(c.Summary) <= l.window.bytes(8) {
-		return false, nil
+		return nil, nil
 	}
 	// The requests of a session's earlier tasks give way, if they must. This task's never do.
 	for len(c.Requests) > l.requests && len(strings.Join(c.Requests, "")) > l.window.bytes(6) {
@@ -69,13 +82,11 @@ func (l *loop) compact(ctx context.Context) (shorter bool, _ error) {
 	}
 	summary, err := l.summarize(ctx, c, record)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	c.Summary = summary
 	content := strings.Join(c.Requests, "\n\n") + notesHeading + summary
-	message := model.Message{Role: "user", Content: model.Text(content), Note: model.Note{Compaction: c}}
-	l.append(message, report.Step{Kind: report.Compacted, Text: summary})
-	return true, nil
+	return &model.Message{Role: "user", Content: model.Text(content), Note: model.Note{Compaction: c}}, nil
 }
 
 // firstToKeep returns where the part that stays starts: at a turn of the model, so that each call keeps its result.
@@ -116,7 +127,8 @@ func (l *loop) summarize(ctx context.Context, c *model.Compaction, record []stri
 	request := fmt.Sprintf(summaryPrompt, room/8, task, text.Ends(c.Summary, room), share(record, l.window.bytes(2)))
 	reply, err := l.complete(ctx, []model.Message{{Role: "user", Content: model.Text(request)}}, nil)
 	notes, _ := reply.Message.Words()
-	if errors.As(err, new(*client.OverflowError)) || err == nil && notes == "" {
+	tooLong := errors.As(err, new(*client.OverflowError)) || errors.As(err, new(client.UnexplainedError))
+	if tooLong || err == nil && notes == "" {
 		return text.Ends(c.Summary, room/2) + "\n" + share(record, room/2), nil
 	}
 	return text.Ends(notes, room), err

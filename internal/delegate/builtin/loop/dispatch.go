@@ -22,6 +22,12 @@ type tool struct {
 	reads bool
 }
 
+// alsoCalled returns the tool with the names that other harnesses have for it.
+func (t tool) alsoCalled(aliases string) tool {
+	t.Aliases = strings.Fields(aliases)
+	return t
+}
+
 func reading(t tool) tool {
 	t.reads = true
 	return t
@@ -34,14 +40,19 @@ type mistake struct{ error }
 type output struct {
 	text     string
 	exitCode *int
+	// note says what the tool passed over.
+	note string
 }
 
 func textOutput(text string, err error) (output, error) { return output{text: text}, err }
 
 // parameter is an argument of a tool, as its JSON Schema has it.
 type parameter struct {
-	name        string
-	required    bool
+	name     string
+	required bool
+	// aliases are other harnesses' names for it. An unlisted one is understood, but not offered.
+	aliases     []string
+	unlisted    bool
 	Type        string     `json:"type"`
 	Description string     `json:"description,omitempty"`
 	Items       *parameter `json:"items,omitempty"`
@@ -55,6 +66,13 @@ func optional(name, kind, description string) parameter {
 	return parameter{name: name, Type: kind, Description: description}
 }
 
+func unlisted(name, kind string) parameter { return parameter{name: name, Type: kind, unlisted: true} }
+
+func (p parameter) or(aliases string) parameter {
+	p.aliases = strings.Fields(aliases)
+	return p
+}
+
 // newTool decodes and checks a call's arguments before it hands them to run.
 func newTool[Args any](
 	name, description string,
@@ -64,6 +82,9 @@ func newTool[Args any](
 	var properties, names []string
 	needed := []string{}
 	for _, p := range parameters {
+		if p.unlisted {
+			continue
+		}
 		// A map would sort them, and constrained decoding makes a model fill them in this order.
 		properties = append(properties, fmt.Sprintf("%q:%s", p.name, jsonx.Raw(p)))
 		names = append(names, p.name)
@@ -75,18 +96,24 @@ func newTool[Args any](
 	return tool{
 		Tool: model.Tool{Name: name, Description: description, Parameters: json.RawMessage(schema)},
 		run: func(ctx context.Context, arguments []byte) (output, error) {
-			given, _ := jsonx.Lenient[map[string]json.RawMessage](arguments)
+			read := readArguments(arguments, parameters)
+			var note string
+			if len(read.unknown) > 0 {
+				note = fmt.Sprintf("%s has no argument %s, so that had no effect; its arguments are %s",
+					name, text.Line(strings.Join(read.unknown, ", "), 200), strings.Join(names, ", "))
+			}
 			for _, key := range needed {
-				if value := string(given[key]); value == "" || value == "null" {
-					all := strings.Join(names, ", ")
-					return output{}, mistake{fmt.Errorf("%s needs %q; its arguments are %s", name, key, all)}
+				if read.values[key] == nil && read.err == nil {
+					read.err = fmt.Errorf("%s needs %q; its arguments are %s", name, key, strings.Join(names, ", "))
 				}
 			}
-			args, err := jsonx.Lenient[Args](arguments)
+			args, err := decodeArguments[Args](read)
 			if err != nil {
-				return output{}, mistake{err}
+				return output{note: note}, mistake{err}
 			}
-			return run(ctx, args)
+			out, err := run(ctx, args)
+			out.note = note
+			return out, err
 		},
 	}
 }
@@ -122,8 +149,9 @@ func describeCall(call model.ToolCall) report.Step {
 		Arguments: cmp.Or(call.Malformed, string(call.Function.Arguments)),
 	}
 	if step.Tool == bashTool {
-		args, _ := jsonx.Lenient[bashArgs]([]byte(call.Function.Arguments)) // dispatch reports the error
-		step.Command = args.Command
+		// dispatch reports the errors.
+		args, _ := decodeArguments[bashArgs](readArguments([]byte(call.Function.Arguments), bashParameters()))
+		step.Command, _ = args.script()
 	}
 	return step
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/price"
 	. "github.com/paddock/paddock/internal/testenv"
 	. "github.com/paddock/paddock/internal/testenv/scripted"
 	"github.com/paddock/paddock/policy"
@@ -41,7 +42,7 @@ func TestLimitsReturnWhatWasLearned(t *testing.T) {
 			cancel(timeUp)
 			return Hang(ctx, r)
 		}))
-		task.Backend.Price = &model.Price{Input: 1e6}
+		task.Backend.Price = &price.Price{Rates: price.Rates{Input: 1e6}}
 		task.MaxIterations, task.MaxCostUSD = map[error]int{report.ErrMaxIterations: 1}[want], map[error]float64{report.ErrMaxCost: 1}[want]
 		result, err := Run(ctx, task)
 		Equal(t, errors.Is(err, want), true)
@@ -95,9 +96,9 @@ func (m *meeting) Shell(_ context.Context, script string, _ time.Duration) (stri
 func TestReadsRunAtOnceAndWritesInOrder(t *testing.T) {
 	task, server := newTask(t, nil, Steps(func(context.Context, Request) (reply Reply) {
 		for _, word := range strings.Fields("a b X Y c d") {
-			call := model.Function{Name: "read_file", Arguments: model.Arguments(`{"path":"` + word + `","command":"` + word + `"}`)}
+			call := model.Function{Name: "read_file", Arguments: model.Arguments(`{"path":"` + word + `"}`)}
 			if word < "a" {
-				call.Name = "run_bash"
+				call = model.Function{Name: "run_bash", Arguments: model.Arguments(`{"command":"` + word + `"}`)}
 			}
 			reply.Calls = append(reply.Calls, model.ToolCall{Function: call})
 		}

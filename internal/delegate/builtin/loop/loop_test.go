@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/price"
 	. "github.com/paddock/paddock/internal/testenv"
 	. "github.com/paddock/paddock/internal/testenv/scripted"
 	"github.com/paddock/paddock/policy"
@@ -26,11 +27,11 @@ func newTask(t *testing.T, files Files, script Script) (Task, *Server) {
 
 func TestMistakesOfTheModelGoBackToIt(t *testing.T) {
 	task, server := newTask(t, Files{"f": "a\nb\n"}, Steps(
-		Call("cat", `{}`), Call("read_file", `{"file":"f"}`), Call("read_file", `{"path":"f","offset":[]}`), Call("run_bash", `{"command":"touch /tmp/ran`),
+		Call("print", `{}`), Call("read_file", `{"thing":"f"}`), Call("read_file", `{"path":"f","offset":[]}`), Call("run_bash", `{"command":"touch /tmp/ran`),
 		Bash("test ! -e /tmp/ran"), Call("read_file", `{"path":"f","offset":"2","limit":null}`), Call("list_dir", ""), Say("done")))
 	Equal(t, Must(Run(t.Context(), task))(t).Answer, "done")
 	for i, want := range []string{
-		`Error: there is no tool "cat"; the tools are: read_file,`, `Error: read_file needs "path"`, `"offset" must be a whole number`,
+		`Error: there is no tool "print"; the tools are: read_file,`, `Error: read_file needs "path"`, `"offset" must be a whole number`,
 		"did not run", "(no output)", "2\tb\n", "f\n",
 	} {
 		Contains(t, server.Requests()[i+1].Last(), want)
@@ -56,7 +57,7 @@ func TestBackendSettingsAndEchoedFieldsAreSent(t *testing.T) {
 }
 
 func TestCost(t *testing.T) {
-	m := meter{price: &model.Price{Input: 10, CachedInput: 1, Output: 100}}
+	m := meter{price: &price.Price{Rates: price.Usual(10, 1, 100)}}
 	m.add(&model.Usage{Prompt: 1000, Cached: 900, Completion: 10})
 	m.add(&model.Usage{Prompt: 1000, Cost: new(0.5)})
 	Equal(t, fmt.Sprintf("%.4f", *m.total.CostUSD), "0.5029")

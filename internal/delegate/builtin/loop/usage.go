@@ -1,13 +1,16 @@
 package loop
 
 import (
+	"time"
+
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/price"
 )
 
 // meter sums the usage and the cost of a task's requests.
 type meter struct {
-	price *model.Price
+	price *price.Price
 	total report.Usage
 	// unpriced is set once the cost of a request is unknown.
 	unpriced bool
@@ -28,19 +31,13 @@ func (m *meter) add(used *model.Usage) {
 	case used.Cost != nil:
 		m.charge(*used.Cost)
 	case m.price != nil:
-		m.charge(listedCost(*used, *m.price))
+		m.charge(m.price.Cost(used.Tokens(), time.Now()))
 	case !used.Estimated:
 		m.costIsUnknown()
 	case m.total.CostUSD != nil:
 		// Only the provider knows its prices, so a reply that broke off costs what the others did by the token.
 		m.charge(*m.total.CostUSD * float64(used.Prompt+used.Completion) / float64(max(tokensBefore, 1)))
 	}
-}
-
-func listedCost(used model.Usage, price model.Price) float64 {
-	cached := min(used.Cached, used.Prompt)
-	input := float64(used.Prompt-cached)*price.Input + float64(cached)*price.CachedInput
-	return (input + float64(used.Completion)*price.Output) / 1e6
 }
 
 // charge makes a new value, since observers keep the earlier totals.

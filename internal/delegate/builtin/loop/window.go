@@ -18,6 +18,8 @@ type window struct {
 	// tokens is its size, or 0 while that is unknown.
 	tokens                      int
 	countedBytes, countedTokens int
+	// suspected is set once a compaction has cured a refusal that named no cause.
+	suspected bool
 }
 
 func (w *window) measured(size int, used *model.Usage) {
