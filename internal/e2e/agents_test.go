@@ -85,7 +85,7 @@ func TestAgentLimits(t *testing.T) {
 		}{
 			"error_max_turns":            {"--max-turns 3 x", 1, 3},
 			"error_max_budget_usd":       {"--max-budget-usd 1.5 x", 1, 2},
-			"has no price":               {"--max-budget-usd 1 --model " + vendorModels[name] + "-other x", 1, 0},
+			"has no price":               {"--max-budget-usd 1 --model " + strings.Split(vendorModels[name], "-")[0] + "-unheard-of x", 1, 0},
 			"is not allowed":             {"--model other x", 1, 0},
 			`"n": 3`:                     {"--output-schema " + dir + "/schema.json x", 0, 2},
 			`"timeout"`:                  {"--timeout 10s take-long", 124, 1},
@@ -96,6 +96,16 @@ func TestAgentLimits(t *testing.T) {
 			Contains(t, r.stdout, want)
 			Equal(t, fmt.Sprint(want, r.code, len(p.requests())-before), fmt.Sprint(want, c.code, c.requests))
 		}
+	})
+}
+
+func TestAgentHasAPriceAndNoFalseErrors(t *testing.T) {
+	eachCLI(t, func(t *testing.T, name string) {
+		u, _ := agentUser(t, name, Say("done"))
+		Check(t, os.Remove(u.config+"/pricing.json"))
+		got := decode[verified](t, u.ok("run", "--json", "--agent", name, "--cd", Dir(t, nil), "--max-budget-usd=1", "x"))
+		Equal(t, *got.TotalCostUSD > 0, true)
+		Lacks(t, u.ok("logs", "--json", got.SessionID), "request_error")
 	})
 }
 

@@ -167,7 +167,7 @@ func TestModelEvaluation(t *testing.T) {
 	Equal(t, e.code, 0)
 }
 
-// TestModelProtocol tries both APIs and a prompt that is too long. With -update it records the replies for package model's tests.
+// TestModelProtocol tries each API and a prompt that is too long. With -update it records the replies for package model's tests.
 func TestModelProtocol(t *testing.T) {
 	for name, start := range realServers {
 		t.Run(name, func(t *testing.T) {
@@ -190,7 +190,7 @@ func TestModelProtocol(t *testing.T) {
 				return reply, err
 			}
 			task := model.Message{Role: "user", Content: "Read the file port.txt, and tell me the number in it."}
-			for _, api := range []string{"chat", "responses"} {
+			for _, api := range []string{"chat", "responses", "messages"} {
 				call := Must(ask(api+"-call", task))(t).Message
 				Contains(t, string(jsonx.Raw(call.ToolCalls)), "read_file", "port.txt")
 				answer := Must(ask(api+"-answer", task, call, model.Message{Role: "tool", ToolCallID: call.ToolCalls[0].ID, Content: "8417"}))(t)
