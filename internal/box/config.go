@@ -29,10 +29,12 @@ type Config struct {
 	Layer string
 	// Variation, in a Rehearsal, leaves some of the changes out or puts other files in.
 	Variation changes.Variation
-	// CopyOf, if set, is the directory of which Dir is a checkout, and in which the policy was found.
-	CopyOf string
+	// Checkout is set if Dir is one.
+	Checkout *Checkout
 	// Scratch, if set, asks for a container that has nothing of the host. Dir is then a directory of the image.
 	Scratch *Scratch
+	// Compose, if set, has the services of such a container.
+	Compose *service.Project
 	// Local, if set, answers HTTP requests to wire.LocalURL in the sandbox.
 	// They are untrusted, have up to 32 MiB and come one at a time.
 	Local http.Handler
@@ -63,6 +65,22 @@ type Config struct {
 	unmasked       bool
 	// unchecked takes a container as it comes, whatever its guest would report.
 	unchecked bool
+}
+
+// A Checkout says where a directory comes from that holds a project at some revision.
+type Checkout struct {
+	Project string
+	// Source is a checkout of the same or an earlier revision, which Policy.Image names.
+	// The caches are warmed there, with Verify, so that all checkouts with that source can share them.
+	Source, Verify string
+}
+
+// Project returns the directory that the user knows.
+func (c Config) Project() string {
+	if c.Checkout != nil {
+		return c.Checkout.Project
+	}
+	return c.Dir
 }
 
 // Scratch describes a container for an evaluation task.
@@ -102,10 +120,10 @@ func (c Config) checked(e env.Env) (_ Config, err error) {
 // policyDir returns the real path of the directory at which the policy's relative caches start.
 func (c Config) policyDir() string {
 	dir, _ := filepath.EvalSymlinks(c.Policy.Image.Dir)
-	if c.CopyOf == "" {
+	if c.Checkout == nil {
 		return dir
 	}
-	original, _ := filepath.EvalSymlinks(c.CopyOf)
+	original, _ := filepath.EvalSymlinks(c.Checkout.Source)
 	below, _ := filepath.Rel(original, dir)
 	return filepath.Join(c.Dir, below)
 }
@@ -134,6 +152,7 @@ func (c Config) restrictProxy(proxy *egress.Proxy) {
 
 // request is the part that concerns the workspace.
 func (c Config) request(h *host.Host, notes *notices) workspace.Request {
+	warming := c.forWarming(h.Env)
 	return workspace.Request{
 		Dir:             c.Dir,
 		Policy:          c.Policy,
@@ -147,7 +166,8 @@ func (c Config) request(h *host.Host, notes *notices) workspace.Request {
 		SELinuxLabel:    c.SELinuxLabel,
 		Progress:        c.progress,
 		WarmVolumes:     warmer{host: h, config: c}.fillVolumes,
-		Warm:            func(ctx context.Context, dir string) error { return warmCaches(ctx, h, c, dir) },
+		Warm:            func(ctx context.Context, dir string) error { return warmCaches(ctx, h, warming, dir) },
+		WarmKey:         warming.Dir + "\x00" + warming.Policy.Verify + fmt.Sprint(warming.caches),
 		Caches:          c.caches,
 		InPlaceOfCaches: c.warming,
 		Notify:          notes.notify,

@@ -6,17 +6,21 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
+	"slices"
 
 	"github.com/paddock/paddock/internal/box/egress"
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/box/workspace"
+	"github.com/paddock/paddock/internal/wire"
 )
 
 const maxLocalBody = 32 << 20
 
-// serveProxy answers the streams that the guest opens, until the container is gone.
-func (s *Sandbox) serveProxy(l *link.Link) {
+// newProxy returns one that leads to the hosts that the sandbox may reach.
+func (s *Sandbox) newProxy() *egress.Proxy {
 	proxy := egress.New(s.config.Policy, func(address, refusal string) {
 		if s.config.Network != nil {
 			s.config.Network(address, refusal)
@@ -25,14 +29,42 @@ func (s *Sandbox) serveProxy(l *link.Link) {
 			s.notices.refused(refusal)
 		}
 	})
+	s.config.restrictProxy(proxy)
+	return proxy
+}
+
+// serveProxy answers the streams that the guest opens, until the container is gone.
+func (s *Sandbox) serveProxy(l *link.Link) {
+	proxy := s.newProxy()
 	if s.config.Local != nil {
 		proxy.Local = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serveLocal(l, w, r) })
 	}
-	if len(s.config.Policy.Services) > 0 {
-		proxy.Service = s.services.Find
+	s.services.Serve(proxy)
+	streams := proxy.MaxConnections()
+	if s.config.Compose != nil {
+		streams *= 1 + len(s.config.Compose.Services) // the host opens one for each connection from a service
 	}
-	s.config.restrictProxy(proxy)
-	proxy.Serve(l.Listener(proxy.MaxConnections()))
+	proxy.Serve(l.Listener(streams))
+}
+
+// Transport makes HTTP requests as a program in the sandbox would: to its own ports, or else through its proxy.
+func (s *Sandbox) Transport() *http.Transport {
+	return &http.Transport{
+		Proxy: func(r *http.Request) (*url.URL, error) {
+			if slices.Contains([]string{"localhost", "127.0.0.1", "::1", "0.0.0.0"}, r.URL.Hostname()) {
+				return nil, nil
+			}
+			return &url.URL{Scheme: "http", Host: wire.ProxyAddress}, nil
+		},
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			_, port := splitEntry(address)
+			l, err := s.connect(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return l.Connect(ctx, port[0])
+		},
+	}
 }
 
 // serveLocal passes a request on to Config.Local. It can carry what a command has read,

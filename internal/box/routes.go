@@ -14,7 +14,9 @@ import (
 )
 
 // routed reports whether the sandbox's guest stands in for any host.
-func (c Config) routed() bool { return len(c.Policy.Allow) > 0 || len(c.Policy.Services) > 0 }
+func (c Config) routed() bool {
+	return len(c.Policy.Allow) > 0 || len(c.Policy.Services) > 0 || c.Compose != nil
+}
 
 // route lets clients that know no proxy reach the services and the listed hosts. Where both have a port, a service gets it.
 func (s *Sandbox) route(ctx context.Context, l *link.Link) error {

@@ -12,12 +12,15 @@ import (
 
 // ResolveServices pulls the images of a sandbox's services, and adds the guest to them.
 func ResolveServices(ctx context.Context, h *host.Host, config Config) ([]service.Definition, error) {
-	if len(config.Policy.Services) == 0 {
+	if len(config.Policy.Services) == 0 && config.Compose == nil {
 		return nil, nil
 	}
 	images, err := h.Images(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if config.Compose != nil {
+		return config.Compose.Resolve(ctx, images, config.Progress)
 	}
 	return service.Resolve(ctx, images, config.Policy, config.Progress)
 }
@@ -28,7 +31,7 @@ func (s *Sandbox) startServices(ctx context.Context) (*service.Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(definitions) == 0 {
+	if len(definitions) == 0 && s.config.Compose == nil {
 		return service.Start(service.Config{}, nil), nil
 	}
 	builder, err := s.host.Docker(ctx)
@@ -48,10 +51,13 @@ func (s *Sandbox) startServices(ctx context.Context) (*service.Group, error) {
 			Scope:   s.site.Owner.Scope,
 			Runtime: s.config.Runtime,
 			Label:   s.config.SELinuxLabel,
+			Env:     proxyEnvironment(s.config.Policy),
 		},
-		Pod:    s.config.Kubernetes != nil,
-		Notify: s.notices.notify,
-		Tell:   s.notices.tell,
+		Project:  s.config.Compose,
+		NewProxy: s.newProxy,
+		Pod:      s.config.Kubernetes != nil,
+		Notify:   s.notices.notify,
+		Tell:     s.notices.tell,
 	}
 	if s.config.adjustServices != nil {
 		s.config.adjustServices(&config)
@@ -73,5 +79,6 @@ func (s *Sandbox) awaitServices(ctx context.Context, request wire.Request) error
 
 // ExecInService runs a program in a service's container, and returns its exit code. It is for the boundary checks.
 func (s *Sandbox) ExecInService(ctx context.Context, name string, args []string, stdout io.Writer) (int, error) {
-	return s.services.Exec(ctx, name, wire.Exec{Args: args, Timeout: wire.FileTimeout}, stdout)
+	exit, err := s.Exec(ctx, Command{Service: name, Args: args, Timeout: wire.FileTimeout, Stdout: stdout})
+	return exit.Code, err
 }

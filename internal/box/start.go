@@ -81,6 +81,11 @@ func (s *Sandbox) connectLocked(ctx context.Context) (*link.Link, error) {
 }
 
 func (s *Sandbox) start(ctx context.Context) error {
+	if project := s.config.Compose; project != nil {
+		if err := s.services.Await(ctx, project.Main.After); err != nil {
+			return unavailableError{err}
+		}
+	}
 	l, err := s.site.Start(ctx, s.dial)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -89,6 +94,7 @@ func (s *Sandbox) start(ctx context.Context) error {
 		return unavailableError{err}
 	}
 	s.link = l
+	s.services.Join(l)
 	s.checkGit(ctx, l)
 	s.background.Go(func() { s.serveProxy(l) })
 	return nil

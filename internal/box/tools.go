@@ -28,6 +28,8 @@ type Command struct {
 	Env []string
 	// User replaces Scratch.User.
 	User string
+	// Service names one in whose container to run it instead.
+	Service string
 }
 
 // Exit says how a command ended.
@@ -48,12 +50,17 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 	}
 	stderr := &refusalDetector{to: cmp.Or(command.Stderr, io.Discard)}
 	run := &wire.Exec{Args: command.Args, Timeout: command.Timeout, Env: command.Env, User: command.User}
-	reply, err := s.call(ctx, command.Timeout, link.Exchange{
+	x := link.Exchange{
 		Request: wire.Request{Exec: run},
 		Stdin:   cmp.Or[io.Reader](command.Stdin, strings.NewReader("")),
 		Stdout:  command.Stdout,
 		Stderr:  stderr,
-	})
+	}
+	if command.Service != "" {
+		reply, err := s.services.Call(ctx, command.Service, x)
+		return Exit(reply.Exit), err
+	}
+	reply, err := s.call(ctx, command.Timeout, x)
 	if stderr.noticed {
 		s.explainRefusedWrite()
 	}
@@ -140,6 +147,12 @@ func (s *Sandbox) Fetch(ctx context.Context, url string) (string, error) {
 func (s *Sandbox) Strays(ctx context.Context, kill bool) ([]string, error) {
 	reply, err := s.call(ctx, wire.FileTimeout, link.Exchange{Request: wire.Request{Strays: &wire.Strays{Kill: kill}}})
 	return strings.FieldsFunc(reply.Text, func(r rune) bool { return r == '\n' }), err
+}
+
+// Become replaces Scratch.User for all later calls.
+func (s *Sandbox) Become(ctx context.Context, user string) error {
+	_, err := s.tool(ctx, wire.Request{Become: &wire.Become{User: user}})
+	return err
 }
 
 func (s *Sandbox) tool(ctx context.Context, request wire.Request) (string, error) {

@@ -16,6 +16,8 @@ import (
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
@@ -29,6 +31,22 @@ type warmer struct {
 	config Config
 	// dir has a numbered directory for each cache.
 	dir string
+}
+
+// forWarming returns the configuration by which the caches are warmed.
+func (c Config) forWarming(e env.Env) Config {
+	if c.Checkout == nil {
+		return c
+	}
+	c.Policy.Verify = c.Checkout.Verify
+	source := c
+	source.Dir = c.Checkout.Source
+	source.Checkout = nil
+	source, err := source.checked(e)
+	if err != nil || !slices.EqualFunc(source.caches, c.caches, func(a, b image.Cache) bool { return a.Source == b.Source }) {
+		return c
+	}
+	return source
 }
 
 // warmCaches copies the image's caches to dir, and then runs verify over them on the user's own tree. Setup

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 )
 
 // Engine is what a sandbox needs of a container engine.
@@ -184,6 +185,15 @@ type Image struct {
 	Entrypoint []string
 	Command    []string
 	Env        []string
+	Health     Health
+}
+
+// Health is a check that a container is ready, as a Dockerfile or Compose describes it. Zeros are Docker's defaults.
+type Health struct {
+	// Test starts with CMD, CMD-SHELL or NONE. If it is empty there is no check.
+	Test                           []string
+	Interval, Timeout, StartPeriod time.Duration
+	Retries                        int
 }
 
 // Build describes an image to build.

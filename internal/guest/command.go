@@ -49,7 +49,7 @@ func (s *server) shell(ctx context.Context, r wire.Shell, out io.Writer) (wire.R
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	as := s.user
+	as := s.user()
 	if os.Getenv("SHELL") == "" { // bash would look it up in the user database, which is a tenth of its start
 		as.env = slices.Concat(as.env, []string{"SHELL=" + shell})
 	}
@@ -79,7 +79,7 @@ const startedInBackground = "Started in the background with handle %[1]d. " +
 	"Its output, and at the end its exit code, go to %[2]s. To stop it: kill -- -%[1]d"
 
 func (s *server) exec(r wire.Exec, in io.Reader, out io.Writer) (wire.Reply, error) {
-	as := s.user
+	as := s.user()
 	if r.User != "" {
 		var err error
 		as, err = lookUp(r.User)

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"sync"
+	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
 
@@ -15,6 +17,9 @@ import (
 
 // maxNames bounds the names that get an address, and so the listeners that a wildcard can lead to.
 const maxNames = 1000
+
+// followPause is how soon a service's new port can be reached without a new look-up.
+const followPause = 500 * time.Millisecond
 
 var (
 	ownAddress = netip.MustParseAddr("127.0.0.1")
@@ -27,13 +32,16 @@ var (
 // A resolver answers every look-up itself: a listed name has a loopback address of its own, and no other name exists.
 type resolver struct {
 	routes []wire.NameRoute
-	listen func(address, to string) error
-	given  map[string]netip.Addr
-	next   netip.Addr
+	router *router
+
+	// mu guards the rest, and the router.
+	mu    sync.Mutex
+	given map[string]netip.Addr
+	next  netip.Addr
 }
 
-func newResolver(routes []wire.NameRoute, listen func(address, to string) error) *resolver {
-	return &resolver{routes: routes, listen: listen, given: map[string]netip.Addr{}, next: firstAddress}
+func newResolver(routes []wire.NameRoute, router *router) *resolver {
+	return &resolver{routes: routes, router: router, given: map[string]netip.Addr{}, next: firstAddress}
 }
 
 func (r *resolver) serve(conn net.PacketConn) {
@@ -79,10 +87,15 @@ func (r *resolver) answer(query dnsmessage.Message) dnsmessage.Message {
 
 // lookUp returns a name's address, and listens there on each of its ports that is free.
 func (r *resolver) lookUp(name string) (netip.Addr, dnsmessage.RCode) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	code := dnsmessage.RCodeNameError
 	for _, route := range r.routes {
 		if !matchesName(route.Name, name) {
 			continue
+		}
+		if route.AnyPort {
+			return r.lookUpService(name)
 		}
 		if route.Port == 0 {
 			return ownAddress, dnsmessage.RCodeSuccess
@@ -97,17 +110,56 @@ func (r *resolver) lookUp(name string) (netip.Addr, dnsmessage.RCode) {
 	return r.given[name], code
 }
 
+// lookUpService gives an address even to one that does not listen yet, as a network would.
+func (r *resolver) lookUpService(name string) (netip.Addr, dnsmessage.RCode) {
+	if _, known := r.given[name]; !known && r.give(name) {
+		go r.follow(name)
+	}
+	ports, err := r.router.portsOf(name)
+	if err != nil || !r.openAll(name, ports) {
+		return netip.Addr{}, dnsmessage.RCodeServerFailure
+	}
+	return r.given[name], dnsmessage.RCodeSuccess
+}
+
+// follow opens the ports that a service takes later, for the clients that remember its address.
+func (r *resolver) follow(name string) {
+	for range time.Tick(followPause) {
+		ports, _ := r.router.portsOf(name) // the next round asks again
+		r.mu.Lock()
+		r.openAll(name, ports)
+		r.mu.Unlock()
+	}
+}
+
+// openAll is false if there are ports, and the container's own servers have all of them.
+func (r *resolver) openAll(name string, ports []int) bool {
+	usable := len(ports) == 0
+	for _, port := range ports {
+		if r.open(name, port) {
+			usable = true
+		}
+	}
+	return usable
+}
+
+// give reports whether a name has an address, which it gets if there is one left.
+func (r *resolver) give(name string) bool {
+	if _, known := r.given[name]; known || len(r.given) == maxNames {
+		return known
+	}
+	r.given[name] = r.next
+	r.next = r.next.Next()
+	return true
+}
+
 // open reports whether connections to a name's address at that port now lead to the name.
 func (r *resolver) open(name string, port int) bool {
-	if _, known := r.given[name]; !known {
-		if len(r.given) == maxNames {
-			return false
-		}
-		r.given[name] = r.next
-		r.next = r.next.Next()
+	if !r.give(name) {
+		return false
 	}
 	address := netip.AddrPortFrom(r.given[name], uint16(port))
-	return r.listen(address.String(), wire.HostPort(name, port)) == nil
+	return r.router.listen(address.String(), wire.HostPort(name, port)) == nil
 }
 
 func matchesName(pattern, name string) bool {

@@ -5,6 +5,7 @@ package guest
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -50,7 +51,7 @@ func route(routes wire.Routes, session *yamux.Session) (failures string) {
 	if err != nil {
 		return failures + err.Error() + "\n"
 	}
-	go newResolver(routes.Names, r.listen).serve(queries)
+	go newResolver(routes.Names, r).serve(queries)
 	return failures
 }
 
@@ -75,6 +76,27 @@ func (r *router) listen(address, to string) error {
 		}
 	}()
 	return nil
+}
+
+// portsOf asks the host on which ports a service listens now.
+func (r *router) portsOf(name string) (ports []int, _ error) {
+	stream, err := r.session.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer drain(stream)
+	_ = stream.SetDeadline(time.Now().Add(lingerTime))
+	const request = "%s http://%s/ HTTP/1.1\r\nHost: %[2]s\r\nConnection: close\r\n\r\n"
+	if _, err := fmt.Fprintf(stream, request, wire.PortsMethod, name); err != nil {
+		return nil, err
+	}
+	response, err := http.ReadResponse(bufio.NewReader(stream), nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	err = json.NewDecoder(response.Body).Decode(&ports)
+	return ports, err
 }
 
 func (r *router) carry(conn *net.TCPConn, to string) {

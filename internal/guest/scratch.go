@@ -75,10 +75,20 @@ func (s *server) prepareScratch(name string) (err error) {
 	if hosts, _ := os.ReadFile("/etc/hosts"); len(hosts) == 0 {
 		err = os.WriteFile("/etc/hosts", []byte(wire.Hosts), 0o644)
 	}
-	as, errUser := lookUp(name)
-	s.user = as
-	return errors.Join(err, errUser)
+	return errors.Join(err, s.become(name))
 }
+
+func (s *server) become(name string) error {
+	as, err := lookUp(name)
+	if err != nil {
+		return err
+	}
+	s.chosenUser.Store(&as)
+	return nil
+}
+
+// user returns whom commands and tools run as.
+func (s *server) user() account { return *cmp.Or(s.chosenUser.Load(), &account{}) }
 
 func (s *server) startService(args []string, as account) error {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
@@ -112,7 +122,7 @@ func (s *server) toolAsUser(ctx context.Context, r wire.Request) (reply wire.Rep
 	if err != nil {
 		return reply, err
 	}
-	child, err := s.processes.start([]string{wire.Self, "tool"}, s.user, stdin, pump.w, pump.w)
+	child, err := s.processes.start([]string{wire.Self, "tool"}, s.user(), stdin, pump.w, pump.w)
 	_ = pump.w.Close()
 	if err != nil {
 		return reply, err

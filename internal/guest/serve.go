@@ -4,6 +4,7 @@ package guest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
@@ -26,12 +28,12 @@ const fileCalls = 2
 type server struct {
 	dir     string
 	session *yamux.Session
-	// user is set once, by the first call.
-	user      account
-	processes *processes
-	logs      logs
-	copies    copies
-	fileSlots chan struct{}
+	// chosenUser is nil until a Hello names one.
+	chosenUser atomic.Pointer[account]
+	processes  *processes
+	logs       logs
+	copies     copies
+	fileSlots  chan struct{}
 }
 
 // Run runs the guest: "serve" or "witness" as PID 1, "install UID GID USER CACHE...", "clear DIR KEPT..." and
@@ -58,8 +60,10 @@ func Run(args []string) error {
 		return runLFS(args[1], os.Stdin, os.Stdout)
 	case len(args) == 1 && args[0] == "tool":
 		return runTool(os.Stdin, os.Stdout)
-	case len(args) >= 2 && slices.Contains([]string{"pack", "sample", "unpack", "fresh"}, args[0]):
+	case len(args) >= 2 && slices.Contains([]string{"pack", "sample", "unpack", "fresh", "empty", "ensure"}, args[0]):
 		return transfer(args[0], args[1:])
+	case len(args) == 1 && args[0] == "seek":
+		return seek(os.Stdin, os.Stdout)
 	case len(args) >= 2 && args[0] == "addresses":
 		return addAddresses(args[1])
 	case len(args) >= 1 && args[0] == "witness":
@@ -166,6 +170,11 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 		return wire.Reply{Text: route(*r.Routes, s.session)}, nil
 	case r.Unprivileged != nil:
 		return wire.Reply{Text: unprivilegedUser(*r.Unprivileged)}, nil
+	case r.Listening != nil:
+		ports, err := json.Marshal(listeningPorts(true))
+		return wire.Reply{Text: string(ports)}, err
+	case r.Become != nil:
+		return wire.Reply{}, s.become(r.Become.User)
 	case r.KillAll != nil:
 		killAll()
 		return wire.Reply{}, nil
@@ -215,7 +224,7 @@ func (s *server) fileCall(ctx context.Context, r wire.Request) (wire.Reply, erro
 	defer func() { <-s.fileSlots }()
 	ctx, stop := context.WithTimeoutCause(ctx, wire.FileTimeout, errors.New("gave up after a minute; ask for less"))
 	defer stop()
-	if s.user.credential != nil {
+	if s.user().credential != nil {
 		return s.toolAsUser(ctx, r)
 	}
 	text, err := s.fileTool(ctx, r)

@@ -38,7 +38,7 @@ func (s *server) runForTail(ctx context.Context, args, env []string) (wire.Reply
 	}
 	// A server that has changed its user may open /dev/stderr for its log.
 	_ = pump.w.Chmod(0o666)
-	as := s.user
+	as := s.user()
 	as.env = slices.Concat(as.env, env)
 	child, err := s.processes.start(args, as, stdin, pump.w, pump.w)
 	_ = pump.w.Close()
@@ -107,24 +107,33 @@ func pause(ctx context.Context, length time.Duration) bool {
 
 // otherPorts names the ports on which the container does listen, since the policy may have the wrong one.
 func otherPorts() string {
-	const listening = "0A"
 	var ports []string
+	for _, port := range listeningPorts(false) {
+		ports = append(ports, strconv.Itoa(port))
+	}
+	if len(ports) == 0 {
+		return ""
+	}
+	return ", but something does on " + strings.Join(ports, ", ")
+}
+
+// listeningPorts returns them in order. With everywhere, it leaves out those that are open at one address only.
+func listeningPorts(everywhere bool) (ports []int) {
+	const listening = "0A"
 	for line := range strings.Lines(readSetting("/proc/net/tcp") + "\n" + readSetting("/proc/net/tcp6")) {
 		// A line reads "0: ADDRESS:PORT PEER:PORT STATE ...", in hexadecimal.
 		fields := strings.Fields(line)
 		if len(fields) < 4 || fields[3] != listening {
 			continue
 		}
-		_, digits, _ := strings.Cut(fields[1], ":")
-		if port, err := strconv.ParseUint(digits, 16, 16); err == nil {
-			ports = append(ports, fmt.Sprint(port))
+		address, digits, _ := strings.Cut(fields[1], ":")
+		port, err := strconv.ParseUint(digits, 16, 16)
+		if err == nil && (!everywhere || strings.Trim(address, "0") == "") {
+			ports = append(ports, int(port))
 		}
 	}
-	if len(ports) == 0 {
-		return ""
-	}
 	slices.Sort(ports)
-	return ", but something does on " + strings.Join(slices.Compact(ports), ", ")
+	return slices.Compact(ports)
 }
 
 // unprivilegedUser returns the image's user, or if that is root the owner of its data, to whom its entry point would change.

@@ -31,12 +31,18 @@ var unsampled = []string{".git", "node_modules", "__pycache__", ".venv", ".cache
 //	sample DIR     does the same for what is worth a diff: small files, up to a total
 //	unpack ROOT    extracts the archive on standard input
 //	fresh DIR...   makes each an empty directory that anyone may write, whatever stood there
+//	empty PATH...  removes each, except that a directory stays, with nothing in it
+//	ensure DIR...  makes those that are missing, so that anyone may write them
 func transfer(verb string, paths []string) error {
 	switch verb {
 	case "unpack":
 		return extractAll(paths[0], bufio.NewReader(os.Stdin))
 	case "fresh":
 		return makeFresh(paths)
+	case "empty":
+		return makeEmpty(paths)
+	case "ensure":
+		return makeMissing(paths)
 	case "sample":
 		return writeArchive(paths, sampler())
 	}
@@ -51,6 +57,31 @@ func makeFresh(dirs []string) (err error) {
 			os.Mkdir(dir, 0o777),
 			os.Chmod(dir, 0o777),
 		)
+	}
+	return err
+}
+
+// makeEmpty keeps a directory, since it may be the one that commands start in.
+func makeEmpty(paths []string) (err error) {
+	for _, file := range paths {
+		if info, errStat := os.Lstat(file); errStat != nil || !info.IsDir() {
+			err = errors.Join(err, os.RemoveAll(file))
+			continue
+		}
+		entries, errList := os.ReadDir(file)
+		err = errors.Join(err, errList)
+		for _, entry := range entries {
+			err = errors.Join(err, os.RemoveAll(path.Join(file, entry.Name())))
+		}
+	}
+	return err
+}
+
+func makeMissing(dirs []string) (err error) {
+	for _, dir := range dirs {
+		if _, errStat := os.Lstat(dir); errStat != nil {
+			err = errors.Join(err, os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o777))
+		}
 	}
 	return err
 }

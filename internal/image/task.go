@@ -2,11 +2,13 @@ package image
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -20,9 +22,12 @@ import (
 
 // Task describes the image of a task in an evaluation.
 type Task struct {
-	// Policy is the sandbox's. If it names no image, one is built from the Dockerfile in Dir.
+	// Policy is the sandbox's. If it names no image, one is built in Dir.
 	Policy policy.Policy
 	Dir    string
+	// Dockerfile is a path from Dir. Empty is "Dockerfile".
+	Dockerfile, Target string
+	Args               map[string]string
 	// Timeout starts once no other task's image is being made. TimedOut is the error at its end.
 	Timeout  time.Duration
 	TimedOut error
@@ -67,11 +72,12 @@ func (s *Store) buildDir(ctx context.Context, task Task, progress func(string)) 
 	if err != nil {
 		return "", err
 	}
-	source, err := os.ReadFile(filepath.Join(dir, "Dockerfile"))
+	dockerfile := cmp.Or(task.Dockerfile, "Dockerfile")
+	source, err := os.ReadFile(filepath.Join(dir, dockerfile))
 	if err != nil {
 		return "", fmt.Errorf("build %s: %w", dir, err)
 	}
-	excluded, err := readDockerignore(dir)
+	excluded, err := readDockerignore(dir, dockerfile)
 	if err != nil {
 		return "", err
 	}
@@ -79,7 +85,8 @@ func (s *Store) buildDir(ctx context.Context, task Task, progress func(string)) 
 	if base := s.env.Get("PADDOCK_BASE_IMAGE"); base != "" {
 		args["PADDOCK_BASE_IMAGE"] = base
 	}
-	name, err := taskImageName(dir, excluded, args, platform.name)
+	maps.Copy(args, task.Args)
+	name, err := taskImageName(dir, excluded, fmt.Sprint(args, platform.name)+task.Dockerfile+task.Target)
 	if err != nil {
 		return "", err
 	}
@@ -89,12 +96,14 @@ func (s *Store) buildDir(ctx context.Context, task Task, progress func(string)) 
 	progress("Building " + dir)
 	err = WithArchive(dir, excluded, func(content io.Reader) error {
 		build := engine.Build{
-			Name:     name,
-			Context:  content,
-			Args:     args,
-			Network:  s.env.Get("PADDOCK_BUILD_NETWORK"),
-			Source:   string(source),
-			Platform: platform.name,
+			Name:       name,
+			Context:    content,
+			Dockerfile: dockerfile,
+			Target:     task.Target,
+			Args:       args,
+			Network:    s.env.Get("PADDOCK_BUILD_NETWORK"),
+			Source:     string(source),
+			Platform:   platform.name,
 		}
 		return s.engine.Build(ctx, build, func(string) {})
 	})
@@ -105,19 +114,19 @@ func (s *Store) buildDir(ctx context.Context, task Task, progress func(string)) 
 }
 
 // readDockerignore returns the patterns of the files that a build in dir does not get.
-func readDockerignore(dir string) ([]string, error) {
+func readDockerignore(dir, dockerfile string) ([]string, error) {
 	content, _ := os.ReadFile(filepath.Join(dir, ".dockerignore")) // most directories have none
 	excluded, err := ignorefile.ReadAll(bytes.NewReader(content))
 	if err != nil || len(excluded) == 0 {
 		return nil, err
 	}
-	return append(excluded, "!Dockerfile"), nil
+	return append(excluded, "!"+dockerfile), nil
 }
 
-// taskImageName names an image by its build's arguments and files.
-func taskImageName(dir string, excluded []string, args map[string]string, platform string) (string, error) {
+// taskImageName names an image by its build's settings and files.
+func taskImageName(dir string, excluded []string, settings string) (string, error) {
 	sum := sha256.New()
-	fmt.Fprint(sum, args, platform)
+	fmt.Fprint(sum, settings)
 	err := WithArchive(dir, excluded, func(content io.Reader) error {
 		_, err := io.Copy(sum, content)
 		return err

@@ -28,7 +28,15 @@ type NameRoute struct {
 	// Name is in lower case. "*.example.com" stands for each name below that.
 	Name string
 	Port int
+	// AnyPort stands for the ports on which that host listens. The guest asks the proxy for them, with PortsMethod.
+	AnyPort bool `json:",omitempty"`
 }
+
+// PortsMethod is the HTTP method by which the proxy is asked for a service's ports. It answers with a JSON list.
+const PortsMethod = "PORTS"
+
+// Listening replies with a JSON list of the ports on which the container takes connections at all its addresses.
+type Listening struct{}
 
 // AddressRoute passes the connections to Listen on to To. Both are a host and a port.
 type AddressRoute struct {

@@ -73,6 +73,8 @@ type Request struct {
 	Ready        *Ready        `json:",omitempty"`
 	Connect      *Connect      `json:",omitempty"`
 	Unprivileged *Unprivileged `json:",omitempty"`
+	Listening    *Listening    `json:",omitempty"`
+	Become       *Become       `json:",omitempty"`
 }
 
 // Hello is the first call. It prepares the home directory, and checks that the working directory can be read.
@@ -96,6 +98,9 @@ type Hello struct {
 	// Inspect, if set, asks what the container really got.
 	Inspect *Inspect `json:",omitempty"`
 }
+
+// Become replaces the User of a Hello that has Scratch set.
+type Become struct{ User string }
 
 // GitSettings is the content of git's files in the home directory.
 type GitSettings struct {

@@ -31,6 +31,8 @@ type Proxy struct {
 	Local http.Handler
 	// Service, if set, returns the way to the service at a host and port, or nil. A request to one does not leave the engine.
 	Service func(host string, port int) Dialer
+	// Ports, if set, returns those on which a service listens now.
+	Ports func(ctx context.Context, host string) []int
 	// Decided is told of every other request: its host and port, and why it was refused, or "".
 	Decided func(address, refusal string)
 

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -49,6 +50,10 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	forProxy := request.URL.Host == "" || request.URL.Host == wire.ProxyAddress
 	if p.Local != nil && !isTunnel && forProxy {
 		p.Local.ServeHTTP(w, request)
+		return
+	}
+	if p.Ports != nil && request.Method == wire.PortsMethod {
+		_, _ = w.Write(jsonx.Raw(p.Ports(request.Context(), request.URL.Hostname()))) // the guest asks again
 		return
 	}
 	scheme := request.URL.Scheme

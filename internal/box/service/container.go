@@ -80,7 +80,7 @@ func (r *run) dialAs(ctx context.Context, spec engine.Spec, user string) (*link.
 	return l, nil
 }
 
-// route lets the service reach the others, and nothing else.
+// route lets the service reach the others. One of a policy's can reach nothing else.
 func (r *run) route(ctx context.Context, l *link.Link) error {
 	g := r.group
 	reply, err := l.Ask(ctx, wire.Request{Routes: new(g.routesOf(r.Definition))})
@@ -91,6 +91,10 @@ func (r *run) route(ctx context.Context, l *link.Link) error {
 		g.config.Notify("Service " + r.Name + " cannot look up the names of services: " + text.Line(reply.Text, 300))
 	}
 	proxy := egress.ToServices(g.Find)
+	if r.member != nil {
+		proxy = g.config.NewProxy()
+		peers{group: g, own: r.member}.serve(proxy)
+	}
 	// The host opens streams too: one for each connection from the sandbox, or from another service.
 	others := len(g.definitions) * proxy.MaxConnections()
 	g.running.Go(func() { proxy.Serve(l.Listener(proxy.MaxConnections() + others)) })

@@ -14,12 +14,14 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// A Definition is a service of the policy's, with its image at hand.
+// A Definition is a service, with its image at hand.
 type Definition struct {
 	Name string
 	policy.Service
 	// own is the image as the policy names it, and built is that with the guest.
 	own, built engine.Image
+	// member is set if it is from a Project.
+	member *Member
 }
 
 // Resolve pulls the images of a policy's services, and adds the guest to them. It returns the services in the order of
@@ -71,6 +73,10 @@ func (d Definition) spec(common engine.Spec) engine.Spec {
 	spec.Arch = d.built.Arch
 	spec.Command = []string{wire.GuestPath, "serve", wire.NoProxy}
 	spec.Env = d.variables()
+	if d.member != nil {
+		spec.Command = []string{wire.GuestPath, "serve"}
+		spec.Env = slices.Concat(common.Env, spec.Env)
+	}
 	spec.Dir = cmp.Or(d.own.Dir, "/")
 	spec.Installs = true
 	spec.Routed = true

@@ -8,12 +8,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock/paddock/internal/box/egress"
@@ -28,6 +28,9 @@ type Config struct {
 	Engine, Builder engine.Engine
 	// Spec has the limits of each, their owner and their runtime.
 	Spec engine.Spec
+	// Project is set if the services are its. Each of them then gets a proxy from NewProxy, which Spec.Env names.
+	Project  *Project
+	NewProxy func() *egress.Proxy
 	// Pod is set on Kubernetes.
 	Pod bool
 	// ReadyTimeout is how long one may take to become ready, once its container runs. Zero is 2 minutes.
@@ -49,6 +52,8 @@ type Group struct {
 	life    context.Context
 	end     context.CancelCauseFunc
 	running sync.WaitGroup
+	// sandbox is nil until Join is called.
+	sandbox atomic.Pointer[link.Link]
 
 	mu sync.Mutex
 	// runs holds the latest run of each service, by its name.
@@ -73,10 +78,14 @@ func Start(config Config, definitions []Definition) *Group {
 
 // start needs mu.
 func (g *Group) start(d Definition) {
-	r := &run{Definition: d, group: g, settled: make(chan struct{})}
+	r := &run{Definition: d, group: g, settled: make(chan struct{}), started: make(chan struct{})}
 	g.runs[d.Name] = r
 	g.running.Go(func() {
-		err := r.live(g.life)
+		live := r.live
+		if d.member != nil {
+			live = r.liveAsMember
+		}
+		err := live(g.life)
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.leftOver = errors.Join(g.leftOver, err)
@@ -112,11 +121,16 @@ func (g *Group) revive() (runs []*run) {
 	return runs
 }
 
+// latest returns a service's run, or nil if there is no such service.
+func (g *Group) latest(name string) *run {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.runs[name]
+}
+
 // link returns the connection to a service's guest, once the service is ready.
 func (g *Group) link(ctx context.Context, name string) (*link.Link, error) {
-	g.mu.Lock()
-	r := g.runs[name]
-	g.mu.Unlock()
+	r := g.latest(name)
 	if r == nil {
 		return nil, fmt.Errorf("there is no service %q", name)
 	}
@@ -126,14 +140,13 @@ func (g *Group) link(ctx context.Context, name string) (*link.Link, error) {
 	return r.link, nil
 }
 
-// Exec runs a program in a service's container, and returns its exit code.
-func (g *Group) Exec(ctx context.Context, name string, command wire.Exec, stdout io.Writer) (int, error) {
+// Call makes a call to a service's guest.
+func (g *Group) Call(ctx context.Context, name string, x link.Exchange) (wire.Reply, error) {
 	l, err := g.link(ctx, name)
 	if err != nil {
-		return 0, err
+		return wire.Reply{}, err
 	}
-	reply, err := l.Call(ctx, link.Exchange{Request: wire.Request{Exec: &command}, Stdin: strings.NewReader(""), Stdout: stdout})
-	return reply.Exit.Code, err
+	return l.Call(ctx, x)
 }
 
 // Find returns the way to the service at a host and port, or nil if there is none.
@@ -157,6 +170,9 @@ func (g *Group) Find(host string, port int) egress.Dialer {
 
 // Routes leads a sandbox to the services.
 func (g *Group) Routes() (routes wire.Routes) {
+	if project := g.config.Project; project != nil {
+		return peers{group: g, own: &project.Main}.routes()
+	}
 	for _, d := range g.definitions {
 		routes.Names = append(routes.Names, wire.NameRoute{Name: d.Name, Port: d.Port})
 		routes.Addresses = append(routes.Addresses, wire.FromLocalhost(d.Name, d.Port)...)
@@ -167,6 +183,9 @@ func (g *Group) Routes() (routes wire.Routes) {
 // routesOf leads a service to itself and to the others. One with its own port is left out:
 // a server takes its port on all addresses, so the name would lead back to it.
 func (g *Group) routesOf(own Definition) wire.Routes {
+	if own.member != nil {
+		return peers{group: g, own: own.member}.routes()
+	}
 	names := []wire.NameRoute{{Name: own.Name}}
 	for _, d := range g.definitions {
 		if d.Port != own.Port {

@@ -39,10 +39,17 @@ type run struct {
 
 	// ended is set if it was ready, and no longer runs.
 	ended atomic.Bool
+
+	// For a member of a Project, connected is set and started is closed once its program runs.
+	connected atomic.Pointer[link.Link]
+	started   chan struct{}
 }
 
 // An ending says why a service's program no longer runs, and what it wrote last.
-type ending struct{ reason, log string }
+type ending struct {
+	reason, log string
+	succeeded   bool
+}
 
 func (e ending) String() string {
 	lines := strings.Split(strings.TrimSpace(text.Tail(e.log, logBytes)), "\n")
@@ -124,6 +131,7 @@ func (r *run) runProgram(ctx context.Context) ending {
 		end.reason = "it was killed by " + text.Line(reply.Exit.Signal, 20)
 	default:
 		end.reason = fmt.Sprintf("it exited with code %d", reply.Exit.Code)
+		end.succeeded = reply.Exit.Code == 0
 	}
 	return end
 }

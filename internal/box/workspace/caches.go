@@ -33,7 +33,7 @@ func (s *Site) openCaches(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	key := sha256.Sum256([]byte(s.Image.ID + "\x00" + s.asked.Dir + "\x00" + s.asked.Policy.Verify + fmt.Sprint(s.asked.Caches)))
+	key := sha256.Sum256([]byte(s.Image.ID + "\x00" + s.asked.WarmKey))
 	warm := filepath.Join(all, fmt.Sprintf("%.12x", key))
 	if runtime.GOOS == "linux" && s.noOverlays == "" && !fsinfo.Exists(warm) {
 		if err := s.asked.Warm(ctx, warm); err != nil {

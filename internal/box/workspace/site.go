@@ -40,6 +40,8 @@ type Request struct {
 
 	// Warm fills a directory with the warm copies of the policy's caches, one numbered directory for each.
 	Warm func(ctx context.Context, dir string) error
+	// WarmKey differs whenever what Warm makes of one image would.
+	WarmKey string
 	// WarmVolumes does so for a mirror, given a mount of a new volume at each cache.
 	WarmVolumes func(ctx context.Context, mounts []engine.Mount) error
 	// Caches lists the policy's caches. InPlaceOfCaches, if set, is mounted instead of them: both kinds of warming use it.

@@ -39,6 +39,16 @@ func (d *Engine) Image(ctx context.Context, name string) (engine.Image, error) {
 		result.Command = found.Config.Cmd
 		result.Env = found.Config.Env
 	}
+	if found.Config != nil && found.Config.Healthcheck != nil {
+		check := found.Config.Healthcheck
+		result.Health = engine.Health{
+			Test:        check.Test,
+			Interval:    check.Interval,
+			Timeout:     check.Timeout,
+			StartPeriod: check.StartPeriod,
+			Retries:     check.Retries,
+		}
+	}
 	return result, nil
 }
 
