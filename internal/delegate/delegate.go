@@ -30,6 +30,8 @@ type Kind interface {
 type Plan struct {
 	// Backend and Model are for the log. An empty Backend is the name that the settings reserve for the kind.
 	Backend, Model string
+	// Unpriced is set if the model is known to have no price. Its provider may still report what it costs.
+	Unpriced bool
 	// MaxConcurrency bounds the backend's delegations that run at once. Zero is no bound.
 	MaxConcurrency int
 	// Outside is set if the delegate never works on the project, so that its session has no changes.

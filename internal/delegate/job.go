@@ -23,6 +23,8 @@ type Job struct {
 	OneShot bool
 	// Extensions adds the tools of the user's MCP servers.
 	Extensions bool
+	// Servers adds those of MCP servers that are reached from inside the sandbox.
+	Servers []Server
 	// CanAnswer is set if the caller is free to answer a question.
 	CanAnswer bool
 
@@ -40,6 +42,17 @@ type Job struct {
 
 	Asked   Asked
 	Session SessionState
+}
+
+// Server is an MCP server, as a program in the sandbox would reach it.
+type Server struct {
+	Name string
+	// Command starts one that speaks on its standard streams. Any other has a URL.
+	Command []string
+	URL     string
+	Headers map[string]string
+	// SSE is set if it has the older of the two transports over HTTP.
+	SSE bool
 }
 
 // Asked is what the caller itself chose. A kind that cannot honour it must refuse it, while it can ignore a default.
@@ -68,6 +81,11 @@ func (j Job) Clone() Job {
 	for i, part := range j.Parts {
 		j.Parts[i].Data = slices.Clone(part.Data)
 		j.Parts[i].Bytes = slices.Clone(part.Bytes)
+	}
+	j.Servers = slices.Clone(j.Servers)
+	for i, server := range j.Servers {
+		j.Servers[i].Command = slices.Clone(server.Command)
+		j.Servers[i].Headers = maps.Clone(server.Headers)
 	}
 	j.OutputSchema = slices.Clone(j.OutputSchema)
 	j.Address.Headers = maps.Clone(j.Address.Headers)

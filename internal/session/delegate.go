@@ -70,6 +70,9 @@ func (p *plan) job(c choice) delegate.Job {
 		MaxCostUSD:    p.Limits.MaxCostUSD,
 		Asked:         delegate.Asked{Mode: p.Mode, Verify: p.Verify, Tools: p.Tools, MaxIterations: p.asked.MaxIterations},
 	}
+	if p.Supplied != nil {
+		job.Servers = p.Supplied.Servers
+	}
 	if s := p.session; s != nil {
 		tools := activeTools(p.sandbox.Policy, p.CanAnswer)
 		job.Session = delegate.SessionState{ID: s.ID, Resumed: p.Resume, Tools: tools, State: s.State, URL: s.AgentURL}

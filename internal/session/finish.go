@@ -24,12 +24,14 @@ func (r *recorder) finish(kept *try, failure error, capture bool) Outcome {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	o := Outcome{
-		Ending:     ending(failure),
-		Answer:     kept.result.Answer,
-		Structured: kept.result.Structured,
-		Agent:      kept.agent,
-		Changes:    kept.change.summary,
-		Touched:    kept.change.touched,
+		Ending:       ending(failure),
+		Cause:        failure,
+		NeedsAnother: kept.needsAnother(),
+		Answer:       kept.result.Answer,
+		Structured:   kept.result.Structured,
+		Agent:        kept.agent,
+		Changes:      kept.change.summary,
+		Touched:      kept.change.touched,
 	}
 	for _, line := range o.Touched[:min(len(o.Touched), maxFileEvents)] {
 		r.append(newEvent(store.FileChanged, store.Data{Change: strings.TrimSpace(line[:2]), Path: line[3:]}))

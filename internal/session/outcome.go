@@ -72,6 +72,10 @@ func ending(err error) Ending {
 type Outcome struct {
 	store.Delegation
 	Ending Ending
+	// Cause is the error that ended it, or nil.
+	Cause error
+	// NeedsAnother is set if a further backend would have taken over.
+	NeedsAnother bool
 	// Answer is the final answer, or else what the delegate had learned.
 	Answer string
 	// Structured is the answer as JSON, if a schema was given.

@@ -170,7 +170,8 @@ func (t *try) check(ctx context.Context) {
 	case len(work.Edits) == 0 && t.run.plan.Verify == "":
 		t.verdict = nil
 	case len(work.Edits) == 0:
-		if !t.run.plan.checksOnce() {
+		// An evaluation reports whether another backend would have taken over, which depends on that.
+		if !t.run.plan.checksOnce() || t.run.plan.Supplied != nil {
 			judge.AwaitBaseline(ctx)
 		}
 		t.verdict = new(judge.NotRun(noChange))

@@ -80,6 +80,8 @@ type SuppliedSandbox struct {
 	// Open, if set, is called for each try, with what its delegate needs added to the Config.
 	// The caller then closes those sandboxes, and nothing verifies the work.
 	Open func(context.Context, box.Config) (*box.Sandbox, error)
+	// Servers are MCP servers that the delegate reaches from inside the sandbox.
+	Servers []delegate.Server
 	// Spent is told the delegation's cost so far.
 	Spent func(usd float64)
 }

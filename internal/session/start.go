@@ -1,12 +1,12 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -86,7 +86,7 @@ func (m *Manager) newRun(p *plan) *Run {
 		Tool:      p.Tool,
 		Backend:   p.first.backend,
 		Model:     p.first.model,
-		Project:   cmp.Or(p.sandbox.CopyOf, p.sandbox.Dir),
+		Project:   p.sandbox.Project(),
 		Task:      p.Prompt,
 		StartedAt: store.Timestamp(started),
 		Status:    store.Queued,
@@ -190,11 +190,13 @@ func (m *Manager) deliver(message store.Message) {
 	}
 }
 
-// Check returns the error with which Start would refuse the request, or else the backend and the model that it would use.
-func (m *Manager) Check(ctx context.Context, request Request) (backend, model string, _ error) {
+// Check returns the error with which Start would refuse the request, or else what its first delegate would be.
+func (m *Manager) Check(ctx context.Context, request Request) (delegate.Plan, error) {
 	p, err := m.plan(ctx, request)
 	if err != nil {
-		return "", "", err
+		return delegate.Plan{}, err
 	}
-	return p.first.backend, p.first.model, nil
+	decided := p.first.decided
+	decided.Backend = p.first.backend
+	return decided, nil
 }

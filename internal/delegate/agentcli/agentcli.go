@@ -67,6 +67,9 @@ func (k kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegate
 		})
 	}
 	w := &worker{kind: k, job: job, settings: settings, table: table, model: plan.Model, stateName: plan.State}
+	priceOf, err := settings.Prices(config.Seller{BaseURL: w.baseURL()})
+	isAlias := !strings.ContainsAny(plan.Model, "-/") // as "opus" is, or no name at all
+	plan.Unpriced = err == nil && !isAlias && priceOf(plan.Model) == nil
 	return w, plan, nil
 }
 
@@ -116,12 +119,16 @@ func (w *worker) Prepare(ctx context.Context, reporter delegate.Reporter) (deleg
 	return delegate.Needs{Sandbox: true, Image: &image, Local: w.broker}, nil
 }
 
+func (w *worker) baseURL() string {
+	return strings.TrimRight(cmp.Or(w.table.BaseURL, w.vendor.baseURL), "/")
+}
+
 func (w *worker) upstream() (broker.Upstream, error) {
 	key, err := w.settings.AgentKey(w.job.Agent)
 	if err != nil {
 		return broker.Upstream{}, w.unavailable(err)
 	}
-	baseURL := strings.TrimRight(cmp.Or(w.table.BaseURL, w.vendor.baseURL), "/")
+	baseURL := w.baseURL()
 	prices, err := w.settings.Prices(config.Seller{BaseURL: baseURL})
 	if err != nil {
 		return broker.Upstream{}, err

@@ -84,6 +84,9 @@ func claudeCommand(w *worker, instructions string) (box.Command, map[string]stri
 		"--tools=" + strings.Join(claudeTools(w), ","),
 		"--append-system-prompt-file=" + claudeInstructions,
 	}
+	if len(w.job.Servers) > 0 {
+		args = append(args, "--mcp-config="+claudeServers(w.job.Servers))
+	}
 	if w.resumes {
 		args = append(args, "--continue")
 	}
@@ -97,6 +100,30 @@ func claudeCommand(w *worker, instructions string) (box.Command, map[string]stri
 		args = append(args, fmt.Sprint("--autocompact=", w.job.ContextTokens))
 	}
 	return box.Command{Args: args, Env: claudeEnv(w)}, map[string]string{claudeInstructions: instructions}
+}
+
+// claudeServer is an entry of Claude Code's mcpServers.
+type claudeServer struct {
+	Type    string            `json:"type"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+func claudeServers(servers []delegate.Server) string {
+	entries := map[string]claudeServer{}
+	for _, server := range servers {
+		entry := claudeServer{Type: "http", URL: server.URL, Headers: server.Headers}
+		switch {
+		case server.URL == "":
+			entry = claudeServer{Type: "stdio", Command: server.Command[0], Args: server.Command[1:]}
+		case server.SSE:
+			entry.Type = "sse"
+		}
+		entries[server.Name] = entry
+	}
+	return fmt.Sprintf(`{"mcpServers":%s}`, jsonx.Raw(entries))
 }
 
 func claudeEnv(w *worker) []string {

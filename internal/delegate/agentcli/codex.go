@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate"
@@ -34,6 +35,9 @@ func NewCodex(h *host.Host) delegate.Kind {
 func checkCodex(job delegate.Job) error {
 	if job.Policy.Tools != nil && !slices.Contains(job.Policy.Tools, "run_bash") {
 		return errors.New("agent codex always has a shell, and the tools in force leave out run_bash; use another agent")
+	}
+	if slices.ContainsFunc(job.Servers, func(server delegate.Server) bool { return server.SSE }) {
+		return errors.New("agent codex cannot reach an MCP server over SSE; use another agent")
 	}
 	return nil
 }
@@ -98,7 +102,23 @@ func codexConfig(w *worker, instructions string) string {
 	if w.job.ContextTokens != 0 {
 		settings += fmt.Sprintf("model_auto_compact_token_limit = %d\n", w.job.ContextTokens)
 	}
-	return settings + fmt.Sprintf(codexSettings, jsonx.Raw(w.sandbox.Dir()))
+	return settings + fmt.Sprintf(codexSettings, jsonx.Raw(w.sandbox.Dir())) + codexServers(w.job.Servers)
+}
+
+func codexServers(servers []delegate.Server) string {
+	var tables strings.Builder
+	for _, server := range servers {
+		fmt.Fprintf(&tables, "\n[mcp_servers.%s]\nrequired = true\n", jsonx.Raw(server.Name))
+		if server.URL == "" {
+			fmt.Fprintf(&tables, "command = %s\nargs = %s\n", jsonx.Raw(server.Command[0]), jsonx.Raw(server.Command[1:]))
+			continue
+		}
+		fmt.Fprintf(&tables, "url = %s\n", jsonx.Raw(server.URL))
+		for name, value := range server.Headers {
+			fmt.Fprintf(&tables, "http_headers.%s = %s\n", jsonx.Raw(name), jsonx.Raw(value))
+		}
+	}
+	return tables.String()
 }
 
 // codexEvent is a line of Codex's output.

@@ -42,6 +42,7 @@ func (k kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegate
 	plan := delegate.Plan{
 		Backend:        named.Name,
 		Model:          named.Model,
+		Unpriced:       backend.Price == nil,
 		MaxConcurrency: named.MaxConcurrency,
 		Tools:          slices.Clone(tools),
 	}
@@ -94,6 +95,12 @@ func (w *worker) Work(
 		}
 		task.Extra = tools
 	}
+	inside, stop, err := extension.ConnectInside(ctx, sandbox, w.job.Servers)
+	defer stop()
+	if err != nil {
+		return report.Result{}, err
+	}
+	task.Extra = append(task.Extra, inside...)
 	return loop.Run(ctx, task)
 }
 

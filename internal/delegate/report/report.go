@@ -38,6 +38,8 @@ var (
 	ErrOutputSchema  = errors.New("output_schema")
 	// ErrEndpoint is a failure of the model's endpoint or its settings, for which the model is not to blame.
 	ErrEndpoint = errors.New("the endpoint failed")
+	// ErrContext says that the conversation did not fit the model's context. Such an error matches ErrEndpoint too.
+	ErrContext = errors.New("the conversation is too long")
 	// ErrUnavailable says that the delegate's own program or credential is missing.
 	ErrUnavailable = errors.New("unavailable")
 	// ErrRejected says that the delegate declined the task.

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/model/format"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -35,7 +37,11 @@ func (b *Broker) forward(w http.ResponseWriter, r *http.Request, body []byte, m 
 	m.answered = response.StatusCode == http.StatusOK
 	lines := bufio.NewScanner(response.Body)
 	lines.Buffer(nil, maxLine)
+	var refusal text.TailWriter
 	for lines.Scan() {
+		if !m.answered {
+			_, _ = refusal.Write(lines.Bytes())
+		}
 		m.addLine(lines.Bytes())
 		// A gateway may quote the key in an error. If the client has gone, the reply is only metered.
 		_, _ = io.WriteString(w, text.Redact(lines.Text(), b.Key)+"\n")
@@ -46,10 +52,13 @@ func (b *Broker) forward(w http.ResponseWriter, r *http.Request, body []byte, m 
 	if response.StatusCode == http.StatusUnauthorized {
 		b.Stop(ErrCredential)
 	}
-	if !m.answered {
-		return fmt.Errorf("the provider answered %s", response.Status)
+	if m.answered {
+		return lines.Err()
 	}
-	return lines.Err()
+	if format.Classify(response.StatusCode, response.Header, []byte(refusal.String())).Kind == format.Overflow {
+		return fmt.Errorf("the provider answered %s: %w", response.Status, report.ErrContext)
+	}
+	return fmt.Errorf("the provider answered %s", response.Status)
 }
 
 // callProvider sends a request to the provider, with the credential.

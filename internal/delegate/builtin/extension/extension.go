@@ -1,4 +1,5 @@
-// Package extension offers a delegate the listed tools of the user's own MCP servers. They run outside the sandbox.
+// Package extension offers a delegate the tools of MCP servers: the user's own, which run outside the sandbox,
+// and those of a task in an evaluation, which are reached from inside.
 package extension
 
 import (
@@ -139,20 +140,22 @@ func listedTools(ctx context.Context, c *client.Client, server string, names []s
 		if i < 0 {
 			return nil, fmt.Errorf("it has no tool %q", name)
 		}
-		definition, err := jsonx.Lenient[struct{ InputSchema json.RawMessage }](jsonx.Raw(all[i]))
-		if err != nil {
-			return nil, err
-		}
-		tools = append(tools, loop.Tool{
-			Name:        server + "__" + name,
-			Description: all[i].Description,
-			Parameters:  definition.InputSchema,
-			Run: func(ctx context.Context, arguments json.RawMessage) (string, error) {
-				return call(ctx, c, name, arguments)
-			},
-		})
+		tools = append(tools, offer(c, server+"__"+name, all[i]))
 	}
 	return tools, nil
+}
+
+// offer returns a server's tool as a delegate has it.
+func offer(c *client.Client, name string, tool mcp.Tool) loop.Tool {
+	definition, _ := jsonx.Lenient[struct{ InputSchema json.RawMessage }](jsonx.Raw(tool)) // it was JSON a moment ago
+	return loop.Tool{
+		Name:        name,
+		Description: tool.Description,
+		Parameters:  definition.InputSchema,
+		Run: func(ctx context.Context, arguments json.RawMessage) (string, error) {
+			return call(ctx, c, tool.Name, arguments)
+		},
+	}
 }
 
 func call(ctx context.Context, c *client.Client, name string, arguments json.RawMessage) (string, error) {

@@ -21,7 +21,12 @@ const (
 // endpointError matches report.ErrEndpoint, and adds nothing to the text.
 type endpointError struct{ error }
 
-func (e endpointError) Unwrap() []error { return []error{e.error, report.ErrEndpoint} }
+func (e endpointError) Unwrap() []error {
+	if errors.As(e.error, new(*client.OverflowError)) {
+		return []error{e.error, report.ErrEndpoint, report.ErrContext}
+	}
+	return []error{e.error, report.ErrEndpoint}
+}
 
 func (l *loop) newClient(ctx context.Context) *client.Client {
 	attempted := func(attempt client.Attempt) error {
