@@ -24,7 +24,11 @@ type doubt struct {
 
 // findDoubt puts three questions to a change that passes, the cheapest first.
 func (j *Judge) findDoubt(ctx context.Context, work Work, change checks.Change, baseline Baseline) (doubt, error) {
-	if weakenings := change.Weakenings(); len(weakenings) > 0 {
+	weakenings := slices.DeleteFunc(change.Weakenings(), func(w checks.Weakening) bool {
+		_, solutionChangesIt := j.solved[w.File]
+		return solutionChangesIt
+	})
+	if len(weakenings) > 0 {
 		return weakened(weakenings), nil
 	}
 	found, err := j.withOldChecks(ctx, work, change)
@@ -74,6 +78,9 @@ func (j *Judge) withOldChecks(ctx context.Context, work Work, change checks.Chan
 	run, err := j.run(ctx, work, variation, " with the tests as they were")
 	hadNoTests := run.FoundNone && !slices.ContainsFunc(restored, alters)
 	if err != nil || run.Code == 0 || hadNoTests {
+		return doubt{}, err
+	}
+	if passes, err := j.passesAsSolved(ctx, work, variation, restored); passes || err != nil {
 		return doubt{}, err
 	}
 	const reason = "it passes only with the changes to %s: without them it ends with exit code %d"

@@ -6,10 +6,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/store"
@@ -31,6 +33,9 @@ type Judge struct {
 	command checks.Command
 	// originals is set in mode read-write, where no layer keeps the files as they were.
 	originals originals
+	// hidden and solved are an Exam's.
+	hidden []patch.File
+	solved map[string]patch.File
 
 	// baseline may be read once baselineKnown is closed.
 	baseline      Baseline
@@ -42,9 +47,7 @@ type Judge struct {
 // Start returns a judge, which runs the command on the project as it is while the delegate works. The caller must call Close.
 // In mode read-write it returns only once it has a copy of the project for that.
 func Start(ctx context.Context, h *host.Host, config box.Config, line string) *Judge {
-	config.Layer = ""
-	config.Policy.Limits.CommandTimeout = box.VerifyTimeout(config.Policy)
-	j := &Judge{host: h, config: config, line: line, baselineKnown: make(chan struct{})}
+	j := newJudge(h, config, line)
 	if root, err := os.OpenRoot(config.Dir); err == nil {
 		defer root.Close()
 		read := func(file string) string { return readSmall(root, file) }
@@ -63,6 +66,12 @@ func Start(ctx context.Context, h *host.Host, config box.Config, line string) *J
 		<-copied
 	}
 	return j
+}
+
+func newJudge(h *host.Host, config box.Config, line string) *Judge {
+	config.Layer = ""
+	config.Policy.Limits.CommandTimeout = box.VerifyTimeout(config.Policy)
+	return &Judge{host: h, config: config, line: line, baselineKnown: make(chan struct{})}
 }
 
 // direct reports whether the delegate writes to the project itself.
@@ -94,6 +103,8 @@ type Result struct {
 	store.Verification
 	// Excerpt is the part of the output that says what failed.
 	Excerpt string
+	// Report is the start and the end of the output.
+	Report string
 }
 
 // NotRun returns the result for a command that was not run.
@@ -113,12 +124,18 @@ func (j *Judge) NotRun(reason string) Result {
 func (j *Judge) Decide(ctx context.Context, work Work) Result {
 	change := checks.Sort(work.Edits, j.command)
 	j.flagNamed(work, change)
+	result, _ := j.decide(ctx, work, change) // it has the reason
+	return result
+}
+
+// decide returns an error beside a result that is NotRun.
+func (j *Judge) decide(ctx context.Context, work Work, change checks.Change) (Result, error) {
 	run, err := j.run(ctx, work, changes.Variation{}, "")
 	if err != nil {
-		return j.NotRun(err.Error())
+		return j.NotRun(err.Error()), err
 	}
 	baseline := j.AwaitBaseline(ctx)
-	result := Result{Excerpt: run.Excerpt, Verification: store.Verification{
+	result := Result{Excerpt: run.Excerpt, Report: run.Report, Verification: store.Verification{
 		Command:  text.Clip(j.line, outputTail),
 		ExitCode: &run.Code,
 		Output:   text.Tail(run.Report, outputTail),
@@ -126,7 +143,7 @@ func (j *Judge) Decide(ctx context.Context, work Work) Result {
 		Before:   &store.Before{ExitCode: baseline.ExitCode},
 	}}
 	if run.Code != 0 && !run.NoTests {
-		return result
+		return result, nil
 	}
 	doubt, err := j.findDoubt(ctx, work, change, baseline)
 	switch {
@@ -141,7 +158,7 @@ func (j *Judge) Decide(ctx context.Context, work Work) Result {
 	case !run.NoTests:
 		result.Verdict = store.Passed
 	}
-	return result
+	return result, err
 }
 
 // flagNamed lets a review flag the files that only the command shows to be checks.
@@ -163,6 +180,7 @@ func (j *Judge) run(ctx context.Context, work Work, variation changes.Variation,
 	config := j.config
 	config.Layer = work.Layer
 	config.Variation = variation
+	config.Variation.With = slices.Concat(variation.With, j.hidden)
 	if config.Progress != nil {
 		config.Progress(fmt.Sprintf("Verifying%s: %s", how, text.Line(j.line, 200)))
 	}

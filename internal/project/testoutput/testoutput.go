@@ -22,6 +22,7 @@ var (
 		`^> Task \S*:test (NO-SOURCE|SKIPPED)`,                                      // Gradle
 		`(?:#|ℹ) tests 0$|\b0 passing\b|No tests? (files )?found|no test specified`, // Node
 		`\bno tests ran\b|^Ran 0 tests|^NO TESTS RAN|^Found 0 test`,                 // Python
+		`^=* ?\d+ (skipped|deselected)(, \d+ (deselected|warnings?))* in \d`,
 	}, "|"))
 
 	saysSome = text.Pattern(strings.Join([]string{
