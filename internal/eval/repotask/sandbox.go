@@ -1,0 +1,148 @@
+package repotask
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/trust"
+	"github.com/paddock/paddock/policy"
+)
+
+// maxUntracked bounds an input that git does not have.
+const maxUntracked = 64 << 20
+
+// An ImageError says that no image could be made from a revision's files.
+type ImageError struct{ Cause error }
+
+func (e ImageError) Error() string {
+	return "make the image from that revision's image.inputs: " + e.Cause.Error()
+}
+
+// describe exports a tree, and returns its sandbox, whose image has nothing that came after that revision.
+func (r *Repository) describe(ctx context.Context, tree checkout) (described box.Config, _ error) {
+	dir, err := r.export(ctx, tree)
+	if err != nil {
+		return described, err
+	}
+	source, err := r.sourceOf(ctx, tree)
+	if err != nil {
+		return described, err
+	}
+	sourceDir, err := r.export(ctx, source)
+	if err != nil {
+		return described, err
+	}
+	described = r.project
+	described.Dir = dir
+	described.Checkout = &box.Checkout{Project: r.Root(), Source: sourceDir, Verify: r.Verify}
+	rules := &described.Policy
+	rules.Verify = ""
+	for _, patterns := range []*[]policy.Pattern{&rules.Hide, &rules.Unhide, &rules.Protect, &rules.Unprotect} {
+		*patterns = r.movePatterns(*patterns, slices.Compact([]string{dir, sourceDir}))
+	}
+	rules.Image = r.moveImage(rules.Image, sourceDir)
+	if failure, failed := r.failedImages.Load(sourceDir); failed {
+		return described, failure.(error)
+	}
+	if _, err := box.ImageID(ctx, r.setup.Host, described); err != nil {
+		r.failedImages.Store(sourceDir, ImageError{err})
+		return described, ImageError{err}
+	}
+	return described, nil
+}
+
+// sourceOf returns the checkout that a tree's image is made from: that of the last commit, up to the tree's own,
+// which changed any of image.inputs. So the tasks between two such commits share one image, as a user's sessions would.
+func (r *Repository) sourceOf(ctx context.Context, tree checkout) (_ checkout, err error) {
+	image := r.project.Policy.Image
+	tree.extra, err = r.untrackedInputs(ctx)
+	// Git's globs have no braces.
+	if err != nil || len(image.Inputs) == 0 || strings.Contains(strings.Join(image.Inputs, ""), "{") {
+		return tree, err
+	}
+	args := []string{"rev-list", "--max-count=1", "--first-parent", tree.commit, "--"}
+	for _, input := range image.Inputs {
+		glob := path.Join(below(r.Root(), image.Dir), input)
+		args = append(args, ":(glob)"+glob, ":(glob)"+path.Join(glob, "**"))
+	}
+	last, err := r.Git(ctx, args...)
+	if last != "" {
+		tree.commit = strings.TrimSpace(last)
+	}
+	return tree, err
+}
+
+func isGlob(input string) bool { return strings.ContainsAny(input, `*?[{\`) }
+
+// untrackedInputs returns the files that image.inputs names one by one, and that git does not have, such as a lock file.
+func (r *Repository) untrackedInputs(ctx context.Context) (map[string][]byte, error) {
+	p := r.project.Policy
+	paths, errInputs := mask.Inputs(r.setup.Host.Env, p)
+	if len(paths) == 0 {
+		return nil, errInputs
+	}
+	tracked, err := r.Files(ctx, "HEAD")
+	if err != nil {
+		return nil, err
+	}
+	untracked := map[string][]byte{}
+	for _, file := range paths {
+		name := below(r.Root(), file)
+		isIt := func(input string) bool { return path.Clean(input) == below(p.Image.Dir, file) }
+		if _, isTracked := slices.BinarySearch(tracked, name); isTracked || !slices.ContainsFunc(p.Image.Inputs, isIt) {
+			continue
+		}
+		if changed, err := trust.Changed(r.setup.Host.Env, []string{file}); err != nil || len(changed) > 0 {
+			return nil, errors.Join(err, fmt.Errorf("a delegate changed %s; review it, and run `paddock policy trust`", file))
+		}
+		if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
+			continue // a link could lead to a hidden file
+		}
+		untracked[filepath.FromSlash(name)], err = fsinfo.ReadFile(file, maxUntracked)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return untracked, nil
+}
+
+// moved returns the same place in a checkout, for a path in the repository. It leaves any other as it is.
+func (r *Repository) moved(dir, to string) string {
+	if inside, err := filepath.Rel(r.Root(), dir); err == nil && filepath.IsLocal(inside) {
+		return filepath.Join(to, inside)
+	}
+	return dir
+}
+
+// movePatterns returns patterns that hold in each of the checkouts.
+func (r *Repository) movePatterns(patterns []policy.Pattern, checkouts []string) (moved []policy.Pattern) {
+	for _, pattern := range patterns {
+		for _, dir := range checkouts {
+			moved = append(moved, policy.Pattern{Dir: r.moved(pattern.Dir, dir), Glob: pattern.Glob})
+		}
+	}
+	return slices.Compact(moved)
+}
+
+// moveImage lets an image be made from a checkout, which may not have all of today's inputs.
+func (r *Repository) moveImage(image policy.Image, source string) policy.Image {
+	image.Dir = r.moved(image.Dir, source)
+	image.Context = r.moved(image.Context, source)
+	image.Inputs = slices.DeleteFunc(slices.Clone(image.Inputs), func(input string) bool {
+		return !isGlob(input) && !fsinfo.Exists(filepath.Join(image.Dir, input))
+	})
+	// Sources are no part of an image's name, so this one would be taken for that of a later revision.
+	if image.Sources && len(image.Setup) > 0 {
+		image.Setup = append(slices.Clone(image.Setup), ": "+filepath.Base(source))
+	}
+	return image
+}
