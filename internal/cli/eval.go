@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/eval"
+	"github.com/paddock/paddock/internal/eval/repotask"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // evalFlags holds the flags of `eval`: the options of the run, and its gates.
@@ -29,6 +33,7 @@ func (a *app) eval() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			f.Suite = args[0]
+			f.Version = version()
 			f.Tries = eval.Tries{Repairs: f.tries.repairs, Escalate: f.tries.escalate, Attempts: f.tries.attempts}
 			return a.evaluate(command.Context(), f)
 		},
@@ -36,23 +41,29 @@ func (a *app) eval() *cobra.Command {
 	flags := command.Flags()
 	flags.StringArrayVar(&f.Backends, "backend", nil, "a backend, or backend/model; give it once for each")
 	flags.StringVar(&f.Agent, "agent", "builtin", "builtin, claude, codex; or oracle or nop, to check the suite")
-	flags.StringArrayVar(&f.Only, "task", nil, "run only the tasks that match this `glob`")
-	flags.IntVar(&f.Repeat, "repeat", 1, "trials of each task")
-	flags.IntVar(&f.Parallel, "parallel", 4, "trials at once")
 	flags.IntVar(&f.MaxTurns, "max-turns", defaultTurns, "model turns in a trial")
 	flags.Float64Var(&f.MaxCostUSD, "max-budget-usd", 0, "stop once all trials together have cost this much")
 	flags.Float64Var(&f.minPassRate, "min-pass-rate", 0, "exit with 1 if a backend passes less than this share, such as 0.8")
-	flags.StringVar(&f.baseline, "baseline", "", "exit with 1 if a task regressed since this results.json")
+	flags.StringVar(&f.baseline, "baseline", "", "exit with 1 if a backend does worse than in this results.json, beyond luck")
 	flags.StringVar(&f.OutDir, "out-dir", "eval-results", "where the reports go")
 	flags.BoolVar(&f.Resume, "resume", false, "finish the run in --out-dir")
+	addSelection(command, &f.Selection, 1)
+	f.tries.addTo(command, 0)
+	a.addBackendCompletion(command)
+	command.AddCommand(a.initEval(), a.mineEval(), a.checkEval())
+	return command
+}
+
+// addSelection adds the flags that say which tasks run, how often, and what they may have.
+func addSelection(command *cobra.Command, f *eval.Selection, repeat int) {
+	flags := command.Flags()
+	flags.StringArrayVar(&f.Only, "task", nil, "run only the tasks that match this `glob`")
+	flags.IntVar(&f.Repeat, "repeat", repeat, "trials of each task")
+	flags.IntVar(&f.Parallel, "parallel", 4, "trials at once")
 	flags.BoolVar(&f.Strict, "strict", false, "end the agent's processes before verification")
 	flags.StringArrayVar(&f.AllowHosts, "allow-host", nil, "let tasks that ask for it reach this host")
 	flags.BoolVar(&f.AllowPublic, "allow-public", false, "let tasks reach the public hosts that they ask for")
 	flags.StringArrayVar(&f.Env, "env", nil, "let tasks that ask for it have this variable")
-	f.tries.addTo(command, 0)
-	a.addBackendCompletion(command)
-	command.AddCommand(a.initEval())
-	return command
 }
 
 func (a *app) initEval() *cobra.Command {
@@ -61,7 +72,7 @@ func (a *app) initEval() *cobra.Command {
 		Short: "Write an example file of tasks for this repository",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			path, err := eval.WriteExample(".")
+			path, err := repotask.WriteExample(".")
 			if err != nil {
 				return err
 			}
@@ -87,6 +98,21 @@ func (f evalFlags) readGates() (*eval.Results, error) {
 	return baseline, nil
 }
 
+func (a *app) printResults(results *eval.Results) {
+	a.table(results.Table())
+	for _, line := range slices.Concat(results.Problems(), results.Remarks()) {
+		fmt.Fprintln(a.out, text.Printable(line))
+	}
+	advice := results.Summary.Recommendation
+	if advice == nil {
+		return
+	}
+	fmt.Fprintf(a.out, "\n%s\n", text.Printable(strings.Join(advice.Sentences(), "\n")))
+	if advice.Config != "" {
+		fmt.Fprintf(a.out, "To use that order, put this in config.toml:\n\n%s\n", text.Printable(advice.Config))
+	}
+}
+
 func (a *app) evaluate(ctx context.Context, f evalFlags) error {
 	baseline, err := f.readGates()
 	if err != nil {
@@ -102,14 +128,11 @@ func (a *app) evaluate(ctx context.Context, f evalFlags) error {
 	defer func() { a.host.LogCleanUp("release the evaluation's directory", run.Close()) }()
 	results, cutShort := run.Execute(ctx)
 	board.erase()
-	results.Gate(f.minPassRate, baseline)
+	run.Gate(results, f.minPassRate, baseline)
 	if err := run.Report(results); err != nil {
 		return exitError{exitInfrastructure, err}
 	}
-	a.table(results.Table())
-	for _, problem := range results.Problems() {
-		fmt.Fprintln(a.out, problem)
-	}
+	a.printResults(results)
 	a.progress("Report: " + filepath.Join(f.OutDir, "report.html"))
 	switch {
 	case ctx.Err() != nil:

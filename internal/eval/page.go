@@ -26,6 +26,7 @@ type page struct {
 type row struct {
 	ID           int
 	Task, Prompt string
+	Notes        []string
 	Cells        []column
 }
 
@@ -72,7 +73,7 @@ func (run *Run) writePage(w io.Writer, r *Results) error {
 	if err != nil {
 		return err
 	}
-	return layout.Execute(w, page{Results: r, Suite: filepath.Base(run.setup.Suite), Rows: run.pageRows(r), Plot: r.plot()})
+	return layout.Execute(w, page{Results: r, Suite: filepath.Base(run.suite.Suite), Rows: run.pageRows(r), Plot: r.plot()})
 }
 
 func (run *Run) pageRows(r *Results) (rows []row) {
@@ -81,8 +82,9 @@ func (run *Run) pageRows(r *Results) (rows []row) {
 		trials[t.cell()] = append(trials[t.cell()], t)
 	}
 	tallies := r.cells()
-	for i, t := range run.tasks {
-		line := row{ID: i, Task: t.about().name, Prompt: text.Ends(t.about().prompt, maxStep)}
+	for i, t := range run.suite.tasks {
+		about := t.About()
+		line := row{ID: i, Task: about.Name, Prompt: text.Ends(about.Prompt, maxStep), Notes: about.Notes}
 		for _, c := range run.contenders {
 			here := cell{line.Task, c.Label}
 			line.Cells = append(line.Cells, column{tally: tallies[here], Backend: c.Label, Records: run.recordsOf(trials[here])})

@@ -43,7 +43,7 @@ func costPerTrial(s Score) (float64, bool) {
 	if s.CostUSD == nil {
 		return 0, false
 	}
-	return *s.CostUSD / float64(s.Judged()), true
+	return *s.CostUSD / float64(s.Judged()+s.Errors), true
 }
 
 func secondsPerTrial(s Score) (float64, bool) { return s.MeanSeconds, true }

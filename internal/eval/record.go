@@ -8,7 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
@@ -21,11 +24,12 @@ import (
 
 const (
 	// format is the version of results.json and of the records.
-	format        = 1
-	maxNotices    = 5
-	maxStep       = 4 << 10
-	maxTranscript = 256 << 10
-	maxDiff       = 128 << 10
+	format          = 1
+	maxMissingTools = 5
+	maxError        = 2000
+	maxStep         = 4 << 10
+	maxTranscript   = 256 << 10
+	maxDiff         = 128 << 10
 )
 
 // A record is a trial with its long parts, which are kept on disk.
@@ -34,11 +38,16 @@ type record struct {
 	Transcript []step `json:"transcript"`
 	Diff       string `json:"diff"`
 	Verifier   string `json:"verifier_output"`
+	// CutShort is set if the run ended before the trial did.
+	CutShort bool `json:"cut_short,omitempty"`
 
 	// transcribed counts the bytes of the transcript.
 	transcribed int
-	// notices is the sandbox's, which come from any goroutine.
-	notices chan string
+	// missingTools names the programs that a command did not find.
+	missingTools []string
+	logs         map[string]string
+	// cause is set if the outcome is an error.
+	cause error
 }
 
 // A step is an entry of a transcript, or a line of a diff. The page styles it by its kind.
@@ -47,11 +56,18 @@ type step struct {
 	Text string `json:"text"`
 }
 
-// flag keeps one of the sandbox's first notices.
-func (r *record) flag(notice string) {
-	select {
-	case r.notices <- notice:
-	default:
+// notFound matches what bash, dash, BusyBox and env say of a program that is not there.
+var notFound = text.Pattern(`(?m)(?:\d|sh): ([^\s:'"]+): (?:command )?not found\r?$|env: .?([\w.+-]+).?: No such file`)
+
+func (r *record) noteMissingTools(output string) {
+	if !strings.Contains(output, "not found") && !strings.Contains(output, "env: ") {
+		return
+	}
+	for _, match := range notFound().FindAllStringSubmatch(output, maxMissingTools) {
+		tool := text.Line(match[1]+match[2], 60)
+		if len(r.missingTools) < maxMissingTools && !slices.Contains(r.missingTools, tool) {
+			r.missingTools = append(r.missingTools, tool)
+		}
 	}
 }
 
@@ -79,6 +95,7 @@ func (r *record) watch(event store.Event) {
 		r.add("calls", data.Name+" "+cmp.Or(data.Command, data.Arguments))
 	case store.ToolFinished, store.CommandFinished:
 		r.add("result", data.Output)
+		r.noteMissingTools(data.Output)
 	default:
 		if data.TryState != nil && data.Repair == "" {
 			r.add("notice", session.TryLine(*data.TryState))
@@ -159,9 +176,36 @@ func (d *recordDir) read(t Trial) (r record, found bool) {
 		return r, false
 	}
 	err = json.Unmarshal(content, &r)
+	r.Trial = r.corrected()
 	return r, err == nil
 }
 
 func (d *recordDir) write(r *record) error {
+	logs := strings.TrimSuffix(d.file(r.Trial), ".json") + "-verifier"
+	if err := os.RemoveAll(logs); err != nil {
+		return err
+	}
+	if len(r.logs) > 0 {
+		r.Logs = "trials/" + filepath.Base(logs)
+		if err := writeLogs(logs, r.logs); err != nil {
+			r.Flags = append(r.Flags, "not all of the verifier's logs were kept: "+text.Line(err.Error(), 200))
+		}
+	}
 	return atomicwriter.WriteFile(d.file(r.Trial), jsonx.Raw(r), 0o644)
+}
+
+// writeLogs cannot be led out of dir by a name that a container chose.
+func writeLogs(dir string, logs map[string]string) error {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for name, content := range logs {
+		err = cmp.Or(err, root.MkdirAll(path.Dir(name), 0o755), root.WriteFile(name, []byte(content), 0o644))
+	}
+	return err
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,7 +31,7 @@ func (run *Run) Report(r *Results) error {
 	}
 	var failures error
 	for _, report := range reports {
-		file, err := atomicwriter.New(filepath.Join(run.setup.OutDir, report.name), 0o644)
+		file, err := atomicwriter.New(filepath.Join(run.options.OutDir, report.name), 0o644)
 		if err != nil {
 			return err
 		}
@@ -58,8 +60,8 @@ func percent(rate float64) string { return fmt.Sprintf("%.0f%%", 100*rate) }
 // Table returns the scores as rows of text, under their headings.
 func (r *Results) Table() [][]string {
 	rows := [][]string{{
-		"Backend", "Passed", "Pass rate (95% interval)", "pass@k", "Cost per solved",
-		"Turns", "Time", "Malformed calls", "Errors",
+		"Backend", "Passed", "Pass rate (95% interval)", "Errors", "pass@k", "Cost", "Cost per solved",
+		"Turns", "Time", "Malformed calls",
 	}}
 	for _, s := range r.Summary.Backends {
 		rows = append(rows, s.tableRow())
@@ -75,19 +77,24 @@ func (s Score) tableRow() []string {
 		atK = fmt.Sprintf("%s at %d", percent(s.PassAt[k-1]), k)
 	}
 	cost := "-"
-	if s.Passed > 0 && s.Model != "" {
-		cost = dollars(s.CostPerSolved)
+	perSolved := "-"
+	if s.Model != "" || s.CostUSD != nil {
+		cost = dollars(s.CostUSD)
+	}
+	if s.Passed > 0 && cost != "-" {
+		perSolved = dollars(s.CostPerSolved)
 	}
 	return []string{
 		text.Line(s.Label, 100),
 		fmt.Sprintf("%d of %d", s.Passed, s.Judged()),
 		rate,
+		strconv.Itoa(s.Errors),
 		atK,
 		cost,
+		perSolved,
 		fmt.Sprintf("%.1f", s.MeanTurns),
 		fmt.Sprintf("%.1f s", s.MeanSeconds),
 		strconv.Itoa(s.MalformedCalls),
-		strconv.Itoa(s.Errors),
 	}
 }
 
@@ -97,9 +104,45 @@ func (r *Results) Problems() (problems []string) {
 		problems = append(problems, text.Count(n, "trial")+" did not run to the end; continue with --resume")
 	}
 	if n := r.Summary.Errors; n > 0 {
-		problems = append(problems, text.Count(n, "trial")+" hit an infrastructure error, which does not count against a model")
+		problems = append(problems,
+			text.Count(n, "trial")+" ended in an error that the agent cannot cause, which counts in no rate")
 	}
 	return append(problems, r.Summary.Missed...)
+}
+
+// Remarks lists what else there is to say of the run as a whole.
+func (r *Results) Remarks() (remarks []string) {
+	for _, s := range r.Summary.Backends {
+		var means []string
+		for _, name := range slices.Sorted(maps.Keys(s.MeanRewards)) {
+			means = append(means, fmt.Sprintf("%s %.4g", name, s.MeanRewards[name]))
+		}
+		if len(means) > 0 {
+			remarks = append(remarks, fmt.Sprintf("Mean rewards of %s: %s.", s.Label, listOf(means)))
+		}
+	}
+	for _, c := range r.Summary.Comparisons {
+		regressed := slices.ContainsFunc(r.Summary.Regressions, func(fall Regression) bool { return fall.Backend == c.Backend })
+		remarks = append(remarks, c.sentences(regressed)...)
+	}
+	var rerun, unhashed []string
+	for _, t := range r.Trials {
+		if len(t.Reruns) > 0 {
+			rerun = append(rerun, t.Task)
+		}
+		if t.TaskHash == "" && t.Outcome != Error {
+			unhashed = append(unhashed, t.Task)
+		}
+	}
+	if len(rerun) > 0 {
+		remarks = append(remarks, fmt.Sprintf("--resume ran %s again, after an error or a change of the task: %s.",
+			text.Count(len(rerun), "trial"), listOf(slices.Compact(rerun))))
+	}
+	if len(unhashed) > 0 {
+		remarks = append(remarks, fmt.Sprintf("An older Paddock ran %s, so a change of these tasks would not be seen: %s.",
+			text.Count(len(unhashed), "trial"), listOf(slices.Compact(unhashed))))
+	}
+	return remarks
 }
 
 // maxListed keeps summary.md within what a job summary can hold.
@@ -113,18 +156,36 @@ func (r *Results) writeMarkdown(w io.Writer) error {
 	for _, problem := range problems[:min(len(problems), maxListed)] {
 		out.WriteString("- **" + escapeMarkdown(problem) + "**\n")
 	}
+	for _, remark := range r.Remarks() {
+		out.WriteString("- " + escapeMarkdown(remark) + "\n")
+	}
+	writeMarkdownAdvice(&out, r.Summary.Recommendation)
 	notable := [][]string{{"Task", "Backend", "Attempt", "Outcome", "Notes"}}
 	for _, t := range r.Trials {
-		if (t.Outcome != Passed || len(t.Flags) > 0) && len(notable) <= maxListed {
+		if (t.Outcome != Passed || t.Notes() != "") && len(notable) <= maxListed {
 			notable = append(notable, []string{t.Task, t.Backend, strconv.Itoa(t.Attempt), string(t.Outcome), t.Notes()})
 		}
 	}
 	if len(notable) > 1 {
-		fmt.Fprintf(&out, "\nTrials that did not pass or were flagged, up to %d:\n\n", maxListed)
+		fmt.Fprintf(&out, "\nTrials that did not pass or have notes, up to %d:\n\n", maxListed)
 		writeMarkdownTable(&out, notable)
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+func writeMarkdownAdvice(out *strings.Builder, advice *Recommendation) {
+	if advice == nil {
+		return
+	}
+	out.WriteString("\n### Recommendation\n\n")
+	for _, sentence := range advice.Sentences() {
+		out.WriteString(escapeMarkdown(sentence) + "\n\n")
+	}
+	// No name can end a block that is made by indentation.
+	for line := range strings.Lines(advice.Config) {
+		out.WriteString("    " + line)
+	}
 }
 
 // writeMarkdownTable takes the first row for the headings.

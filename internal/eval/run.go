@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/paddock/paddock/internal/eval/task"
 	"github.com/paddock/paddock/internal/session"
 )
 
@@ -29,11 +30,12 @@ type State struct {
 
 // Run is an evaluation that has been checked. The caller must call Close.
 type Run struct {
-	setup      *setup
+	options    Options
+	suite      *suite
 	manager    *session.Manager
-	tasks      []task
 	contenders []contender
 	records    *recordDir
+	origin     origin
 	stop       context.CancelCauseFunc
 
 	mu    sync.Mutex
@@ -42,53 +44,54 @@ type Run struct {
 
 // New reads the suite and claims the output directory. Its errors are the user's to mend.
 func New(ctx context.Context, manager *session.Manager, o Options) (*Run, error) {
-	s, err := newSetup(manager.Host(), o)
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	s, err := loadSuite(manager.Host(), o.Selection)
 	if err != nil {
 		return nil, err
 	}
-	tasks, err := s.loadTasks()
+	if err := s.unreadable(); err != nil {
+		return nil, err
+	}
+	if s.repository == nil && (o.Repairs > 0 || o.Attempts > 1) {
+		o.Progress("Notice: a Harbor task has only hidden tests, so --repairs and --attempts change nothing here.")
+	}
+	run := &Run{options: o, suite: s, manager: manager, origin: origin{Commit: s.commit(), Version: o.Version}}
+	run.contenders, err = run.findContenders(ctx)
 	if err != nil {
 		return nil, err
 	}
-	contenders, err := s.contenders(ctx, manager)
-	if err != nil {
-		return nil, err
-	}
-	total := len(tasks) * len(contenders) * min(o.Repeat, maxTrials+1) // bounded, so that it cannot overflow
-	if total > maxTrials {
+	run.state.Total = len(s.tasks) * len(run.contenders) * min(o.Repeat, maxTrials+1) // bounded, so that it cannot overflow
+	if run.state.Total > maxTrials {
 		return nil, errors.New("that is over the limit of 1,000,000 trials; lower --repeat")
 	}
-	records, err := claimRecordDir(o, contenders)
+	run.records, err = claimRecordDir(o, run.contenders)
 	if err != nil {
 		return nil, err
 	}
-	return &Run{
-		setup:      s,
-		manager:    manager,
-		tasks:      tasks,
-		contenders: contenders,
-		records:    records,
-		state:      State{Total: total},
-	}, nil
+	return run, nil
 }
 
-// Close releases the output directory.
-func (run *Run) Close() error { return run.records.close() }
+// Close releases the output directory, and the suite.
+func (run *Run) Close() error { return errors.Join(run.records.close(), run.suite.close()) }
 
 // A plannedTrial is a trial with what it takes to run it. Its Outcome is empty until it has ended.
 type plannedTrial struct {
 	Trial
-	task      task
+	task      task.Task
 	contender *contender
+	// spare is set if an earlier verdict must stay on disk, since the task cannot be read now.
+	spare bool
 }
 
 // Execute runs the trials that have no verdict yet. Beside an error it returns those that ended.
 func (run *Run) Execute(ctx context.Context) (*Results, error) {
 	ctx, run.stop = context.WithCancelCause(ctx)
 	defer run.stop(nil)
-	planned := run.plan()
+	planned := run.plan(ctx)
 	var workers errgroup.Group
-	workers.SetLimit(run.setup.Parallel)
+	workers.SetLimit(run.options.Parallel)
 	for i := range planned {
 		if planned[i].Outcome == "" {
 			workers.Go(func() error {
@@ -106,39 +109,16 @@ func (run *Run) Execute(ctx context.Context) (*Results, error) {
 		}
 	}
 	results := summarize(ended, run.contenders, run.state.Total)
+	results.origin = run.origin
+	// Where each backend has had others behind it, the results do not show what it does alone.
+	if len(run.options.Escalate) == 0 {
+		results.Summary.Recommendation = results.recommend(run.contenders)
+	}
 	results.Summary.SpentUSD = run.state.SpentUSD
 	if results.Summary.Unfinished == 0 && errors.Is(context.Cause(ctx), ErrBudget) {
 		return results, nil
 	}
 	return results, context.Cause(ctx)
-}
-
-// plan lists all trials, with the verdicts and the costs of an earlier run.
-// In their order, a run that is cut short has tried every task about as often.
-func (run *Run) plan() []plannedTrial {
-	planned := make([]plannedTrial, 0, run.state.Total)
-	for attempt := 1; attempt <= run.setup.Repeat; attempt++ {
-		for _, t := range run.tasks {
-			for i := range run.contenders {
-				c := &run.contenders[i]
-				trial := run.resumed(Trial{Task: t.about().name, Backend: c.Label, Attempt: attempt})
-				planned = append(planned, plannedTrial{Trial: trial, task: t, contender: c})
-			}
-		}
-	}
-	return planned
-}
-
-// resumed returns a trial as an earlier run left it, if that has a verdict, and counts what it cost in any case.
-func (run *Run) resumed(trial Trial) Trial {
-	earlier, found := run.records.read(trial)
-	run.spend(earlier.spent())
-	if found && earlier.Outcome != Error {
-		run.state.add(earlier.Outcome)
-		return earlier.Trial
-	}
-	trial.WastedUSD = earlier.spent()
-	return trial
 }
 
 func (run *Run) runTrial(ctx context.Context, p *plannedTrial) {
@@ -147,14 +127,15 @@ func (run *Run) runTrial(ctx context.Context, p *plannedTrial) {
 	}
 	name := fmt.Sprintf("%s · %s · %d", p.Task, p.Backend, p.Attempt)
 	run.announceStart(name)
-	r := run.tryToVerdict(ctx, *p)
-	if err := run.records.write(r); err != nil {
+	r := tryToVerdict(ctx, p.task, p.Trial, func(r *record) task.Agent { return run.agentOf(p.contender, r) })
+	r.CutShort = r.Outcome == Error && ctx.Err() != nil
+	if err := run.save(p, r); err != nil {
 		run.stop(fmt.Errorf("save a trial: %w", err))
 		run.announceEnd(name, nil)
 		return
 	}
 	// A trial that was cut short is no error, but what it cost still counts when the run is resumed.
-	if r.Outcome == Error && ctx.Err() != nil {
+	if r.CutShort {
 		run.announceEnd(name, nil)
 		return
 	}
@@ -162,12 +143,19 @@ func (run *Run) runTrial(ctx context.Context, p *plannedTrial) {
 	run.announceEnd(name, &p.Trial)
 }
 
+func (run *Run) save(p *plannedTrial, r *record) error {
+	if p.spare {
+		return nil
+	}
+	return run.records.write(r)
+}
+
 func (run *Run) announceStart(name string) {
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	run.state.Running = append(run.state.Running, name)
 	run.state.Ended = nil
-	run.setup.Watch(run.state)
+	run.options.Watch(run.state)
 }
 
 // announceEnd counts the trial, unless it is nil.
@@ -179,7 +167,7 @@ func (run *Run) announceEnd(name string, trial *Trial) {
 	if trial != nil {
 		run.state.add(trial.Outcome)
 	}
-	run.setup.Watch(run.state)
+	run.options.Watch(run.state)
 }
 
 // spend adds to the run's cost, and stops it at its budget.
@@ -187,7 +175,7 @@ func (run *Run) spend(usd float64) {
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	run.state.SpentUSD += usd
-	if budget := run.setup.MaxCostUSD; budget > 0 && run.state.SpentUSD >= budget {
+	if budget := run.options.MaxCostUSD; budget > 0 && run.state.SpentUSD >= budget {
 		run.stop(ErrBudget)
 	}
 }

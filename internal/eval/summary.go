@@ -8,7 +8,8 @@ import (
 
 // Results is results.json.
 type Results struct {
-	Format  int     `json:"format"`
+	Format int `json:"format"`
+	origin
 	Trials  []Trial `json:"trials"`
 	Summary struct {
 		Backends []Score `json:"backends"`
@@ -19,10 +20,16 @@ type Results struct {
 		// Missed describes each gate that was missed.
 		Missed      []string     `json:"missed_gates"`
 		Regressions []Regression `json:"regressions"`
+		// Comparisons has one for each backend that was compared with a baseline.
+		Comparisons []Comparison `json:"comparisons,omitempty"`
+		// Reruns counts the trials that --resume has run again.
+		Reruns int `json:"reruns,omitempty"`
+		// Recommendation is set if there are several backends.
+		Recommendation *Recommendation `json:"recommendation,omitempty"`
 	} `json:"summary"`
 }
 
-// Score sums up one backend. Trials that ended in an error are only counted.
+// Score sums up one backend. Trials that ended in an error count only in Errors and in the costs.
 type Score struct {
 	contender
 	tally
@@ -30,12 +37,15 @@ type Score struct {
 	PassRate *float64   `json:"pass_rate"`
 	Interval [2]float64 `json:"pass_rate_interval"`
 	// PassAt holds pass@1, pass@2 and so on.
-	PassAt         []float64 `json:"pass_at_k"`
-	CostUSD        *float64  `json:"cost_usd"`
-	CostPerSolved  *float64  `json:"cost_per_solved_usd"`
-	MeanTurns      float64   `json:"mean_turns"`
-	MeanSeconds    float64   `json:"mean_seconds"`
-	MalformedCalls int       `json:"malformed_calls"`
+	PassAt []float64 `json:"pass_at_k"`
+	// MeanRewards has the mean of each named reward, over the trials of the tasks that give it.
+	MeanRewards map[string]float64 `json:"mean_rewards,omitempty"`
+	// CostUSD is all that was spent. CostPerSolved leaves out the tries that were run again.
+	CostUSD        *float64 `json:"cost_usd"`
+	CostPerSolved  *float64 `json:"cost_per_solved_usd"`
+	MeanTurns      float64  `json:"mean_turns"`
+	MeanSeconds    float64  `json:"mean_seconds"`
+	MalformedCalls int      `json:"malformed_calls"`
 }
 
 // A tally counts trials by their outcome.
@@ -105,46 +115,92 @@ func summarize(trials []Trial, contenders []contender, total int) *Results {
 		r.Summary.Backends = append(r.Summary.Backends, s)
 		r.Summary.Errors += s.Errors
 	}
+	for _, t := range trials {
+		if len(t.Reruns) > 0 {
+			r.Summary.Reruns++
+		}
+	}
 	return r
 }
 
 // scoreOf sums up a contender's share of the trials. Judged has its tally for each task with a verdict.
 func scoreOf(c contender, trials []Trial, judged []tally) Score {
 	s := Score{contender: c, PassAt: []float64{}, Interval: [2]float64{0, 1}}
-	var turns, elapsed, cost float64
-	priced := true
+	var own []Trial
+	var turns, elapsed float64
 	for _, t := range trials {
 		if t.Backend != c.Label {
 			continue
 		}
+		own = append(own, t)
 		s.add(t.Outcome)
-		if t.Outcome == Error {
-			continue
-		}
-		turns += float64(t.Turns)
-		elapsed += t.Seconds
-		s.MalformedCalls += t.MalformedCalls
-		if t.CostUSD != nil {
-			cost += *t.CostUSD
-		} else {
-			priced = false
+		if t.Outcome != Error {
+			turns += float64(t.Turns)
+			elapsed += t.Seconds
+			s.MalformedCalls += t.MalformedCalls
 		}
 	}
+	s.addCosts(own)
 	if len(judged) == 0 {
 		return s
 	}
 	s.PassAt = passAt(judged)
 	s.PassRate = &s.PassAt[0]
 	s.Interval = wilson(s.PassAt[0], float64(len(judged)))
+	s.MeanRewards = meanRewards(own, trials)
 	s.MeanTurns = turns / float64(s.Judged())
 	s.MeanSeconds = elapsed / float64(s.Judged())
-	if priced {
-		s.CostUSD = &cost
+	return s
+}
+
+// addCosts leaves them unknown if that of any trial is. One in which the model never answered has cost nothing.
+func (s *Score) addCosts(trials []Trial) {
+	var cost, wasted float64
+	known := false
+	for _, t := range trials {
+		switch {
+		case t.CostUSD != nil:
+			cost += *t.CostUSD
+			known = true
+		case t.Turns > 0:
+			return
+		}
+		wasted += t.WastedUSD
 	}
-	if priced && s.Passed > 0 {
+	if !known {
+		return
+	}
+	s.CostUSD = new(cost + wasted)
+	if s.Passed > 0 {
 		s.CostPerSolved = new(cost / float64(s.Passed))
 	}
-	return s
+}
+
+// meanRewards counts 0 for a trial that lacks a reward which any trial of its task has: its agent may have broken the verifier.
+func meanRewards(own, all []Trial) map[string]float64 {
+	names := map[string]map[string]bool{}
+	for _, t := range all {
+		for name := range t.Rewards {
+			if names[t.Task] == nil {
+				names[t.Task] = map[string]bool{}
+			}
+			names[t.Task][name] = true
+		}
+	}
+	means := map[string]float64{}
+	counts := map[string]float64{}
+	for _, t := range own {
+		for name := range names[t.Task] {
+			if t.Outcome != Error {
+				means[name] += t.Rewards[name]
+				counts[name]++
+			}
+		}
+	}
+	for name := range means {
+		means[name] /= counts[name]
+	}
+	return means
 }
 
 // passAt estimates, for each k that every task has enough verdicts for, the chance that one of k attempts passes.

@@ -22,17 +22,18 @@ func resultsOf(words ...string) *Results {
 
 func TestScores(t *testing.T) {
 	s := resultsOf("pfff", "fffe", "e").Summary.Backends[0]
-	Equal(t, fmt.Sprint(s.PassAt, *s.CostPerSolved, s.Errors), "[0.125 0.25 0.375] 7 2")
+	Equal(t, fmt.Sprint(s.PassAt, *s.CostPerSolved, s.Errors), "[0.125 0.25 0.375] 9 2")
 	Equal(t, fmt.Sprintf("%.4f", wilson(0.8, 10)), "[0.4902 0.9433]")
 	Equal(t, resultsOf("e").Summary.Backends[0].PassRate, nil)
 }
 
-func TestGates(t *testing.T) {
-	r := resultsOf("ppf", "ppf", "pff", "ppp", "ppp", "e")
-	r.Gate(11.0/15-1e-9, resultsOf("ppp", "fff", "ppp", "ppp", "e", "ppp"))
-	Equal(t, r.Summary.Missed, []string{"b regressed on 2, from 100% to 33%"})
-	r = resultsOf("p", "p", "p", "p", "f")
-	r.Gate(0.8, nil)
-	r.Gate(0.81, resultsOf("e"))
-	Equal(t, len(r.Summary.Missed), 2)
+func TestEachRewardHasItsOwnMean(t *testing.T) {
+	trials := []Trial{
+		{Task: "a", Outcome: Passed, Rewards: map[string]float64{"correct": 1, "tests_run": 12}},
+		{Task: "a", Outcome: Failed, Rewards: map[string]float64{"correct": 0, "tests_run": 6}},
+		{Task: "a", Outcome: Failed}, // it broke the verifier
+		{Task: "a", Outcome: Error},
+		{Task: "b", Outcome: Passed, Rewards: map[string]float64{"style": 2}},
+	}
+	Equal(t, meanRewards(trials, trials), map[string]float64{"correct": 1.0 / 3, "tests_run": 6, "style": 2})
 }

@@ -5,22 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/eval/task"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
 
-const (
-	agentTimeout = 30 * time.Minute
-	// maxTries allows for a container that is lost, as when a pod is evicted.
-	maxTries = 3
-)
+// maxTries allows for a container that is lost, as when a pod is evicted.
+const maxTries = 3
 
-// Outcome is a trial's verdict. An error is the infrastructure's, and never counts against the model.
+// Outcome is a trial's verdict. An error is one that the agent cannot cause, and never counts against the model.
 type Outcome string
 
 // The outcomes.
@@ -38,7 +37,9 @@ type Trial struct {
 	Outcome Outcome            `json:"outcome"`
 	Reward  *float64           `json:"reward"`
 	Rewards map[string]float64 `json:"rewards,omitempty"`
-	// Ending is how the agent ended, and Error why that was not with an answer, or why there is no verdict.
+	Steps   []task.Step        `json:"steps,omitempty"`
+	// Ending is how the agent ended. Error says why that was not with an answer, why there is no verdict,
+	// or why the trial fails whatever its reward.
 	Ending         session.Ending `json:"ending,omitempty"`
 	Error          string         `json:"error,omitempty"`
 	Flags          []string       `json:"flags,omitempty"`
@@ -50,9 +51,24 @@ type Trial struct {
 	Verdict store.Verdict `json:"verdict,omitempty"`
 	Repairs int           `json:"repairs,omitempty"`
 	Tries   []store.Try   `json:"tries,omitempty"`
-	// WastedUSD is the cost of earlier tries that ended in an error.
+	// Escalates is set if, in a delegation, a further backend would have taken over.
+	Escalates bool `json:"would_escalate,omitempty"`
+	// WastedUSD is the cost of earlier tries, which ended in an error or were of another version of the task.
 	WastedUSD float64 `json:"wasted_usd,omitempty"`
 	Seconds   float64 `json:"seconds"`
+	// Logs is the directory, from that of the results, with the files that the verifier left.
+	Logs string `json:"verifier_logs,omitempty"`
+	// Reruns says, for each time that --resume has run it again, why.
+	Reruns []string `json:"reruns,omitempty"`
+	// TaskHash stands for the task as it was run.
+	TaskHash string `json:"task_hash,omitempty"`
+	origin
+}
+
+// origin says what a trial was run with: the commit of the suite's repository, if it has one, and Paddock's version.
+type origin struct {
+	Commit  string `json:"commit,omitempty"`
+	Version string `json:"paddock_version,omitempty"`
 }
 
 // spent is the cost of all tries.
@@ -63,125 +79,87 @@ func (t Trial) spent() float64 {
 	return *t.CostUSD + t.WastedUSD
 }
 
-// Notes joins a trial's error and flags.
+// Notes joins a trial's error, its flags and why it was run again.
 func (t Trial) Notes() string {
 	notes := append([]string{t.Error}, t.Flags...)
+	for _, why := range t.Reruns {
+		notes = append(notes, "was run again, since "+why)
+	}
 	return strings.TrimPrefix(strings.Join(notes, "; "), "; ")
 }
 
-// tryToVerdict runs a trial, and again in a new container if it loses its own.
-func (run *Run) tryToVerdict(ctx context.Context, p plannedTrial) *record {
+// corrected returns a trial of an earlier run, without the pass that a mean of unlike rewards may have given it.
+func (t Trial) corrected() Trial {
+	if t.Outcome == Passed && len(t.Rewards) > 0 && task.RewardOf(t.Rewards) < 1 {
+		t.Outcome = Failed
+		t.Reward = new(task.RewardOf(t.Rewards))
+	}
+	return t
+}
+
+// tryToVerdict runs a trial, and again in a new container if it loses its own. NewAgent is called for each try.
+// An agent that loses every container is taken for the cause.
+func tryToVerdict(ctx context.Context, t task.Task, trial Trial, newAgent func(*record) task.Agent) *record {
+	losses := 0
 	for try := 1; ; try++ {
-		r := &record{Trial: p.Trial, notices: make(chan string, maxNotices)}
-		err := run.tryOnce(ctx, p, r)
-		for len(r.notices) > 0 {
-			r.Flags = append(r.Flags, text.Line(<-r.notices, 300))
+		r := &record{Trial: trial}
+		r.Flags = slices.Clone(trial.Flags)
+		found := &task.Findings{}
+		err := tryOnce(ctx, t, newAgent(r), r, found)
+		if errors.As(err, new(task.LostError)) && ctx.Err() == nil {
+			losses++
 		}
-		r.Diff = text.Clip(text.Clean(r.Diff), maxDiff)
-		switch {
-		case errors.Is(err, box.ErrUnavailable) && try < maxTries && ctx.Err() == nil:
-			p.WastedUSD = r.spent()
-			p.Flags = append(p.Flags, "was run again: "+text.Line(err.Error(), 300))
+		if errors.Is(err, box.ErrUnavailable) && try < maxTries && ctx.Err() == nil {
+			trial.WastedUSD = r.spent()
+			trial.Flags = append(trial.Flags, "was run again: "+text.Line(err.Error(), 300))
 			continue
-		case err != nil:
-			cause := cmp.Or(context.Cause(ctx), err)
-			r.Outcome = Error
-			r.Reward = nil
-			r.Error = text.Clip(cause.Error(), 2000)
-		case *r.Reward >= 1:
-			r.Outcome = Passed
-		default:
-			r.Outcome = Failed
 		}
+		if losses == maxTries {
+			found.Failure = fmt.Sprintf("it lost its container %d times: %v", maxTries, err)
+			err = nil
+		}
+		if err != nil {
+			err = cmp.Or(context.Cause(ctx), err)
+		}
+		r.conclude(found, err)
 		return r
 	}
 }
 
-func (run *Run) tryOnce(ctx context.Context, p plannedTrial, r *record) error {
-	sandbox, err := p.task.newTrial(ctx)
-	if err != nil {
+func tryOnce(ctx context.Context, t task.Task, agent task.Agent, r *record, found *task.Findings) error {
+	if err := t.Prepare(ctx); err != nil {
 		return errors.New(err.Error()) // not wrapped, since another try would fail in the same way
 	}
 	started := time.Now() // the image's build is no part of a trial
-	defer func() {
-		r.Seconds = time.Since(started).Round(time.Millisecond).Seconds()
-		if err := sandbox.close(); err != nil {
-			r.Flags = append(r.Flags, "did not clean up: "+text.Line(err.Error(), 300))
-		}
-	}()
-	if run.setup.usesModel() {
-		err = run.delegate(ctx, p, sandbox, r)
-	} else {
-		err = run.workWithoutModel(ctx, sandbox, r)
-	}
-	if err != nil {
-		return err
-	}
-	return sandbox.judge(ctx, r)
+	defer func() { r.Seconds = time.Since(started).Round(time.Millisecond).Seconds() }()
+	return t.Try(ctx, agent, found)
 }
 
-// workWithoutModel is the work of the agents Oracle and Nop.
-func (run *Run) workWithoutModel(ctx context.Context, sandbox trialSandbox, r *record) error {
-	described := sandbox.config()
-	described.Notify = r.flag
-	if _, err := sandbox.open(ctx, described); err != nil {
-		return err
-	}
-	if run.setup.Agent == Nop {
-		return nil
-	}
-	output, err := sandbox.solve(ctx)
-	r.add("result", output)
-	return err
-}
-
-// delegate lets the agent work. However it ends by its own doing, its work is verified.
-func (run *Run) delegate(ctx context.Context, p plannedTrial, sandbox trialSandbox, r *record) error {
-	counted := 0.0
-	spent := func(soFar float64) {
-		run.spend(soFar - counted)
-		counted = soFar
-	}
-	about := p.task.about()
-	request := p.contender.request
-	request.Prompt = about.prompt
-	request.Watch = r.watch
-	request.Progress = run.setup.Progress
-	request.Supplied = &session.SuppliedSandbox{Config: sandbox.config(), Spent: spent}
-	request.Supplied.Config.Notify = r.flag
-	sandbox.supply(&request)
-	var errOpen error
-	if open := request.Supplied.Open; open != nil {
-		request.Supplied.Open = func(ctx context.Context, described box.Config) (opened *box.Sandbox, _ error) {
-			opened, errOpen = open(ctx, described)
-			return opened, errOpen
-		}
-	}
-	request.Defaults = session.Limits{
-		MaxIterations: run.setup.MaxTurns,
-		Timeout:       cmp.Or(about.timeout, agentTimeout),
-		MaxCostUSD:    run.setup.MaxCostUSD,
-	}
-	outcome, err := run.manager.Run(ctx, request)
+// conclude gives the trial its outcome.
+func (r *record) conclude(found *task.Findings, err error) {
+	r.cause = err
+	r.Flags = append(r.Flags, found.Flags()...)
+	r.Diff = text.Clip(text.Clean(found.Diff), maxDiff)
+	r.Verifier = found.Output
+	r.logs = found.Logs
 	if err != nil {
-		return err
+		r.Outcome = Error
+		r.Error = text.Clip(err.Error(), maxError)
+		return
 	}
-	r.Ending = outcome.Ending
-	r.Error = outcome.Error
-	r.Turns = *outcome.Iterations
-	r.MalformedCalls = outcome.MalformedCalls
-	r.Usage = outcome.Usage
-	r.CostUSD = outcome.CostUSD
-	r.Verdict = outcome.Verdict
-	r.Tries = outcome.Tries
-	if outcome.Verify != nil {
-		r.Repairs = outcome.Verify.Repairs
+	r.Reward = new(found.Reward)
+	r.Rewards = found.Rewards
+	r.Steps = found.Steps
+	if found.Passed() {
+		r.Outcome = Passed
+		return
 	}
-	switch outcome.Ending {
-	case session.NoSandbox:
-		return fmt.Errorf("%w: %s", box.ErrUnavailable, outcome.Error)
-	case session.NoModel, session.NoAgent, session.Aborted, session.Interrupted:
-		return errors.New(outcome.Error)
+	r.Outcome = Failed
+	if found.Failure != "" {
+		r.Error = strings.TrimSuffix(text.Clip(found.Failure, maxError)+"; "+r.Error, "; ")
 	}
-	return errOpen
+	r.noteMissingTools(r.Verifier)
+	if len(r.missingTools) > 0 {
+		r.Flags = append(r.Flags, "failed after a tool was not found in the image: "+strings.Join(r.missingTools, ", "))
+	}
 }
