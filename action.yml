@@ -25,6 +25,11 @@ inputs:
   out-dir:
     description: Where the reports go
     default: eval-results
+  trust-policy:
+    description: >-
+      Whether to trust the .paddock.toml beside a file of tasks, as `paddock policy trust --yes` does.
+      Set it to false where the checkout is a stranger's
+    default: "true"
   arguments:
     description: Further flags of paddock eval, separated by spaces
     default: ""
@@ -38,6 +43,14 @@ runs:
         cache: false
     - shell: bash
       run: go -C "$GITHUB_ACTION_PATH" build -o "$RUNNER_TEMP/paddock" ./cmd/paddock
+    - if: inputs.trust-policy == 'true'
+      shell: bash
+      env:
+        TASKS: ${{ inputs.tasks }}
+      run: |
+        file=$TASKS
+        if [ -d "$TASKS" ]; then file=$TASKS/paddock-eval.toml; fi
+        if [ -f "$file" ]; then "$RUNNER_TEMP/paddock" policy trust --yes --cd "$(dirname -- "$file")"; fi
     - shell: bash
       env:
         TASKS: ${{ inputs.tasks }}

@@ -149,6 +149,14 @@ func TestAgentAsAnOrdinaryUserAndInAnEvaluation(t *testing.T) {
 	})
 }
 
+func TestAgentHasATasksMCPServers(t *testing.T) {
+	eachCLI(t, func(t *testing.T, name string) {
+		u, p := agentUser(t, name, Say("done"))
+		u.evaluate(suite(t, mcpTask(t, "stdio", "http")), "--agent", name).wants(t, 0, "p")
+		Contains(t, string(p.last().Body), "mcp__stdio", "mcp__http")
+	})
+}
+
 // TestAgentAsHost runs the CLIs on this machine, with Paddock as their MCP server. With -update it records their events for package agentcli's tests.
 func TestAgentAsHost(t *testing.T) {
 	eachCLI(t, func(t *testing.T, name string) {

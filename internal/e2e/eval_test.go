@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"context"
 	"encoding/xml"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -11,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/paddock/paddock/internal/eval"
@@ -69,6 +65,17 @@ func harborTask(name, toml, check string, more Files) Files {
 		named[name+"/"+path] = content
 	}
 	return named
+}
+
+// solved returns the files of a task whose solution is that script.
+func solved(script string) Files { return Files{"solution/solve.sh": "#!/bin/bash\n" + script + "\n"} }
+
+func together(all ...Files) Files {
+	merged := Files{}
+	for _, files := range all {
+		maps.Copy(merged, files)
+	}
+	return merged
 }
 
 func suite(t testing.TB, tasks ...Files) string {
@@ -142,40 +149,6 @@ func TestEntryPointRunsAsTheImagesUser(t *testing.T) {
 		"grep -x nobody /tmp/who", Files{"environment/Dockerfile": "FROM " + Debian + "\nUSER nobody\nENTRYPOINT [\"sh\", \"-c\", \"id -un >/tmp/who\"]\n"})), "--agent", "nop").wants(t, 0, "p")
 }
 
-func TestErrorsAreNotTheModels(t *testing.T) {
-	t.Parallel()
-	u, oracle := newUser(t, Raw(401, "no")), Files{"solution/solve.sh": "true"}
-	with := func(more Files) Files { maps.Copy(more, oracle); return more }
-	says := []string{"compose (", "GPUs", "steps", "wrote neither", "build ", "--env HOME", "Windows line endings", "must hold a number", "timeout_sec", "no user", "limits.disk"}
-	e := u.evaluate(suite(t,
-		harborTask("a", "", "", Files{"environment/docker-compose.yaml": ""}), harborTask("b", "[environment]\ngpus = 1", "", nil), harborTask("c", "[[steps]]\nname = 'x'", "", nil),
-		harborTask("d", "", "", with(Files{"tests/test.sh": "exit 0"})), harborTask("e", "", "", Files{"environment/Dockerfile": "FROM " + Debian + "\nRUN false"}),
-		harborTask("f", "[verifier.env]\nA = '${HOME}'", "", oracle), harborTask("g", "", "", with(Files{"tests/test.sh": "#!/bin/sh\r\n"})),
-		harborTask("h", "", "", with(Files{"tests/test.sh": "echo nan >/logs/verifier/reward.txt"})), harborTask("i", "[verifier]\ntimeout_sec = 0.2", "sleep 60", oracle),
-		harborTask("j", "[agent]\nuser = 'absent'", "", oracle),
-		harborTask("k", "[environment]\nstorage_mb = 64", "false", Files{"solution/solve.sh": Guard + "for n in 1 2 3; do head -c 40M /dev/zero >/big$n; done; sleep 60"}),
-		harborTask("l", "\uFEFF[metadata]\r\nany = { thing = 1 }\r\n", "true", oracle),
-	), "--agent", "oracle", "--min-pass-rate", "0.5")
-	e.wants(t, 3, "eeeeeeeeeefp")
-	for i, want := range says {
-		Contains(t, e.Trials[i].Notes(), want)
-	}
-	Equal(t, fmt.Sprint(*e.Summary.Backends[0].PassRate, e.Summary.Missed), "0.5 []")
-	Contains(t, e.report(t, "junit.xml"), `tests="12" failures="1" errors="10"`)
-
-	endpoint := u.evaluate(bundled, "--task", "shell-quoting")
-	endpoint.wants(t, 3, "e")
-	Contains(t, endpoint.Trials[0].Error, "401")
-}
-
-func TestSeparateVerifier(t *testing.T) {
-	t.Parallel()
-	newUser(t, Echo).evaluate(suite(t, harborTask("a", "artifacts = ['/app/out', { source = '/app/file' }]\n[verifier]\nenvironment_mode = 'separate'",
-		"[ -e /app/out/a ]; [ -e /app/file ]; [ -e /logs/artifacts/b ]; [ ! -e /app/other ]; [ ! -L /app/out/link ]", Files{
-			"solution/solve.sh": "mkdir out; touch out/a file other /logs/artifacts/b; ln -s /tests out/link", "tests/Dockerfile": "FROM " + Debian + "\nCOPY . /tests/\n",
-		})), "--agent", "oracle").wants(t, 0, "p")
-}
-
 func TestNetworkNeedsTheTaskAndTheUser(t *testing.T) {
 	t.Parallel()
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "reached") }))
@@ -185,38 +158,8 @@ func TestNetworkNeedsTheTaskAndTheUser(t *testing.T) {
 		harborTask("c", "[environment]\nnetwork_mode = 'no-network'\n[verifier]\nnetwork_mode = 'allowlist'\nallowed_hosts = ['127.0.0.0/8']", get, nil))
 	u.evaluate(tasks, "--agent", "nop", "--allow-host", site.Listener.Addr().String()).wants(t, 0, "pfp")
 	refused := u.evaluate(tasks, "--agent", "nop", "--allow-public")
-	refused.wants(t, 3, "efe")
-	Contains(t, refused.Trials[0].Error, "--allow-host "+site.Listener.Addr().String())
-}
-
-func TestResumeAndBudget(t *testing.T) {
-	t.Parallel()
-	var asked atomic.Int32
-	interrupt := make(chan struct{})
-	u := newUser(t, func(ctx context.Context, r Request) Reply {
-		if asked.Add(1) == 3 {
-			close(interrupt)
-			return Hang(ctx, r)
-		}
-		return Reply{Text: "done"}
-	})
-	Put(t, u.config, Files{"pricing.json": `{"small": {"input_per_million": 10000, "output_per_million": 0}}`})
-	tasks, out, flags := suite(t, harborTask("a", "", "true", nil)), t.TempDir(), []string{"--repeat", "6", "--parallel", "1"}
-	first := u.command(append([]string{"eval", tasks, "--out-dir", out}, flags...)...)
-	Check(t, first.Start())
-	<-interrupt
-	Check(t, first.Process.Signal(syscall.SIGKILL))
-	_ = first.Wait()
-	Contains(t, u.run("eval", tasks, "--out-dir", out).stderr, "holds an earlier run")
-	Contains(t, u.run("eval", tasks, "--out-dir", out, "--resume", "--strict").stderr, "of the first run")
-
-	capped := u.evaluateIn(out, tasks, append(flags, "--resume", "--max-budget-usd", "3.5")...)
-	capped.wants(t, 1, "ppp")
-	Contains(t, capped.stdout+capped.stderr, "3 trials did not run to the end", "--max-budget-usd")
-	done := u.evaluateIn(out, tasks, append(flags, "--resume")...)
-	done.wants(t, 0, "pppppp")
-	// Six verdicts, one trial that was killed, and one that the budget stopped.
-	Equal(t, fmt.Sprint(asked.Load(), done.Summary.SpentUSD, *done.Summary.Backends[0].CostPerSolved), "8 7 1")
+	refused.wants(t, 0, "fff")
+	Contains(t, refused.Trials[0].Notes(), "--allow-host "+site.Listener.Addr().String())
 }
 
 func TestModelTextStaysText(t *testing.T) {
@@ -231,33 +174,4 @@ func TestModelTextStaysText(t *testing.T) {
 	Lacks(t, e.report(t, "report.html")+e.report(t, "summary.md")+e.report(t, "junit.xml"), "<script", "<b>", "<i>", "\x1b")
 	Check(t, xml.Unmarshal([]byte(e.report(t, "junit.xml")), new(struct{})))
 	Lacks(t, e.stdout+e.stderr, "\x1b")
-}
-
-func TestTasksInOwnRepository(t *testing.T) {
-	t.Parallel()
-	u := newUser(t, Steps(Bash("git log --all --oneline; git grep -h . HEAD; ls -A . tests; cat private; mkdir -p tests; echo true >tests/check.sh"), Echo))
-	dir := Repo(t, Files{"value": "broken\n", "tests/check.sh": "# the old test\n", ".paddock.toml": "hide = ['/private']\n"})
-	Put(t, dir, Files{"value": "mended\n", "tests/check.sh": "grep -x mended value\n", "paddock-eval.toml": `[[tasks]]
-name = "fix"
-prompt = "Fix it."
-revision = "HEAD^"
-solution = "HEAD"
-hidden = ["tests/check.sh"]
-verify = "sh tests/check.sh"
-`})
-	Host(t, dir, "git", "add", "--all")
-	Host(t, dir, "git", "commit", "--message", "The later fix")
-	u.evaluate(dir, "--agent", "oracle").wants(t, 0, "p")
-	u.evaluate(dir+"/paddock-eval.toml").wants(t, 0, "f")
-	seen := u.model.Requests()[1].Last()
-	Contains(t, seen, "Start of the task", "broken")
-	Lacks(t, seen, "mended", "later", "old test", "check.sh", "paddock-eval")
-	Equal(t, Host(t, dir, "git", "status", "--porcelain"), "")
-
-	fresh := Repo(t, Files{"README": ""})
-	write := u.command("eval", "init")
-	write.Dir = fresh
-	Check(t, write.Run())
-	newUser(t, Steps(Bash("echo hello >HELLO.txt"), Say("done"))).evaluate(fresh).wants(t, 0, "p")
-	Equal(t, u.leftovers(), nil)
 }

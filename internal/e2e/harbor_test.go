@@ -72,6 +72,17 @@ func TestHarborAgrees(t *testing.T) {
 	}
 }
 
+func TestHarborAgreesOnComposeAndSteps(t *testing.T) {
+	all := append(ordinaryTasks(), composeTask(), stepsTask())
+	tasks := suite(t, all...)
+	noOverlay := Dir(t, Files{"none.yaml": "services: {main: {}}\n"}) + "/none.yaml"
+	for agent, outcome := range map[string]string{"oracle": "p", "nop": "f"} {
+		want := strings.Repeat(outcome, len(all))
+		Equal(t, harborRewards(t, tasks, noOverlay, agent), want)
+		newUser(t, Echo).evaluate(tasks, "--agent", agent).wants(t, 0, want)
+	}
+}
+
 func TestHarborTemplate(t *testing.T) {
 	for _, mode := range []string{"separate", "shared"} {
 		dir := t.TempDir()
@@ -97,10 +108,32 @@ func BenchmarkHarbor(b *testing.B) {
 	b.ReportMetric(millis[1]/millis[0], "harbor/paddock")
 }
 
+// actionScripts returns the two long scripts of the action: the one that trusts the policy, and the one that evaluates.
+func actionScripts(t *testing.T) (scripts []string) {
+	for _, rest := range strings.Split(read(t, "../../action.yml"), "run: |\n")[1:] {
+		script, _, _ := strings.Cut(rest, "\n    - ")
+		scripts = append(scripts, script)
+	}
+	return scripts
+}
+
+func TestActionTrustsThePolicy(t *testing.T) {
+	dir := Repo(t, Files{
+		".paddock.toml":     "[image]\nsetup = ['touch /made']\n",
+		"paddock-eval.toml": "[[tasks]]\nname = 'a'\nprompt = 'x'\nverify = 'test -e /made'\n",
+	})
+	u := newUser(t, Echo).with("RUNNER_TEMP="+filepath.Dir(Must(binary())(t)), "TASKS="+dir+"/paddock-eval.toml")
+	Contains(t, u.run("eval", dir, "--out-dir", t.TempDir()).stderr, "trust")
+	step := exec.CommandContext(t.Context(), "bash", "-eo", "pipefail", "-c", actionScripts(t)[0])
+	step.Env = u.env
+	Check(t, step.Run())
+	u.evaluate(dir).wants(t, 0, "p")
+}
+
 func TestAction(t *testing.T) {
 	Host(t, "../..", installed("actionlint/bin/actionlint"))
 	// Actionlint checks the action's metadata and inputs. Its script is run here as a runner would.
-	_, script, _ := strings.Cut(string(Must(os.ReadFile("../../action.yml"))(t)), "run: |\n")
+	script := actionScripts(t)[1]
 	u, out := newUser(t, Steps(Bash("echo 2.7.1 >VERSION"), Say("done"))), t.TempDir()
 	step := exec.CommandContext(t.Context(), "bash", "-eo", "pipefail", "-c", script)
 	step.Env = u.with("RUNNER_TEMP="+filepath.Dir(Must(binary())(t)), "GITHUB_STEP_SUMMARY="+out+"/summary", "TASKS="+bundled, "BACKENDS=default default/large",

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"maps"
 	"os"
 	"regexp"
 	"strings"
@@ -20,14 +19,6 @@ func (u *user) initialised(dir string) string {
 	Put(u.t, dir, Files{".paddock.toml": officialImage.ReplaceAllString(read(u.t, dir+"/.paddock.toml"), `"paddock-test:$1"`)})
 	u.ok("policy", "trust", "--yes", "--cd", dir)
 	return dir
-}
-
-func together(all ...Files) Files {
-	merged := Files{}
-	for _, files := range all {
-		maps.Copy(merged, files)
-	}
-	return merged
 }
 
 func under(dir string, files Files) Files {

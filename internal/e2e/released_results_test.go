@@ -126,6 +126,7 @@ func (o *observer) evalResults() {
 		"instruction.md": "echo 1 > /logs/verifier/reward.txt",
 		"tests/test.sh":  "#!/bin/bash\necho '{\"reward\": 1}' > /logs/verifier/reward.json\n",
 	})))
+	evaluate("no image", Dir(o.t, harborTask("a", "", "true", Files{"environment/Dockerfile": "FROM " + Debian + "\nRUN false\n"})))
 	o.exit("no such tasks", "eval", filepath.Join(o.config, "nothing"))
 }
 

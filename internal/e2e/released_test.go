@@ -73,11 +73,17 @@ func parseSurface(text string) surface {
 	return s
 }
 
+// corrected has what is said today, for each statement that was a wrong result.
+var corrected = map[string]string{
+	// An agent can keep a verifier from writing its reward, so that is a failed trial, and no error.
+	"eval, no reward: exit code 3": "eval, no reward: exit code 0",
+}
+
 // breaks lists what a user of the released surface would miss in today's.
 func breaks(released, today surface) []string {
 	var found []string
 	for statement := range released {
-		if !today[statement] && !strings.Contains(statement, requires) {
+		if !today[statement] && !today[corrected[statement]] && !strings.Contains(statement, requires) {
 			found = append(found, "lost: "+statement)
 		}
 	}
