@@ -67,7 +67,16 @@ func (p *pruning) images(ctx context.Context, eng engine.Engine) error {
 		item := Item{Kind: "image", Name: image.Name, Bytes: image.Size, Stays: stays}
 		p.offer(item, func() (string, error) { return unlessInUse(eng.RemoveImage(ctx, image.Name)) })
 	}
+	p.checkouts(stays)
 	return p.localCaches(stays)
+}
+
+// checkouts offers those of evaluations. One that has any in use keeps a sandbox running, for git.
+func (p *pruning) checkouts(stays string) {
+	if dir := p.host.Env.CheckoutDir(); fsinfo.Exists(dir) {
+		item := Item{Kind: "checkouts", Name: dir, Bytes: fsinfo.TreeSize(dir), Stays: stays}
+		p.offer(item, func() (string, error) { return "", removeCache(dir) })
+	}
 }
 
 func (p *pruning) localCaches(stays string) error {

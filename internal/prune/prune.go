@@ -29,7 +29,7 @@ type Options struct {
 
 // An Item is something that takes room.
 type Item struct {
-	// Kind is mirror, cache, image, sessions or saved.
+	// Kind is mirror, cache, image, checkouts, sessions or saved.
 	Kind, Name string
 	Bytes      int64
 	// Stays says why it is not removed, or is "".

@@ -44,8 +44,10 @@ func TestImagesAndCachesGoOnlyWhenNoSandboxRuns(t *testing.T) {
 	defer h.Close()
 	manager := session.NewManager(h)
 	defer manager.Close()
+	Put(t, h.Env.CheckoutDir(), Files{"revision/file": "1234"})
 	want := func(stays string) []Item {
-		return []Item{{"saved", state + "/kept", 3, "yours to delete"}, {"image", "top", 9, stays}, {"image", "base", 7, stays}, {"cache", state + "/caches/warm", 5, stays}}
+		return []Item{{"saved", state + "/kept", 3, "yours to delete"}, {"image", "top", 9, stays}, {"image", "base", 7, stays},
+			{"checkouts", h.Env.CheckoutDir(), 4, stays}, {"cache", state + "/caches/warm", 5, stays}}
 	}
 
 	eng.used = []string{"2"}

@@ -52,10 +52,10 @@ type checkout struct {
 	extra map[string][]byte
 }
 
-// dirOf lies beside the cache, since no sandbox may see into that. The path is stable, so that a later run finds it.
+// dirOf is stable, so that a later run finds it.
 func (r *Repository) dirOf(c checkout) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q", r.Root(), c.script, c.commit, c.args, c.input, c.extra))
-	return filepath.Join(r.setup.Host.Env.CacheDir()+"-eval", fmt.Sprintf("%.12x", sum))
+	return filepath.Join(r.setup.Host.Env.CheckoutDir(), fmt.Sprintf("%.12x", sum))
 }
 
 // export returns a checkout's directory, and makes it unless an earlier run has.

@@ -66,6 +66,9 @@ func (e Env) StateDir(elem ...string) (string, error) {
 // CacheDir returns the directory of files that Paddock can make again. It need not exist.
 func (Env) CacheDir() string { return filepath.Join(xdg.CacheHome, "paddock") }
 
+// CheckoutDir has the checkouts of evaluations. It lies beside the cache, since no sandbox may see into that.
+func (e Env) CheckoutDir() string { return e.CacheDir() + "-eval" }
+
 func (e Env) choose(variable, base string) (string, error) {
 	dir := e.Get(variable)
 	if dir == "" {
