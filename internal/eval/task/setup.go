@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/host"
@@ -50,7 +51,21 @@ func NewSetup(h *host.Host, grants Grants, progress func(line string)) (*Setup, 
 				"give only the name, and set it in the environment", name)
 		}
 	}
-	return &Setup{Grants: grants, Host: h, Settings: settings, Progress: progress}, nil
+	return &Setup{Grants: grants, Host: h, Settings: settings, Progress: withoutRepeats(progress)}, nil
+}
+
+// withoutRepeats drops a line that has just been said. Each task that waits for one image is told of its build.
+func withoutRepeats(progress func(line string)) func(line string) {
+	var mu sync.Mutex
+	last := ""
+	return func(line string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if line != last {
+			progress(line)
+		}
+		last = line
+	}
 }
 
 // variableReference matches ${NAME} and ${NAME:-default}.
