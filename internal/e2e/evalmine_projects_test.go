@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	. "github.com/paddock/paddock/internal/testenv"
@@ -27,4 +28,19 @@ func TestToolchainMinesRustsInlineTests(t *testing.T) {
 	Contains(t, u.ok("eval", "check", dir, "--repeat", "1"), "Sound: 1 of 1 task")
 	u.evaluate(dir).wants(t, 0, "p")
 	Contains(t, u.model.Requests()[1].Last(), "answer(), 41")
+}
+
+func TestToolchainMinesFromBeforeAChangeOfThePackaging(t *testing.T) {
+	const packaging = "[project]\nname = 'demo'\nversion = '1'\n[tool.setuptools]\npy-modules = ['answer']\n"
+	u := newUser(t, Echo)
+	dir := Repo(t, together(function("answer", "41"), testOf("answer", "41"), Files{"pyproject.toml": packaging}))
+	commitFiles(t, dir, "Make the answer one more than it is", together(function("answer", "42"), testOf("answer", "42")))
+	commitFiles(t, dir, "Use uv", Files{"pyproject.toml": packaging + "[tool.uv]\n[dependency-groups]\ntest = ['pytest']\n"})
+	Contains(t, read(t, u.initialised(dir)+"/.paddock.toml"), "--group test")
+	Contains(t, u.ok("eval", "mine", "--cd", dir), "has 1 task from history")
+
+	// A setup that the user has edited is never replaced.
+	Put(t, dir, Files{".paddock.toml": strings.Replace(read(t, dir+"/.paddock.toml"), "--group test", "--group=test", 1)})
+	u.ok("policy", "trust", "--yes", "--cd", dir)
+	Contains(t, u.run("eval", "check", dir).stdout, "it cannot run: make the image")
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
+// maxDetail bounds what is said of the end of an output.
+const maxDetail = 200
+
 // A Reason is why a candidate is dropped.
 type Reason string
 
@@ -65,7 +68,7 @@ func (m *Miner) prove(ctx context.Context, c *candidate) (v verdict, _ error) {
 		return verdict{}, errGit
 	}
 	if errors.As(err, new(repotask.ImageError)) {
-		return verdict{Reason: NoImage, Detail: err.Error()}, nil
+		return verdict{Reason: NoImage, Detail: text.Tail(err.Error(), maxDetail)}, nil
 	}
 	return verdict{Reason: Unusable, Detail: err.Error()}, nil
 }
@@ -83,7 +86,7 @@ func (m *Miner) runTwice(ctx context.Context, t *repotask.Task) (verdict, error)
 			return verdict{}, err
 		}
 		if !after.Passed() {
-			detail := cmp.Or(after.Failure, text.Tail(after.Output, 200))
+			detail := cmp.Or(after.Failure, text.Tail(after.Output, maxDetail))
 			return verdict{Reason: flakyUnless(first, StillFails), Detail: detail}, nil
 		}
 	}

@@ -31,6 +31,8 @@ type Repository struct {
 	file string
 	// Scope is the directory, from the root, that the policy's verify is for. Verify runs that from the root.
 	Scope, Verify string
+	// enterScope is the start of Verify that changes to that directory, or "".
+	enterScope string
 
 	// sandbox is where git runs, since a repository's configuration can name programs. It is nil until it is needed.
 	mu      sync.Mutex
@@ -81,16 +83,19 @@ func below(root, path string) string {
 
 // findScope goes up from dir for as long as the policy has the same verify.
 func (r *Repository) findScope(dir string) {
-	r.Verify = r.project.Policy.Verify
+	verify := r.project.Policy.Verify
 	for dir != r.project.Dir && dir != filepath.Dir(dir) {
 		above, err := r.setup.Settings.Policy(filepath.Dir(dir), r.setup.Settings.Trusted)
-		if err != nil || above.Verify != r.Verify {
-			r.Verify = "cd " + text.ShellWord("./"+below(r.project.Dir, dir)) + " || exit\n" + r.Verify
+		if err != nil || above.Verify != verify {
+			r.enterScope = "cd " + text.ShellWord("./"+below(r.project.Dir, dir)) + " || exit\n"
 			break
 		}
 		dir = filepath.Dir(dir)
 	}
 	r.Scope = below(r.project.Dir, dir)
+	if verify != "" {
+		r.Verify = r.enterScope + verify
+	}
 }
 
 // Root returns the repository's top directory.

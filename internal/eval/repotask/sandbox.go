@@ -33,7 +33,22 @@ func (r *Repository) describe(ctx context.Context, tree checkout) (described box
 	if err != nil {
 		return described, err
 	}
-	source, err := r.sourceOf(ctx, tree)
+	described, err = r.describeUnder(ctx, r.project.Policy, tree, dir)
+	if !errors.As(err, new(ImageError)) || ctx.Err() != nil {
+		return described, err
+	}
+	rules, found := r.asOf(dir)
+	if !found {
+		return described, err
+	}
+	return r.describeUnder(ctx, rules, tree, dir)
+}
+
+// describeUnder is describe under one policy, for a tree that is in dir.
+func (r *Repository) describeUnder(
+	ctx context.Context, given policy.Policy, tree checkout, dir string,
+) (described box.Config, _ error) {
+	source, err := r.sourceOf(ctx, given, tree)
 	if err != nil {
 		return described, err
 	}
@@ -42,19 +57,21 @@ func (r *Repository) describe(ctx context.Context, tree checkout) (described box
 		return described, err
 	}
 	described = r.project
+	described.Policy = given
 	described.Dir = dir
-	described.Checkout = &box.Checkout{Project: r.Root(), Source: sourceDir, Verify: r.Verify}
+	described.Checkout = &box.Checkout{Project: r.Root(), Source: sourceDir, Verify: r.enterScope + given.Verify}
 	rules := &described.Policy
 	rules.Verify = ""
 	for _, patterns := range []*[]policy.Pattern{&rules.Hide, &rules.Unhide, &rules.Protect, &rules.Unprotect} {
 		*patterns = r.movePatterns(*patterns, slices.Compact([]string{dir, sourceDir}))
 	}
 	rules.Image = r.moveImage(rules.Image, sourceDir)
-	if failure, failed := r.failedImages.Load(sourceDir); failed {
+	key := fmt.Sprintf("%q %q", sourceDir, given.Image.Setup)
+	if failure, failed := r.failedImages.Load(key); failed {
 		return described, failure.(error)
 	}
 	if _, err := box.ImageID(ctx, r.setup.Host, described); err != nil {
-		r.failedImages.Store(sourceDir, ImageError{err})
+		r.failedImages.Store(key, ImageError{err})
 		return described, ImageError{err}
 	}
 	return described, nil
@@ -62,8 +79,8 @@ func (r *Repository) describe(ctx context.Context, tree checkout) (described box
 
 // sourceOf returns the checkout that a tree's image is made from: that of the last commit, up to the tree's own,
 // which changed any of image.inputs. So the tasks between two such commits share one image, as a user's sessions would.
-func (r *Repository) sourceOf(ctx context.Context, tree checkout) (_ checkout, err error) {
-	image := r.project.Policy.Image
+func (r *Repository) sourceOf(ctx context.Context, p policy.Policy, tree checkout) (_ checkout, err error) {
+	image := p.Image
 	tree.extra, err = r.untrackedInputs(ctx)
 	// Git's globs have no braces.
 	if err != nil || len(image.Inputs) == 0 || strings.Contains(strings.Join(image.Inputs, ""), "{") {

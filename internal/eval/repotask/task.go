@@ -139,6 +139,14 @@ func (t *Task) prepare(ctx context.Context) (err error) {
 	return err
 }
 
+// verify returns the task's own command, or else the policy's for its revision.
+func (t *Task) verify() string {
+	if t.entry.Verify == t.repository.Verify {
+		return t.described.Checkout.Verify
+	}
+	return t.entry.Verify
+}
+
 // listFiles keeps a hidden file's old version for the agent. One that has not changed has none.
 func (t *Task) listFiles(ctx context.Context) error {
 	r := t.repository

@@ -65,14 +65,14 @@ func (t *Task) TryWithout(ctx context.Context, removed []string, agent task.Agen
 
 // visibleVerify returns the command, unless it could only fail on the tree that the agent has.
 func (t *Task) visibleVerify() string {
-	command := checks.ReadCommand(t.entry.Verify, "", func(string) string { return "" })
+	command := checks.ReadCommand(t.verify(), "", func(string) string { return "" })
 	for _, file := range slices.Concat(t.entry.Hidden, t.files.hidden) {
-		isNamed := command.Names(file) || strings.Contains(t.entry.Verify, file)
+		isNamed := command.Names(file) || strings.Contains(t.verify(), file)
 		if isNamed && !fsinfo.Exists(filepath.Join(t.described.Dir, file)) {
 			return ""
 		}
 	}
-	return t.entry.Verify
+	return t.verify()
 }
 
 func (t *Task) solve(ctx context.Context, sandbox *box.Sandbox) (string, error) {
@@ -138,7 +138,7 @@ func (t *Task) judge(ctx context.Context, described box.Config, removed []string
 
 func (t *Task) exam(described box.Config, removed []string) (verdict.Exam, error) {
 	described.Progress = nil
-	exam := verdict.Exam{Config: described, Line: t.entry.Verify}
+	exam := verdict.Exam{Config: described, Line: t.verify()}
 	root, err := os.OpenRoot(t.answers)
 	if err != nil {
 		return exam, err

@@ -122,3 +122,22 @@ func unique(list []string) (kept []string) {
 	}
 	return kept
 }
+
+// Steps is the part of a draft that depends on how a project names its dependencies and its tests.
+type Steps struct {
+	Verify                string
+	Setup, Inputs, Caches []string
+	Sources               bool
+	Env                   map[string]string
+}
+
+// StepsFor returns those of the project in dir.
+func StepsFor(e env.Env, dir string) (Steps, error) {
+	top, err := readProject(e, dir)
+	if err != nil {
+		return Steps{}, err
+	}
+	parts, _ := findParts(top) // the notes are for a user who gets the file
+	p := combine(parts)
+	return Steps{Verify: p.verify, Setup: p.setup, Inputs: p.inputs, Caches: p.caches, Sources: p.sources, Env: p.env}, nil
+}
