@@ -51,7 +51,7 @@ func readText(file io.Reader) (textFile, error) {
 	decoded, errDecode := declared.NewDecoder().String(string(raw))
 	read := textFile{content: decoded, declared: declared}
 	if errDecode != nil || read.encode(decoded) != string(raw) {
-		return textFile{content: string(raw)}, nil // the mark was wrong
+		return textFile{content: string(raw)}, nil //nolint:nilerr // The mark was wrong.
 	}
 	return read, nil
 }

@@ -33,7 +33,7 @@ func seek(in io.Reader, out io.Writer) error {
 				found.Files[blob] = file
 			}
 		}
-		return nil
+		return nil //nolint:nilerr // What cannot be read is out of the agent's reach too.
 	}
 	if err := filepath.WalkDir("/", visit); err != nil {
 		return err

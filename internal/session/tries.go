@@ -17,8 +17,8 @@ import (
 // execute makes the attempts, and then asks one backend after another for as long as that may help.
 // It returns the try that the session keeps, and how the delegation ended.
 func (r *Run) execute() (kept *try, err error) {
-	first := r.newTry(r.plan.first, 0)
-	kept = first
+	kept = r.newTry(r.plan.first, 0) // so that a panic leaves one too
+	first := kept
 	defer r.recoverInto(&err)
 	if err := first.takeSlot(r.working); err != nil {
 		return first, err
@@ -94,7 +94,7 @@ func (r *Run) queue(ctx context.Context, c choice, rung int, account string) (*t
 	}
 	if ctx.Err() != nil || r.isOutOfMoney() {
 		t.release()
-		return nil, nil
+		return nil, nil //nolint:nilerr // The tries so far say how the delegation ended.
 	}
 	return t, nil
 }

@@ -36,7 +36,7 @@ func keepOriginals(root *os.Root, command checks.Command) originals {
 				room -= len(file.Content)
 			}
 		}
-		return nil
+		return nil //nolint:nilerr // The other files are still kept.
 	})
 	return kept
 }

@@ -32,7 +32,7 @@ func Find(s *task.Setup, suite string, chosen func(name string) bool) (tasks []t
 	visit := func(dir string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			add(dir, func(string) (task.Task, error) { return nil, err })
-			return nil
+			return nil //nolint:nilerr // It is reported as a task, and stops no other.
 		}
 		if entry.Type().IsRegular() || !isTask(dir) {
 			return nil

@@ -117,7 +117,8 @@ func (t *harborTask) separateVerifier(own *environment, stepDir string) (*contai
 		tests := filepath.Join(dir, "tests")
 		described.Image = cmp.Or(named[i], &environment{}).Image
 		isOwnDir := i == 1 || dir != t.dir
-		if described.Image == "" && !(isOwnDir && hasDefinition(tests)) {
+		isDefined := isOwnDir && hasDefinition(tests)
+		if described.Image == "" && !isDefined {
 			continue
 		}
 		c, err := t.newContainer(described, tests)
