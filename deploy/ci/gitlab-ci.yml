@@ -10,6 +10,7 @@ evaluate:
     GIT_DEPTH: "0" # tasks may name any revision
   script:
     - go install github.com/paddock/paddock/cmd/paddock@latest
+    - paddock policy trust --yes # leave this out where the checkout is a stranger's
     - paddock eval paddock-eval.toml --repeat 3 --min-pass-rate 0.8 --max-budget-usd 5
   artifacts:
     when: always
