@@ -58,6 +58,11 @@ func TestInitNamesTheLineThatFailed(t *testing.T) {
 	empty := Dir(t, nil)
 	Contains(t, u.run("init", "--yes", "--cd", empty).stderr, "no tests were found", "The line to change is verify")
 	Equal(t, u.run("verify", "--cd", empty).code, 2)
+
+	// No line of the policy can give the host a compiler.
+	r = u.with("PATH=/nonexistent", "XDG_CACHE_HOME="+t.TempDir()).run("init", "--yes", "--cd", dir)
+	Contains(t, r.stderr, "go is not on PATH")
+	Lacks(t, r.stderr, "The line to change")
 }
 
 func TestInitTrustsOnlyWhatItWroteAndOnlyIfAsked(t *testing.T) {

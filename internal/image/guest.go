@@ -42,6 +42,15 @@ func (s *Store) guestBinary(ctx context.Context, arch string, progress func(stri
 		return binary, nil
 	}
 	progress("compiling the guest for linux/" + arch)
+	binary, err := s.compileGuest(ctx, arch, cached)
+	if err != nil {
+		return nil, guestError{err}
+	}
+	return binary, nil
+}
+
+// compileGuest also leaves the binary in the file cached.
+func (s *Store) compileGuest(ctx context.Context, arch, cached string) ([]byte, error) {
 	if err := os.MkdirAll(s.env.CacheDir(), 0o700); err != nil {
 		return nil, fmt.Errorf("cache directory: %w; set XDG_CACHE_HOME to a writable directory", err)
 	}
