@@ -81,8 +81,12 @@ func TestAServiceThatNeverStartsIsAnError(t *testing.T) {
 	e := u.evaluate(suite(t,
 		waitingFor("a", "service_healthy", "command: sleep 600, healthcheck: {test: 'echo not yet; false', interval: 10ms}"),
 		waitingFor("b", "service_completed_successfully", "command: sh -c 'echo no such table; exit 7'"),
+		waitingFor("c", "service_started", "command: no-such-program"),
+		harborTask("d", "", "true", withCompose("services: {main: {}, db: {image: IMAGE, command: /etc/passwd, restart: always}}")),
 	))
-	e.wants(t, 3, "ee")
+	e.wants(t, 3, "eeee")
+	Contains(t, e.Trials[2].Error, "db", `no program "no-such-program"`)
+	Contains(t, e.Trials[3].Error, "db", `no program "/etc/passwd"`)
 	Contains(t, e.Trials[0].Error, "db", "not yet")
 	Contains(t, e.Trials[1].Error, "db", "no such table")
 	Equal(t, len(u.model.Requests()), 0)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -38,7 +39,7 @@ type server struct {
 
 // Run runs the guest: "serve" or "witness" as PID 1, "install UID GID USER CACHE...", "clear DIR KEPT..." and
 // "environment FILE" while its image is built, and as commands in a sandbox "copy FROM TO", "probe VERB A B",
-// "lfs VERB...", "tool", and the verbs of transfer.
+// "lfs VERB...", "tool", "seek", "which PROGRAM", and the verbs of transfer.
 // A helper that shares a sandbox's network runs "addresses LIST".
 func Run(args []string) error {
 	switch {
@@ -62,6 +63,9 @@ func Run(args []string) error {
 		return runTool(os.Stdin, os.Stdout)
 	case len(args) >= 2 && slices.Contains([]string{"pack", "sample", "unpack", "fresh", "empty", "ensure"}, args[0]):
 		return transfer(args[0], args[1:])
+	case len(args) == 2 && args[0] == "which":
+		_, err := exec.LookPath(args[1])
+		return err
 	case len(args) == 1 && args[0] == "seek":
 		return seek(os.Stdin, os.Stdout)
 	case len(args) >= 2 && args[0] == "addresses":

@@ -87,6 +87,9 @@ func (r *run) startMember(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.findProgram(ctx); err != nil {
+		return err
+	}
 	r.connected.Store(r.link)
 	checking, stopChecking := context.WithCancelCause(ctx)
 	defer stopChecking(nil)
@@ -105,6 +108,19 @@ func (r *run) startMember(ctx context.Context) error {
 	}
 	if errors.Is(err, errCompleted) {
 		return nil
+	}
+	return err
+}
+
+// findProgram fails the start of a service that cannot run at all. With no health check, nothing else would.
+func (r *run) findProgram(ctx context.Context) error {
+	args := r.args()
+	if len(args) == 0 {
+		return errors.New("neither it nor its image has a command")
+	}
+	code, err := r.exec(ctx, wire.Exec{Args: []string{wire.Self, "which", args[0]}}, io.Discard)
+	if err == nil && code != 0 {
+		return fmt.Errorf("its image has no program %q that can be run; correct its command or entrypoint", args[0])
 	}
 	return err
 }
