@@ -127,7 +127,7 @@ func (r *Repository) Tasks() (tasks []task.Task, _ error) {
 		}
 		taken[name] = true
 		if err != nil {
-			tasks = append(tasks, task.Broken{Name: name, Err: fmt.Errorf("%s: task %d: %w", r.path, i+1, err)})
+			tasks = append(tasks, task.Broken{Name: name, Err: fmt.Errorf("entry %d of %s: %w", i+1, r.path, err)})
 		} else {
 			tasks = append(tasks, t)
 		}
