@@ -202,7 +202,9 @@ func configLines(order []entrant) string {
 	for _, e := range order[1:] {
 		later = append(later, string(jsonx.Raw(e.Label))) // a JSON string is a TOML string too
 	}
-	return fmt.Sprintf("[sessions]\nmodel = %s\nescalate = [%s]\n", jsonx.Raw(order[0].choice), strings.Join(later, ", "))
+	const lines = "[sessions]\nmodel = %s # for spawn; other calls start with the backend that they name, or the default one\n" +
+		"escalate = [%s]\n"
+	return fmt.Sprintf(lines, jsonx.Raw(order[0].choice), strings.Join(later, ", "))
 }
 
 func (o Order) String() string {

@@ -44,7 +44,7 @@ func TestRecommendedOrder(t *testing.T) {
 		got, _, _ := strings.Cut(adviceOn(strong, cheap).Best.String(), " and ")
 		Equal(t, got, want)
 	}
-	Equal(t, adviceOn(strong, entry{"cheap", "ppps", 1}).Config, "[sessions]\nmodel = \"cheap/model\"\nescalate = [\"strong\"]\n")
+	Contains(t, adviceOn(strong, entry{"cheap", "ppps", 1}).Config, "[sessions]\nmodel = \"cheap/model\" # for spawn;", "\nescalate = [\"strong\"]\n")
 	Equal(t, adviceOn(strong), nil)
 	Equal(t, adviceOn(entry{"a", "ss", 1}, entry{"b", "hh", 1}).Best, nil)
 }
