@@ -63,3 +63,19 @@ func TestAPathThatOnlyLooksRightIsAnsweredWithTheRealOne(t *testing.T) {
 	_, err = s.ReadFile(ctx, "cafe", 0, 0)
 	Lacks(t, err.Error(), "real name")
 }
+
+func TestAPathWithInventedDirectoriesIsAnsweredWithItsEnd(t *testing.T) {
+	t.Parallel()
+	s, ctx := openStaged(t, Dir(t, Files{"greet.py": "x", "lib/greet.py": "x"}), ""), t.Context()
+	for typed, meant := range map[string]string{"src/greet.py": `"greet.py"`, "/home/me/app/lib/greet.py": `"lib/greet.py"`} {
+		_, errRead := s.ReadFile(ctx, typed, 0, 0)
+		_, errEdit := s.EditFile(ctx, typed, "x", "y", false)
+		_, errGrep := s.Grep(ctx, "x", typed, "")
+		for _, err := range []error{errRead, errEdit, errGrep} {
+			Fails(t, err, "no such file", "did you mean the path "+meant)
+		}
+	}
+	_, err := s.ReadFile(ctx, "src/other.py", 0, 0)
+	Lacks(t, err.Error(), "did you mean")
+	Must(s.WriteFile(ctx, "src/greet.py", "a new file may have any name"))(t)
+}

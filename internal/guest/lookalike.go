@@ -33,6 +33,22 @@ func lookAlike(path string) string {
 	return found
 }
 
+// existingEnd returns the longest end of a missing path that the working directory has, or "".
+// Small models put a directory such as src before a name that they were given.
+func existingEnd(path string) string {
+	rest := filepath.Clean(path)
+	for {
+		var isCut bool
+		_, rest, isCut = strings.Cut(rest, "/")
+		if !isCut {
+			return ""
+		}
+		if _, err := os.Lstat(rest); err == nil && filepath.IsLocal(rest) {
+			return rest
+		}
+	}
+}
+
 func twinIn(dir, name string) string {
 	entries, _ := os.ReadDir(dir) // what cannot be listed has none
 	wanted := looksOf(name)

@@ -84,6 +84,9 @@ func explain(path string, err error) error {
 	if twin := lookAlike(path); twin != "" && errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s: %w; %s", path, failure.Err, describeLookAlike(twin))
 	}
+	if end := existingEnd(path); end != "" && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: %w; did you mean the path %q?", path, failure.Err, end)
+	}
 	return fmt.Errorf("%s: %w", path, failure.Err)
 }
 
