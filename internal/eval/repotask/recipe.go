@@ -21,6 +21,10 @@ func (r *Repository) asOf(checkout string) (_ policy.Policy, found bool) {
 	if err != nil || then.Verify == "" || slices.Equal(then.Setup, today.Setup) {
 		return rules, false
 	}
+	// A build has the network, so only the user can let it have the sources.
+	if then.Sources && !rules.Image.Sources {
+		return rules, false
+	}
 	rules.Image.Setup = then.Setup
 	rules.Image.Inputs = then.Inputs
 	rules.Image.Caches = then.Caches
