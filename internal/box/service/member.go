@@ -114,13 +114,10 @@ func (r *run) startMember(ctx context.Context) error {
 
 // findProgram fails the start of a service that cannot run at all. With no health check, nothing else would.
 func (r *run) findProgram(ctx context.Context) error {
-	args := r.args()
-	if len(args) == 0 {
-		return errors.New("neither it nor its image has a command")
-	}
-	code, err := r.exec(ctx, wire.Exec{Args: []string{wire.Self, "which", args[0]}}, io.Discard)
+	program := r.args()[0]
+	code, err := r.exec(ctx, wire.Exec{Args: []string{wire.Self, "which", program}}, io.Discard)
 	if err == nil && code != 0 {
-		return fmt.Errorf("its image has no program %q that can be run; correct its command or entrypoint", args[0])
+		return fmt.Errorf("its image has no program %q that can be run; correct its command or entrypoint", program)
 	}
 	return err
 }
