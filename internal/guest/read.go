@@ -78,13 +78,16 @@ func explain(path string, err error) error {
 	if !errors.As(err, &failure) {
 		return err
 	}
-	if target, linkErr := os.Readlink(path); linkErr == nil && errors.Is(err, fs.ErrNotExist) {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: %w", path, failure.Err)
+	}
+	if target, linkErr := os.Readlink(path); linkErr == nil {
 		return fmt.Errorf("%s links to %s, which is not in the sandbox: only the working directory is", path, target)
 	}
-	if twin := lookAlike(path); twin != "" && errors.Is(err, fs.ErrNotExist) {
+	if twin := lookAlike(path); twin != "" {
 		return fmt.Errorf("%s: %w; %s", path, failure.Err, describeLookAlike(twin))
 	}
-	if end := existingEnd(path); end != "" && errors.Is(err, fs.ErrNotExist) {
+	if end := existingEnd(path); end != "" {
 		return fmt.Errorf("%s: %w; did you mean the path %q?", path, failure.Err, end)
 	}
 	return fmt.Errorf("%s: %w", path, failure.Err)
