@@ -44,7 +44,8 @@ func TestRecommendedOrder(t *testing.T) {
 		got, _, _ := strings.Cut(adviceOn(strong, cheap).Best.String(), " and ")
 		Equal(t, got, want)
 	}
-	Contains(t, adviceOn(strong, entry{"cheap", "ppps", 1}).Config, "[sessions]\nmodel = \"cheap/model\" # for spawn;", "\nescalate = [\"strong\"]\n")
+	Equal(t, adviceOn(strong, entry{"cheap", "ppps", 1}).Config, "[sessions]\nmodel = \"cheap/model\" "+
+		"# for spawn; other calls start with the backend that they name, or the default one\nescalate = [\"strong\"]\n")
 	Equal(t, adviceOn(strong), nil)
 	Equal(t, adviceOn(entry{"a", "ss", 1}, entry{"b", "hh", 1}).Best, nil)
 }
