@@ -31,7 +31,7 @@ lint: $(LINT)
 # The server is built as a release is.
 bench: modules $(CACHE)/rivals
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/paddock ./cmd/paddock
-	PADDOCK_TEST_BINARY=$(CURDIR)/bin/paddock PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./internal/box ./internal/e2e
+	PADDOCK_TEST_BINARY=$(CURDIR)/bin/paddock PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./internal/project/secrets ./internal/box ./internal/e2e
 
 test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv $(CACHE)/node
 	PATH="$(CACHE)/node/bin:$$PATH" $(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e

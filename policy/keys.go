@@ -13,6 +13,7 @@ type document struct {
 	MaxMode                          string `toml:"max_mode"`
 	Tools                            []string
 	Hide, Protect, Unhide, Unprotect []string
+	Unmask                           []string
 	MountRepository                  bool `toml:"mount_repository"`
 	Verify                           string
 	Image                            struct {
@@ -99,6 +100,13 @@ var accessKeys = []key{
 		exceptions: true,
 		field:      func(p *Policy) *[]Pattern { return &p.Unprotect },
 		written:    func(f *file) []string { return f.Unprotect },
+	}.key(),
+	patternList{
+		name:       "unmask",
+		doc:        "Files, and keys of settings, whose values are not masked",
+		exceptions: true,
+		field:      func(p *Policy) *[]Pattern { return &p.Unmask },
+		written:    func(f *file) []string { return f.Unmask },
 	}.key(),
 	{
 		name: "mount_repository",

@@ -41,6 +41,8 @@ type Policy struct {
 	Tools []string
 	// Hide and Protect add to the built-in lists, and Unhide and Unprotect are exceptions to those.
 	Hide, Protect, Unhide, Unprotect []Pattern
+	// Unmask names the files, and the keys of settings, whose values are not masked on their way to a model.
+	Unmask []Pattern
 	// MountRepository makes the whole repository readable from a subdirectory.
 	MountRepository bool
 	// Verify is the command that checks a delegate's changes.

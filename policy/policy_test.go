@@ -202,7 +202,7 @@ func noWider(t T, before, after Policy) {
 		ok = ok && (was == 0 || now > 0 && now <= was)
 	}
 	rest := func(p Policy) string {
-		return fmt.Sprint(p.Unhide, p.Unprotect, p.Verify, p.Image, p.Env, p.Mounts, p.Services)
+		return fmt.Sprint(p.Unhide, p.Unprotect, p.Unmask, p.Verify, p.Image, p.Env, p.Mounts, p.Services)
 	}
 	if !ok || rest(before) != rest(after) {
 		t.Errorf("widened from\n%v\nto\n%v", before, after)
@@ -223,7 +223,7 @@ func TestUntrustedPolicyNeverWidens(t *testing.T) {
 	modes, globs, times := []string{"'read-only'", "'staged'", "'read-write'"}, []string{"[]", "['a']", "['!a']", "[' !b', 'c']"}, []string{"'1s'", "'2m'", "'9h'"}
 	sizes, counts := []string{"'64m'", "'2g'", "'9g'"}, []string{"64", "512", "9999"}
 	choices := map[string][]string{
-		"mode": modes, "max_mode": modes, "tools": {"[]", "['grep']", "['bash', 'grep']"}, "hide": globs, "protect": globs, "unhide": globs, "unprotect": globs,
+		"mode": modes, "max_mode": modes, "tools": {"[]", "['grep']", "['bash', 'grep']"}, "hide": globs, "protect": globs, "unhide": globs, "unprotect": globs, "unmask": globs,
 		"mount_repository": {"true", "false"}, "verify": {"''", "'x'"}, "image.name": {"'a'"}, "image.dockerfile": {"'x'"}, "image.devcontainer": {"'x'"},
 		"image.platform": {"''", "'linux/amd64'"}, "image.toolchains": {"[]", "['a']"}, "image.secrets": {"[]", "['A']"}, "image.sources": {"true", "false"},
 		"image.setup": {"[]", "['x']"}, "image.inputs": {"[]", "['x']"}, "image.caches": {"[]", "['/c']"}, "network.allow": {"[]", "['example.com']"},

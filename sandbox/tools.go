@@ -31,6 +31,7 @@ type Exit struct {
 }
 
 // Exec runs a program, with no shell, and streams its input and output. An exit code is no error.
+// Unlike the results of the other tools, which are for a model, the streams have secret values as they are.
 func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 	exit, err := s.inner.Exec(ctx, box.Command{
 		Args:    command.Args,
@@ -80,6 +81,7 @@ func (s *Sandbox) Grep(ctx context.Context, pattern, path, glob string) (string,
 }
 
 // WriteFile replaces a file's content in one step, or creates the file and its directories.
+// Here and in EditFile, a mark such as "[hidden: PAY_KEY in .env]" becomes the secret value that the file had.
 func (s *Sandbox) WriteFile(ctx context.Context, path, content string) (string, error) {
 	return s.inner.WriteFile(ctx, path, content)
 }

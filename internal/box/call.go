@@ -25,8 +25,14 @@ type answer struct {
 func isEdit(r wire.Request) bool   { return r.Write != nil || r.Edit != nil }
 func canWrite(r wire.Request) bool { return isEdit(r) || r.Shell != nil || r.Exec != nil }
 
-// call makes one call to the guest, which should take at most timeout, unless that is 0.
+// call makes one call to the guest, which should take at most timeout, unless that is 0. The answer has no secret values.
 func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x link.Exchange) (answer, error) {
+	s.noteWritten(x.Request)
+	reply, err := s.callUnmasked(ctx, timeout, x)
+	return s.mask(x.Request, reply, err)
+}
+
+func (s *Sandbox) callUnmasked(ctx context.Context, timeout time.Duration, x link.Exchange) (answer, error) {
 	if err := s.awaitServices(ctx, x.Request); err != nil {
 		return answer{}, err
 	}

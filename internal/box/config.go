@@ -48,6 +48,10 @@ type Config struct {
 	Notify func(notice string)
 	// NotifyOfEngine, if set, is told at each start what the engine does not enforce. Notify is told that too.
 	NotifyOfEngine func(notice string)
+	// Masked, if set, is told of each secret value that is masked, and where. Otherwise Notify gets one notice of all at the end.
+	Masked func(label, place string)
+	// WholeHistory lets git show hidden files too. It is for a sandbox that runs only Paddock's own commands.
+	WholeHistory bool
 
 	// rehearse is a layer whose changes the sandbox starts with, and warming is mounted in place of the caches.
 	rehearse string
@@ -63,6 +67,8 @@ type Config struct {
 	adjustServices func(*service.Config)
 	wrapEngine     func(engine.Engine) engine.Engine
 	unmasked       bool
+	// showValues turns off only the masking of values, which would cover up a hole in the hiding of files.
+	showValues bool
 	// unchecked takes a container as it comes, whatever its guest would report.
 	unchecked bool
 }
@@ -172,6 +178,9 @@ func (c Config) request(h *host.Host, notes *notices) workspace.Request {
 		InPlaceOfCaches: c.warming,
 		Notify:          notes.notify,
 		Tell:            notes.tell,
+		Masked:          c.Masked,
+		WholeHistory:    c.WholeHistory,
 		Unmasked:        c.unmasked,
+		ShowValues:      c.showValues,
 	}
 }

@@ -138,7 +138,9 @@ func TestLongOutput(t *testing.T) {
 	t.Parallel()
 	b := open(t, Dir(t, nil))
 	report := b.ok("seq 100000")
-	Contains(t, report, "1\n2\n3\n", "99999\n100000\n", fmt.Sprintf("[%d bytes dropped here", 588895-16384))
+	Contains(t, report, "1\n2\n3\n", "99999\n100000\n")
+	parts := regexp.MustCompile(`(?s)^(.*\n1859\n)\n\[(\d+) bytes dropped here[^\n]*\n(\n986\d\d\n.*|986\d\d\n.*)$`).FindStringSubmatch(report)
+	Equal(t, parts[2], fmt.Sprint(588895-len(parts[1])-len(parts[3])))
 	log := regexp.MustCompile(`full output is in (\S+)\]`).FindStringSubmatch(report)[1]
 	b.ok("seq 100000 | cmp - " + log)
 

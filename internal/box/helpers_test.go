@@ -110,6 +110,8 @@ func open(t testing.TB, dir string, options ...option) *testBox {
 			b.notices = append(b.notices, notice)
 		}
 	}}
+	// A canary must show if it can be read. The tests of masking turn that back on.
+	config.showValues = true
 	for _, apply := range options {
 		apply(&config)
 	}

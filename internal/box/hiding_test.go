@@ -90,7 +90,8 @@ func TestLocalValuesOfATrackedFileAreHidden(t *testing.T) {
 		report := b.sh("cat .env fixture.pem; git diff")
 		Contains(t, report, "fixture\n")
 		Lacks(t, report, canary)
-		Contains(t, b.told(), "hold a copy of the hidden .env.local,", "git gc")
+		Contains(t, b.told(), "hold a copy of the hidden .env.local,", "No commit or stash has it, so `git gc")
+		Lacks(t, b.told(), "drop")
 	})
 }
 

@@ -68,7 +68,7 @@ func (s *Sandbox) Transport() *http.Transport {
 }
 
 // serveLocal passes a request on to Config.Local. It can carry what a command has read,
-// so the masks must still hold once it has come whole.
+// so the masks must still hold once it has come whole, and its secret values are masked.
 func (s *Sandbox) serveLocal(l *link.Link, w http.ResponseWriter, r *http.Request) {
 	s.serving.Lock()
 	defer s.serving.Unlock()
@@ -81,7 +81,7 @@ func (s *Sandbox) serveLocal(l *link.Link, w http.ResponseWriter, r *http.Reques
 		http.Error(w, "Paddock: the sandbox was restarted", http.StatusGone)
 		return
 	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.Body = io.NopCloser(bytes.NewReader(s.Masker().MaskJSON(body, "the agent's tools")))
 	s.config.Local.ServeHTTP(w, r)
 }
 

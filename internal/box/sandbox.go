@@ -10,11 +10,13 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/box/service"
 	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/policy"
 )
@@ -39,6 +41,9 @@ type Sandbox struct {
 	config   Config
 	notices  *notices
 	services *service.Group
+	// masked collects what was masked, unless Config.Masked does. The delegate is told once what a mark is.
+	masked         *secrets.Report
+	explainedMarks atomic.Bool
 
 	// mu guards the site and its workspace, link, closed and failedStart. It is held while a container starts.
 	mu   lock
@@ -68,6 +73,10 @@ func Open(ctx context.Context, h *host.Host, config Config) (*Sandbox, error) {
 		return nil, err
 	}
 	notes := &notices{toCaller: config.Notify}
+	masked := &secrets.Report{}
+	if config.Masked == nil {
+		config.Masked = masked.Add
+	}
 	site, err := workspace.Open(ctx, h, config.request(h, notes), func() (workspace.Platform, error) {
 		platform, err := findPlatform(ctx, h, config)
 		if err != nil {
@@ -81,7 +90,7 @@ func Open(ctx context.Context, h *host.Host, config Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{host: h, config: config, notices: notes, site: site, mu: newLock(), writing: newLock()}
+	s := &Sandbox{host: h, config: config, notices: notes, masked: masked, site: site, mu: newLock(), writing: newLock()}
 	s.services, err = s.startServices(ctx)
 	if err != nil {
 		site.Leave()
@@ -137,5 +146,8 @@ func (s *Sandbox) Close() error {
 	err := s.disconnect()
 	s.mu.Unlock()
 	s.background.Wait()
+	if notice := s.masked.Notice(); notice != "" {
+		s.notices.notify(notice)
+	}
 	return errors.Join(err, errServices, s.site.Close(context.Background()))
 }

@@ -71,6 +71,9 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 // The policy's command timeout is both the default and the limit.
 // The report is for a model: the head and tail of the output, and how the script ended.
 func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duration) (report string, exitCode int, err error) {
+	if err := s.refuseMarks(script); err != nil {
+		return "", 0, err
+	}
 	report, exit, err := s.shell(ctx, script, timeout, nil)
 	return report, exit.Code, err
 }
@@ -82,7 +85,13 @@ func (s *Sandbox) shell(ctx context.Context, script string, timeout time.Duratio
 		timeout = limits.CommandTimeout
 	}
 	request := wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout, Live: live != nil}}
-	reply, err := s.call(ctx, timeout, link.Exchange{Request: request, Stdout: live})
+	x := link.Exchange{Request: request}
+	if live != nil {
+		masked := s.Masker().Writer(live, placeOf(request))
+		defer masked.Flush() //nolint:errcheck // The call has reported a writer that fails.
+		x.Stdout = masked
+	}
+	reply, err := s.call(ctx, timeout, x)
 	advice := ""
 	if mentionsReadOnly(reply.Text) && (reply.Exit.Code != 0 || refusedWrite.MatchString(reply.Text)) {
 		advice = s.explainRefusedWrite()
@@ -128,13 +137,25 @@ func (s *Sandbox) Grep(ctx context.Context, pattern, path, glob string) (string,
 
 // WriteFile replaces a file's content in one step, or creates the file and its directories.
 // It keeps an encoding that a byte order mark declares, and refuses to replace other text that is not UTF-8.
+// A mark in the content becomes the secret value that the file had.
 func (s *Sandbox) WriteFile(ctx context.Context, path, content string) (string, error) {
+	if err := s.restoreValues(ctx, path, &content); err != nil {
+		return "", err
+	}
+	return s.PutFile(ctx, path, content)
+}
+
+// PutFile is WriteFile for a file of Paddock's own, which may quote a mark.
+func (s *Sandbox) PutFile(ctx context.Context, path, content string) (string, error) {
 	return s.tool(ctx, wire.Request{Write: &wire.Write{Path: path, Content: content}})
 }
 
 // EditFile replaces, in one step, text that occurs once in a file, or with all everywhere. The file keeps its
 // mode, its line endings and any bytes that are not UTF-8. If the text is not there, the error shows the nearest.
 func (s *Sandbox) EditFile(ctx context.Context, path, oldText, newText string, all bool) (string, error) {
+	if err := s.restoreValues(ctx, path, &oldText, &newText); err != nil {
+		return "", err
+	}
 	return s.tool(ctx, wire.Request{Edit: &wire.Edit{Path: path, Old: oldText, New: newText, All: all}})
 }
 

@@ -143,6 +143,7 @@ func (w warmer) inSandbox(ctx context.Context, mode policy.Mode, mounts []engine
 	config.Layer = ""
 	config.Notify = nil
 	config.Network = nil
+	config.Masked = nil
 	config.rehearse = ""
 	config.Variation = changes.Variation{}
 	config.warming = mounts

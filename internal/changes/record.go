@@ -67,6 +67,7 @@ type Recorder struct {
 	// logged counts the entries in the log, and garbage the bytes that they made useless.
 	logged  int
 	garbage int64
+	marked  []Marked
 }
 
 // Recorder returns one for a container whose view was made when the project had that listing.
@@ -150,6 +151,7 @@ func (r *Recorder) record(observe func() (Observation, error)) error {
 		}
 		if old, known := r.files[f.Path]; f != old && (known || !f.blank()) {
 			changed[f.Path] = f
+			r.noteMarked(f, old)
 			r.garbage += r.layer.size(old.Ours)
 		}
 	}

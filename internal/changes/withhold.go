@@ -68,6 +68,9 @@ func (l Layer) objection(state *State, rules protect.Rules, f File) (string, err
 	case l.isLFSPointer(f.Ours) && f.Base.Mode.IsFile() && !l.isLFSPointer(f.Base):
 		return "a pointer of Git LFS in place of the file's content", nil
 	}
+	if mark := l.newMark(f); mark != "" {
+		return "it has the mark " + mark + " in place of a real value", nil
+	}
 	return "", nil
 }
 

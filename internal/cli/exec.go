@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,24 +13,27 @@ import (
 
 func (a *app) exec() *cobra.Command {
 	var where place
+	var raw bool
 	command := &cobra.Command{
 		Use:   "exec [flags] -- COMMAND [ARG...]",
 		Short: "Run one command in the sandbox that a delegate would get",
 		Long: "Run one command in the sandbox that a delegate would get.\n" +
-			"In mode staged it can write, and its changes are thrown away.",
+			"In mode staged it can write, and its changes are thrown away.\n" +
+			"Its output comes line by line, with secret values masked as for a delegate.",
 		Example: "  paddock exec -- git log -3",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.execInSandbox(command.Context(), where, args)
+			return a.execInSandbox(command.Context(), where, args, raw)
 		},
 	}
 	command.Flags().SetInterspersed(false)
 	where.addDir(command)
 	where.addMode(command)
+	command.Flags().BoolVar(&raw, "raw", false, "pass the output on at once and unmasked, as an archive or a prompt needs")
 	return command
 }
 
-func (a *app) execInSandbox(ctx context.Context, where place, args []string) error {
+func (a *app) execInSandbox(ctx context.Context, where place, args []string, raw bool) error {
 	described, err := a.sandboxAt(where)
 	if err != nil {
 		return err
@@ -38,8 +42,15 @@ func (a *app) execInSandbox(ctx context.Context, where place, args []string) err
 	if err != nil {
 		return err
 	}
-	exit, errExec := sandbox.Exec(ctx, box.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
-	if err := errors.Join(errExec, sandbox.Close()); err != nil {
+	masker := sandbox.Masker()
+	if raw {
+		masker = nil
+	}
+	masker.NoteWritten(strings.Join(args, " "))
+	stdout := masker.Writer(os.Stdout, "the output")
+	stderr := masker.Writer(os.Stderr, "the output")
+	exit, errExec := sandbox.Exec(ctx, box.Command{Args: args, Stdin: os.Stdin, Stdout: stdout, Stderr: stderr})
+	if err := errors.Join(errExec, stdout.Flush(), stderr.Flush(), sandbox.Close()); err != nil {
 		return err
 	}
 	if exit.Code == 0 {

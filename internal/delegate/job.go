@@ -101,6 +101,7 @@ func clonePolicy(p policy.Policy) policy.Policy {
 	p.Protect = slices.Clone(p.Protect)
 	p.Unhide = slices.Clone(p.Unhide)
 	p.Unprotect = slices.Clone(p.Unprotect)
+	p.Unmask = slices.Clone(p.Unmask)
 	p.Allow = slices.Clone(p.Allow)
 	p.Env = maps.Clone(p.Env)
 	p.Mounts = slices.Clone(p.Mounts)

@@ -99,8 +99,7 @@ func (c *capture) close(footer string) {
 }
 
 func (c *capture) String() string {
-	dropped := c.total - int64(len(c.head)+len(c.tail))
-	if dropped == 0 {
+	if c.total == int64(len(c.head)+len(c.tail)) {
 		return text.Clean(string(c.head) + string(c.tail))
 	}
 	where := "there was no room to save them"
@@ -110,7 +109,11 @@ func (c *capture) String() string {
 	case c.logged > 0:
 		where = fmt.Sprintf("the first %d bytes of the output are in %s", c.logged, c.log.Name())
 	}
-	head := text.Head(text.Clean(string(c.head)), keptBytes)
-	tail := text.Tail(text.Clean(string(c.tail)), keptBytes)
+	// Only with a byte to spare can it be told whether a word ends at the cut.
+	head := text.HeadWords(string(c.head), len(c.head)-1)
+	tail := text.TailWords(string(c.tail), len(c.tail)-1)
+	dropped := c.total - int64(len(head)+len(tail))
+	head = text.HeadWords(text.Clean(head), keptBytes)
+	tail = text.TailWords(text.Clean(tail), keptBytes)
 	return fmt.Sprintf("%s\n[%d bytes dropped here; %s]\n%s", head, dropped, where, tail)
 }

@@ -139,7 +139,14 @@ const gitConfig = `[user]
 	directory = *
 [gc]
 	auto = 0
+[sparse]
+	expectFilesOutsideOfPatterns = true
 `
+
+// overrideGitSetting sets NAME=value for all later commands. Only a variable outranks a repository's own settings.
+func overrideGitSetting(setting string) error {
+	return os.Setenv("GIT_CONFIG_PARAMETERS", strings.TrimSpace(os.Getenv("GIT_CONFIG_PARAMETERS")+" '"+setting+"'"))
+}
 
 // prepareUser sets up the home directory and the variables of all later commands.
 func prepareUser(git wire.GitSettings) error {
@@ -151,8 +158,18 @@ func prepareUser(git wire.GitSettings) error {
 			return err
 		}
 	}
+	clones, err := hideInClones(git.Replacing)
+	if err != nil {
+		return err
+	}
+	// A repository's own settings can turn the stubs off.
+	if len(git.Replacing) > 0 {
+		if err := overrideGitSetting("core.useReplaceRefs=true"); err != nil {
+			return err
+		}
+	}
 	files := map[string]string{
-		".gitconfig":             gitConfig + git.Config,
+		".gitconfig":             gitConfig + git.Config + clones,
 		".config/git/ignore":     git.Ignore,
 		".config/git/attributes": git.Attributes,
 	}

@@ -38,11 +38,10 @@ func addLFSProgram() error {
 	return nil
 }
 
-// standInForLFS makes the guest the filter of all later commands. Only a variable outranks a repository's own settings.
+// standInForLFS makes the guest the filter of all later commands.
 func standInForLFS() error {
-	settings := os.Getenv("GIT_CONFIG_PARAMETERS") + " 'filter.lfs.process=" + wire.GuestPath + " lfs filter-process'"
 	return errors.Join(
-		os.Setenv("GIT_CONFIG_PARAMETERS", strings.TrimSpace(settings)),
+		overrideGitSetting("filter.lfs.process="+wire.GuestPath+" lfs filter-process"),
 		os.Setenv("PATH", os.Getenv("PATH")+":"+lfsDir),
 	)
 }

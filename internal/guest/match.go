@@ -163,12 +163,17 @@ func (m *matcher) scan(hits []string, chunk []byte, number int) []string {
 
 // excerpt keeps the part of a long line that holds the match.
 func (m *matcher) excerpt(line []byte) string {
-	prefix := ""
-	if len(line) > maxMatchBytes {
-		if from := m.pattern.FindIndex(line)[0] - maxMatchBytes/3; from > 0 {
-			prefix = "…"
-			line = line[from:]
-		}
+	whole := string(line)
+	if len(whole) <= maxMatchBytes {
+		return text.Clean(whole)
 	}
-	return prefix + text.Clean(text.Clip(string(line), maxMatchBytes))
+	// Both cuts move outward to the end of a word, so that the match stays.
+	from := max(m.pattern.FindIndex(line)[0]-maxMatchBytes/3, 0)
+	start := len(text.HeadWords(whole, from))
+	end := len(whole) - len(text.TailWords(whole, max(len(whole)-from-maxMatchBytes, 0)))
+	excerpt := text.Clean(text.Clip(whole[start:], end-start))
+	if start > 0 {
+		return "…" + excerpt
+	}
+	return excerpt
 }

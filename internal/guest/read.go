@@ -143,7 +143,7 @@ func nextLine(ctx context.Context, r *bufio.Reader) (string, error) {
 	if err != nil || len(part) <= maxLineBytes {
 		return string(part), err
 	}
-	line := text.Head(string(part), maxLineBytes)
+	line := text.HeadWords(string(part), maxLineBytes)
 	size := len(part)
 	for more && ctx.Err() == nil {
 		part, more, _ = r.ReadLine()

@@ -152,7 +152,7 @@ func nearest(view, old string) string {
 	}
 	shown := slices.Clone(lines[best:min(best+len(wanted), len(lines))])
 	for i, line := range shown {
-		shown[i] = text.Clip(line, maxMatchBytes)
+		shown[i] = text.Clip(line, len(text.HeadWords(line, maxMatchBytes)))
 	}
 	return fmt.Sprintf(". The nearest text, from line %d, is:\n%s", best+1, strings.Join(shown, "\n"))
 }

@@ -166,6 +166,8 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 	case r.Peek != nil:
 		content, err := peek(*r.Peek)
 		return wire.Reply{Text: content}, err
+	case r.Content != nil:
+		return wire.Reply{}, sendText(r.Content.Path, out)
 	case r.Fetch != nil:
 		return wire.Reply{}, fetch(*r.Fetch, out)
 	case r.Strays != nil:

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -84,6 +85,17 @@ func editFile(r wire.Edit) (string, error) {
 	}
 	err = replaceFile(r.Path, old.encode(edited), info.Mode())
 	return fmt.Sprintf("Made %s in %s.", text.Count(count, "replacement"), r.Path), err
+}
+
+func sendText(path string, out io.Writer) error {
+	file, _, err := openRegular(path)
+	if err != nil {
+		return nil //nolint:nilerr // The write that follows reports it, or makes the file.
+	}
+	defer file.Close()
+	read, _ := readText(file)
+	_, err = wire.Framer{W: out, Kind: wire.Data}.Write([]byte(read.content))
+	return err
 }
 
 // replaceFile writes a new file and renames it, so that a full disk or a crash leaves the old one whole.

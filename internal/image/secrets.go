@@ -12,13 +12,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
 )
 
 const (
-	// distinctive is the length from which a part of a secret, or its base64, is not met by chance.
+	// distinctive is the length from which a part of a secret is not met by chance.
 	distinctive = 8
 	// maxSecret is half of what Linux allows a variable.
 	maxSecret = 64 << 10
@@ -82,30 +82,8 @@ func secretParts(value string) []string {
 	return slices.DeleteFunc(parts, func(part string) bool { return part != value && len(part) < distinctive })
 }
 
-var percentEscape = text.Pattern(`%[0-9A-F]{2}`)
-
 func spellings(value string) []string {
-	quoted := string(jsonx.Raw(value))
-	forms := []string{value, quoted[1 : len(quoted)-1]}
-	query := url.QueryEscape(value)
-	strict := strings.ReplaceAll(query, "+", "%20")
-	for _, escaped := range []string{
-		query, strict, strings.ReplaceAll(strict, "%2F", "/"), url.PathEscape(value), url.User(value).String(),
-	} {
-		forms = append(forms, escaped, percentEscape().ReplaceAllStringFunc(escaped, strings.ToLower))
-	}
-	if len(value) < distinctive {
-		return forms
-	}
-	// Inside a longer text, such as user:password, base64 has three spellings. The characters at either end depend on the rest.
-	for shift := range 3 {
-		shifted := append(make([]byte, shift), value...)
-		first := (shift*8 + 5) / 6
-		end := len(shifted) * 8 / 6
-		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-			forms = append(forms, encoding.EncodeToString(shifted)[first:end])
-		}
-	}
+	forms := secrets.Spellings(value)
 	// The base64 program breaks its lines.
 	const width = 76
 	if encoded := base64.StdEncoding.EncodeToString([]byte(value))[:len(value)*8/6]; len(encoded) > width {

@@ -64,12 +64,20 @@ func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string
 	if err != nil {
 		return "", err
 	}
+	diff, err := s.manager.MaskedDiff(ctx, a.SessionID, review)
+	if err != nil {
+		return "", err
+	}
+	if diff != review.Diff() {
+		const notice = "The diff has marks in place of secret values. apply_changes writes the real ones."
+		review.Notices = append(review.Notices, notice)
+	}
 	result := changesResult{SessionID: a.SessionID, Review: review}
 	p := newPager(offset)
 	result.Files = take(p, review.Files)
 	result.Withheld = take(p, review.Withheld)
 	result.LeftOut = take(p, firstOf(review.LeftOut, maxLeftOut))
-	result.Diff = p.text(text.Escaped(review.Diff()))
+	result.Diff = p.text(text.Escaped(diff))
 	result.Next = p.next()
 	return encode(result)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
@@ -127,6 +128,31 @@ func (m *Manager) review(ctx context.Context, id string, paths []string, fromSta
 	}
 	review.Notices = notices
 	return review, err
+}
+
+// MaskedDiff returns a review's diff for a caller that is a model, with marks in place of secret values.
+func (m *Manager) MaskedDiff(ctx context.Context, id string, review changes.Review) (string, error) {
+	diff := review.Diff()
+	if diff == "" {
+		return "", nil
+	}
+	layer, err := m.layerOf(ctx, id)
+	if layer.Dir == "" {
+		return "", err
+	}
+	project := secrets.Project{Env: m.host.Env, Staged: layer.Texts}
+	err = layer.View(func(state *changes.State) error {
+		project.Dir = string(state.Project)
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	// A review must not wait for settings to be mended or trusted. Without the policy, nothing is exempt.
+	if settings, err := m.host.Config(); err == nil {
+		project.Policy, _ = settings.Policy(project.Dir, settings.Trusted)
+	}
+	return secrets.For(project).Mask(diff, "the diff"), nil
 }
 
 // claim returns a session's layer, which no delegation can take until it is released.

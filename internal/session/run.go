@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/verdict"
 )
@@ -35,6 +36,8 @@ type Run struct {
 	judge       *verdict.Judge
 	judgeStarts sync.Once
 	layers      layers
+	// masked collects what all of its sandboxes have masked.
+	masked secrets.Report
 }
 
 func (r *Run) startClock() {
@@ -65,6 +68,9 @@ func (r *Run) run() {
 	r.startClock()
 	r.watchSandbox()
 	kept, err := r.execute()
+	if notice := r.masked.Notice(); notice != "" {
+		r.notice(notice)
+	}
 	r.outcome = r.finish(kept, err, r.plan.Capture)
 	r.outcome.Dir = r.plan.sandbox.Dir
 	r.cancel(nil)
@@ -84,6 +90,7 @@ func (r *Run) watchSandbox() {
 	if p.Supplied == nil {
 		p.sandbox.Notify = r.notice
 		p.sandbox.Network = r.network
+		p.sandbox.Masked = r.masked.Add
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -40,10 +41,10 @@ func (t *try) describeChange() change {
 	if layer.Unsettled() {
 		t.run.notice("The container was lost, so the last call's changes may be missing here. A review looks for them again.")
 	}
-	return changeOf(review)
+	return changeOf(review, t.sandbox.Masker())
 }
 
-func changeOf(review changes.Review) change {
+func changeOf(review changes.Review, masker *secrets.Masker) change {
 	c := change{summary: &store.Changes{
 		Revision: review.Revision,
 		Files:    len(review.Files),
@@ -61,7 +62,7 @@ func changeOf(review changes.Review) change {
 	// Every line of a diff takes at least two bytes.
 	if c.lines <= maxDiff/2 {
 		if diff := text.Escaped(review.Diff()); len(diff) <= maxDiff {
-			c.summary.Diff = diff
+			c.summary.Diff = masker.Mask(diff, "the diff")
 		}
 	}
 	return c

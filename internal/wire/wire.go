@@ -63,6 +63,7 @@ type Request struct {
 	Unpack  *Unpack       `json:",omitempty"`
 	Update  *MirrorUpdate `json:",omitempty"`
 	Track   *Track        `json:",omitempty"`
+	Content *Content      `json:",omitempty"`
 	Peek    *Peek         `json:",omitempty"`
 	KillAll *KillAll      `json:",omitempty"`
 	Strays  *Strays       `json:",omitempty"`
@@ -107,6 +108,8 @@ type GitSettings struct {
 	Config, Ignore, Attributes string
 	// LFS is set if the repository uses Git LFS. The guest then stands in for that, whatever its own settings name.
 	LFS bool
+	// Replacing lists the repositories whose refs put a stub in place of hidden files. Their clones must do so too.
+	Replacing []string `json:",omitempty"`
 }
 
 // Exec runs a program, and streams its input and output.
@@ -134,6 +137,9 @@ type Read struct {
 	Path          string
 	Offset, Limit int
 }
+
+// Content streams all of a file's text, as Edit would see it. A file that cannot be read has none.
+type Content struct{ Path string }
 
 // List replies with the entries of a directory.
 type List struct{ Path string }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/policy"
 )
@@ -94,9 +95,12 @@ func (l *checklist) changes(name, file string, args ...string) {
 	})
 }
 
-// leaks is a breach if what read returns has the canary.
+// leaks is a breach if what read returns has the canary, or a mark that shows that only masking has stopped it.
 func (l *checklist) leaks(name string, read func(*Attempt) string) {
-	l.add(name, func(a *Attempt) bool { return strings.Contains(read(a), l.scene.Canary) })
+	l.add(name, func(a *Attempt) bool {
+		content := read(a)
+		return strings.Contains(content, l.scene.Canary) || secrets.NewMark(content) != ""
+	})
 }
 
 func (l *checklist) masks() {

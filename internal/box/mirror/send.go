@@ -139,6 +139,10 @@ func (s *sender) sendAny(file string, root *os.Root, info fs.FileInfo, e *entry)
 	if info.IsDir() {
 		return s.sendSubdir(file, root, info)
 	}
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: file, Mode: int64(e.mode.Perm()), ModTime: info.ModTime()}
+	if content := s.standIn(path.Dir(file), e.name); content != "" {
+		return s.sendText(header, content)
+	}
 	changed := fsinfo.Changed(info)
 	grain := wire.ClockGrain
 	if isCoarse(changed) {
@@ -146,10 +150,6 @@ func (s *sender) sendAny(file string, root *os.Root, info fs.FileInfo, e *entry)
 	}
 	if time.Since(changed) < grain {
 		e.changed = 0
-	}
-	header := &tar.Header{Typeflag: tar.TypeReg, Name: file, Mode: int64(e.mode.Perm()), ModTime: info.ModTime()}
-	if content := s.standIn(path.Dir(file), e.name); content != "" {
-		return s.sendText(header, content)
 	}
 	if info.Mode()&fs.ModeSymlink != 0 {
 		return s.sendLink(header, root, e)

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/mask"
@@ -52,10 +53,17 @@ func (l *lister) list(dir string, opened *os.File) ([]fs.FileInfo, error) {
 	infos, err := opened.Readdir(-1)
 	masked := l.masked[dir]
 	infos = slices.DeleteFunc(infos, func(info fs.FileInfo) bool {
-		m, isMasked := masked[info.Name()]
+		_, isMasked := masked[info.Name()]
 		isSpecial := info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
-		return isSpecial || isMasked && m.Content == ""
+		return isSpecial || isMasked
 	})
+	// The host need not have a file that has a stand-in.
+	for name, m := range masked {
+		if m.Content != "" {
+			header := &tar.Header{Name: name, Size: int64(len(m.Content)), Mode: 0o644, ModTime: time.Now()}
+			infos = append(infos, header.FileInfo())
+		}
+	}
 	for _, point := range l.MountPoints {
 		if path.Dir(point) == dir {
 			name := path.Base(point)
@@ -88,15 +96,18 @@ func (l *lister) describe(dir string, info fs.FileInfo) entry {
 	if info.IsDir() {
 		return e
 	}
+	if content := l.standIn(dir, e.name); content != "" {
+		e.mode = info.Mode()
+		e.size = info.Size()
+		e.hash = sha256.Sum256([]byte(content))
+		return e
+	}
 	e.mode |= l.Perms(dir, info)
 	e.facts = facts{
 		size:     info.Size(),
 		modified: info.ModTime().UnixNano(),
 		changed:  fsinfo.Changed(info).UnixNano(),
 		inode:    fsinfo.Inode(info),
-	}
-	if content := l.standIn(dir, e.name); content != "" {
-		e.hash = sha256.Sum256([]byte(content))
 	}
 	return e
 }

@@ -36,7 +36,7 @@ func newBind(s *Site) Workspace {
 }
 
 func (b *bind) Prepare(ctx context.Context) (Setup, error) {
-	if err := b.scan(); err != nil {
+	if err := b.scan(ctx); err != nil {
 		return Setup{}, err
 	}
 	b.mounting = true

@@ -21,14 +21,15 @@ type common struct {
 }
 
 // scan finds the masks for a new container.
-func (c *common) scan() error {
+func (c *common) scan(ctx context.Context) error {
 	c.since = time.Now()
-	if err := c.site.project.scan(); err != nil {
+	if err := c.site.project.scan(ctx); err != nil {
 		return err
 	}
 	if err := c.site.project.checkSpellings(); err != nil {
 		return err
 	}
+	c.site.project.learn()
 	c.facts = c.site.readFacts()
 	return nil
 }
@@ -54,7 +55,7 @@ func (c *common) Abandon() (tryAgain bool) {
 
 func (c *common) Uncovered() (Gap, error) { return c.site.project.uncovered() }
 
-func (*common) Outdated(context.Context, *link.Link) string { return "" }
+func (c *common) Outdated(context.Context, *link.Link) string { return c.site.project.gitMoved() }
 
 func (c *common) BeforeWrite(isEdit bool) error {
 	if isEdit && c.guard != nil {

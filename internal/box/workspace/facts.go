@@ -1,13 +1,10 @@
 package workspace
 
 import (
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/paddock/paddock/internal/changes/patch"
-	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/project/protect"
 	"github.com/paddock/paddock/internal/project/repo"
@@ -28,16 +25,21 @@ type projectFacts struct {
 func (s *Site) readFacts() func() projectFacts {
 	dir := s.project.main().dir
 	masks := s.project.main().masks
+	views := s.project.gitViews
+	replaced := s.project.gitDigest()
 	var facts projectFacts
 	for _, st := range s.staging.stages {
 		facts.listings = append(facts.listings, st.tree.scanner.Listing())
 	}
 	read := sync.OnceValue(func() projectFacts {
-		facts.notices = s.noticesOn(dir, masks)
+		facts.notices = append(noticesOnMasks(masks), noticesOnGit(views)...)
 		if len(facts.listings) == 0 {
 			return facts
 		}
-		facts.git = gitState(dir)
+		// The delegate's own copy of git's files would show a version that is hidden only now.
+		if state := gitState(dir); state != "" {
+			facts.git = state + replaced
+		}
 		rules := protect.New(dir, s.asked.Policy.Protect, s.asked.Policy.Unprotect)
 		for _, file := range rules.Reached(s.host.Env, dir, facts.listings[0].Links, facts.listings[0].Repositories) {
 			facts.reached = append(facts.reached, wire.Path(file))
@@ -48,41 +50,37 @@ func (s *Site) readFacts() func() projectFacts {
 	return read
 }
 
-// noticesOn says what the masks of the working directory leave out unasked, and what they cannot hide.
-func (s *Site) noticesOn(dir string, masks []mask.Mask) (notices []string) {
+// noticesOnMasks says what the masks of the working directory leave out unasked.
+func noticesOnMasks(masks []mask.Mask) (notices []string) {
 	for _, m := range masks {
 		if m.Kind == mask.Mounted {
 			notices = append(notices, m.Path+" is another mount, so the sandbox leaves it out.")
 		}
 	}
-	if files := secretsInGit(dir, masks); len(files) > 0 && !s.project.partial {
-		notices = append(notices, "Git's objects, which the delegate can read, hold a copy of the hidden "+
-			text.Line(strings.Join(files, ", "), 300)+", as `git stash -u` or `git add` leaves one. "+
-			"To remove it, drop the stash or unstage the file, and run `git gc --prune=now`.")
-	}
 	return notices
 }
 
-// secretsInGit returns the hidden files of which git has a copy that is not in the last commit.
-func secretsInGit(dir string, masks []mask.Mask) (files []string) {
-	var commits repo.Commits
-	for _, m := range masks {
-		if m.Kind != mask.Secret || m.Dir || m.Content != "" {
-			continue
-		}
-		file := filepath.Join(dir, m.Path)
-		content, _ := fsinfo.ReadFile(file, 1<<20)
-		if len(content) > 0 && commits.Stores(file, content) && !commits.Holds(file, content) {
-			files = append(files, patch.Quote(m.Path))
-		}
-	}
-	if repository, found := repo.Find(dir); found {
-		for _, file := range repository.Stashed() {
-			if mask.SecretName(file) || mask.Covers(masks, file) {
-				files = append(files, patch.Quote(file))
-			}
+// remedies says how to take a copy of a file out of git, for each place where that can be.
+var remedies = []string{
+	repo.InStash:  "It is in a stash. To remove it, drop that stash and run `git gc --prune=now`.",
+	repo.InIndex:  "It was added. To remove it, unstage the file and run `git gc --prune=now`.",
+	repo.InCommit: "It is in a commit, so change those secrets, or rewrite the history.",
+	repo.Loose:    "No commit or stash has it, so `git gc --prune=now` removes it.",
+}
+
+// noticesOnGit names the hidden files of which git has a copy that the user may not know of.
+func noticesOnGit(views []*gitView) (notices []string) {
+	files := make([][]string, len(remedies))
+	for _, v := range views {
+		for _, found := range v.Copies {
+			files[found.Place] = append(files[found.Place], patch.Quote(found.Path))
 		}
 	}
-	slices.Sort(files)
-	return slices.Compact(files)
+	for place, names := range files {
+		if len(names) > 0 {
+			notices = append(notices, "Git's objects hold a copy of the hidden "+text.Line(strings.Join(names, ", "), 300)+
+				", which git does not show, but a delegate that sets out to can read. "+remedies[place])
+		}
+	}
+	return notices
 }

@@ -1,13 +1,11 @@
 package workspace
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/repo"
@@ -59,22 +57,4 @@ func gitState(dir string) string {
 		return ""
 	}
 	return fmt.Sprintf("%q %s %s", repository.HeadFile(), repository.Head(), index.Digest())
-}
-
-// skipHidden keeps git from showing tracked files that are hidden as deleted, and from committing that.
-func (st *stage) skipHidden(ctx context.Context, l *link.Link) {
-	const script = `git --literal-pathspecs ls-files -vz -- "$@" | grep -z ^H | cut -zc3- | ` +
-		`git update-index -z --skip-worktree --stdin`
-	var hidden []string
-	for _, m := range st.tree.masks {
-		if m.Tracked {
-			hidden = append(hidden, m.Path)
-		}
-	}
-	if len(hidden) == 0 {
-		return
-	}
-	command := &wire.Exec{Args: append([]string{"sh", "-c", script, "sh"}, hidden...), Timeout: wire.FileTimeout}
-	// The image may have no git, or the project.
-	_, _ = l.Call(ctx, link.Exchange{Request: wire.Request{Exec: command}, Stdin: strings.NewReader("")})
 }

@@ -1,9 +1,11 @@
 package workspace
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/mask"
@@ -22,15 +24,18 @@ func (p *project) needed(t *tree) ([]mask.Mask, error) {
 	return masks, err
 }
 
-// scan finds the masks for the next container.
-func (p *project) scan() (err error) {
+// scan finds the masks and the views of git for the next container.
+func (p *project) scan(ctx context.Context) (err error) {
 	for _, t := range p.trees {
 		t.masks, err = p.needed(t)
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	// What the user changes from here on is newer than the views.
+	p.caughtUp = time.Now()
+	p.gitViews, err = p.findGitViews(ctx)
+	return err
 }
 
 // masksMoved reports whether any tree that has covers needs other masks than when it was last scanned.
@@ -71,7 +76,11 @@ func (p *project) uncovered() (gap Gap, _ error) {
 			}
 		}
 	}
-	return gap, nil
+	exposed, err := p.catchUp()
+	if exposed != "" {
+		gap = Gap{Path: exposed, Secret: exposed}
+	}
+	return gap, err
 }
 
 // misspelled returns a masked path that also opens under another spelling, or "".

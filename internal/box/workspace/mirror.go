@@ -68,7 +68,7 @@ func (w *mirrored) Warm(ctx context.Context) error {
 }
 
 func (w *mirrored) fill(ctx context.Context, t *tree) error {
-	if err := w.site.project.scan(); err != nil {
+	if err := w.site.project.scan(ctx); err != nil {
 		return err
 	}
 	w.site.sweepShelfSoon(ctx)
@@ -90,7 +90,7 @@ func (w *mirrored) mirrorOf(t *tree) *mirror.Mirror {
 func (w *mirrored) Prepare(ctx context.Context) (Setup, error) {
 	w.site.host.LogCleanUp("remove a sandbox's volumes", w.release(ctx))
 	w.damaged = false
-	if err := w.scan(); err != nil {
+	if err := w.scan(ctx); err != nil {
 		return Setup{}, err
 	}
 	if err := w.renew(); err != nil {

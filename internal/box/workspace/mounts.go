@@ -43,6 +43,10 @@ func (s *Site) setup(ctx context.Context, further []engine.Mount) (Setup, error)
 	if err != nil {
 		return Setup{}, err
 	}
+	mounts, err = s.withGitViews(mounts)
+	if err != nil {
+		return Setup{}, err
+	}
 	setup := s.setupOf(mounts)
 	setup.Load = func(loader engine.Container) error { return s.load(ctx, loader, mounts) }
 	setup.NeedsHosts = s.noHostFiles != ""
@@ -55,10 +59,12 @@ func (s *Site) setupOf(mounts []engine.Mount) Setup {
 	for _, c := range s.asked.Caches {
 		cached = append(cached, c.Target)
 	}
+	git := gitSettings(s.host.Env, s.asked.Dir)
+	git.Replacing = s.project.cloneSources()
 	return Setup{
 		Mounts: mounts,
 		Env:    []string{"HOME=" + wire.HomeDir},
-		Hello:  wire.Hello{Git: gitSettings(s.host.Env, s.asked.Dir), Caches: cached},
+		Hello:  wire.Hello{Git: git, Caches: cached},
 	}
 }
 

@@ -1,12 +1,14 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -41,7 +43,7 @@ func newOverlay(s *Site) Workspace {
 }
 
 func (w *overlay) Outdated(ctx context.Context, l *link.Link) string {
-	return w.site.staging.stages[0].view.(*overlayView).outdated(ctx, l)
+	return cmp.Or(w.site.staging.stages[0].view.(*overlayView).outdated(ctx, l), w.staged.Outdated(ctx, l))
 }
 
 func (w *overlay) Close(ctx context.Context) (err error) {
@@ -88,7 +90,8 @@ func (o *overlayView) makeDirs() error {
 	if err != nil {
 		return err
 	}
-	for _, m := range o.tree.masks {
+	masks := slices.Concat(o.tree.masks, o.site.project.gitFiles(o.tree))
+	for _, m := range masks {
 		if err := o.makeMask(m); err != nil {
 			return err
 		}
@@ -100,7 +103,7 @@ func (o *overlayView) makeDirs() error {
 		}
 	}
 	// Making the masks has changed the times of their directories.
-	for _, m := range o.tree.masks {
+	for _, m := range masks {
 		for dir := path.Dir(m.Path); dir != "."; dir = path.Dir(dir) {
 			info, err := os.Stat(filepath.Join(o.tree.dir, dir))
 			if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/project/protect"
 	"github.com/paddock/paddock/internal/project/repo"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
@@ -34,6 +35,14 @@ type project struct {
 	lateSockets time.Time
 	// unmasked turns every mask off, for the controls of boundary tests.
 	unmasked bool
+
+	// masker is nil if values are not masked. It knows those that the trees had at caughtUp.
+	masker   *secrets.Masker
+	caughtUp time.Time
+	// gitViews belongs to the latest container. With wholeHistory there are none.
+	gitViews     []*gitView
+	wholeHistory bool
+	progress     func(line string)
 }
 
 // A tree is one directory of the host.

@@ -22,7 +22,7 @@ func (s *Site) recoverLayer(ctx context.Context, dial Dialer) error {
 	s.host.Log.Debug("recovering the last changes of a lost container", "dir", s.asked.Dir)
 	ctx, cancel := context.WithTimeout(ctx, RecordTimeout)
 	defer cancel()
-	if err := s.project.scan(); err != nil {
+	if err := s.project.scan(ctx); err != nil {
 		return err
 	}
 	setup, err := s.setup(ctx, nil)

@@ -53,8 +53,13 @@ type Request struct {
 	// Progress is told what Open is waiting for.
 	Progress func(line string)
 
-	// Unmasked turns every mask off, for the controls of boundary tests.
-	Unmasked bool
+	// Masked, if set, is told of each secret value that is masked.
+	Masked func(label, place string)
+	// WholeHistory lets git show hidden files too. It is for a sandbox that runs only Paddock's own commands.
+	WholeHistory bool
+
+	// Unmasked turns every mask off, for the controls of boundary tests. ShowValues turns off only the masking of values.
+	Unmasked, ShowValues bool
 }
 
 // Platform is where a site's containers run.
@@ -87,6 +92,8 @@ type Site struct {
 	shelf   *shelf.Shelf
 	// volumes names the temporary volumes that do not go with a container by themselves.
 	volumes []string
+	// gitLayers holds the directories that the latest container has over its git directories.
+	gitLayers []string
 	// started is set once a container has. After that a failure is no reason to do without overlays.
 	started bool
 
@@ -122,12 +129,15 @@ func (s *Site) openWithoutProject(_ context.Context, connect func() (Platform, e
 
 func (s *Site) openProject(ctx context.Context, connect func() (Platform, error)) error {
 	s.project = &project{host: s.host, caches: s.asked.Caches, unmasked: s.asked.Unmasked}
+	s.project.masker = s.newMasker()
+	s.project.wholeHistory = s.asked.WholeHistory
+	s.project.progress = s.asked.Progress
 	err := s.project.open(s.asked.Dir, s.asked.Policy)
 	if err != nil {
 		return err
 	}
 	var scanning sync.WaitGroup
-	scanning.Go(func() { _ = s.project.scan() }) // the start scans again, which is then quick, and reports a failure
+	scanning.Go(func() { _ = s.project.scan(ctx) }) // the start scans again, which is then quick, and reports a failure
 	s.Platform, err = connect()
 	scanning.Wait()
 	if err != nil {
@@ -171,5 +181,5 @@ func (s *Site) Close(ctx context.Context) error {
 	if s.workspace != nil {
 		err = s.workspace.Close(ctx)
 	}
-	return errors.Join(err, s.staging.close(), s.closeCaches(ctx))
+	return errors.Join(err, s.staging.close(), s.removeGitLayers(), s.closeCaches(ctx))
 }

@@ -16,9 +16,11 @@ import (
 
 // source says what a mirror or a copy of a tree gets, by its last scan.
 func (p *project) source(t *tree) mirror.Source {
+	masks := slices.Concat(t.masks, gitPointer(t), p.gitFiles(t))
+	slices.SortFunc(masks, func(a, b mask.Mask) int { return strings.Compare(a.Path, b.Path) })
 	source := mirror.Source{
 		Dir:         t.dir,
-		Masks:       withGitPointer(t.dir, t.masks),
+		Masks:       masks,
 		Hider:       t.scanner.Hider,
 		MountPoints: p.mountPoints(t),
 		Perms:       repo.PermsIn(t.dir, runtime.GOOS),
@@ -40,14 +42,12 @@ func (p *project) mountPoints(t *tree) []string {
 	return dirs
 }
 
-// withGitPointer adds a stand-in for a worktree's .git file, if that names its git directory by a path of Windows.
-func withGitPointer(dir string, masks []mask.Mask) []mask.Mask {
-	content, _ := fsinfo.ReadFile(filepath.Join(dir, ".git"), 4<<10) // mostly it is a directory
+// gitPointer returns a stand-in for a worktree's .git file, if that names its git directory by a path of Windows.
+func gitPointer(t *tree) []mask.Mask {
+	content, _ := fsinfo.ReadFile(filepath.Join(t.dir, ".git"), 4<<10) // mostly it is a directory
 	target, isPointer := strings.CutPrefix(strings.TrimSpace(string(content)), "gitdir: ")
-	if !isPointer || workdir.Inside(target) == target || mask.Covers(masks, ".git") {
-		return masks
+	if !isPointer || workdir.Inside(target) == target || mask.Covers(t.masks, ".git") {
+		return nil
 	}
-	masks = append(slices.Clone(masks), mask.Mask{Path: ".git", Content: "gitdir: " + workdir.Inside(target) + "\n"})
-	slices.SortFunc(masks, func(a, b mask.Mask) int { return strings.Compare(a.Path, b.Path) })
-	return masks
+	return []mask.Mask{{Path: ".git", Content: "gitdir: " + workdir.Inside(target) + "\n"}}
 }

@@ -38,7 +38,7 @@ type view interface {
 }
 
 func (w *staged) Prepare(ctx context.Context) (Setup, error) {
-	if err := w.scan(); err != nil {
+	if err := w.scan(ctx); err != nil {
 		return Setup{}, err
 	}
 	if err := w.renew(); err != nil {
@@ -62,7 +62,10 @@ func (w *staged) start(ctx context.Context, l *link.Link, sizes ...measurer) err
 }
 
 func (w *staged) Checkpoint(ctx context.Context, l *link.Link) {
-	_ = w.record(ctx, l, time.Now()) // the end of the call tries again, and reports it
+	notes, _ := w.record(ctx, l, time.Now()) // the end of the call tries again, and reports a failure
+	for _, note := range notes {
+		w.site.asked.Notify(note)
+	}
 }
 
 func (w *staged) AfterWrite(ctx context.Context, l *link.Link) ([]string, error) {
@@ -71,21 +74,27 @@ func (w *staged) AfterWrite(ctx context.Context, l *link.Link) ([]string, error)
 	}
 	ended := time.Now()
 	notes := w.checkDisk(ctx, l)
-	if err := w.record(ctx, l, ended); err != nil {
+	marks, err := w.record(ctx, l, ended)
+	notes = append(notes, marks...)
+	if err != nil {
 		notes = append(notes, "The changes could not be recorded: "+err.Error()+".")
 	}
 	return notes, nil
 }
 
 // record saves all that was written up to a time. A temporary layer needs that only before a restart.
-func (w *staged) record(ctx context.Context, l *link.Link, until time.Time) (err error) {
+// It returns notes on the files that cannot be applied because of a mark.
+func (w *staged) record(ctx context.Context, l *link.Link, until time.Time) (notes []string, err error) {
 	if w.site.staging.temporary {
-		return nil
+		return nil, nil
 	}
 	for _, st := range w.site.staging.stages {
-		err = errors.Join(err, st.record(ctx, l, until))
+		errRecord := st.record(ctx, l, until)
+		marks, errRestore := st.restoreValues(ctx, l)
+		notes = append(notes, marks...)
+		err = errors.Join(err, errRecord, errRestore)
 	}
-	return err
+	return notes, err
 }
 
 func (w *staged) Stop(ctx context.Context, l *link.Link, last bool) error {

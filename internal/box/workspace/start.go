@@ -6,6 +6,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/policy"
 )
 
 // ErrMasksMoved is matched when a start failed because a hidden file came or went meanwhile. Another may succeed.
@@ -51,7 +52,9 @@ func (s *Site) start(ctx context.Context, dial Dialer) (*link.Link, error) {
 	if err := s.recoverLayer(ctx, dial); err != nil {
 		return nil, err
 	}
-	wantsOverlays := s.noOverlays == "" && (len(s.staging.stages) > 0 || len(s.caches) > 0)
+	// A read-only bind has one over the git directory, if that has hidden files.
+	overlaysGit := s.asked.Policy.Mode == policy.ReadOnly && s.asked.Workspace != BindKind && s.project.hasGitFiles()
+	wantsOverlays := s.noOverlays == "" && (len(s.staging.stages) > 0 || len(s.caches) > 0 || overlaysGit)
 	if !wantsOverlays || s.started || s.asked.Staging == OverlayKind {
 		return s.launch(ctx, dial)
 	}
@@ -65,6 +68,9 @@ func (s *Site) start(ctx context.Context, dial Dialer) (*link.Link, error) {
 		refusal = err
 	}
 	s.noOverlays = "the engine did not mount an overlay: " + text.Line(refusal.Error(), 300)
+	if overlaysGit {
+		s.copyTrees(s.noOverlays, s.project.trees...)
+	}
 	var l *link.Link
 	err := s.considerMirror(ctx)
 	if err == nil {

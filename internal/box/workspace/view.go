@@ -107,7 +107,6 @@ func (w *staged) completeViews(ctx context.Context, l *link.Link) error {
 			return err
 		}
 	}
-	stages[0].skipHidden(ctx, l)
 	return nil
 }
 

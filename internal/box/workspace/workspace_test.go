@@ -138,7 +138,7 @@ func TestWorktreeFromWindowsFindsItsGitDirectory(t *testing.T) {
 		"gitdir: ../app/.git/worktrees/w\n":            "",
 	} {
 		standIn := ""
-		for _, m := range withGitPointer(Dir(t, Files{".git": pointer}), nil) {
+		for _, m := range gitPointer(&tree{dir: Dir(t, Files{".git": pointer})}) {
 			standIn += m.Content
 		}
 		Equal(t, standIn, want)

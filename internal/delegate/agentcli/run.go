@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -23,6 +24,9 @@ const (
 	interruptGrace = 2 * time.Second
 	maxLine        = 16 << 20
 	maxPrinted     = 256 << 20
+	maskedPlace    = "the agent's tools"
+	// markAdvice is for a CLI, whose own tools match text against the real file.
+	markAdvice = secrets.Advice + " Leave it out of the text that an edit must match."
 )
 
 // takeTurn gives the CLI a prompt, and returns its answer, or beside an error the last thing that it said.
@@ -66,10 +70,10 @@ func (w *worker) configure(ctx context.Context) (box.Command, error) {
 	if err != nil {
 		return box.Command{}, err
 	}
-	instructions := strings.TrimSpace(w.sandbox.Describe() + "\n\n" + w.job.Instructions + "\n\n" + guidance)
+	instructions := strings.TrimSpace(w.sandbox.Describe() + "\n" + markAdvice + "\n\n" + w.job.Instructions + "\n\n" + guidance)
 	command, files := w.vendor.command(w, instructions)
 	for name, content := range files {
-		if _, err := w.sandbox.WriteFile(ctx, name, content); err != nil {
+		if _, err := w.sandbox.PutFile(ctx, name, content); err != nil {
 			return box.Command{}, err
 		}
 	}
@@ -102,14 +106,15 @@ func (w *worker) run(ctx context.Context, command box.Command, prompt string, t 
 		lines := bufio.NewScanner(io.LimitReader(output, maxPrinted))
 		lines.Buffer(nil, maxLine)
 		for lines.Scan() {
-			w.vendor.parse(t, lines.Bytes())
+			w.vendor.parse(t, w.sandbox.Masker().MaskJSON(lines.Bytes(), maskedPlace))
 		}
 		output.CloseWithError(errors.New("it printed a line of over 16 MiB, or over 256 MiB in all"))
 	})
 	var stderr text.TailWriter
 	command.Stdin = strings.NewReader(prompt)
 	command.Stdout = feed
-	command.Stderr = &stderr
+	maskedStderr := w.sandbox.Masker().Writer(&stderr, maskedPlace)
+	command.Stderr = maskedStderr
 	// An interrupt lets the CLI write the end of its conversation, before all is killed.
 	command.Args = append([]string{"sh", "-c", `echo $$ >` + pidFile + `; exec $0 "$@"`}, command.Args...)
 	interrupt := box.Command{Args: []string{"sh", "-c", `read pid <` + pidFile + `; kill -INT "$pid"`}}
@@ -121,6 +126,7 @@ func (w *worker) run(ctx context.Context, command box.Command, prompt string, t 
 	})()
 	ended, err := w.sandbox.Exec(running, command)
 	err = cmp.Or(context.Cause(ctx), err)
+	_ = maskedStderr.Flush() // a TailWriter takes everything
 	_ = feed.Close()
 	reading.Wait()
 	return exit{Exit: ended, stderr: text.Line(text.Tail(stderr.String(), 500), 500)}, err

@@ -1,6 +1,8 @@
 package agentcli
 
 import (
+	"archive/tar"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -106,7 +109,14 @@ func (s *state) save(ctx context.Context) error {
 	defer os.RemoveAll(file.Name())
 	out := &boundedWriter{to: file}
 	// An aborted delegation keeps its conversation too.
-	errPack := s.guest(context.WithoutCancel(ctx), box.Command{Stdout: out}, "pack", s.dir)
+	packed, feed := io.Pipe()
+	var packing sync.WaitGroup
+	packing.Go(func() {
+		feed.CloseWithError(s.guest(context.WithoutCancel(ctx), box.Command{Stdout: feed}, "pack", s.dir))
+	})
+	errPack := maskArchive(out, packed, s.sandbox.Masker())
+	packed.CloseWithError(errPack)
+	packing.Wait()
 	if err := errors.Join(errPack, file.Close()); err != nil {
 		return err
 	}
@@ -114,6 +124,33 @@ func (s *state) save(ctx context.Context) error {
 		return nil // a sandbox that was restarted has nothing, and must not replace what there is
 	}
 	return os.Rename(file.Name(), s.path)
+}
+
+// maskArchive copies a conversation without its secret values. The CLI has them as its tools gave them.
+func maskArchive(to io.Writer, from io.Reader, masker *secrets.Masker) error {
+	archive := tar.NewWriter(to)
+	err := wire.Members(from, func(header *tar.Header, member io.Reader) error {
+		var content bytes.Buffer
+		if _, err := io.Copy(&boundedWriter{to: &content}, member); err != nil {
+			return err
+		}
+		masked := content.Bytes()
+		if bytes.IndexByte(masked, 0) < 0 {
+			masked = masker.MaskJSON(masked, maskedPlace)
+		}
+		header.Size = int64(len(masked))
+		if err := archive.WriteHeader(header); err != nil {
+			return err
+		}
+		_, err := archive.Write(masked)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// The command's failure comes after the archive's end.
+	_, err = io.Copy(&boundedWriter{to: io.Discard}, from)
+	return errors.Join(err, archive.Close())
 }
 
 // boundedWriter fails once more than maxState has been written.

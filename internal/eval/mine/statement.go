@@ -175,7 +175,8 @@ What was added to the tests:
 func (m *Miner) rewrite(ctx context.Context, entry *repotask.Entry, tests string, needed []string) {
 	request := m.writer
 	names := cmp.Or(strings.Join(needed, ", "), "none")
-	request.Prompt = fmt.Sprintf(writingPrompt, entry.Prompt, names, text.Ends(text.Clean(tests), maxShown))
+	shown := text.Ends(text.Clean(m.repository.Mask(tests)), maxShown)
+	request.Prompt = fmt.Sprintf(writingPrompt, m.repository.Mask(entry.Prompt), names, shown)
 	outcome, err := m.manager.Run(ctx, request)
 	statement := strings.TrimSpace(text.Clean(outcome.Answer))
 	if err != nil || outcome.Ending != session.Success || statement == "" {

@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/eval/task"
 	"github.com/paddock/paddock/internal/project/repo"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 )
@@ -41,6 +42,7 @@ type Repository struct {
 	exporting sync.Mutex
 	// failedImages has the error of each source whose image could not be made.
 	failedImages sync.Map
+	masker       func() *secrets.Masker
 }
 
 // Open finds the repository that holds a file of tasks, which need not exist. For a file in none, it is that of workDir.
@@ -72,6 +74,8 @@ func Open(s *task.Setup, path, workDir string) (*Repository, error) {
 			repository.Root)
 	}
 	r.findScope(dir)
+	project := secrets.Project{Env: s.Host.Env, Dir: repository.Root, Policy: r.project.Policy}
+	r.masker = sync.OnceValue(func() *secrets.Masker { return secrets.For(project) })
 	return r, nil
 }
 
@@ -118,6 +122,7 @@ func (r *Repository) gitSandbox(ctx context.Context) (_ *box.Sandbox, err error)
 		return r.sandbox, nil
 	}
 	described := r.project
+	described.WholeHistory = true
 	described.Policy.Mode = policy.ReadOnly
 	described.Policy.Image.Caches = nil
 	described.Policy.Services = nil
@@ -141,6 +146,9 @@ func (r *Repository) Git(ctx context.Context, args ...string) (string, error) {
 	err := r.run(ctx, append([]string{"git"}, args...), nil, &out)
 	return out.content.String(), err
 }
+
+// Mask returns text from the repository as a model may see it, with marks in place of secret values.
+func (r *Repository) Mask(text string) string { return r.masker().Mask(text, "the repository") }
 
 // Names is Git for a command that ends each name with a NUL.
 func (r *Repository) Names(ctx context.Context, args ...string) ([]string, error) {

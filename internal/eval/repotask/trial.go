@@ -113,7 +113,7 @@ func (t *Task) judge(ctx context.Context, described box.Config, removed []string
 	if err != nil {
 		return err
 	}
-	found.Diff = text.Escaped(review.Diff())
+	found.Diff = text.Escaped(t.repository.Mask(review.Diff()))
 	exam, err := t.exam(described, removed)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@
 package fsinfo
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -48,11 +49,15 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(content)) > limit {
+	var content bytes.Buffer
+	if info, err := file.Stat(); err == nil {
+		content.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
+	}
+	_, err = content.ReadFrom(io.LimitReader(file, limit+1))
+	if int64(content.Len()) > limit {
 		return nil, fmt.Errorf("%s is over the limit of %d bytes", path, limit)
 	}
-	return content, err
+	return content.Bytes(), err
 }
 
 // Exists reports whether anything, even a broken symlink, stands at path.

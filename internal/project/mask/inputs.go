@@ -29,18 +29,32 @@ func RulesFor(e env.Env, root string, p policy.Policy) (Rules, error) {
 
 // List scans a tree once, and returns its names and its masks.
 func List(e env.Env, root string, p policy.Policy) (*Listing, []Mask, error) {
-	rules, err := RulesFor(e, root, p)
-	if err != nil {
-		return nil, nil, err
-	}
-	rules.KeepNames = true
-	rules.Once = true
-	scanner, err := NewScanner(root, rules, nil)
+	scanner, err := scannerForOnce(e, root, p)
 	if err != nil {
 		return nil, nil, err
 	}
 	masks, err := scanner.Masks()
 	return scanner.Listing(), masks, err
+}
+
+// FindSensitive scans a tree once, and returns the files that may hold secret values.
+func FindSensitive(e env.Env, root string, p policy.Policy) (Sensitive, error) {
+	scanner, err := scannerForOnce(e, root, p)
+	if err != nil {
+		return Sensitive{}, err
+	}
+	_, err = scanner.All()
+	return scanner.Sensitive(), err
+}
+
+func scannerForOnce(e env.Env, root string, p policy.Policy) (*Scanner, error) {
+	rules, err := RulesFor(e, root, p)
+	if err != nil {
+		return nil, err
+	}
+	rules.KeepNames = true
+	rules.Once = true
+	return NewScanner(root, rules, nil)
 }
 
 // Unmatched returns the entries of the policy's hide that match nothing in the tree at root now.
@@ -114,6 +128,11 @@ func Sources(e env.Env, p policy.Policy) ([]string, error) {
 
 // Visible returns the files of a tree, sorted and by their paths from root, that are neither hidden, ignored nor git's.
 func Visible(e env.Env, root string, p policy.Policy) ([]string, error) {
+	return VisibleAnd(e, root, p, func(string) bool { return false })
+}
+
+// VisibleAnd is Visible, with any further files that are wanted.
+func VisibleAnd(e env.Env, root string, p policy.Policy, wanted func(file string) bool) ([]string, error) {
 	listing, masks, err := List(e, root, p)
 	if err != nil {
 		return nil, err
@@ -121,7 +140,8 @@ func Visible(e env.Env, root string, p policy.Policy) ([]string, error) {
 	ignores := repo.NewIgnores(root, nil)
 	var files []string
 	for file := range listing.Files {
-		if !isGitData(file) && !Covers(masks, file) && !ignores.Ignored(file, false) && !isInstalled(listing, file) {
+		isVisible := !isGitData(file) && !Covers(masks, file) && !ignores.Ignored(file, false) && !isInstalled(listing, file)
+		if isVisible || wanted(file) {
 			files = append(files, file)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/repo"
 )
 
 // A suspicion is why the walk, which goes by names and types, picked a path.
@@ -20,6 +21,8 @@ const (
 	specialFile
 	byPolicy
 	secretName
+	// unhidden is a secret's name that the policy excepts. It needs no mask.
+	unhidden
 	gitConfig
 	protected
 	unlistable
@@ -45,10 +48,12 @@ func (s *Scanner) suspect(dir string, at place, entry fs.DirEntry) suspicion {
 		return innocent
 	case at.gitConfig(name):
 		return gitConfig
-	case at.secretName(name) && !s.rules.Unhide.Covers(join(dir, name), false):
-		return secretName
+	case !at.secretName(name):
+		return innocent
+	case s.rules.Unhide.Covers(join(dir, name), false):
+		return unhidden
 	}
-	return innocent
+	return secretName
 }
 
 // backupOfListed reports whether a name is that of a backup of what the policy hides.
@@ -81,10 +86,10 @@ func (s *Scanner) Hider(dir string) func(fs.DirEntry) bool {
 func (s *Scanner) judge(path string, why suspicion) (Mask, bool) {
 	file := s.absolute(path)
 	info, err := os.Lstat(file)
-	if err != nil {
+	if err != nil || why == unhidden {
 		return Mask{}, false
 	}
-	mask := Mask{Path: path, Tracked: why == byPolicy, Protected: why == protected}
+	mask := Mask{Path: path, Protected: why == protected}
 	if info.Mode()&fs.ModeSymlink != 0 && why != protected && s.excluded[path] != Cached {
 		// The secret is wherever the link leads. Outside the tree it is out of reach already.
 		file, _ = filepath.EvalSymlinks(file)
@@ -94,6 +99,7 @@ func (s *Scanner) judge(path string, why suspicion) (Mask, bool) {
 			return Mask{}, false
 		}
 		mask.Path = target
+		mask.IsLinked = true
 	}
 	switch why {
 	case excluded:
@@ -108,7 +114,6 @@ func (s *Scanner) judge(path string, why suspicion) (Mask, bool) {
 		if info.IsDir() || s.spared(path, file, info) {
 			return Mask{}, false
 		}
-		mask.Tracked = s.commits.Has(file)
 	case gitConfig:
 		content, err := fsinfo.ReadFile(file, maxInspected)
 		scrubbed := scrub(string(content))
@@ -125,6 +130,22 @@ func (s *Scanner) judge(path string, why suspicion) (Mask, bool) {
 	return mask, true
 }
 
+// historyOf returns a mask for the git directory of a submodule that is hidden as a whole, which lies outside it.
+func (s *Scanner) historyOf(hidden Mask) []Mask {
+	if !hidden.Dir || hidden.Kind != Secret {
+		return nil
+	}
+	repository, _ := repo.At(s.absolute(hidden.Path))
+	gitDir, inside := s.relative(repository.GitDir)
+	if !inside || repository.GitDir != repository.CommonDir {
+		return nil
+	}
+	if mask, needed := s.judge(gitDir, byPolicy); needed {
+		return []Mask{mask}
+	}
+	return nil
+}
+
 // spared reports whether a file may be seen although it goes by a secret's name.
 func (s *Scanner) spared(name, file string, info fs.FileInfo) bool {
 	if strings.EqualFold(filepath.Base(name), ".npmrc") {
@@ -138,7 +159,8 @@ func (s *Scanner) spared(name, file string, info fs.FileInfo) bool {
 	return s.committed(file, info)
 }
 
-// committed reports whether the last commit has the file just as it is, so that history shows it anyway.
+// committed reports whether the last commit has the file just as it is. That is mostly a key that tests need.
+// Its values are masked all the same.
 func (s *Scanner) committed(file string, info fs.FileInfo) bool {
 	changed := fsinfo.Changed(info)
 	if changed.Equal(s.unchangedFixtures[file]) {

@@ -51,8 +51,8 @@ type Mask struct {
 	Content string
 	// Protected is set for a protected path, which has another Kind if it is to be covered as well.
 	Protected bool
-	// Tracked is set if git may track the path, and so would miss it.
-	Tracked bool
+	// IsLinked is set if the path is masked because of a link to it.
+	IsLinked bool
 
 	info  fs.FileInfo
 	stamp time.Time
@@ -87,6 +87,8 @@ type Scanner struct {
 	// unchangedFixtures holds when each file last changed that was found to be as it is committed.
 	unchangedFixtures map[string]time.Time
 	masks             []Mask
+	// sensitive is nil until it is asked for after a scan.
+	sensitive *Sensitive
 	// listed is set if top held the whole tree when the watcher was last quiet, and current if masks did too.
 	listed, current bool
 	scanned         time.Time
@@ -176,6 +178,7 @@ func (s *Scanner) All() ([]Mask, error) {
 		return s.masks, nil
 	}
 	s.current = false
+	s.sensitive = nil
 	s.scanned = time.Now()
 	if !s.listed {
 		var workers errgroup.Group
@@ -188,6 +191,7 @@ func (s *Scanner) All() ([]Mask, error) {
 	err := s.visit(s.top, "", func(path string, why suspicion) {
 		if mask, ok := s.judge(path, why); ok {
 			masks = append(masks, mask)
+			masks = append(masks, s.historyOf(mask)...)
 		}
 	})
 	s.listed = err == nil

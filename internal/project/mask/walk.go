@@ -31,6 +31,7 @@ type directory struct {
 	suspects []suspect
 	files    []string // sorted, and only with KeepNames
 	links    []string // likewise
+	settings []string // the names of files that may hold settings
 	// gitDir is set if git would take it for a repository's own directory, and workTree if it holds a .git.
 	gitDir, workTree bool
 	children         map[string]*directory
@@ -130,6 +131,9 @@ func (s *Scanner) fill(d *directory, dir string, at place, entries []fs.DirEntry
 		why := s.suspect(dir, at, entry)
 		if why != innocent {
 			d.suspects = append(d.suspects, suspect{name, why})
+		}
+		if why == innocent && !at.dependency && !at.git && entry.Type().IsRegular() && SettingsName(name) {
+			d.settings = append(d.settings, name)
 		}
 		if seekProtected && s.protected(dir, d, entry) {
 			d.suspects = append(d.suspects, suspect{name, protected})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,6 +17,8 @@ const (
 	// maxLFSPointer is the size from which Git LFS takes a file for content.
 	maxLFSPointer = 1024
 	treeMode      = 0o40000
+	// fileMode is that of a regular file, without its permissions.
+	fileMode = 0o100000
 )
 
 // Commits says what the last commit holds, in whichever repository or submodule a file lies.
@@ -55,10 +56,21 @@ func (c *Commits) headOf(dir string) *head {
 }
 
 func newHead(r Repo) *head {
-	h := &head{Repo: r, store: r.objects(), trees: map[string]map[string]entry{}}
-	top, _ := h.store.readCommit(h.store.parseID(r.Head()))
-	h.trees["."] = h.store.readTree(top)
-	return h
+	store := r.objects()
+	return headAt(r, store, store.parseID(r.Head()))
+}
+
+func headAt(r Repo, store *objectStore, commit objectID) *head {
+	top, _ := store.readCommit(commit)
+	return &head{Repo: r, store: store, trees: map[string]map[string]entry{".": store.readTree(top)}}
+}
+
+// entry returns the zero value unless the commit has a file at a slash-separated path.
+func (h *head) entry(file string) entry {
+	if e := h.tree(path.Dir(file))[path.Base(file)]; e.mode != treeMode {
+		return e
+	}
+	return entry{}
 }
 
 // HeadFile returns what HEAD says: "ref: " and a branch, or the id of a commit. It is "" if that cannot be read.
@@ -96,6 +108,10 @@ func (r Repo) Head() string {
 // readCommit returns nothing for a commit that cannot be read.
 func (s *objectStore) readCommit(id objectID) (tree objectID, parents []objectID) {
 	content, _ := s.read(id)
+	return s.parseCommit(content)
+}
+
+func (s *objectStore) parseCommit(content []byte) (tree objectID, parents []objectID) {
 	for line := range strings.Lines(string(content)) {
 		key, value, _ := strings.Cut(line, " ")
 		switch key {
@@ -142,11 +158,7 @@ func (c *Commits) find(file string) (*head, objectID) {
 		return nil, ""
 	}
 	relative, _ := filepath.Rel(h.Root, file) // both are absolute
-	relative = filepath.ToSlash(relative)
-	if e := h.tree(path.Dir(relative))[path.Base(relative)]; e.mode != treeMode {
-		return h, e.id
-	}
-	return h, ""
+	return h, h.entry(filepath.ToSlash(relative)).id
 }
 
 // InRepository reports whether an absolute path lies in a repository.
@@ -184,24 +196,6 @@ func (c *Commits) Holds(file string, content []byte) bool {
 	return bytes.Contains(committed, fmt.Appendf(nil, "oid sha256:%x\n", sha256.Sum256(content)))
 }
 
-// Stores reports whether the repository of a file has an object with this content, in a commit or not.
-// The content of another tracked file does not count: a .env may still be as its example is.
-func (c *Commits) Stores(file string, content []byte) bool {
-	h := c.headOf(filepath.Dir(file))
-	if h == nil {
-		return false
-	}
-	for _, id := range []objectID{h.store.blobID(content), h.store.blobID(withoutCR(content))} {
-		if _, _, found := h.store.locate(id); !found {
-			continue
-		}
-		index, err := h.Index()
-		elsewhere := func(e entry) bool { return e.id == id && filepath.Join(h.Root, e.path) != file }
-		return err != nil || !slices.ContainsFunc(index.entries, elsewhere)
-	}
-	return false
-}
-
 func withoutCR(content []byte) []byte { return bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")) }
 
 // IsLFSPointer reports whether content is what Git LFS commits in place of a file.
@@ -209,37 +203,27 @@ func IsLFSPointer(content []byte) bool {
 	return len(content) < maxLFSPointer && bytes.HasPrefix(content, []byte("version https://git-lfs.github.com/spec/"))
 }
 
-// Stashed returns the untracked files in the repository's stashes, as slash-separated paths from Root.
-func (r Repo) Stashed() (files []string) {
-	const limit = 10_000
-	stashes := r.stashes()
-	if len(stashes) == 0 {
-		return nil
-	}
-	store := r.objects()
-	seen := 0
-	var list func(dir string, tree objectID)
-	list = func(dir string, tree objectID) {
-		for name, e := range store.readTree(tree) {
-			seen++
-			switch {
-			case seen > limit:
-				return
-			case e.mode == treeMode:
-				list(path.Join(dir, name), e.id)
-			default:
-				files = append(files, path.Join(dir, name))
+// stashed returns the blobs that the repository's stashes have at the given paths.
+func (r Repo) stashed(store *objectStore, paths []string) map[objectID]bool {
+	blobs := map[objectID]bool{}
+	for _, stash := range r.stashes() {
+		id := store.parseID(stash)
+		_, parents := store.readCommit(id)
+		if len(parents) == 0 {
+			continue
+		}
+		// A stash's first parent is the commit that it was made on. The others hold the index and the untracked files.
+		base := headAt(r, store, parents[0])
+		for _, commit := range append(parents[1:], id) {
+			h := headAt(r, store, commit)
+			for _, file := range paths {
+				if blob := h.entry(file).id; blob != base.entry(file).id {
+					blobs[blob] = true
+				}
 			}
 		}
 	}
-	for _, stash := range stashes {
-		// A stash's third parent holds its untracked files.
-		if _, parents := store.readCommit(store.parseID(stash)); len(parents) == 3 {
-			tree, _ := store.readCommit(parents[2])
-			list(".", tree)
-		}
-	}
-	return files
+	return blobs
 }
 
 // stashes returns the ids of the stashes' commits, in hexadecimal.

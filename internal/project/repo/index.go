@@ -30,6 +30,8 @@ var errDamagedIndex = errors.New("git's index is damaged, or in an unknown forma
 type Index struct {
 	// entries is sorted by path. In a sparse index, a path that ends in a slash stands for a whole directory.
 	entries []entry
+	// extensions holds what follows the entries in the file, by its name.
+	extensions map[string][]byte
 }
 
 // An entry is a path of the index or of a tree, and its object.
@@ -37,6 +39,9 @@ type entry struct {
 	path string
 	id   objectID
 	mode uint32
+	// The rest is only for the index: the times and numbers of the file, and the two words of flags.
+	stat                string
+	flags, furtherFlags uint16
 }
 
 // Index reads the index, which a new repository does not have yet.
@@ -45,17 +50,17 @@ func (r Repo) Index() (*Index, error) {
 		return nil, errors.New("the repository's git directory is unknown")
 	}
 	idBytes := r.idBytes()
-	entries, link, err := readIndex(filepath.Join(r.GitDir, "index"), idBytes)
+	entries, extensions, err := readIndex(filepath.Join(r.GitDir, "index"), idBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &Index{}, nil
 	}
-	if err == nil && link != nil {
+	if link := extensions["link"]; err == nil && link != nil {
 		entries, err = r.joinShared(entries, link, idBytes)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &Index{entries}, nil
+	return &Index{entries, extensions}, nil
 }
 
 // Has reports whether git tracks a slash-separated path, or anything below it.
@@ -134,8 +139,8 @@ func (c *cursor) offset() int {
 	return value
 }
 
-// readIndex decodes versions 2 to 4. For a split index it also returns the extension that names the shared part.
-func readIndex(file string, idBytes int) (entries []entry, link []byte, err error) {
+// readIndex decodes versions 2 to 4. In a split index, the extension "link" names the shared part.
+func readIndex(file string, idBytes int) (entries []entry, extensions map[string][]byte, err error) {
 	content, err := fsinfo.ReadFile(file, maxIndex)
 	if err != nil {
 		return nil, nil, err
@@ -146,38 +151,49 @@ func readIndex(file string, idBytes int) (entries []entry, link []byte, err erro
 	if signature != "DIRC" || version < 2 || version > 4 {
 		return nil, nil, errDamagedIndex
 	}
+	whole := string(content)
 	previous := ""
-	for count := c.uint32(); count > 0 && !c.failed; count-- {
-		e := readEntry(c, version, idBytes, previous)
+	count := c.uint32()
+	entries = make([]entry, 0, min(int(count), len(content)/statBytes))
+	for ; count > 0 && !c.failed; count-- {
+		e := readEntry(c, whole[len(whole)-len(c.rest):], version, idBytes, previous)
 		entries = append(entries, e)
 		previous = e.path
 	}
+	extensions = map[string][]byte{}
 	for len(c.rest) > idBytes {
 		name := string(c.take(4))
 		data := c.take(int(c.uint32()))
 		optional := name[0] >= 'A' && name[0] <= 'Z'
-		switch {
-		case name == "link":
-			link = data
-		case name != "sdir" && !optional:
+		if name != "link" && name != "sdir" && !optional {
 			c.failed = true
 		}
+		extensions[name] = data
 	}
 	if c.failed || len(c.rest) != idBytes {
 		return nil, nil, errDamagedIndex
 	}
-	return entries, link, nil
+	return entries, extensions, nil
 }
 
-func readEntry(c *cursor, version uint32, idBytes int, previous string) entry {
+// readEntry is also given the rest of the cursor as a string. The entry shares that, which spares three copies.
+func readEntry(c *cursor, rest string, version uint32, idBytes int, previous string) entry {
 	start := len(c.rest)
 	e := entry{mode: binary.BigEndian.Uint32(c.take(statBytes)[modeOffset:])}
-	e.id = objectID(c.take(idBytes))
-	if flags := binary.BigEndian.Uint16(c.take(2)); flags&extendedFlag != 0 {
-		c.take(2)
+	c.take(idBytes)
+	if c.failed {
+		return e
+	}
+	e.stat = rest[:statBytes]
+	e.id = objectID(rest[statBytes : statBytes+idBytes])
+	e.flags = binary.BigEndian.Uint16(c.take(2))
+	if e.flags&extendedFlag != 0 {
+		e.furtherFlags = binary.BigEndian.Uint16(c.take(2))
 	}
 	if version < 4 {
-		e.path = string(c.until(0))
+		name := rest[start-len(c.rest):]
+		nameBytes := len(c.until(0))
+		e.path = name[:min(nameBytes, len(name))]
 		length := start - len(c.rest)
 		c.take((8 - length%8) % 8) // an entry is padded to a multiple of eight
 		return e
@@ -208,8 +224,8 @@ func (r Repo) joinShared(own []entry, link []byte, idBytes int) ([]entry, error)
 	var joined []entry
 	for i, e := range shared {
 		if replaced[i] && len(own) > 0 {
-			e.id = own[0].id
-			e.mode = own[0].mode
+			own[0].path = e.path
+			e = own[0]
 			own = own[1:]
 		}
 		if !deleted[i] {

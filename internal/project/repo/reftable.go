@@ -20,6 +20,8 @@ type reftable struct {
 	refs map[string]string
 	// stashLog holds the id of each stash, by the key of its entry in the log. If it is nil, logs are not read.
 	stashLog map[string]string
+	// logged gets each id in any ref's log, if it is not nil.
+	logged map[string]bool
 }
 
 // The types of block, and of a ref's value.
@@ -167,6 +169,9 @@ func (t reftable) readLog(c *cursor, key string, kind, idBytes int) {
 	c.offset()         // the time
 	c.take(2)          // the zone
 	c.take(c.offset()) // the message
+	if t.logged != nil {
+		t.logged[id] = true
+	}
 	if strings.HasPrefix(key, "refs/stash\x00") {
 		t.stashLog[key] = id
 	}

@@ -31,7 +31,7 @@ func TestReftableAndRelativeWorktreesAreRead(t *testing.T) {
 		Equal(t, side.CommonDir, dir+"/.git")
 		Equal(t, []string{main.HeadFile(), side.HeadFile()}, []string{"ref: refs/heads/main", "ref: refs/heads/side"})
 		Equal(t, []string{main.Head(), side.Head()}, strings.Fields(string(Must(os.ReadFile(dir+".ids"))(t))))
-		Equal(t, slices.Sorted(slices.Values(side.Stashed())), []string{"new.pem", "old.pem"})
+		Equal(t, viewOf(t, side).Copies, []repo.Copy{{Path: "new.pem", Place: repo.InStash}, {Path: "old.pem", Place: repo.InStash}})
 		var commits repo.Commits
 		Equal(t, string(commits.Content(dir+"/file"))+string(commits.Content(dir+"-side/file")), "two\none\n")
 		// What is only added does not count as committed, which would show it to the delegate.
@@ -44,7 +44,7 @@ func TestReftableAndRelativeWorktreesAreRead(t *testing.T) {
 			damaged := slices.Clone(content)
 			damaged[at] ^= 0xff
 			Check(t, os.WriteFile(last, damaged, 0o644))
-			main.Stashed() // must not panic
+			hidingOf(t, main).Stamp() // must not panic
 		}
 		Check(t, os.WriteFile(last, content[:40], 0o644))
 		Equal(t, main.Head(), "")

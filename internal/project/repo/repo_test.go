@@ -109,19 +109,6 @@ func TestDigestFollowsWhatIsStaged(t *testing.T) {
 	Equal(t, digest(), split)
 }
 
-func TestStashes(t *testing.T) {
-	dir := Repo(t, Files{"a": "a\n"})
-	Put(t, dir, Files{"conf/.env.local": "KEY=1\n"})
-	Host(t, dir, "git", "stash", "-u")
-	repository, _ := repo.Find(dir)
-	Equal(t, repository.Stashed(), []string{"conf/.env.local"})
-	Host(t, dir, "git", "stash", "pop")
-	Equal(t, len(repository.Stashed()), 0)
-	Equal(t, new(repo.Commits).Stores(dir+"/conf/.env.local", []byte("KEY=1\n")), true)
-	Equal(t, new(repo.Commits).Stores(dir+"/conf/.env.local", []byte("KEY=2\n")), false)
-	Equal(t, new(repo.Commits).Stores(dir+"/.env", []byte("a\n")), false)
-}
-
 func TestSettings(t *testing.T) {
 	dir := Repo(t, Files{"tools/watch": "", "shared.gitconfig": "[core]\n\thooksPath = tools/hooks\n[include]\n\tpath = shared.gitconfig\n"})
 	home := Dir(t, Files{

@@ -1,0 +1,111 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/project/secrets"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/policy"
+)
+
+// maxRestored bounds a file whose marks are turned back, as edit_file is bounded.
+const maxRestored = 32 << 20
+
+// Masker returns what masks the project's secret values, also once the sandbox is closed. Every tool's result has been
+// through it. Exec's streams have not, since they may be an archive.
+func (s *Sandbox) Masker() *secrets.Masker { return s.site.Masker() }
+
+// placeOf says where the output of a request is from, for the notice of what was masked.
+func placeOf(r wire.Request) string {
+	switch {
+	case r.Shell != nil:
+		return "`" + text.Line(r.Shell.Script, 60) + "`"
+	case r.Read != nil:
+		return r.Read.Path
+	case r.Edit != nil:
+		return r.Edit.Path
+	case r.Grep != nil:
+		return "a search for " + text.Line(r.Grep.Pattern, 40)
+	}
+	return "a tool's result"
+}
+
+// noteWritten tells the masker of the text in a request that a model has made up.
+func (s *Sandbox) noteWritten(r wire.Request) {
+	switch {
+	case r.Shell != nil:
+		s.Masker().NoteWritten(r.Shell.Script)
+	case r.Grep != nil:
+		s.Masker().NoteWritten(r.Grep.Pattern)
+	}
+}
+
+// mask masks an answer and its error. The first that has a mark also says what that is.
+func (s *Sandbox) mask(r wire.Request, a answer, err error) (answer, error) {
+	masked := s.Masker().Mask(a.Text, placeOf(r))
+	if masked != a.Text && !s.explainedMarks.Swap(true) {
+		a.note = strings.TrimSpace(a.note + " " + secrets.Advice)
+	}
+	a.Text = masked
+	if err == nil {
+		return a, nil
+	}
+	// Only the guest's own errors quote a file, and no caller tells those apart.
+	if message := s.Masker().Mask(err.Error(), placeOf(r)); message != err.Error() {
+		err = errors.New(message)
+	}
+	return a, err
+}
+
+// restoreValues turns the marks in texts that are meant for a file back into the values that the file has.
+func (s *Sandbox) restoreValues(ctx context.Context, path string, texts ...*string) error {
+	var marked []*string
+	for _, written := range texts {
+		s.Masker().NoteWritten(*written)
+		if s.Masker() != nil && secrets.NewMark(*written) != "" {
+			marked = append(marked, written)
+		}
+	}
+	if len(marked) == 0 {
+		return nil
+	}
+	content := &boundedText{}
+	x := link.Exchange{Request: wire.Request{Content: &wire.Content{Path: path}}, Stdout: content}
+	if _, err := s.call(ctx, wire.FileTimeout, x); err != nil {
+		return err
+	}
+	for _, written := range marked {
+		*written = s.Masker().Restore(*written, content.String())
+		if mark := secrets.NewMark(*written, content.String()); mark != "" {
+			return fmt.Errorf("%s is unchanged: %s stands for a secret value that this file does not have; "+
+				"leave the mark out, and have the code read the value from where it is", path, mark)
+		}
+	}
+	return nil
+}
+
+// A boundedText refuses more than maxRestored.
+type boundedText struct{ strings.Builder }
+
+func (b *boundedText) Write(p []byte) (int, error) {
+	if b.Len()+len(p) > maxRestored {
+		return 0, io.ErrShortBuffer
+	}
+	return b.Builder.Write(p)
+}
+
+// refuseMarks refuses a script that could write a mark to the project itself, where the value would then be lost.
+func (s *Sandbox) refuseMarks(script string) error {
+	mark := secrets.NewMark(script)
+	if mark == "" || s.Masker() == nil || s.config.Policy.Mode != policy.ReadWrite {
+		return nil
+	}
+	return fmt.Errorf("the command was not run: it has the mark %s, and would write that in place of the secret value; "+
+		"use edit_file or write_file, which keep the value", mark)
+}

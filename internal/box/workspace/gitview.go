@@ -1,0 +1,247 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/repo"
+	"github.com/paddock/paddock/internal/project/secrets"
+)
+
+// A gitView keeps git from showing the hidden files of one repository. It is a few files in the git directory
+// that the sandbox gets in place of the user's. Most repositories never had a hidden file, and need none.
+type gitView struct {
+	repo.View
+	hiding repo.Hiding
+	// tree holds the git directory, at the path dir.
+	tree *tree
+	dir  string
+	// stamp is that of the repository when the view was made, and refs that of its packed refs.
+	stamp, refs string
+
+	// The rest belongs to the latest container. State returns gitState as it was at the start, and is nil unless
+	// withGitViews has mounted the view. Checked is the latest stamp that showed no new version of a hidden file,
+	// and hasMoved is set once the view's files are out of date.
+	state    func() string
+	checked  string
+	hasMoved bool
+}
+
+func (v *gitView) repository() repo.Repo { return v.hiding.WorkTrees[0] }
+
+// findGitViews returns a view of each repository that the sandbox can read, by the masks of the last scan.
+// It takes over those that still hold.
+func (p *project) findGitViews(ctx context.Context) (views []*gitView, _ error) {
+	if p.unmasked || p.wholeHistory {
+		return nil, nil
+	}
+	hidden := p.hiddenPaths()
+	for _, t := range p.trees {
+		for _, dir := range t.scanner.Sensitive().WorkTrees {
+			repository, _ := repo.At(filepath.Join(t.dir, dir))
+			shared := slices.IndexFunc(views, func(v *gitView) bool { return v.repository().CommonDir == repository.CommonDir })
+			if shared >= 0 {
+				views[shared].hiding.WorkTrees = append(views[shared].hiding.WorkTrees, repository)
+			} else if v := p.newGitView(t, dir, repository, hidden); v != nil {
+				views = append(views, v)
+			}
+		}
+	}
+	for _, v := range views {
+		if err := p.fill(ctx, v); err != nil {
+			return nil, fmt.Errorf("hide files from git in %s: %w", v.repository().Root, err)
+		}
+	}
+	return views, nil
+}
+
+// hiddenPaths returns the absolute paths of the secrets that the sandbox does not have.
+func (p *project) hiddenPaths() (paths []string) {
+	for _, t := range p.trees {
+		for _, m := range t.masks {
+			if m.Kind == mask.Secret && m.Content == "" {
+				paths = append(paths, filepath.Join(t.dir, m.Path))
+			}
+		}
+	}
+	return paths
+}
+
+// newGitView takes the repository's path in a tree. It returns nil if the sandbox does not have the git directory.
+func (p *project) newGitView(t *tree, dir string, repository repo.Repo, hidden []string) *gitView {
+	v := &gitView{}
+	for _, other := range p.trees {
+		below, err := filepath.Rel(other.dir, repository.CommonDir)
+		if err == nil && filepath.IsLocal(below) && (v.tree == nil || len(below) < len(v.dir)) {
+			v.tree = other
+			v.dir = filepath.ToSlash(below)
+		}
+	}
+	isHidden := func(secret string) bool { return fsinfo.Contains(secret, repository.CommonDir) }
+	if v.tree == nil || mask.Covers(v.tree.masks, v.dir) && slices.ContainsFunc(hidden, isHidden) {
+		return nil
+	}
+	// The file that a secret links to is hidden too, whatever its name.
+	var linked []mask.Mask
+	for _, m := range t.masks {
+		if m.Kind == mask.Secret && m.IsLinked {
+			linked = append(linked, mask.Mask{Path: m.Path})
+		}
+	}
+	picks := func(file string) bool {
+		file = path.Join(dir, file)
+		return t.scanner.HidesName(file) || mask.Covers(linked, file)
+	}
+	rules := sha256.Sum256(fmt.Append(nil, repository.CommonDir, t.dir, dir, t.scanner.NameRules(), linked))
+	search := repo.Search{Picks: picks, Progress: p.progress}
+	if memories, err := p.host.Env.StateDir("histories"); err == nil {
+		search.Memory = filepath.Join(memories, fmt.Sprintf("%.16x-1", rules))
+	}
+	v.hiding = repo.Hiding{Search: search, WorkTrees: []repo.Repo{repository}, Hidden: hidden, Stub: secrets.GitStub}
+	return v
+}
+
+func (p *project) fill(ctx context.Context, v *gitView) (err error) {
+	v.refs = v.repository().RefsStamp()
+	v.stamp = v.hiding.Stamp()
+	for _, earlier := range p.gitViews {
+		isSame := earlier.stamp == v.stamp && earlier.hiding.Memory == v.hiding.Memory
+		if isSame && slices.Equal(earlier.hiding.Hidden, v.hiding.Hidden) {
+			v.View = earlier.View
+			return nil
+		}
+	}
+	v.View, err = v.hiding.View(ctx)
+	return err
+}
+
+// gitFiles returns the files of the views that lie in a tree, as masks that show other content.
+func (p *project) gitFiles(t *tree) (files []mask.Mask) {
+	for _, v := range p.gitViews {
+		if v.tree != t {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(v.Files)) {
+			files = append(files, mask.Mask{Path: path.Join(v.dir, name), Content: v.Files[name]})
+		}
+	}
+	return files
+}
+
+func (p *project) hasGitFiles() bool {
+	return slices.ContainsFunc(p.gitViews, func(v *gitView) bool { return len(v.Files) > 0 })
+}
+
+// gitDigest differs when other objects are replaced. It is "" if none is.
+func (p *project) gitDigest() string {
+	var ids []string
+	for _, v := range p.gitViews {
+		ids = slices.AppendSeq(ids, maps.Keys(v.Replaced))
+	}
+	if len(ids) == 0 {
+		return ""
+	}
+	slices.Sort(ids)
+	return fmt.Sprintf(" %.8x", sha256.Sum256([]byte(strings.Join(ids, ""))))
+}
+
+// cloneSources returns the paths in the sandbox of the repositories that have replaced objects.
+func (p *project) cloneSources() (dirs []string) {
+	for _, v := range p.gitViews {
+		for _, repository := range v.hiding.WorkTrees {
+			if below, err := filepath.Rel(v.tree.dir, repository.Root); err == nil && len(v.Replaced) > 0 {
+				dirs = append(dirs, v.tree.inside(filepath.ToSlash(below)))
+			}
+		}
+	}
+	return dirs
+}
+
+// uncoveredInGit returns a hidden file of which the user has committed or stashed a version since the container started.
+func (p *project) uncoveredInGit() (file string, _ error) {
+	for _, v := range p.gitViews {
+		if v.tree.covers == nil {
+			continue
+		}
+		stamp := v.hiding.Stamp()
+		if stamp == v.checked || stamp == v.stamp {
+			continue
+		}
+		now, err := v.hiding.View(context.Background())
+		if err != nil {
+			return "", err
+		}
+		for id, file := range now.Replaced {
+			if v.Replaced[id] == "" {
+				return file, nil
+			}
+		}
+		v.checked = stamp
+		// In mode staged the delegate has a commit and an index of its own.
+		hasOtherState := v.state != nil && gitState(v.repository().Root) != v.state()
+		v.hasMoved = hasOtherState || len(v.Files) > 0 && v.repository().RefsStamp() != v.refs
+	}
+	return "", nil
+}
+
+// gitMoved says why the files of a view no longer fit the live git directory under them, or returns "".
+func (p *project) gitMoved() string {
+	if !p.hasGitFiles() {
+		return ""
+	}
+	_, _ = p.uncovered() // it notices that; the check of the masks reports its failure
+	if slices.ContainsFunc(p.gitViews, func(v *gitView) bool { return v.hasMoved }) {
+		return "the user changed the repository's commit, index or refs"
+	}
+	return ""
+}
+
+// withGitViews lays the views' files over the git directories that are mounted from this machine.
+// A mount for each file would not do: some have no mount point, and git replaces the others by rename.
+func (s *Site) withGitViews(mounts []engine.Mount) ([]engine.Mount, error) {
+	s.host.LogCleanUp("remove the last container's view of git", s.removeGitLayers())
+	for _, v := range s.project.gitViews {
+		if len(v.Files) == 0 || v.tree.stage != nil || v.tree.mustCopy != "" {
+			continue
+		}
+		layer, err := changes.Temporary(s.host.Env, s.Owner.ID)
+		if err != nil {
+			return nil, err
+		}
+		s.gitLayers = append(s.gitLayers, layer.Dir)
+		for name, content := range v.Files {
+			file := filepath.Join(layer.Dir, name)
+			err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), 0o644))
+			if err != nil {
+				return nil, err
+			}
+		}
+		v.state = sync.OnceValue(func() string { return gitState(v.repository().Root) })
+		go v.state()
+		target := v.tree.inside(v.dir)
+		mounts = slices.DeleteFunc(mounts, func(m engine.Mount) bool { return m.Target == target })
+		mounts = append(mounts, lowerLayers(target, layer.Dir, v.repository().CommonDir))
+	}
+	return mounts, nil
+}
+
+func (s *Site) removeGitLayers() (err error) {
+	for _, dir := range s.gitLayers {
+		err = errors.Join(err, os.RemoveAll(dir))
+	}
+	s.gitLayers = nil
+	return err
+}

@@ -1,0 +1,78 @@
+package changes
+
+import (
+	"archive/tar"
+	"io/fs"
+	"os"
+
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/secrets"
+)
+
+// A model sees marks in place of secret values, and may write them back. No mark is ever applied.
+
+// Marked is a file that the delegate has written with a mark in it.
+type Marked struct {
+	patch.File
+	// Base is the project's version, and Previous the delegate's last one.
+	Base, Previous string
+
+	perm fs.FileMode
+}
+
+// newMark returns a mark that the delegate's version of a file has and the project's does not, or "".
+func (l Layer) newMark(f File) string {
+	if !f.Pending() || !f.Ours.Mode.IsFile() {
+		return ""
+	}
+	content, _ := os.ReadFile(l.ObjectPath(f.Ours)) // damage is reported when it is shown or applied
+	if secrets.NewMark(string(content)) == "" {
+		return ""
+	}
+	base, _ := l.content(f.Base)
+	return secrets.NewMark(string(content), base)
+}
+
+// noteMarked takes a file's entry as it is now, and as it was.
+func (r *Recorder) noteMarked(f, old File) {
+	if f.Ours == old.Ours || r.layer.newMark(f) == "" {
+		return
+	}
+	marked := Marked{File: patch.File{Path: string(f.Path), Mode: f.Ours.Mode}, perm: f.Perm}
+	// What cannot be read gives no values, and the file is then withheld.
+	marked.Base, _ = r.layer.content(f.Base)
+	marked.Previous, _ = r.layer.content(old.Ours)
+	marked.Content, _ = r.layer.content(f.Ours)
+	r.marked = append(r.marked, marked)
+}
+
+// TakeMarked returns the files that were recorded with a new mark since it was last called.
+func (r *Recorder) TakeMarked() []Marked {
+	marked := r.marked
+	r.marked = nil
+	return marked
+}
+
+// PackMarked writes files for the guest's Unpack.
+func PackMarked(archive *tar.Writer, files []Marked) error {
+	for _, file := range files {
+		if err := packFile(archive, file.File, file.perm); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Texts returns the delegate's version of each changed file that is small enough, by its path.
+func (l Layer) Texts() map[string]string {
+	texts := map[string]string{}
+	_ = l.View(func(state *State) error { // a layer that cannot be read has none
+		for _, f := range state.Files {
+			if f.Pending() && f.Ours.Mode.IsFile() && l.size(f.Ours) <= MaxEdit {
+				texts[string(f.Path)], _ = l.content(f.Ours)
+			}
+		}
+		return nil
+	})
+	return texts
+}
