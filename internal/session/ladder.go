@@ -118,6 +118,12 @@ func (p *plan) verifyCommand() string {
 	return cmp.Or(p.Verify, p.sandbox.Policy.Verify)
 }
 
+// mayRunCommands is false if the tools in force leave out run_bash. Verify would then run what the delegate has written.
+func (p *plan) mayRunCommands() bool {
+	tools := p.sandbox.Policy.Tools
+	return tools == nil || slices.Contains(tools, "run_bash")
+}
+
 // startsAnew reports whether a further try cannot take up the session's conversation. Only the log's own can be shared.
 func (p *plan) startsAnew(c choice) bool {
 	return p.Resume && slices.ContainsFunc([]string{p.Agent, c.agent}, External)

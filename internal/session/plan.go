@@ -167,7 +167,7 @@ func (p *plan) checkSession(verifyAsked bool) error {
 	switch {
 	case verifyAsked && p.sandbox.Policy.Mode == policy.ReadOnly:
 		return errors.New(`verify checks changes, and a read-only delegate makes none; use mode "staged", or leave verify out`)
-	case p.Verify != "" && !slices.Contains(p.session.ActiveTools, "run_bash"):
+	case p.Verify != "" && !p.mayRunCommands():
 		return errors.New("verify runs a command, and the tools in force leave out run_bash; leave verify out")
 	case p.Extensions && len(p.config.MCPServers()) == 0:
 		return errors.New("extensions are the tools under [mcp_servers] in the user's config.toml, and it has none; " +

@@ -21,14 +21,15 @@ const (
 	maxCommand = 2000
 	maxAccount = 1500
 
-	noChange = "no file changed"
+	noChange   = "no file changed"
+	noCommands = "the tools in force leave out run_bash, and verify would run the delegate's code; add run_bash to have it run"
 )
 
 // told is what a try's delegate knows of how its work is checked.
 type told struct{ command, baseline bool }
 
 func (r *Run) startJudge() {
-	if command := r.plan.verifyCommand(); command != "" {
+	if command := r.plan.verifyCommand(); command != "" && r.plan.mayRunCommands() {
 		r.judge = verdict.Start(r.ctx, r.manager.host, r.plan.sandbox, command)
 	}
 }

@@ -137,6 +137,9 @@ func (t *try) conclude(ctx context.Context) error {
 	}
 	t.lastCheck(ctx)
 	t.change = t.describeChange()
+	if command := r.plan.verifyCommand(); command != "" && !r.plan.mayRunCommands() && len(t.change.touched) > 0 {
+		t.verdict = new(verdict.NotRun(command, noCommands))
+	}
 	if t.grade() == store.NotRun && !r.plan.checksOnce() {
 		return context.Cause(r.ctx)
 	}

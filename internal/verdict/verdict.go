@@ -107,17 +107,24 @@ type Result struct {
 	Report string
 }
 
-// NotRun returns the result for a command that was not run.
-func (j *Judge) NotRun(reason string) Result {
+// NotRun returns the result for a command that was not run, with or without the change.
+func NotRun(line, reason string) Result {
 	reason = text.Clip(reason, outputTail)
-	baseline, _ := j.Baseline()
 	return Result{Verification: store.Verification{
-		Command: text.Clip(j.line, outputTail),
+		Command: text.Clip(line, outputTail),
 		Output:  "not run: " + reason,
 		Verdict: store.NotRun,
-		Before:  &store.Before{ExitCode: baseline.ExitCode},
+		Before:  &store.Before{},
 		Reason:  reason,
 	}}
+}
+
+// NotRun returns the result for a command that was not run on the change.
+func (j *Judge) NotRun(reason string) Result {
+	result := NotRun(j.line, reason)
+	baseline, _ := j.Baseline()
+	result.Before.ExitCode = baseline.ExitCode
+	return result
 }
 
 // Decide runs the command on the work and, if that passes, looks into why.
