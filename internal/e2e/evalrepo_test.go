@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -103,4 +104,30 @@ func TestOneWrongEntryStopsNoOther(t *testing.T) {
 	Contains(t, e.Trials[1].Error, "hiden (line 7)")
 	Contains(t, e.Trials[2].Error, `"absent"`)
 	Contains(t, e.Trials[3].Error, "line 17")
+}
+
+func TestStepsOfAnOldRevisionGetNoSecretAndNothingOfTodays(t *testing.T) {
+	t.Parallel()
+	// The image's own go and npm stand in for the real ones: the one needs today's files, and the other notes what it gets.
+	const tools = `FROM ` + Debian + `
+USER root
+RUN printf '#!/bin/sh\ntest -e go.mod\n' >/usr/local/bin/go && chmod +x /usr/local/bin/go
+RUN printf '#!/bin/sh\n{ echo "the token has ${#PKG_TOKEN} letters"; ls; } >/opt/seen\n' >/usr/local/bin/npm && chmod +x /usr/local/bin/npm
+`
+	dir := Repo(t, Files{"package.json": `{"scripts": {"test": "x"}}`, "value": "broken\n", ".gitignore": "today.lock\n"})
+	Check(t, os.Remove(dir+"/package.json"))
+	commitFiles(t, dir, "Move to Go", together(theFix, Files{"go.mod": "module example.com/m\n", "m_test.go": "package m\n"}))
+	Put(t, dir, Files{"today.lock": "", "Tools": tools, ".paddock.toml": `[image]
+dockerfile = "Tools"
+setup = ["go mod download"]
+inputs = ["go.mod", "today.lock"]
+sources = true
+secrets = ["PKG_TOKEN"]
+`})
+	u := newUser(t, Steps(Bash("cat /opt/seen"), Echo)).with("PKG_TOKEN=invented-token")
+	u.ok("policy", "trust", "--yes", "--cd", dir)
+	u.evaluate(dir).wants(t, 0, "f")
+	seen := u.model.Requests()[1].Last()
+	Contains(t, seen, "the token has 0 letters", "package.json")
+	Lacks(t, seen, "today.lock")
 }

@@ -11,6 +11,7 @@ import (
 // asOf returns the policy with the steps that `paddock init` would write for a checkout. Today's steps may name
 // a group of dependencies, or a package manager, that the project did not have then.
 // Steps that the user has written are never replaced: only init's own have been trusted as init's.
+// The user has not seen the old steps, so those get no secret.
 func (r *Repository) asOf(checkout string) (_ policy.Policy, found bool) {
 	rules := r.project.Policy
 	today, err := scaffold.StepsFor(r.setup.Host.Env, rules.Image.Dir)
@@ -25,6 +26,7 @@ func (r *Repository) asOf(checkout string) (_ policy.Policy, found bool) {
 	if then.Sources && !rules.Image.Sources {
 		return rules, false
 	}
+	rules.Image.Secrets = nil
 	rules.Image.Setup = then.Setup
 	rules.Image.Inputs = then.Inputs
 	rules.Image.Caches = then.Caches
@@ -39,5 +41,7 @@ func (r *Repository) asOf(checkout string) (_ policy.Policy, found bool) {
 			rules.Env[name] = value
 		}
 	}
-	return rules, true
+	// The user's own settings can give every build a login, and have no exception for this one.
+	build, err := r.setup.Settings.Build(rules.Env)
+	return rules, err == nil && len(build.Secrets) == 0
 }

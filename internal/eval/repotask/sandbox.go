@@ -33,7 +33,12 @@ func (r *Repository) describe(ctx context.Context, tree checkout) (described box
 	if err != nil {
 		return described, err
 	}
-	described, err = r.describeUnder(ctx, r.project.Policy, tree, dir)
+	withUntracked := tree
+	withUntracked.extra, err = r.untrackedInputs(ctx)
+	if err != nil {
+		return described, err
+	}
+	described, err = r.describeUnder(ctx, r.project.Policy, withUntracked, dir)
 	if !errors.As(err, new(ImageError)) || ctx.Err() != nil {
 		return described, err
 	}
@@ -41,6 +46,7 @@ func (r *Repository) describe(ctx context.Context, tree checkout) (described box
 	if !found {
 		return described, err
 	}
+	// These steps were never shown to the user, so they get only what that revision has.
 	return r.describeUnder(ctx, rules, tree, dir)
 }
 
@@ -62,7 +68,7 @@ func (r *Repository) describeUnder(
 	described.Checkout = &box.Checkout{Project: r.Root(), Source: sourceDir, Verify: r.enterScope + given.Verify}
 	rules := &described.Policy
 	rules.Verify = ""
-	for _, patterns := range []*[]policy.Pattern{&rules.Hide, &rules.Unhide, &rules.Protect, &rules.Unprotect} {
+	for _, patterns := range []*[]policy.Pattern{&rules.Hide, &rules.Unhide, &rules.Unmask, &rules.Protect, &rules.Unprotect} {
 		*patterns = r.movePatterns(*patterns, slices.Compact([]string{dir, sourceDir}))
 	}
 	rules.Image = r.moveImage(rules.Image, sourceDir)
@@ -79,12 +85,11 @@ func (r *Repository) describeUnder(
 
 // sourceOf returns the checkout that a tree's image is made from: that of the last commit, up to the tree's own,
 // which changed any of image.inputs. So the tasks between two such commits share one image, as a user's sessions would.
-func (r *Repository) sourceOf(ctx context.Context, p policy.Policy, tree checkout) (_ checkout, err error) {
+func (r *Repository) sourceOf(ctx context.Context, p policy.Policy, tree checkout) (checkout, error) {
 	image := p.Image
-	tree.extra, err = r.untrackedInputs(ctx)
 	// Git's globs have no braces.
-	if err != nil || len(image.Inputs) == 0 || strings.Contains(strings.Join(image.Inputs, ""), "{") {
-		return tree, err
+	if len(image.Inputs) == 0 || strings.Contains(strings.Join(image.Inputs, ""), "{") {
+		return tree, nil
 	}
 	args := []string{"rev-list", "--max-count=1", "--first-parent", tree.commit, "--"}
 	for _, input := range image.Inputs {
