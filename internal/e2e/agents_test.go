@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock/paddock/internal/project/secrets"
 	. "github.com/paddock/paddock/internal/testenv"
 	. "github.com/paddock/paddock/internal/testenv/scripted"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -132,6 +133,35 @@ func TestAgentNeverHasTheKey(t *testing.T) {
 				Equal(t, header.Get("X-Api-Key")+header.Get("Authorization"), "Bearer "+key)
 				Equal(t, strings.Contains(header.Get("Anthropic-Beta"), "oauth"), name == "claude")
 			}
+		}
+	})
+}
+
+func TestAgentSendsNoSecret(t *testing.T) {
+	eachCLI(t, func(t *testing.T, name string) {
+		planted := plantSecrets(t, 1)
+		steps := []Script{}
+		for _, command := range ordinaryCommands {
+			steps = append(steps, Bash(command))
+		}
+		if name == "claude" {
+			read := func(file string) Script { return Call("Read", `{"file_path":"`+planted.dir+"/"+file+`"}`) }
+			rewrite := func(ctx context.Context, r Request) Reply {
+				content := "rewritten " + secrets.NewMark(r.Last())
+				return Call("Write", string(jsonx.Raw(args{"file_path": planted.dir + "/notes.txt", "content": content})))(ctx, r)
+			}
+			steps = append(steps, read("id_rsa"), Call("Grep", `{"pattern":".","output_mode":"content"}`), read("notes.txt"), rewrite)
+		}
+		u, p := agentUser(t, name, Steps(append(steps, Say("done"))...))
+		ran := u.ok("run", "--json", "--agent", name, "--cd", planted.dir, "--mode", "staged", "--max-turns", "50", "look around")
+		session := decode[verified](t, ran).SessionID
+		ran += u.ok("run", "--json", "--resume-last", "--cd", planted.dir, "again")
+		Contains(t, ran, "Secret values were masked")
+		Contains(t, string(p.last().Body), "[hidden: PAY_KEY in .env]", secrets.GitStub[:20])
+		Equal(t, planted.foundIn(ran, u.ok("logs", "--json", session), bodies(p.requests()), u.logged()), nil)
+		if name == "claude" {
+			u.ok("apply", session)
+			Equal(t, Host(t, planted.dir, "cat", "notes.txt"), "rewritten "+planted.values["pay"])
 		}
 	})
 }
