@@ -25,12 +25,13 @@ func (l Layer) newMark(f File) string {
 	if !f.Pending() || !f.Ours.Mode.IsFile() {
 		return ""
 	}
-	content, _ := os.ReadFile(l.ObjectPath(f.Ours)) // damage is reported when it is shown or applied
-	if secrets.NewMark(string(content)) == "" {
+	stored, _ := os.ReadFile(l.ObjectPath(f.Ours)) // damage is reported when it is shown or applied
+	content := string(stored)
+	if secrets.NewMark(content) == "" {
 		return ""
 	}
 	base, _ := l.content(f.Base)
-	return secrets.NewMark(string(content), base)
+	return secrets.NewMark(content, base)
 }
 
 // noteMarked takes a file's entry as it is now, and as it was.

@@ -62,7 +62,7 @@ func (s *Sensitive) add(d *directory, dir string) {
 
 // SettingsName reports whether a file's name is that of settings, which may be written as code.
 func SettingsName(name string) bool {
-	extension := path.Ext(name)
+	extension := strings.ToLower(path.Ext(name))
 	switch extension {
 	case ".json", ".jsonc", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".config", ".properties", ".xml", ".plist",
 		".xcconfig", ".cnf", ".hcl", ".http":
@@ -79,7 +79,11 @@ func SettingsName(name string) bool {
 // ExampleName reports whether a file's name is that of an example of settings, such as .env.example or config.sample.php.
 func ExampleName(name string) bool {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return strings.ContainsRune(".-_ ", r) })
-	return len(words) > 1 && slices.ContainsFunc(words, func(word string) bool { return slices.Contains(sampleWords, word) })
+	isSample := func(word string) bool { return slices.Contains(sampleWords, word) }
+	isSettings := func(word string) bool {
+		return slices.Contains([]string{"env", "envrc", "vars", "config", "settings"}, word)
+	}
+	return slices.ContainsFunc(words, isSample) && slices.ContainsFunc(words, isSettings)
 }
 
 // HidesName reports whether the rules hide a file at a path, going by its name alone. It is for paths in git's history.

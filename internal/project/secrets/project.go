@@ -242,5 +242,6 @@ func asText(content []byte) string {
 	if strings.IndexByte(decoded, 0) >= 0 {
 		return ""
 	}
+	decoded = strings.ReplaceAll(decoded, "\u00a0", " ") // as a paste from a web page has it
 	return strings.ReplaceAll(strings.ReplaceAll(decoded, "\r\n", "\n"), "\r", "\n")
 }

@@ -88,13 +88,13 @@ func TestValuesAreLearnedFromEachKindOfFile(t *testing.T) {
 		{"config/master.key", "VALUE\n", "0f3a9c7e1b5d2468ace013579bdf8642", "the value"},
 		{"private/db_password.txt", "VALUE\n", "rainy-day", "the value"},
 		{"docker-compose.override.yml", "environment:\n  - POSTGRES_PASSWORD=VALUE\n", "sunshine", "POSTGRES_PASSWORD"},
-		{"docker-compose.override.yml", "environment:\n  POSTGRES_PASSWORD: VALUE\n", "rainy-day", "POSTGRES_PASSWORD"},
+		{"docker-compose.override.yml", "environment:\n  POSTGRES_PASSWORD:\u00a0VALUE\n", "rainy-day", "POSTGRES_PASSWORD"},
 		{".mcp.json", `{"args": ["--api-key", "VALUE"]}`, "rainy-day-7", "api-key"},
 		{".mcp.json", `{"headers": {"Authorization": "Bearer VALUE"}}`, "rainy-day-7", "Authorization"},
 		{".claude/settings.local.json", `{"env": {"DB_PASSWORD": "VALUE"}}`, "rainy-day", "DB_PASSWORD"},
 		{"local.settings.json", `{"Sql": "Server=db;User Id=me;Password=VALUE;Encrypt=true"}`, "Rainy7day", "Password"},
 		{"local.properties", "sdk.dir=/opt/sdk\nstorePassword=VALUE\n", "supersecretphrase", "storePassword"},
-		{"Web.config", `<add key="SmtpPassword" value="VALUE" />`, "Rainy7day", "SmtpPassword"},
+		{"Web.Config", `<add key="SmtpPassword" value="VALUE" />`, "Rainy7day", "SmtpPassword"},
 		{"settings.xml", "<password>VALUE</password>", "Rainy7day", "password"},
 		{"wp-config.php", "define('DB_PASSWORD', 'VALUE');", "rainy-day", "DB_PASSWORD"},
 		{"local_settings.py", "SECRET_KEY = 'VALUE'\n", "x(y=z)!k", "SECRET_KEY"},
@@ -156,8 +156,9 @@ JWT_SECRET=fallback-in-code-2
 
 func TestOnlyWhatIsCommittedClearsAValue(t *testing.T) {
 	m := maskerOf(t,
-		Files{"config.js": "key = ''\n", "database.yml": "password: dev\n", ".env.production": "DB_PASSWORD=rainy-day\n", ".gitignore": "dist\n"},
-		Files{".env": "PAY_KEY=" + payKey, "config.js": "key = '" + payKey + "'", "notes.md": payKey, "dist/a/b/c.js": payKey,
+		Files{"config.js": "key = ''\n", "database.yml": "password: dev\n", ".env.production": "DB_PASSWORD=rainy-day\n", ".gitignore": "dist\n",
+			".env.example": "PAY_KEY=\n"},
+		Files{".env": "PAY_KEY=" + payKey, "config.js": "key = '" + payKey + "'", "sample-run.log": payKey, ".env.example": "PAY_KEY=" + payKey, "dist/a/b/c.js": payKey,
 			"database.yml": "password: Rainy7day\n"})
 	Lacks(t, m.Mask(payKey+" rainy-day\npassword: Rainy7day", ""), payKey, "rainy-day", "Rainy7day")
 }

@@ -98,14 +98,14 @@ func (m *Masker) searchSource(source *sourceValues, file string) error {
 	}
 	source.mu.Lock()
 	defer source.mu.Unlock()
-	if mask.ExampleName(path.Base(file)) {
+	if mask.ExampleName(path.Base(file)) && !source.commits.Has(absolute) {
 		source.note(content, findings, committedFile)
 		return nil
 	}
 	if isCode(file) {
 		source.note(content, findings, newSourceFile)
 	}
-	// The user may have put a real password in place of the committed one. For a link, the commit has only its target's name.
+	// The user may have put a real password in place of the committed one.
 	committed := asText(source.commits.Content(absolute))
 	if committed != content {
 		findings = m.find(committed)
