@@ -88,7 +88,11 @@ func (s *Sandbox) beforeCall(ctx context.Context, request wire.Request) (*link.L
 	if err != nil || !canWrite(request) {
 		return l, err
 	}
-	return l, s.site.Workspace().BeforeWrite(isEdit(request))
+	write := workspace.Write{IsEdit: isEdit(request)}
+	if request.Shell != nil {
+		write.Script = request.Shell.Script
+	}
+	return l, s.site.Workspace().BeforeWrite(write)
 }
 
 // afterWrite lets the workspace deal with what a call may have written, even if its caller has given up.

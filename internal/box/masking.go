@@ -50,7 +50,7 @@ func (s *Sandbox) noteWritten(r wire.Request) {
 func (s *Sandbox) mask(r wire.Request, a answer, err error) (answer, error) {
 	masked := s.Masker().Mask(a.Text, placeOf(r))
 	if masked != a.Text && !s.explainedMarks.Swap(true) {
-		a.note = strings.TrimSpace(a.note + " " + secrets.Advice)
+		a.note = strings.TrimSpace(a.note + " A note, which is no part of the text above: " + secrets.Advice)
 	}
 	a.Text = masked
 	if err == nil {
@@ -102,10 +102,11 @@ func (b *boundedText) Write(p []byte) (int, error) {
 
 // refuseMarks refuses a script that could write a mark to the project itself, where the value would then be lost.
 func (s *Sandbox) refuseMarks(script string) error {
-	mark := secrets.NewMark(script)
+	// For sed, a script escapes the mark's slashes and brackets.
+	mark := secrets.NewMark(strings.ReplaceAll(script, `\`, ""))
 	if mark == "" || s.Masker() == nil || s.config.Policy.Mode != policy.ReadWrite {
 		return nil
 	}
-	return fmt.Errorf("the command was not run: it has the mark %s, and would write that in place of the secret value; "+
-		"use edit_file or write_file, which keep the value", mark)
+	return fmt.Errorf("the command was not run: it has the mark %s, which is in no file, and could replace the real value; "+
+		"to change a file that has the value, use edit_file or write_file", mark)
 }

@@ -105,6 +105,49 @@ func TestADelegatesCommitsLeaveHiddenFilesAsTheyAre(t *testing.T) {
 	})
 }
 
+func TestGitMovesBetweenCommitsThatHaveHiddenFiles(t *testing.T) {
+	everyStaging(t, func(t *testing.T, stage func(string, ...option) *staged) {
+		const settings = "\nA=1\nB=1\nC=1\n"
+		dir := Repo(t, Files{".env": canary, "customers/a b": canary + "1", ".env.test": "OLD=" + payKey + settings, "local": "1\n"})
+		Put(t, dir, Files{".env.test": "OLD=" + settings, "customers/a b": canary + "2"})
+		Host(t, dir, "sh", "-ec", `git rm -q --cached .env; git commit -qam two; git checkout -qb side
+			sed -i s/C=1/C=2/ .env.test; echo 3 >customers/c; git add customers; git commit -qam side; git checkout -q main
+			sed -i s/A=1/A=2/ .env.test; git commit -qam three`)
+		s := stage(dir, hidingCustomers, masking)
+		report := s.ok(`git checkout -q HEAD~2; git status --short; git diff; cat .env.test; git checkout -q main
+			git rebase -q --force-rebase --root; git reset -q --hard ORIG_HEAD; git merge -q --no-edit side >/dev/null; git status --short`)
+		Contains(t, report, "OLD=[hidden: OLD in .env.test]\nA=1")
+		Equal(t, s.status(), []string{" M .env.test"})
+		Equal(t, len(s.review().Withheld), 1) // git's own data
+		Equal(t, s.ok("git status --short; cat .env.test"), "OLD=\nA=2\nB=1\nC=2\n")
+
+		Host(t, dir, "sh", "-ec", "git update-index --skip-worktree local; echo 2 >local")
+		Equal(t, stage(dir, hidingCustomers).ok("git checkout -q side; git reset -q --hard; cat local"), "2\n")
+	})
+}
+
+func TestAWorktreeInTheProjectHidesTheSamePaths(t *testing.T) {
+	everyMode(t, func(t *testing.T, mode option) {
+		dir := Repo(t, Files{"data/people.csv": canary, "data/plain": "plain\n", ".gitignore": ".worktrees\n"})
+		Host(t, dir, "git", "worktree", "add", "-q", ".worktrees/w")
+		b := open(t, dir, mode, func(c *Config) { c.Policy.Hide = []policy.Pattern{{Glob: "data/people.csv"}} })
+		report := b.sh("cd .worktrees/w; cat data/*; git show HEAD:data/people.csv; git status --short")
+		Contains(t, report, "plain\n", secrets.GitStub)
+		Lacks(t, report, canary, "D data", "M data")
+	})
+}
+
+func TestNoStandInReplacesAFileOfTheProjectItself(t *testing.T) {
+	t.Parallel()
+	dir := secretHistory(t)
+	Put(t, dir, Files{"sub/notes": "mine\n"})
+	b := open(t, dir, withMode(policy.ReadWrite), masking)
+	Contains(t, b.ok("git show HEAD:.env >main; cd sub; cp ../.env notes"), "main got the text", "sub/notes got the text")
+	_, _, err := b.Shell(t.Context(), `sed -i 's/mine/[hidden: KEY in sub\/notes]/' sub/notes`, 0)
+	Fails(t, err, "was not run")
+	Equal(t, Host(t, dir, "cat", "main", "sub/notes"), "plain\nmine\n")
+}
+
 func TestNoToolShowsACopyOfASecret(t *testing.T) {
 	t.Parallel()
 	token := "ghp_Rk4Mw8Ty2Uf6Ge0Qa5Sz9Xc3Ab3Cd5Ef7Gh9"

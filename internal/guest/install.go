@@ -158,18 +158,12 @@ func prepareUser(git wire.GitSettings) error {
 			return err
 		}
 	}
-	clones, err := hideInClones(git.Replacing)
+	hiding, err := hideInGit(git)
 	if err != nil {
 		return err
 	}
-	// A repository's own settings can turn the stubs off.
-	if len(git.Replacing) > 0 {
-		if err := overrideGitSetting("core.useReplaceRefs=true"); err != nil {
-			return err
-		}
-	}
 	files := map[string]string{
-		".gitconfig":             gitConfig + git.Config + clones,
+		".gitconfig":             gitConfig + git.Config + hiding,
 		".config/git/ignore":     git.Ignore,
 		".config/git/attributes": git.Attributes,
 	}

@@ -110,6 +110,8 @@ type GitSettings struct {
 	LFS bool
 	// Replacing lists the repositories whose refs put a stub in place of hidden files. Their clones must do so too.
 	Replacing []string `json:",omitempty"`
+	// Sparse lists the git directories whose patterns keep hidden paths out of a checkout.
+	Sparse []string `json:",omitempty"`
 }
 
 // Exec runs a program, and streams its input and output.

@@ -15,6 +15,8 @@ type bind struct {
 	// protected and written are nil unless the delegate can write.
 	protected *protectedPaths
 	written   *writtenFiles
+	// named holds the files that the running command names, as they were before it.
+	named namedFiles
 	// mounting is set from when the engine may be asked for the mounts until the start has ended.
 	mounting bool
 }
@@ -65,12 +67,13 @@ func (b *bind) removePlaceholders() {
 	b.mounting = false
 }
 
-func (b *bind) BeforeWrite(isEdit bool) error {
-	if err := b.common.BeforeWrite(isEdit); err != nil {
+func (b *bind) BeforeWrite(write Write) error {
+	if err := b.common.BeforeWrite(write); err != nil {
 		return err
 	}
 	if b.written != nil {
 		b.written.begin()
+		b.named = keepNamedFiles(b.written.tree, b.written.before, write.Script)
 	}
 	return nil
 }
@@ -81,7 +84,9 @@ func (b *bind) AfterWrite(ctx context.Context, l *link.Link) ([]string, error) {
 	}
 	notes, err := b.protected.inspect(ctx, l)
 	if err == nil {
-		err = b.written.end()
+		var changed []string
+		changed, err = b.written.end()
+		notes = append(notes, b.named.undoMarks(b.written.tree, changed)...)
 	}
 	if err != nil {
 		err = fmt.Errorf("check %s for new protected files yourself, since Paddock could not: %w", b.site.asked.Dir, err)

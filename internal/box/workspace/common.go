@@ -29,7 +29,7 @@ func (c *common) scan(ctx context.Context) error {
 	if err := c.site.project.checkSpellings(); err != nil {
 		return err
 	}
-	c.site.project.learn()
+	c.site.project.learn(c.site.project.shownVersions())
 	c.facts = c.site.readFacts()
 	return nil
 }
@@ -57,8 +57,8 @@ func (c *common) Uncovered() (Gap, error) { return c.site.project.uncovered() }
 
 func (c *common) Outdated(context.Context, *link.Link) string { return c.site.project.gitMoved() }
 
-func (c *common) BeforeWrite(isEdit bool) error {
-	if isEdit && c.guard != nil {
+func (c *common) BeforeWrite(write Write) error {
+	if write.IsEdit && c.guard != nil {
 		return c.guard.full()
 	}
 	return nil

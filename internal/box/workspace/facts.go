@@ -62,9 +62,9 @@ func noticesOnMasks(masks []mask.Mask) (notices []string) {
 
 // remedies says how to take a copy of a file out of git, for each place where that can be.
 var remedies = []string{
-	repo.InStash:  "It is in a stash. To remove it, drop that stash and run `git gc --prune=now`.",
+	repo.InStash:  "It is in a stash. To remove it, drop that stash and run `git gc --prune=now`. A commit may have one too.",
 	repo.InIndex:  "It was added. To remove it, unstage the file and run `git gc --prune=now`.",
-	repo.InCommit: "It is in a commit, so change those secrets, or rewrite the history.",
+	repo.InCommit: "It has been in a commit. Unless `git gc --prune=now` removes it, change those secrets.",
 	repo.Loose:    "No commit or stash has it, so `git gc --prune=now` removes it.",
 }
 

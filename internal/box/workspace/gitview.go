@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/project/secrets"
+	"github.com/paddock/paddock/internal/wire"
 )
 
 // A gitView keeps git from showing the hidden files of one repository. It is a few files in the git directory
@@ -158,16 +159,32 @@ func (p *project) gitDigest() string {
 	return fmt.Sprintf(" %.8x", sha256.Sum256([]byte(strings.Join(ids, ""))))
 }
 
-// cloneSources returns the paths in the sandbox of the repositories that have replaced objects.
-func (p *project) cloneSources() (dirs []string) {
+// addViews tells git in the sandbox of the repositories that have a view.
+func (p *project) addViews(settings *wire.GitSettings) {
 	for _, v := range p.gitViews {
+		inside := func(dir string) string {
+			below, _ := filepath.Rel(v.tree.dir, dir) // both are absolute
+			return v.tree.inside(filepath.ToSlash(below))
+		}
 		for _, repository := range v.hiding.WorkTrees {
-			if below, err := filepath.Rel(v.tree.dir, repository.Root); err == nil && len(v.Replaced) > 0 {
-				dirs = append(dirs, v.tree.inside(filepath.ToSlash(below)))
+			if len(v.Replaced) > 0 {
+				settings.Replacing = append(settings.Replacing, inside(repository.Root))
+			}
+		}
+		for _, gitDir := range v.Sparse {
+			if v.tree.stage != nil { // elsewhere git cannot check anything out
+				settings.Sparse = append(settings.Sparse, inside(gitDir))
 			}
 		}
 	}
-	return dirs
+}
+
+// shownVersions returns the versions of secret files that git shows, and whose values must therefore be masked.
+func (p *project) shownVersions() (versions []repo.Version) {
+	for _, v := range p.gitViews {
+		versions = append(versions, v.Shown...)
+	}
+	return versions
 }
 
 // uncoveredInGit returns a hidden file of which the user has committed or stashed a version since the container started.
@@ -190,6 +207,7 @@ func (p *project) uncoveredInGit() (file string, _ error) {
 			}
 		}
 		v.checked = stamp
+		p.learn(now.Shown)
 		// In mode staged the delegate has a commit and an index of its own.
 		hasOtherState := v.state != nil && gitState(v.repository().Root) != v.state()
 		v.hasMoved = hasOtherState || len(v.Files) > 0 && v.repository().RefsStamp() != v.refs

@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -32,8 +33,9 @@ func (s *Site) newMasker() *secrets.Masker {
 	return secrets.New(project)
 }
 
-// learn has the masker read the files that the last scan found. The masker makes any text wait until it has.
-func (p *project) learn() {
+// learn has the masker read the files that the last scan found, and other versions of them.
+// The masker makes any text wait until it has.
+func (p *project) learn(versions []repo.Version) {
 	if p.masker == nil {
 		return
 	}
@@ -41,7 +43,7 @@ func (p *project) learn() {
 	for _, t := range p.trees {
 		found = append(found, t.scanner.Sensitive())
 	}
-	go p.masker.Learn(found...)()
+	go p.masker.Learn(found, versions)()
 }
 
 // catchUp deals with what the user has changed in the live trees since it was last called: a new value in a hidden file,
@@ -55,7 +57,7 @@ func (p *project) catchUp() (exposed string, _ error) {
 		return "", nil
 	}
 	now := time.Now()
-	p.learn()
+	p.learn(nil)
 	exposed, err := p.uncoveredInGit()
 	if exposed == "" && err == nil {
 		p.caughtUp = now

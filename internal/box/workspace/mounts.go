@@ -60,7 +60,7 @@ func (s *Site) setupOf(mounts []engine.Mount) Setup {
 		cached = append(cached, c.Target)
 	}
 	git := gitSettings(s.host.Env, s.asked.Dir)
-	git.Replacing = s.project.cloneSources()
+	s.project.addViews(&git)
 	return Setup{
 		Mounts: mounts,
 		Env:    []string{"HOME=" + wire.HomeDir},

@@ -34,16 +34,18 @@ func (w *writtenFiles) begin() {
 	w.began = time.Now().Add(-wire.ClockGrain / 2)
 }
 
-func (w *writtenFiles) end() error {
+// end returns the paths that the call has changed.
+func (w *writtenFiles) end() (changed []string, _ error) {
 	if !w.tree.scanner.ChangedSince(w.began) {
-		return nil
+		return nil, nil
 	}
-	var changed []string
+	var absolute []string
 	note := func(file string) {
 		if _, known := w.existed[file]; !known {
 			w.existed[file] = w.before.HasFile(file)
 		}
-		changed = append(changed, filepath.Join(w.tree.dir, file))
+		changed = append(changed, file)
+		absolute = append(absolute, filepath.Join(w.tree.dir, file))
 	}
 	after := w.tree.scanner.Listing()
 	for file := range after.Files {
@@ -59,7 +61,7 @@ func (w *writtenFiles) end() error {
 	for file := range w.before.Gone(after) {
 		note(file)
 	}
-	return trust.MarkChanged(w.env, changed)
+	return changed, trust.MarkChanged(w.env, absolute)
 }
 
 // status returns lines of `git status --porcelain`, without ignored files.

@@ -35,8 +35,7 @@ type Workspace interface {
 	Outdated(ctx context.Context, l *link.Link) string
 
 	// BeforeWrite comes before a call that can write, and may refuse it.
-	// IsEdit is set for a file tool, which unlike a command cannot free any room.
-	BeforeWrite(isEdit bool) error
+	BeforeWrite(write Write) error
 	// Checkpoint saves what it can of the changes so far, in the middle of a long call.
 	Checkpoint(ctx context.Context, l *link.Link)
 	// AfterWrite follows that call however it ended, even if its container has gone.
@@ -51,6 +50,14 @@ type Workspace interface {
 	Stop(ctx context.Context, l *link.Link, last bool) error
 	// Close cleans up after the last container has gone.
 	Close(ctx context.Context) error
+}
+
+// Write describes a call that can write.
+type Write struct {
+	// IsEdit is set for a file tool, which unlike a command cannot free any room.
+	IsEdit bool
+	// Script is a shell command's.
+	Script string
 }
 
 // Setup is what a workspace asks of its container.

@@ -39,10 +39,9 @@ func (s *Scanner) suspect(dir string, at place, entry fs.DirEntry) suspicion {
 	switch {
 	case entry.Type()&special != 0:
 		return specialFile
-	// A pattern for a directory is also meant for a link to one.
-	case s.rules.Hide.Match(dir, name, isDir || entry.Type()&fs.ModeSymlink != 0):
+	case s.listedByPolicy(dir, entry):
 		return byPolicy
-	case s.backupOfListed(dir, name, isDir):
+	case at.worktree != "" && s.listedByPolicy(strings.TrimPrefix(dir[len(at.worktree):], "/"), entry):
 		return byPolicy
 	case isDir:
 		return innocent
@@ -54,6 +53,12 @@ func (s *Scanner) suspect(dir string, at place, entry fs.DirEntry) suspicion {
 		return unhidden
 	}
 	return secretName
+}
+
+func (s *Scanner) listedByPolicy(dir string, entry fs.DirEntry) bool {
+	// A pattern for a directory is also meant for a link to one.
+	mayBeDir := entry.IsDir() || entry.Type()&fs.ModeSymlink != 0
+	return s.rules.Hide.Match(dir, entry.Name(), mayBeDir) || s.backupOfListed(dir, entry.Name(), entry.IsDir())
 }
 
 // backupOfListed reports whether a name is that of a backup of what the policy hides.

@@ -41,6 +41,8 @@ type place struct {
 	dependency, credentials, git bool
 	// toolFile is the name that holds a login in this very directory, if it is a tool's.
 	toolFile string
+	// worktree is the path of a linked worktree of the tree's own repository that the directory is or lies in, or "".
+	worktree string
 }
 
 func (p place) enter(name string) place {

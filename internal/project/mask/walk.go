@@ -34,7 +34,9 @@ type directory struct {
 	settings []string // the names of files that may hold settings
 	// gitDir is set if git would take it for a repository's own directory, and workTree if it holds a .git.
 	gitDir, workTree bool
-	children         map[string]*directory
+	// isCheckout is set for a linked worktree of the repository at the root, in which the policy hides the same paths.
+	isCheckout bool
+	children   map[string]*directory
 }
 
 // A suspect is a name that may need a mask. It is judged anew at each scan.
@@ -48,6 +50,9 @@ func (s *Scanner) update(workers *errgroup.Group, d *directory, dir string, at p
 	d.failure = s.refresh(d, dir, at)
 	if d.failure != nil {
 		return
+	}
+	if d.isCheckout {
+		at.worktree = dir
 	}
 	for name, child := range d.children {
 		descend := func() error {
@@ -100,12 +105,30 @@ func (s *Scanner) refresh(d *directory, dir string, at place) error {
 		return err
 	}
 	known := d.children
-	*d = directory{info: info}
+	isCheckout := dir != "" && s.isCheckout(absolute, entries)
+	if isCheckout != d.isCheckout {
+		known = nil
+	}
+	if isCheckout {
+		at.worktree = dir
+	}
+	*d = directory{info: info, isCheckout: isCheckout}
 	s.fill(d, dir, at, entries, known)
 	if time.Since(changed) > clockGrain {
 		d.changed = changed
 	}
 	return nil
+}
+
+func (s *Scanner) isCheckout(dir string, entries []fs.DirEntry) bool {
+	isPointer := func(e fs.DirEntry) bool { return e.Name() == ".git" && !e.IsDir() }
+	if s.rules.Hide.Empty() || !slices.ContainsFunc(entries, isPointer) {
+		return false
+	}
+	own, found := repo.At(s.root)
+	linked, _ := repo.At(dir)
+	// One that was moved, or that git is still making, does not show whose it is.
+	return found && (linked.CommonDir == own.CommonDir || linked.CommonDir == "")
 }
 
 // fill gives an empty directory what matters of its entries. The children that were known keep their listings.

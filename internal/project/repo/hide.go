@@ -14,8 +14,12 @@ import (
 	"github.com/paddock/paddock/internal/project/fsinfo"
 )
 
-// maxHiddenFile bounds a hidden file whose content is looked for among git's objects.
-const maxHiddenFile = 1 << 20
+const (
+	// maxHiddenFile bounds a hidden file whose content is looked for among git's objects.
+	maxHiddenFile = 1 << 20
+	// maxShown bounds the bytes of all versions that are shown. Any further ones get the stub.
+	maxShown = 256 << 10
+)
 
 // Hiding says what git must not show of one repository.
 //
@@ -40,6 +44,18 @@ type View struct {
 	Replaced map[string]string
 	// Copies lists the hidden files of which git has a copy that the last commit does not explain.
 	Copies []Copy
+	// Shown holds the other committed versions of the visible files that have a secret's name, such as .env.test.
+	// With stubs those could not be merged or reverted, so their values must be masked instead.
+	Shown []Version
+	// Sparse lists the git directories that have a file of patterns by which git checks out no hidden path.
+	// It heeds that only with core.sparseCheckout.
+	Sparse []string
+}
+
+// Version is a content that the file at an absolute path has had.
+type Version struct {
+	File    string
+	Content []byte
 }
 
 // Copy is a hidden file that git has.
@@ -95,6 +111,8 @@ type hider struct {
 	// inHistory holds the objects that a commit or a stash has at a hidden path, and paths those paths.
 	inHistory map[objectID]bool
 	paths     []string
+	// skipped holds the paths that any work tree hides or lacks.
+	skipped map[string]bool
 }
 
 // View returns the files that hide it.
@@ -108,6 +126,7 @@ func (h Hiding) View(ctx context.Context) (View, error) {
 	work := &hider{Hiding: h, store: store, blobs: map[objectID]string{}, visible: map[objectID]bool{}}
 	work.view = View{Files: map[string]string{}, Replaced: map[string]string{}}
 	work.inHistory = map[objectID]bool{}
+	work.skipped = map[string]bool{}
 	for _, v := range versions {
 		work.blobs[v.Blob] = v.Path
 		work.inHistory[v.Blob] = true
@@ -118,7 +137,7 @@ func (h Hiding) View(ctx context.Context) (View, error) {
 	for _, r := range h.WorkTrees {
 		work.hideIn(r)
 	}
-	work.findStashed(versions)
+	work.sortVersions(versions)
 	return work.finish()
 }
 
@@ -139,6 +158,8 @@ func (h *hider) hideIn(r Repo) {
 	}
 	last := headAt(r, h.store, h.store.parseID(r.Head()))
 	skipped := h.skippedPaths(r, index, hidden)
+	maps.Copy(h.skipped, skipped)
+	h.keepOutOfCheckouts(r, index, skipped)
 	committed := map[string]entry{}
 	for file := range skipped {
 		committed[file] = last.entry(file)
@@ -160,9 +181,14 @@ func (h *hider) hideIn(r Repo) {
 		}
 	}
 	if content := index.skipping(committed, h.store.idBytes); err == nil && content != nil {
-		file, _ := filepath.Rel(r.CommonDir, filepath.Join(r.GitDir, "index")) // the one lies in the other
-		h.view.Files[filepath.ToSlash(file)] = string(content)
+		h.view.Files[r.inCommonDir("index")] = string(content)
 	}
+}
+
+// inCommonDir returns the path from the common git directory to a file in the work tree's own.
+func (r Repo) inCommonDir(name string) string {
+	file, _ := filepath.Rel(r.CommonDir, filepath.Join(r.GitDir, name)) // the one lies in the other
+	return filepath.ToSlash(file)
 }
 
 // skippedPaths returns the paths that git must not look at. One with a secret's name is not among them
@@ -211,21 +237,38 @@ func (h *hider) noteCopy(file string, id objectID, index *Index) {
 	case isTracked && index.entries[at].id == id:
 		place = InIndex
 	case h.WorkTrees[0].stashed(h.store, []string{file})[id]:
-		return // findStashed names it
+		return // sortVersions names it
 	case h.inHistory[id]:
 		place = InCommit
 	}
 	h.view.Copies = append(h.view.Copies, Copy{Path: file, Place: place})
 }
 
-func (h *hider) findStashed(versions []version) {
+// sortVersions finds the versions that are in a stash, and those that can be shown.
+func (h *hider) sortVersions(versions []version) {
 	if len(versions) == 0 {
 		return
 	}
-	stashed := h.WorkTrees[0].stashed(h.store, h.paths)
+	first := h.WorkTrees[0]
+	stashed := first.stashed(h.store, h.paths)
+	// An object may also be at a path that is hidden.
+	mustHide := maps.Clone(stashed)
 	for _, v := range versions {
-		if stashed[v.Blob] && !h.visible[v.Blob] {
+		mustHide[v.Blob] = mustHide[v.Blob] || h.skipped[v.Path]
+	}
+	room := maxShown
+	for _, v := range versions {
+		switch {
+		case h.visible[v.Blob]:
+		case stashed[v.Blob]:
 			h.view.Copies = append(h.view.Copies, Copy{Path: v.Path, Place: InStash})
+		case !mustHide[v.Blob] && !h.skipped[h.blobs[v.Blob]] && room > 0:
+			content, err := h.store.read(v.Blob)
+			room -= len(content)
+			if err == nil && room > 0 {
+				h.visible[v.Blob] = true
+				h.view.Shown = append(h.view.Shown, Version{File: filepath.Join(first.Root, v.Path), Content: content})
+			}
 		}
 	}
 }

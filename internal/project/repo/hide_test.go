@@ -146,7 +146,9 @@ func TestALaterSearchReadsOnlyNewCommits(t *testing.T) {
 	hiding := hidingOf(t, r)
 	var asked []string
 	hiding.Picks = func(file string) bool {
-		asked = append(asked, file)
+		if file != "old/any" { // that asks about the directory, at each view
+			asked = append(asked, file)
+		}
 		return isSecret(file)
 	}
 	Must(hiding.View(t.Context()))(t)

@@ -25,6 +25,10 @@ func assignmentAt(text string, keyStart, keyEnd int) (a assignment, found bool) 
 	if !found {
 		return a, false
 	}
+	// Python and C# have a sign in front of some strings, as in b"…".
+	if isAt(text, at+1, quote) && strings.IndexByte("bru@", text[at]) >= 0 {
+		at++
+	}
 	opened := skipQuote(text, at)
 	switch {
 	case isElement:

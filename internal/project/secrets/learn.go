@@ -101,10 +101,11 @@ func (r *reading) readValue(a assignment, kind keyKind, keyStart int) {
 	if kind == plainKey && r.secrecy != secretFile {
 		return
 	}
-	if !a.quoted && text.IsSource(r.name) && path.Ext(r.name) != ".sh" {
-		return // it is an expression
-	}
 	key := labelWord(strings.TrimLeft(a.key, "-"))
+	if !a.quoted && text.IsSource(r.name) && path.Ext(r.name) != ".sh" {
+		r.readStrings(key, kind, a.start)
+		return
+	}
 	value := r.content[a.start:a.end]
 	forms := []string{value}
 	if a.quoted {
@@ -125,6 +126,23 @@ func (r *reading) readValue(a assignment, kind keyKind, keyStart int) {
 	if r.secrecy == secretFile {
 		r.readURL(key, value)
 		r.readRandomWords(key, value)
+	}
+}
+
+// readStrings takes the strings in an expression, as in `TOKEN: str = getenv("TOKEN") or "…"`.
+func (r *reading) readStrings(key string, kind keyKind, start int) {
+	line, _, _ := strings.Cut(r.content[start:min(start+maxValue, len(r.content))], "\n")
+	for at := 0; at < len(line); at++ {
+		if !is(line[at], quote) {
+			continue
+		}
+		end := endOfQuoted(line, at+1, line[at:at+1])
+		value := line[at+1 : end]
+		namesVariable := isVariableName(value) && strings.Contains(value, "_")
+		if !namesVariable && looksSecret(kind, value) {
+			r.add(key, value)
+		}
+		at = end
 	}
 }
 

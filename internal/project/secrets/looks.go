@@ -98,7 +98,7 @@ func kindOf(key string) keyKind {
 		return secretKey
 	case isVague(words[last]) && (isVariable || last > 0 && slices.Contains(keyPurposes, words[last-1])):
 		return secretKey
-	case words[last] == "pass" || words[last] == "pwd":
+	case words[last] == "pwd", strings.HasSuffix(words[last], "pass") && !strings.HasSuffix(words[last], "bypass"):
 		return likelyKey
 	case isVague(words[last]):
 		return vagueKey

@@ -98,14 +98,17 @@ func (m *Masker) find(text string) []finding {
 
 // secretsIn returns the parts of a text to mask, in order.
 func (m *Masker) secretsIn(text string) []finding {
-	harmless := func(f finding) bool { return m.isHarmless(text, f) }
-	return merge(slices.DeleteFunc(m.find(text), harmless))
+	plain, colours := withoutColours(text)
+	harmless := func(f finding) bool { return m.isHarmless(plain, f) }
+	return colours.placeIn(merge(slices.DeleteFunc(m.find(plain), harmless)))
 }
 
 // isHarmless asks the cheap questions first: the first look at the source reads all of the project.
 func (m *Masker) isHarmless(text string, f finding) bool {
 	found := text[f.start:f.end]
-	if m.project.exemptsKey(keyBefore(text, f.start)) || !f.whole && m.wasWritten(found) {
+	// A model can hit on a value such as "reset-password" by chance.
+	couldBeMadeUp := !f.whole || !isMixed(found) && !isRandom(found)
+	if m.project.exemptsKey(keyBefore(text, f.start)) || couldBeMadeUp && m.wasWritten(found) {
 		return true
 	}
 	if f.value != nil && f.value.exempt {

@@ -49,7 +49,7 @@ type Project struct {
 func For(project Project) *Masker {
 	m := New(project)
 	found, _ := mask.FindSensitive(project.Env, project.Dir, project.Policy)
-	m.Learn(found)()
+	m.Learn([]mask.Sensitive{found}, nil)()
 	return m
 }
 
@@ -67,9 +67,10 @@ type fileStamp struct {
 	changed time.Time
 }
 
-// Learn adds the values in the files that a scan has found. It keeps all earlier ones, since copies of those remain.
+// Learn adds the values in the files that a scan has found, and in other versions of those.
+// It keeps all earlier values, since copies of those remain.
 // The work is done by the function that it returns, until which every other method waits.
-func (m *Masker) Learn(trees ...mask.Sensitive) (work func()) {
+func (m *Masker) Learn(trees []mask.Sensitive, versions []repo.Version) (work func()) {
 	m.mu.Lock()
 	return func() {
 		defer m.mu.Unlock()
@@ -77,6 +78,9 @@ func (m *Masker) Learn(trees ...mask.Sensitive) (work func()) {
 			m.learnTree(tree)
 		}
 		m.learnFromAbove()
+		for _, version := range versions {
+			m.learnText(version.File, asText(version.Content), secretFile)
+		}
 		m.values.build()
 		allClues() // the first text need not wait for it
 	}
@@ -202,10 +206,14 @@ func (m *Masker) learnFile(file string, level secrecy, limit int64) {
 	if time.Since(stamp.changed) > 2*time.Second {
 		m.learned[file] = stamp
 	}
+	m.learnText(file, readText(file, limit), level)
+}
+
+func (m *Masker) learnText(file, content string, level secrecy) {
 	name, _ := filepath.Rel(m.project.Dir, file)
 	name = filepath.ToSlash(name)
 	in := " in " + labelWord(name)
-	for _, found := range valuesIn(name, readText(file, limit), level) {
+	for _, found := range valuesIn(name, content, level) {
 		if len(m.values.byText) >= MaxValues {
 			m.notifyOfLimit(name)
 			return

@@ -97,6 +97,11 @@ func TestValuesAreLearnedFromEachKindOfFile(t *testing.T) {
 		{"Web.Config", `<add key="SmtpPassword" value="VALUE" />`, "Rainy7day", "SmtpPassword"},
 		{"settings.xml", "<password>VALUE</password>", "Rainy7day", "password"},
 		{"wp-config.php", "define('DB_PASSWORD', 'VALUE');", "rainy-day", "DB_PASSWORD"},
+		{"local_settings.py", "API_TOKEN: str = \"VALUE\"\n", "Rainy7day", "API_TOKEN"},
+		{"local_settings.py", "CSRF_SECRET = os.getenv('CSRF_SECRET_2') or 'VALUE'\n", "Rainy7day", "CSRF_SECRET"},
+		{"local_settings.py", "BASIC_AUTH = ('admin', 'VALUE')\n", "Rainy7day", "BASIC_AUTH"},
+		{"instance/config.py", "SECRET_KEY = b'VALUE'\n", `_5#y2L"F4Q8z\n\xec]/`, "SECRET_KEY"},
+		{"compose.override.yml", "command: redis-server --requirepass VALUE\n", "Rainy7day", "requirepass"},
 		{"local_settings.py", "SECRET_KEY = 'VALUE'\n", "x(y=z)!k", "SECRET_KEY"},
 	} {
 		m := maskerOf(t, nil, Files{c.file: strings.ReplaceAll(c.content, "VALUE", c.value)})
@@ -181,7 +186,8 @@ func TestCredentialsAreKnownByTheirForm(t *testing.T) {
 	m := maskerOf(t, nil, nil)
 	for _, around := range []string{
 		"dev.log:3:DB_PASSWORD=%s", `+  "password": "%s",`, `{\"apiKey\":\"%s\"}`, "GET /a?token=%s&b=1", "mysql --password %s -h db",
-		"-    password: %s", "Authorization: Bearer %s", "conf['secret'] = '%s'", "redis://:%s@cache:6379",
+		"-    password: %s", "Authorization: Bearer %s", "conf['secret'] = '%s'", `SECRET_KEY = b"%s"`,
+		"\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=\x1b[1m%s\x1b[0m", "redis://:%s@cache:6379",
 	} {
 		masked := m.Mask(fmt.Sprintf(around, "Rainy7day!x"), "")
 		Equal(t, masked, fmt.Sprintf(around, secrets.NewMark(masked)))
@@ -234,6 +240,14 @@ func TestEncodedAndCutValuesAreMasked(t *testing.T) {
 	})
 }
 
+func TestEscapedValuesAreMasked(t *testing.T) {
+	m := maskerOf(t, nil, Files{".env": "A_TOKEN=Pässw0rd9\nB_TOKEN=Sun\"set77\nC_TOKEN=Zeb'ra92\n"})
+	for _, form := range []string{`P\u00e4ssw0rd9`, "Sun&quot;set77", "Zeb''ra92", `Zeb'"'"'ra92`, `Zeb\'ra92`, "Päs\x1b[31msw0\x1b[mrd9"} {
+		masked := m.Mask("("+form+")", "")
+		Equal(t, masked, "("+secrets.NewMark(masked)+")")
+	}
+}
+
 func TestAStreamIsMaskedHoweverItIsSplit(t *testing.T) {
 	key, _ := inventedKey(1)
 	m := maskerOf(t, nil, Files{".env": "PAY_KEY=" + payKey})
@@ -283,9 +297,9 @@ func TestMarksTurnBackOnlyIntoWhatTheFileHad(t *testing.T) {
 }
 
 func TestWhatTheModelWroteIsNoSecret(t *testing.T) {
-	m := maskerOf(t, nil, Files{".env": "PAY_KEY=" + payKey})
-	m.NoteWritten(`login("Rainy7day", "` + payKey + `")`)
-	Equal(t, m.Mask("password=Rainy7day "+payKey, ""), "password=Rainy7day "+payMark)
+	m := maskerOf(t, nil, Files{".env": "SALT=reset-link\nPAY_KEY=" + payKey})
+	m.NoteWritten(`route("/reset-link"); login("Rainy7day", "` + payKey + `")`)
+	Equal(t, m.Mask("/reset-link password=Rainy7day "+payKey, ""), "/reset-link password=Rainy7day "+payMark)
 }
 
 func TestAKeyOrAFileCanBeExempt(t *testing.T) {
@@ -320,7 +334,7 @@ func TestNoTextBreaksTheMasker(t *testing.T) {
 	dir := Dir(t, nil)
 	parts := []string{
 		"password", "KEY", "--token", "=", ":", ">", ",", `"`, `\`, " ", "\n", "://", "@", "Bearer ", "Rainy7day", payKey, "é", "#", "value",
-		"-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "+", invented(1, 64), "sk-", "</",
+		"-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "+", invented(1, 64), "sk-", "</", "\x1b[1m", "b",
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		for range 10 {

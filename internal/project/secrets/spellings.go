@@ -3,10 +3,13 @@ package secrets
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"html"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/paddock/paddock/internal/text"
 )
@@ -19,7 +22,19 @@ var (
 	marksUnescaped = strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
 )
 
-// Spellings returns a value, and the forms in which programs print and store it: escaped for JSON, a URL or HTML,
+// quotings are the other ways in which HTML, SQL, shells and Python write a string.
+var quotings = []*strings.Replacer{
+	strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;"),
+	strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&#x27;"),
+	strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&#39;"),
+	strings.NewReplacer("'", "''"),
+	strings.NewReplacer("'", `'"'"'`),
+	strings.NewReplacer("'", `'\''`),
+	strings.NewReplacer(`\`, `\\`),
+	strings.NewReplacer(`\`, `\\`, "'", `\'`),
+}
+
+// Spellings returns a value, and the forms in which programs print and store it: escaped for JSON, a URL or HTML, quoted,
 // and in base64. The value comes first.
 func Spellings(value string) []string {
 	forms := base64Spellings(value)
@@ -27,6 +42,9 @@ func Spellings(value string) []string {
 	if strings.ContainsFunc(value, needsEscape) {
 		forms = slices.Concat(forms, jsonSpellings(value), urlSpellings(value))
 		forms = append(forms, html.EscapeString(value), text.Clean(value))
+		for _, quoting := range quotings {
+			forms = append(forms, quoting.Replace(value))
+		}
 	}
 	slices.Sort(forms)
 	others := slices.DeleteFunc(slices.Compact(forms), func(form string) bool { return form == value })
@@ -44,7 +62,20 @@ func jsonSpellings(value string) []string {
 	// A source map is JSON that holds code with strings in it.
 	twice := htmlEscapesUndone.Replace(jsonEscaped(usual))
 	asPHP := strings.ReplaceAll(usual, "/", `\/`)
-	return []string{strict, usual, twice, asPHP}
+	return []string{strict, usual, twice, asPHP, onlyASCII(usual), onlyASCII(asPHP)}
+}
+
+// onlyASCII escapes the other characters, as Python and PHP do in JSON.
+func onlyASCII(escaped string) string {
+	var ascii strings.Builder
+	for _, unit := range utf16.Encode([]rune(escaped)) {
+		if unit < utf8.RuneSelf {
+			ascii.WriteByte(byte(unit))
+		} else {
+			fmt.Fprintf(&ascii, `\u%04x`, unit)
+		}
+	}
+	return ascii.String()
 }
 
 func urlSpellings(value string) (forms []string) {

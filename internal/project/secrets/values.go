@@ -207,8 +207,8 @@ func isPartOfAWord(text string, f finding) bool {
 	return false
 }
 
-// cutMarks are what programs put where they have cut a line, or coloured a part of it.
-var cutMarks = []string{"\n", "\r", "…", "...", "\x1b", "\x1b[K", "\x1b[0m", `\n`}
+// cutMarks are what programs put where they have cut a line.
+var cutMarks = []string{"\n", "\r", "…", "...", `\n`}
 
 func startsWithCut(rest string) bool {
 	for _, mark := range cutMarks {
