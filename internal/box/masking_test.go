@@ -122,7 +122,7 @@ func TestGitMovesBetweenCommitsThatHaveHiddenFiles(t *testing.T) {
 		Equal(t, s.ok("git status --short; cat .env.test"), "OLD=\nA=2\nB=1\nC=2\n")
 
 		Host(t, dir, "sh", "-ec", "git update-index --skip-worktree local; echo 2 >local")
-		Equal(t, stage(dir, hidingCustomers).ok("git checkout -q side; git reset -q --hard; cat local"), "2\n")
+		Equal(t, stage(dir, hidingCustomers).ok("git checkout -q HEAD~; git reset -q --hard; cat local"), "2\n")
 	})
 }
 

@@ -90,7 +90,7 @@ func editFile(r wire.Edit) (string, error) {
 func sendText(path string, out io.Writer) error {
 	file, _, err := openRegular(path)
 	if err != nil {
-		return nil //nolint:nilerr // The write that follows reports it, or makes the file.
+		return nil // the write that follows reports it, or makes the file
 	}
 	defer file.Close()
 	read, _ := readText(file)

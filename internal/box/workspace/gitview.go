@@ -73,7 +73,9 @@ func (p *project) findGitViews(ctx context.Context) (views []*gitView, _ error) 
 func (p *project) hiddenPaths() (paths []string) {
 	for _, t := range p.trees {
 		for _, m := range t.masks {
-			if m.Kind == mask.Secret && m.Content == "" {
+			// A directory that the policy hides has another kind if it is a mount too.
+			isHiddenDir := m.Dir && m.Kind != mask.Protected && t.scanner.HidesName(m.Path+"/any")
+			if m.Kind == mask.Secret && m.Content == "" || isHiddenDir {
 				paths = append(paths, filepath.Join(t.dir, m.Path))
 			}
 		}
@@ -106,7 +108,7 @@ func (p *project) newGitView(t *tree, dir string, repository repo.Repo, hidden [
 		file = path.Join(dir, file)
 		return t.scanner.HidesName(file) || mask.Covers(linked, file)
 	}
-	rules := sha256.Sum256(fmt.Append(nil, repository.CommonDir, t.dir, dir, t.scanner.NameRules(), linked))
+	rules := sha256.Sum256(fmt.Append(nil, repository.CommonDir, dir, t.scanner.NameRules(), linked))
 	search := repo.Search{Picks: picks, Progress: p.progress}
 	if memories, err := p.host.Env.StateDir("histories"); err == nil {
 		search.Memory = filepath.Join(memories, fmt.Sprintf("%.16x-1", rules))

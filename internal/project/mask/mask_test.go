@@ -143,3 +143,13 @@ func TestBareRepositoryOfAnyName(t *testing.T) {
 	Equal(t, masks[0].Path, "mirror/config")
 	Lacks(t, masks[0].Content, "token")
 }
+
+func TestWorktreesWithOnePolicyHaveTheSameRulesForNames(t *testing.T) {
+	rulesOf := func(glob string) string {
+		root := Dir(t, nil)
+		rules := Rules{Hide: pattern.For(root, []policy.Pattern{{Dir: root, Glob: glob}}), Once: true}
+		return Must(NewScanner(root, rules, nil))(t).NameRules()
+	}
+	Equal(t, rulesOf("/data/a.csv"), rulesOf("/data/a.csv"))
+	Equal(t, rulesOf("/data/a.csv") == rulesOf("/data/b.csv"), false)
+}

@@ -99,9 +99,9 @@ func (s *Scanner) HidesName(file string) bool {
 	return SecretName(file) && !s.rules.Unhide.Covers(file, false)
 }
 
-// NameRules returns a text that differs whenever HidesName may.
+// NameRules returns a text that differs whenever HidesName may. It is the same in each worktree that has the same policy.
 func (s *Scanner) NameRules() string {
-	return fmt.Sprintf("%#v %#v %q", s.rules.Hide, s.rules.Unhide, []string{
+	return fmt.Sprintf("%s %s %q", s.rules.Hide.FromRoot(), s.rules.Unhide.FromRoot(), []string{
 		fmt.Sprint(dependencyDirs, credentialDirs, toolFiles, loginFiles, settingsFiles, settingsExtensions),
 		fmt.Sprint(sshKeys, keyExtensions, sampleWords, backupWords),
 	})

@@ -3,6 +3,7 @@ package pattern
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"path/filepath"
 	"strings"
@@ -69,6 +70,14 @@ func absolute(dir, glob string) (string, bool) {
 
 // Empty reports whether the list has no patterns.
 func (l List) Empty() bool { return l.root == "" }
+
+// FromRoot describes the list without the place of its tree.
+func (l List) FromRoot() string {
+	if l.Empty() {
+		return ""
+	}
+	return strings.ReplaceAll(fmt.Sprintf("%+v", l.rules), l.root+"/", "ROOT/")
+}
 
 // Covers reports whether the list has a slash-separated path of the tree, or a directory above it.
 func (l List) Covers(file string, isDir bool) bool {

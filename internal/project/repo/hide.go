@@ -206,11 +206,17 @@ func (h *hider) skippedPaths(r Repo, index *Index, hidden map[string]bool) map[s
 				skipped[file] = true
 			}
 		}
-		if !skipped[file] && !fsinfo.Exists(filepath.Join(r.Root, file)) {
+		if !skipped[file] && !isThere(filepath.Join(r.Root, file)) {
 			skipped[file] = true
 		}
 	}
 	return skipped
+}
+
+// isThere is false for a file that only a link leads to, which the sandbox may not have.
+func isThere(file string) bool {
+	actual, err := filepath.EvalSymlinks(file)
+	return err == nil && actual == file
 }
 
 // storedFiles returns the hidden files whose present content git has, and has that replaced too.

@@ -89,6 +89,13 @@ func TestGitPrintsNoVersionFromAReftable(t *testing.T) {
 	}
 }
 
+func TestAHiddenDirectoryThatHasBecomeALinkHasNoVersionToShow(t *testing.T) {
+	dir := Repo(t, Files{"customers/a": "rows\n"})
+	Host(t, dir, "sh", "-ec", `mv customers "$0"; ln -s "$0/customers" customers`, Dir(t, nil))
+	r, _ := repo.At(dir)
+	Equal(t, len(viewOf(t, r).Replaced), 1)
+}
+
 func TestRepositoryWithoutHiddenFilesNeedsNoView(t *testing.T) {
 	dir := Repo(t, Files{".gitignore": ".env\n", ".env": "KEY=\n", ".env.example": "KEY=\n", "fixture.pem": "fixture\n"})
 	r, _ := repo.At(dir)

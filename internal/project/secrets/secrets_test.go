@@ -201,7 +201,7 @@ func TestNoLineOfAPrivateKeyShows(t *testing.T) {
 	for _, output := range []string{
 		key, prefixed("+"), prefixed("-"), prefixed("12\t"), prefixed("deploy/keys/production/main:3:"), strings.ReplaceAll(key, "\n", "\r\n"),
 		strings.ReplaceAll(key, "\n", `\n`), strings.ReplaceAll(key, "\n", " "), key + key,
-		key[:strings.Index(key, lines[2])], key[strings.Index(key, lines[1]):],
+		strings.Split(key, lines[2])[0], strings.Split(key, lines[0])[1],
 		strings.Replace(key, "\n", "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0F3A9C7E1B5D2468ACE013579BDF8642\n\n", 1),
 	} {
 		masked := m.Mask(output, "")

@@ -17,13 +17,12 @@ import (
 // maxSourceFile bounds a file that is searched for defaults. A larger one is data.
 const maxSourceFile = 2 << 20
 
-// An origin says where in the project a text stands. A higher one clears it of more suspicion.
+// An origin says where in the project a text stands. A higher one clears it of more suspicion, and 0 is nowhere.
 type origin int
 
 const (
-	nowhere origin = iota
 	// newSourceFile is code that is not committed. It may have a password for a test, or a copy of a real one.
-	newSourceFile
+	newSourceFile origin = iota + 1
 	// committedFile is also an example, such as .env.example. No other file with a secret's name is one.
 	committedFile
 	// exemptFile is one that the policy's unmask names.
