@@ -50,7 +50,9 @@ func assignmentAt(text string, keyStart, keyEnd int) (a assignment, found bool) 
 	if !a.quoted {
 		a.end = endOfUnquoted(text, a.start, isAt(text, keyStart-1, quote))
 	}
-	return a, a.end > a.start
+	// PWD is a password in a connection string, and the current directory in what `env` prints.
+	isDirectory := a.key == "PWD" && strings.HasPrefix(text[a.start:], "/")
+	return a, a.end > a.start && !isDirectory
 }
 
 // skipQuote passes over a quotation mark, which has backslashes if the text is itself inside a string.

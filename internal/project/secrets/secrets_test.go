@@ -151,6 +151,7 @@ JWT_SECRET=fallback-in-code-2
 		settings, "Passwort", "password: 'Str0ngPassw0rd!'", "token=abc123def456", "postgres://app:app_dev_pw1@db/app",
 		"--- PASS: TestX509Parse (0.00s)", "password = request.form.password1", "token := oauth2Token", "secret = sha256.Sum256(b)",
 		"src/auth:34:foo1bar2baz", "password: ${DB_PASSWORD1}", "API_KEY=your-api-key-123", `"key": "user_profile_2"`, "PWD=/home/me1/src",
+		"PWD=/tmp/Build3522433206/003/k8s2go", `declare -x PWD="/home/zoë/c++17"`,
 		"redis://user:password@host:6379", "https://user@example.com/a", "ghp_" + strings.Repeat("x", 36), "task-list-item-checkbox-1234567890",
 		"const header = '-----BEGIN PRIVATE KEY-----'\nconst averyveryveryveryveryveryverylongvariablename = '-----END PRIVATE KEY-----'",
 		"sha512-" + base64.StdEncoding.EncodeToString([]byte(invented(1, 64))), "commit 38d7db7a1c9e4f20b6d5a3c8e7f1029384756abc",
@@ -187,7 +188,7 @@ func TestCredentialsAreKnownByTheirForm(t *testing.T) {
 	for _, around := range []string{
 		"dev.log:3:DB_PASSWORD=%s", `+  "password": "%s",`, `{\"apiKey\":\"%s\"}`, "GET /a?token=%s&b=1", "mysql --password %s -h db",
 		"-    password: %s", "Authorization: Bearer %s", "conf['secret'] = '%s'", `SECRET_KEY = b"%s"`,
-		"\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=\x1b[1m%s\x1b[0m", "redis://:%s@cache:6379",
+		"\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=\x1b[1m%s\x1b[0m", "redis://:%s@cache:6379", "UID=sa;PWD=%s;",
 	} {
 		masked := m.Mask(fmt.Sprintf(around, "Rainy7day!x"), "")
 		Equal(t, masked, fmt.Sprintf(around, secrets.NewMark(masked)))
