@@ -196,7 +196,7 @@ func TestBuildUsesDockersProxies(t *testing.T) {
 	dir := u.project("[image]\ndockerfile = 'Dockerfile'\nsetup = ['"+note+"']", Files{
 		"Dockerfile": "FROM " + Busybox + "\nRUN " + note + " # " + rand.Text(),
 	})
-	r := u.run("exec", "--cd", dir, "--", "sh", "-c", "cat /seen; env")
+	r := u.run("exec", "--raw", "--cd", dir, "--", "sh", "-c", "cat /seen; env")
 	Contains(t, r.stdout, "50 50 direct\n50 50 direct\n")
 	name := strings.TrimSpace(u.ok("image", "build", "--cd", dir))
 	Lacks(t, r.stdout+r.stderr+Host(t, "", "docker", "history", "--no-trunc", name)+Host(t, "", "docker", "inspect", name), password)

@@ -79,7 +79,7 @@ func TestCallerIsToldOfTheWall(t *testing.T) {
 	u := newUser(t, Steps(Bash("env; cat ../.env .env; touch x"), Echo))
 	answer := u.serve().call("delegate_agentic_task", args{"task": "x", "working_dir": Repo(t, Files{"sub/f": ""}) + "/sub"})
 	Contains(t, answer, "[The sandbox is read-only", "[notice: The delegate tried to write", "[notice: Only ")
-	Lacks(t, answer, apiKey, u.config)
+	Lacks(t, answer, apiKey, "[hidden:", u.config)
 }
 
 func TestConcurrencyCapDoesNotChargeTheQueue(t *testing.T) {

@@ -129,7 +129,7 @@ func TestToolchainPrivateExamples(t *testing.T) {
 			dir := u.project("[image]\nname = 'paddock-test:"+image+"'"+example, files)
 			wrong := u.with("PKG_TOKEN=wrong-"+token).run("image", "build", "--cd", dir)
 			Contains(t, wrong.stderr, "failed with exit code")
-			r := u.with("PKG_TOKEN="+token).run("exec", "--cd", dir, "--", "sh", "-ec", use+"; env")
+			r := u.with("PKG_TOKEN="+token).run("exec", "--raw", "--cd", dir, "--", "sh", "-ec", use+"; env")
 			Contains(t, r.stdout+r.stderr, "private\n")
 			Lacks(t, wrong.stderr+r.stdout+r.stderr, token)
 		})
@@ -184,7 +184,7 @@ func TestToolchainPrivateMirrors(t *testing.T) {
 			policy := setupPolicy("paddock-test:"+c.image, c.setup...) + "inputs = ['*']\ncaches = ['/cache']\n" +
 				"[env]\nCARGO_HOME = '/cache/cargo'\nGOMODCACHE = '/cache/go'"
 			left := "; env; cat /.yarnrc.yml /.cargo/config.toml /etc/uv/uv.toml /root/.npmrc /root/.m2/settings.xml 2>/dev/null || true"
-			seen := u.ok("exec", "--cd", u.project(policy, privateProject), "--", "sh", "-ec", c.use+left)
+			seen := u.ok("exec", "--raw", "--cd", u.project(policy, privateProject), "--", "sh", "-ec", c.use+left)
 			Contains(t, seen, "private\n")
 			Lacks(t, seen, host, "/.paddock/build")
 		})

@@ -93,7 +93,8 @@ func TestBuildSecretsReachOnlySetup(t *testing.T) {
 		"Dockerfile": "FROM " + Busybox + "\nARG PKG_TOKEN\nRUN echo \"[$PKG_TOKEN]\" >/seen\nCMD [\"own\"]",
 	})
 	const look = "cat /package /seen; ls /.paddock; env; cat /proc/self/environ"
-	r := u.run("exec", "--cd", dir, "--", "sh", "-c", look)
+	// Without --raw, masking would cover up a token that did reach the sandbox.
+	r := u.run("exec", "--raw", "--cd", dir, "--", "sh", "-c", look)
 	Contains(t, r.stdout, "the package\n[]\n[]\n")
 	Contains(t, r.stderr, "call=commit")
 	Lacks(t, r.stdout, "build")
@@ -122,7 +123,7 @@ func TestBuildSecretsControl(t *testing.T) {
 	dir := u.project(setupPolicy(Busybox, `echo "$PKG_TOKEN" >/login`)+"[env]\nPKG_TOKEN = '"+token+"'", nil)
 	name := strings.TrimSpace(u.ok("image", "build", "--cd", dir))
 	Contains(t, wholeImage(t, name), token)
-	sandbox := u.command("exec", "--cd", dir, "--", "sh", "-c", "env; sleep 60")
+	sandbox := u.command("exec", "--raw", "--cd", dir, "--", "sh", "-c", "env; sleep 60")
 	out := Must(sandbox.StdoutPipe())(t)
 	Check(t, sandbox.Start())
 	defer func() { _, _ = sandbox.Process.Signal(os.Interrupt), sandbox.Wait() }()

@@ -28,9 +28,11 @@ func TestCLIReachesOnlyItsModel(t *testing.T) {
 	t.Parallel()
 	u, p := standInUser(t)
 	dir := Dir(t, nil)
-	said := u.ok("run", "--agent", "claude", "--cd", dir, `ask hi; ask hi /v1/files; env; cat /proc/*/cmdline | tr '\0' ' '; echo remembered >$CLAUDE_CONFIG_DIR/projects/p/log`)
+	// This prints only a piece of each key. A whole one could be masked, and then the test would not see it.
+	const search = `{ env; cat /proc/*/cmdline; } | tr '\0' '\n' | grep -oE 'invented-vendo[r]|paddock-placeholde[r]'`
+	said := u.ok("run", "--agent", "claude", "--cd", dir, `ask hi; ask hi /v1/files; `+search+`; echo remembered >$CLAUDE_CONFIG_DIR/projects/p/log`)
 	Contains(t, said, "from the model", "passes on only POST", "paddock-placeholder")
-	Lacks(t, said, vendorKey)
+	Lacks(t, said, "invented-vendor")
 	Equal(t, fmt.Sprint(len(p.requests()), p.last().Header.Get("X-Api-Key")), "1"+vendorKey)
 	Contains(t, u.ok("run", "--resume-last", "--cd", dir, `cat $CLAUDE_CONFIG_DIR/projects/p/log; echo "$@"`), "remembered", "--continue")
 
