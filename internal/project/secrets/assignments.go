@@ -50,9 +50,16 @@ func assignmentAt(text string, keyStart, keyEnd int) (a assignment, found bool) 
 	if !a.quoted {
 		a.end = endOfUnquoted(text, a.start, isAt(text, keyStart-1, quote))
 	}
-	// PWD is a password in a connection string, and the current directory in what `env` prints.
-	isDirectory := a.key == "PWD" && strings.HasPrefix(text[a.start:], "/")
-	return a, a.end > a.start && !isDirectory
+	return a, a.end > a.start && !a.isCurrentDirectory(text, keyStart)
+}
+
+// isCurrentDirectory tells the PWD that `env` prints from the password in a connection string, which has semicolons.
+func (a assignment) isCurrentDirectory(text string, keyStart int) bool {
+	if a.key != "PWD" || !strings.HasPrefix(text[a.start:], "/") {
+		return false
+	}
+	before := text[:spanBack(text, keyStart, blank)]
+	return !strings.HasSuffix(before, ";") && !strings.HasPrefix(text[a.end:], ";")
 }
 
 // skipQuote passes over a quotation mark, which has backslashes if the text is itself inside a string.

@@ -366,3 +366,12 @@ func BenchmarkMasking(b *testing.B) {
 		Check(b, w.Flush())
 	}
 }
+
+func TestAPasswordInAConnectionStringMayStartWithASlash(t *testing.T) {
+	m := maskerOf(t, nil, nil)
+	for _, around := range []string{"UID=sa;PWD=%s", "UID=sa; PWD=%s", "PWD=%s;UID=sa"} {
+		masked := m.Mask(fmt.Sprintf(around, "/"+payKey), "")
+		Equal(t, masked, fmt.Sprintf(around, secrets.NewMark(masked)))
+		Lacks(t, masked, payKey)
+	}
+}
