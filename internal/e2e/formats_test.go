@@ -17,10 +17,7 @@ import (
 func TestFormatOneOpensWhole(t *testing.T) {
 	t.Parallel()
 	u, dir := newUser(t, obedient), Dir(t, Files{"edited": "old\n", "removed": "gone\n"})
-	copyFixture(t, "testdata/format1", u.state, dir)
-	db := Must(sql.Open("sqlite", u.state+"/delegations.db"))(t)
-	Must(db.ExecContext(t.Context(), read(t, u.state+"/delegations.sql")))(t)
-	Check(t, db.Close())
+	u.inherit("testdata/format1", dir)
 
 	Contains(t, u.ok("show", "kept"), "completed", "Answer:    finished")
 	Contains(t, u.ok("usage", "--by=project"), dir+"  1 ")
@@ -31,7 +28,34 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	Equal(t, Host(t, dir, "grep", "-r", "", "added", "edited")+Host(t, dir, "ls"), "added:made\nedited:new\nadded\nedited\n")
 }
 
-func copyFixture(t *testing.T, from, to, project string) {
+// TestFormatTwoOpensWhole does so for the second release. The session made two attempts, was applied, and had a follow-up.
+func TestFormatTwoOpensWhole(t *testing.T) {
+	t.Parallel()
+	u, dir := newUser(t, obedient), Dir(t, Files{"edited": "new\n"})
+	u.inherit("testdata/format2", dir)
+
+	Contains(t, u.ok("show", "1"), "verdict: passed", "try 2: ")
+	Contains(t, u.ok("usage"), "2 of 2 (100%)", "1 of 2 (50%)")
+	Contains(t, u.run("rm", "kept").stderr, "not applied")
+	Equal(t, u.ok("undo", "kept"), "undone edited\nundone removed\n")
+	Equal(t, Host(t, dir, "grep", "-r", "", "edited", "removed"), "edited:old\nremoved:only copy\n")
+	Contains(t, u.ok("diff", "kept"), "-old\n+new\n", "-only copy\n", "+made\n")
+	Contains(t, u.ok("run", "--session", "kept", "--attempts=2", "cat edited added"), "new\nmade")
+	Contains(t, string(u.model.Requests()[0].Body), "echo finished", "echo followed")
+	u.ok("apply", "kept")
+	Equal(t, Host(t, dir, "sh", "-c", "grep -r '' * | sort"), "added:made\nedited:new\n")
+}
+
+// inherit gives the user a state directory that a release wrote for a project.
+func (u *user) inherit(fixture, project string) {
+	t := u.t
+	copyFixture(t, fixture, u.state, project)
+	db := Must(sql.Open("sqlite", u.state+"/delegations.db"))(t)
+	Must(db.ExecContext(t.Context(), string(Must(os.ReadFile(u.state+"/delegations.sql"))(t))))(t)
+	Check(t, db.Close())
+}
+
+func copyFixture(t testing.TB, from, to, project string) {
 	Check(t, fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			Put(t, to, Files{name: strings.ReplaceAll(read(t, from+"/"+name), "/PROJECT", project)})
