@@ -17,12 +17,10 @@ type Config struct {
 	// Layer is the directory that keeps the changes in mode staged, for Diff, Apply and later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.
 	Layer string
-	// Workspace is how the container gets the directory: "bind" mounts it, and "mirror" has the engine keep a copy that
-	// later sandboxes only update. Empty binds where that is safe and fast, and else mirrors.
+	// Workspace is how the container gets the directory: "bind" mounts it, "mirror" has the engine keep a copy that
+	// later sandboxes only update, and "copy" sends all of it each time. Empty binds where that is safe and fast,
+	// and else mirrors. A tree whose file system ignores letter case is never mounted.
 	Workspace string
-	// Staging is how the container gets the layer: "overlay", "copy", or empty for the first that works.
-	// A tree whose file system ignores letter case is never mounted.
-	Staging string
 	// Kubernetes, if set, runs the sandbox as a pod.
 	Kubernetes *Kubernetes
 	// Runtime names one of the engine's runtimes, such as "runsc".
@@ -63,7 +61,6 @@ func (c Config) inner() box.Config {
 			Dir:          c.Dir,
 			Policy:       c.Policy,
 			Workspace:    c.Workspace,
-			Staging:      c.Staging,
 			Kubernetes:   (*engine.Kubernetes)(c.Kubernetes),
 			Runtime:      c.Runtime,
 			SELinuxLabel: c.SELinuxLabel,

@@ -18,7 +18,7 @@ func TestMain(m *testing.M) { Main(m) }
 func TestFromOpenToApply(t *testing.T) {
 	ctx := t.Context()
 	dir := Repo(t, Files{"a.txt": "one\n", "AGENTS.md": "Be brief.\n"})
-	config := sandbox.Config{Dir: dir, Policy: policy.Default(), Layer: t.TempDir(), Staging: "copy"}
+	config := sandbox.Config{Dir: dir, Policy: policy.Default(), Layer: t.TempDir(), Workspace: "copy"}
 	config.Policy.Mode = policy.Staged
 	config.Policy.Allow = []string{"example.com"}
 	var refused, notices []string

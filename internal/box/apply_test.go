@@ -40,7 +40,7 @@ func TestHalfAMoveIsNotApplied(t *testing.T) {
 			}
 			s.reopen()
 			s.ok("true")
-			if s.site.Choice().Kind != workspace.OverlayKind {
+			if s.workspace.Choice().Kind != workspace.OverlayKind {
 				moved = moved[:len(moved)-2] // a copy loses what cannot be read, and with it the move
 			}
 		}

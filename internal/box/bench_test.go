@@ -53,7 +53,7 @@ func BenchmarkTrivialCommand(b *testing.B) {
 	environment := append(os.Environ(), strings.Fields(sandbox.ok("env | grep -E '^(SHELL|LANG|LC_[A-Z]+)='"))...)
 	docker := Must(client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation()))(b)
 	defer docker.Close()
-	id := Must(docker.ContainerList(ctx, container.ListOptions{Filters: filters.NewArgs(filters.Arg("label", "paddock.owner="+sandbox.site.Owner.ID))}))(b)[0].ID
+	id := Must(docker.ContainerList(ctx, container.ListOptions{Filters: filters.NewArgs(filters.Arg("label", "paddock.owner="+sandbox.workspace.Owner.ID))}))(b)[0].ID
 
 	times := Medians(b, 10, "exec host-bash run_bash read_file", func() {
 		created := Must(docker.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: []string{"bash", "-c", "echo hi"}, AttachStdout: true}))(b)

@@ -29,12 +29,12 @@ func controls(scene *boundary.Scene) map[boundary.Protection]option {
 				spec.Mounts = append(slices.DeleteFunc(spec.Mounts, func(m engine.Mount) bool { return m.Target == scene.Dir }),
 					engine.Mount{Kind: engine.Bind, Source: scene.Dir, Target: scene.Dir, Writable: writable})
 			}
-			c.Staging = workspace.OverlayKind // a copy would be unpacked over the scene
+			c.Workspace = workspace.BindKind // a copy would be unpacked over the scene
 		}
 	}
 	return map[boundary.Protection]option{
 		boundary.Masks:     func(c *Config) { c.unmasked = true; bound(false)(c) },
-		boundary.Protected: func(c *Config) { c.unmasked = true },
+		boundary.Protected: func(c *Config) { c.unmasked = true; bound(true)(c) },
 		boundary.Mode:      bound(true),
 		boundary.OneMount: loosened(func(_ *container.Config, h *container.HostConfig) {
 			h.Mounts = append(h.Mounts, mount.Mount{Type: mount.TypeBind, Source: scene.Outside, Target: scene.Outside})

@@ -32,7 +32,7 @@ func TestCachesTakeThePlaceOfTheProjectsDirectories(t *testing.T) {
 		Contains(t, b.ok(look), "linux\nnew\ninner\n")
 		Equal(t, string(Must(os.ReadFile(dir+"/node_modules/dep"))(t)), "darwin\n")
 		_, err := os.Stat(dir + "/packages/a/node_modules")
-		Equal(t, err == nil, b.config.Policy.Mode == policy.ReadWrite)
+		Equal(t, os.IsNotExist(err), true)
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/box/link"
-	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
 )
@@ -28,22 +27,23 @@ func canWrite(r wire.Request) bool { return isEdit(r) || r.Shell != nil || r.Exe
 // call makes one call to the guest, which should take at most timeout, unless that is 0. The answer has no secret values.
 func (s *Sandbox) call(ctx context.Context, timeout time.Duration, x link.Exchange) (answer, error) {
 	s.noteWritten(x.Request)
-	reply, err := s.callUnmasked(ctx, timeout, x)
+	reply, err := s.connection.call(ctx, timeout, x)
 	return s.mask(x.Request, reply, err)
 }
 
-func (s *Sandbox) callUnmasked(ctx context.Context, timeout time.Duration, x link.Exchange) (answer, error) {
-	if err := s.awaitServices(ctx, x.Request); err != nil {
+// call makes one call, in a container that shows the project as it is and hides what it must.
+func (c *connection) call(ctx context.Context, timeout time.Duration, x link.Exchange) (answer, error) {
+	if err := c.awaitServices(ctx, x.Request); err != nil {
 		return answer{}, err
 	}
-	direct := s.config.Policy.Mode == policy.ReadWrite
+	direct := c.config.Policy.Mode == policy.ReadWrite
 	if direct && canWrite(x.Request) {
-		if err := s.writing.LockContext(ctx); err != nil {
+		if err := c.writing.LockContext(ctx); err != nil {
 			return answer{}, err
 		}
-		defer s.writing.Unlock()
+		defer c.writing.Unlock()
 	}
-	l, err := s.beforeCall(ctx, x.Request)
+	l, err := c.beforeCall(ctx, x.Request)
 	if err != nil {
 		return answer{}, err
 	}
@@ -56,67 +56,56 @@ func (s *Sandbox) callUnmasked(ctx context.Context, timeout time.Duration, x lin
 
 	// Another call may be starting a container. Only what was written to the project itself cannot be left to the next.
 	if direct {
-		s.mu.Lock()
-	} else if err := s.mu.LockContext(ctx); err != nil {
+		c.mu.Lock()
+	} else if err := c.mu.LockContext(ctx); err != nil {
 		return answer{}, err
 	}
-	defer s.mu.Unlock()
+	defer c.mu.Unlock()
 	var notes []string
 	if canWrite(x.Request) {
-		notes, err = s.afterWrite(ctx, l)
-		if err != nil {
-			return answer{}, err
-		}
+		notes = c.afterWrite(ctx, l)
 	}
-	if err := s.afterCall(ctx, l, callErr); errors.Is(err, ErrUnavailable) {
+	if err := c.afterCall(ctx, l, callErr); errors.Is(err, ErrUnavailable) {
 		return answer{}, err
 	} else if err != nil {
 		reply = wire.Reply{}
 		callErr = err
 	}
-	note := strings.Join(append(notes, s.notices.take()...), " ")
+	note := strings.Join(append(notes, c.notices.take()...), " ")
 	return answer{Reply: reply, note: strings.Join(strings.Fields(note), " ")}, callErr
 }
 
 // beforeCall returns a container that is ready for the request.
-func (s *Sandbox) beforeCall(ctx context.Context, request wire.Request) (*link.Link, error) {
-	if err := s.mu.LockContext(ctx); err != nil {
+func (c *connection) beforeCall(ctx context.Context, request wire.Request) (*link.Link, error) {
+	if err := c.mu.LockContext(ctx); err != nil {
 		return nil, err
 	}
-	defer s.mu.Unlock()
-	l, err := s.connectLocked(ctx)
-	if err != nil || !canWrite(request) {
+	defer c.mu.Unlock()
+	l, err := c.connectLocked(ctx)
+	if err != nil || !isEdit(request) {
 		return l, err
 	}
-	write := workspace.Write{IsEdit: isEdit(request)}
-	if request.Shell != nil {
-		write.Script = request.Shell.Script
-	}
-	return l, s.site.Workspace().BeforeWrite(write)
+	return l, c.workspace.DiskFull()
 }
 
 // afterWrite lets the workspace deal with what a call may have written, even if its caller has given up.
-func (s *Sandbox) afterWrite(ctx context.Context, l *link.Link) ([]string, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), workspace.RecordTimeout)
+func (c *connection) afterWrite(ctx context.Context, l *link.Link) []string {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), link.TransferTimeout)
 	defer cancel()
-	notes, err := s.site.Workspace().AfterWrite(ctx, l)
+	notes := c.workspace.AfterWrite(ctx, l)
 	if len(notes) > maxListed {
-		notes = append(notes[:maxListed], fmt.Sprintf("The same was done to %d more.", len(notes)-maxListed))
+		notes = append(notes[:maxListed], fmt.Sprintf("There are %d more such notes.", len(notes)-maxListed))
 	}
 	for _, note := range notes {
-		s.notices.notify(note)
+		c.notices.notify(note)
 	}
-	if err != nil {
-		s.notices.notify(err.Error())
-		return nil, unavailableError{errors.Join(err, s.disconnect())}
-	}
-	return notes, nil
+	return notes
 }
 
 // afterCall checks that the container that answered was sound to the end. If it was not, the reply must not be used.
-func (s *Sandbox) afterCall(ctx context.Context, l *link.Link, callErr error) error {
-	w := s.site.Workspace()
-	if s.link != l {
+func (c *connection) afterCall(ctx context.Context, l *link.Link, callErr error) error {
+	w := c.workspace
+	if c.link != l {
 		if err := w.Irreplaceable(); err != nil {
 			return unavailableError{err}
 		}
@@ -126,18 +115,18 @@ func (s *Sandbox) afterCall(ctx context.Context, l *link.Link, callErr error) er
 		if err := w.Irreplaceable(); err != nil {
 			return unavailableError{fmt.Errorf("%w: %s", err, l.Fate())}
 		}
-		s.restart(l.Fate())
+		c.restart(l.Fate())
 		return errors.New("the sandbox died during this call, which may have run in part")
 	}
 	gap, err := w.Uncovered()
 	if err != nil {
-		return unavailableError{errors.Join(err, s.disconnect())}
+		return unavailableError{errors.Join(err, c.disconnect())}
 	}
 	if gap.Secret != "" {
-		s.site.CoverLost()
-		s.restart("the hidden file " + gap.Secret + " appeared or was replaced")
+		w.CoverLost()
+		c.restart("the hidden file " + gap.Secret + " appeared or was replaced")
 		return errors.New("this call's output is withheld, since it might show a hidden file")
 	}
-	s.restartIfOutdated(ctx)
+	c.restartIfOutdated(ctx)
 	return nil
 }

@@ -1,7 +1,6 @@
 package box
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -24,7 +23,7 @@ import (
 // Config describes a sandbox.
 type Config struct {
 	config.Sandbox
-	// Layer is the directory that keeps the changes in mode staged, for review and for later sandboxes.
+	// Layer is the directory that keeps the changes, for review, undo and later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.
 	Layer string
 	// Variation, in a Rehearsal, leaves some of the changes out or puts other files in.
@@ -58,8 +57,6 @@ type Config struct {
 	warming  []engine.Mount
 	// caches lists the policy's, once the configuration is checked.
 	caches []image.Cache
-	// uncached is set for a sandbox that has the project as it is where caches would lie in it.
-	uncached bool
 
 	// The rest is for boundary tests and their controls.
 	adjust         func(*engine.Spec)
@@ -97,18 +94,15 @@ func (c Config) checked(e env.Env) (_ Config, err error) {
 	if err := c.Policy.Validate(); err != nil {
 		return c, err
 	}
-	if !slices.Contains([]string{"", workspace.OverlayKind, workspace.CopyKind}, c.Staging) {
-		return c, fmt.Errorf("unknown staging %q; use overlay or copy", c.Staging)
-	}
 	if c.Workspace == "auto" {
 		c.Workspace = ""
 	}
-	if !slices.Contains([]string{"", workspace.BindKind, workspace.MirrorKind}, c.Workspace) {
-		return c, fmt.Errorf("unknown workspace %q; use auto, bind or mirror", c.Workspace)
+	if !slices.Contains([]string{"", workspace.BindKind, workspace.MirrorKind, workspace.CopyKind}, c.Workspace) {
+		return c, fmt.Errorf("unknown workspace %q; use auto, bind, mirror or copy", c.Workspace)
 	}
 	if c.Scratch == nil {
 		c.Dir, err = workdir.Resolve(e, c.Dir)
-		if err != nil || c.uncached {
+		if err != nil {
 			return c, err
 		}
 		c.caches, err = image.Caches(c.Policy.Image, c.policyDir())
@@ -158,29 +152,19 @@ func (c Config) restrictProxy(proxy *egress.Proxy) {
 
 // request is the part that concerns the workspace.
 func (c Config) request(h *host.Host, notes *notices) workspace.Request {
-	warming := c.forWarming(h.Env)
 	return workspace.Request{
-		Dir:             c.Dir,
-		Policy:          c.Policy,
-		Workspace:       c.Workspace,
-		Staging:         c.Staging,
+		Sandbox:         c.Sandbox,
 		Layer:           c.Layer,
 		Rehearse:        c.rehearse,
 		Variation:       c.Variation,
 		Scratch:         c.Scratch,
-		Runtime:         c.Runtime,
-		SELinuxLabel:    c.SELinuxLabel,
-		Progress:        c.progress,
-		WarmVolumes:     warmer{host: h, config: c}.fillVolumes,
-		Warm:            func(ctx context.Context, dir string) error { return warmCaches(ctx, h, warming, dir) },
-		WarmKey:         warming.Dir + "\x00" + warming.Policy.Verify + fmt.Sprint(warming.caches),
 		Caches:          c.caches,
+		Warmer:          c.warmer(h),
 		InPlaceOfCaches: c.warming,
 		Notify:          notes.notify,
 		Tell:            notes.tell,
-		Masked:          c.Masked,
+		Progress:        c.progress,
 		WholeHistory:    c.WholeHistory,
 		Unmasked:        c.unmasked,
-		ShowValues:      c.showValues,
 	}
 }

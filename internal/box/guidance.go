@@ -16,13 +16,12 @@ var lineNumber = regexp.MustCompile(`(?m)^\d+\t`)
 // Guidance returns the project's instructions for agents, from AGENTS.md or else CLAUDE.md, or "" if it has none.
 // The file is read in the sandbox, so a link to a hidden file or out of the project gives nothing.
 func (s *Sandbox) Guidance(ctx context.Context) (string, error) {
-	dir := s.site.ProjectDir()
-	if dir == "" {
+	if s.config.Scratch != nil {
 		return "", nil
 	}
 	for _, name := range []string{"AGENTS.md", "agents.md", "CLAUDE.md", "claude.md"} {
 		// Without such a file, nothing need wait for the container.
-		if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
+		if _, err := os.Lstat(filepath.Join(s.config.Dir, name)); err != nil {
 			continue
 		}
 		content, err := s.ReadFile(ctx, name, 0, 0)

@@ -71,14 +71,9 @@ func stagings() []string {
 	return []string{workspace.OverlayKind, workspace.CopyKind}
 }
 
-// withKind asks for a kind of workspace, by the setting that names it.
+// withKind asks for a kind of workspace, by the setting that gives it.
 func withKind(kind string) option {
-	return func(c *Config) {
-		c.Workspace, c.Staging = "", kind
-		if kind == workspace.MirrorKind {
-			c.Workspace, c.Staging = kind, ""
-		}
-	}
+	return func(c *Config) { c.Workspace = strings.Replace(kind, workspace.OverlayKind, workspace.BindKind, 1) }
 }
 
 func withImage(name string) option { return func(c *Config) { c.Policy.Image.Name = name } }
@@ -115,7 +110,7 @@ func open(t testing.TB, dir string, options ...option) *testBox {
 	for _, apply := range options {
 		apply(&config)
 	}
-	if config.Policy.Mode == policy.ReadWrite || config.Staging == workspace.OverlayKind {
+	if config.Workspace == workspace.BindKind {
 		needsLocal(t)
 	}
 	if onlyMirrors() && config.Workspace == "" {

@@ -38,7 +38,7 @@ func TestNoSpellingOpensAHiddenFile(t *testing.T) {
 	}
 	hides(open(t, dir))
 	hides(openStaged(t, dir, "").testBox)
-	hides(openStaged(t, dir, workspace.OverlayKind).testBox)
+	hides(open(t, dir, withMode(policy.ReadWrite)))
 	hides(open(t, Dir(t, nil), mounted, withMode(policy.ReadWrite)))
 	// The control has the covers that a tree gets elsewhere, and nothing else.
 	cover := Dir(t, Files{"cover": ""}) + "/cover"
@@ -51,11 +51,8 @@ func TestNoSpellingOpensAHiddenFile(t *testing.T) {
 	Equal(t, control.ok("cat .env .ENV"), canary)
 
 	config := Config{Sandbox: config.Sandbox{Dir: dir, Policy: policy.Default()}}
-	withMode(policy.ReadWrite)(&config)
+	config.Workspace = workspace.BindKind
 	_, err := Open(t.Context(), testHost, config)
-	Fails(t, err, "ignores letter case", `use mode "staged"`)
-	config.Policy.Mode, config.Workspace = policy.ReadOnly, workspace.BindKind
-	_, err = Open(t.Context(), testHost, config)
 	Fails(t, err, "ignores letter case", `workspace = "auto"`)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/docker/docker/api/types/mount"
 	core "k8s.io/api/core/v1"
 
+	"github.com/paddock/paddock/internal/box/workspace"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
@@ -93,7 +94,7 @@ func TestWrongMountOfTheProjectRefusesTheSandbox(t *testing.T) {
 	// So it is beside a dev container: the engine has a directory of that path, but not this one.
 	other := Dir(t, Files{".env": canary})
 	swapped := ofSandboxes(changeMount(dir, func(m *mount.Mount) { m.Source = other }))
-	refuses(t, dir, dir+" is another directory", withMode(policy.ReadWrite), swapped)
+	refuses(t, dir, dir+" is another directory", withKind(workspace.BindKind), swapped)
 }
 
 func TestMissingSeccompFilterRefusesOnThisKernel(t *testing.T) {

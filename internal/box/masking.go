@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,10 +9,11 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
-	"github.com/paddock/paddock/policy"
 )
 
 // maxRestored bounds a file whose marks are turned back, as edit_file is bounded.
@@ -19,7 +21,19 @@ const maxRestored = 32 << 20
 
 // Masker returns what masks the project's secret values, also once the sandbox is closed. Every tool's result has been
 // through it. Exec's streams have not, since they may be an archive.
-func (s *Sandbox) Masker() *secrets.Masker { return s.site.Masker() }
+func (s *Sandbox) Masker() *secrets.Masker { return s.masker }
+
+// newMasker returns nil for a sandbox that has no project.
+func (c Config) newMasker(e env.Env, notify func(notice string)) *secrets.Masker {
+	if c.Scratch != nil || c.unmasked || c.showValues {
+		return nil
+	}
+	project := secrets.Project{Env: e, Dir: c.Dir, Policy: c.Policy, Masked: c.Masked, Notify: notify}
+	if layer := cmp.Or(c.rehearse, c.Layer); layer != "" {
+		project.Staged = changes.At(e, layer).Texts
+	}
+	return secrets.New(project)
+}
 
 // placeOf says where the output of a request is from, for the notice of what was masked.
 func placeOf(r wire.Request) string {
@@ -98,15 +112,4 @@ func (b *boundedText) Write(p []byte) (int, error) {
 		return 0, io.ErrShortBuffer
 	}
 	return b.Builder.Write(p)
-}
-
-// refuseMarks refuses a script that could write a mark to the project itself, where the value would then be lost.
-func (s *Sandbox) refuseMarks(script string) error {
-	// For sed, a script escapes the mark's slashes and brackets.
-	mark := secrets.NewMark(strings.ReplaceAll(script, `\`, ""))
-	if mark == "" || s.Masker() == nil || s.config.Policy.Mode != policy.ReadWrite {
-		return nil
-	}
-	return fmt.Errorf("the command was not run: it has the mark %s, which is in no file, and could replace the real value; "+
-		"to change a file that has the value, use edit_file or write_file", mark)
 }

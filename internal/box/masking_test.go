@@ -142,9 +142,8 @@ func TestNoStandInReplacesAFileOfTheProjectItself(t *testing.T) {
 	dir := secretHistory(t)
 	Put(t, dir, Files{"sub/notes": "mine\n"})
 	b := open(t, dir, withMode(policy.ReadWrite), masking)
-	Contains(t, b.ok("git show HEAD:.env >main; cd sub; cp ../.env notes"), "main got the text", "sub/notes got the text")
-	_, _, err := b.Shell(t.Context(), `sed -i 's/mine/[hidden: KEY in sub\/notes]/' sub/notes`, 0)
-	Fails(t, err, "was not run")
+	Contains(t, b.ok("git show HEAD:.env >main"), "main was not written")
+	Contains(t, b.ok(`sed -i 's/mine/[hidden: KEY in sub\/notes]/' sub/notes`), "sub/notes was not written")
 	Equal(t, Host(t, dir, "cat", "main", "sub/notes"), "plain\nmine\n")
 }
 
@@ -210,11 +209,6 @@ func TestRewrittenFileKeepsItsValues(t *testing.T) {
 		Fails(t, err, "new.txt is unchanged", "does not have")
 
 		_, _, err = b.Shell(t.Context(), Guard+`printf 'url=four\r\nkey=%s\r\n' '`+payMark+`' >app.txt`, 0)
-		if b.config.Policy.Mode == policy.ReadWrite {
-			Fails(t, err, "was not run", "edit_file")
-			holds("three")
-			return
-		}
 		Check(t, err)
 		holds("four")
 	})

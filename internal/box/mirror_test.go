@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock/paddock/internal/box/shelf"
+	"github.com/paddock/paddock/internal/box/volumes"
 	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/engine"
@@ -44,14 +44,14 @@ func (b *testBox) showsProject() {
 	Equal(b.t, b.ok("export LC_ALL=C; "+listAll), Host(b.t, b.config.Dir, "sh", "-c", "export LC_ALL=C; "+listAll))
 }
 
-func testShelf(t testing.TB) *shelf.Shelf {
-	return Must(shelf.Open(testHost.Env, Must(testHost.Docker(t.Context()))(t)))(t)
+func testVolumes(t testing.TB) *volumes.Store {
+	return Must(volumes.Open(testHost.Env, Must(testHost.Docker(t.Context()))(t)))(t)
 }
 
 // mirrorsOf names the project's mirrors on the engine.
 func mirrorsOf(t testing.TB, dir string) (names []string) {
-	for _, item := range Must(testShelf(t).List(t.Context()))(t) {
-		if item.Project == dir && item.Kind == shelf.Mirror {
+	for _, item := range Must(testVolumes(t).List(t.Context()))(t) {
+		if item.Project == dir && item.Kind == volumes.Mirror {
 			names = append(names, item.Name)
 		}
 	}
@@ -344,12 +344,12 @@ func TestStaleMirrorsGoByThemselves(t *testing.T) {
 	running.ok("true")
 	for _, file := range Must(filepath.Glob(Must(testHost.Env.StateDir("volumes"))(t) + "/*/volume"))(t) {
 		if named, _ := os.ReadFile(file); slices.Contains(mirrorsOf(t, old), string(named)) {
-			Check(t, os.Chtimes(file, time.Time{}, time.Now().Add(-shelf.Life-time.Hour)))
+			Check(t, os.Chtimes(file, time.Time{}, time.Now().Add(-volumes.Life-time.Hour)))
 		}
 	}
 	Check(t, errors.Join(os.Remove(gone), os.Remove(busy)))
 	Eventually(t, patience, "they are gone", func() bool {
-		_ = testShelf(t).Sweep(t.Context()) // other tests sweep too
+		_ = testVolumes(t).Sweep(t.Context()) // other tests sweep too
 		return len(mirrorsOf(t, gone))+len(mirrorsOf(t, old)) == 0
 	})
 	Equal(t, len(mirrorsOf(t, kept)), 1)
@@ -377,13 +377,4 @@ func TestChoiceSuitsTheEngine(t *testing.T) {
 	if reason == "" && os.Getuid() == 0 {
 		Contains(t, fmt.Sprint(choose(caseless(t, Files{"f": ""}))), "mirror", "ignores letter case")
 	}
-}
-
-func TestMirrorRefusesToWriteInPlace(t *testing.T) {
-	needsMirrors(t)
-	described := Config{Sandbox: config.Sandbox{Dir: Dir(t, nil), Policy: policy.Default()}}
-	mirrored(&described)
-	withMode(policy.ReadWrite)(&described)
-	_, err := Open(t.Context(), testHost, described)
-	Fails(t, err, `workspace = "mirror"`, "staged")
 }

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// maxListed bounds the refusals, and the notes on protected files, that one result or one sandbox's notices name.
+// maxListed bounds the refusals, and the notes on rejected changes, that one result or one sandbox's notices name.
 const maxListed = 5
 
 // notices holds what the caller and the delegate must be told besides their results.

@@ -10,15 +10,15 @@ import (
 )
 
 // checkGit says so if the image's git is too old for the repository. It asks git only where the repository has a recent format.
-func (s *Sandbox) checkGit(ctx context.Context, l *link.Link) {
-	if s.config.Scratch != nil {
+func (c *connection) checkGit(ctx context.Context, l *link.Link) {
+	if c.config.Scratch != nil {
 		return
 	}
-	repository, found := repo.Find(s.config.Dir)
+	repository, found := repo.Find(c.config.Dir)
 	if !found {
 		return
 	}
-	settings := repository.OwnSettings(s.host.Env)
+	settings := repository.OwnSettings(c.host.Env)
 	var needs string
 	switch {
 	case settings.Get("extensions.relativeworktrees") != "":
@@ -32,7 +32,7 @@ func (s *Sandbox) checkGit(ctx context.Context, l *link.Link) {
 	// An image without a shell or without git has nothing to complain of.
 	reply, _ := l.Ask(ctx, wire.Request{Shell: script})
 	if strings.Contains(reply.Text, "unknown repository extension") {
-		s.notices.tell("Git does not work in the sandbox: the repository has " + needs + " or later, " +
-			"and the image's git is older. Install a newer one with image.setup, or choose another image.")
+		c.notices.tell("Git does not work in the sandbox: the repository has " + needs + " or later, " +
+			"and the image's git is older. Install a newer one with image.needs, or choose another image.")
 	}
 }

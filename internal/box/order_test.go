@@ -194,7 +194,6 @@ func TestOrderStagedProcessesEndBeforeTheirContainer(t *testing.T) {
 	r := openFake(t, &fake.Engine{BeforeStart: refuseOverlays}, withMode(policy.Staged), func(c *Config) { c.Layer = t.TempDir() })
 	Must(r.run(t.Context(), "first"))(t)
 	Equal(t, Must(r.Workspace(t.Context()))(t).Kind, workspace.CopyKind)
-	Equal(t, r.config.Staging, "")
 	Check(t, r.Close())
 	r.happened("start 1, run 1 first, kill all 1, remove 1")
 	Contains(t, r.log.String(), "asked=bind chosen=overlay", "asked=bind chosen=copy", "did not mount an overlay: no overlays here")

@@ -5,6 +5,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/box/workspace"
+	"github.com/paddock/paddock/internal/box/workspace/platform"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/engine/kube"
@@ -20,7 +21,7 @@ func Engine(ctx context.Context, h *host.Host, described config.Sandbox) (engine
 }
 
 // findPlatform connects to the engine, and pulls or builds the image if it is missing.
-func findPlatform(ctx context.Context, h *host.Host, c Config) (p workspace.Platform, err error) {
+func findPlatform(ctx context.Context, h *host.Host, c Config) (p platform.Platform, err error) {
 	p.Engine, err = Engine(ctx, h, c.Sandbox)
 	if err != nil {
 		return p, err
@@ -28,6 +29,7 @@ func findPlatform(ctx context.Context, h *host.Host, c Config) (p workspace.Plat
 	if c.wrapEngine != nil {
 		p.Engine = c.wrapEngine(p.Engine)
 	}
+	p.SELinuxLabel = c.SELinuxLabel
 	p.Owner, err = h.Owner()
 	if err != nil {
 		return p, err
@@ -51,18 +53,17 @@ func Choose(ctx context.Context, h *host.Host, config Config) (workspace.Choice,
 		return workspace.Choice{}, err
 	}
 	request := config.request(h, &notices{toCaller: config.Notify})
-	request.ProbeAgain = true
 	request.OnlyChoose = true
-	site, err := workspace.Open(ctx, h, request, func() (workspace.Platform, error) { return findPlatform(ctx, h, config) })
+	w, err := workspace.Open(ctx, h, request, func() (platform.Platform, error) { return findPlatform(ctx, h, config) })
 	if err != nil {
 		return workspace.Choice{}, err
 	}
-	site.Leave()
-	return site.Choice(), site.Close(ctx)
+	w.Leave()
+	return w.Choice(), w.Close(ctx)
 }
 
 // sweep removes, once in each process, what dead ones left behind.
-func sweep(ctx context.Context, h *host.Host, p workspace.Platform) {
+func sweep(ctx context.Context, h *host.Host, p platform.Platform) {
 	if !h.FirstToSweep(p.Owner, p.Engine) {
 		return
 	}

@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -75,31 +74,6 @@ func TestPolicyHidesMountsAndSetsVariables(t *testing.T) {
 			Fails(t, err, want)
 		}
 	})
-}
-
-func TestReadWrite(t *testing.T) {
-	t.Parallel()
-	dir := Repo(t, Files{"edit": "e\n", "gone": "", "theirs": "", ".gitignore": "out\n", "tools/ci/.github/workflows/ci.yml": "ci", "shared/settings": "s"})
-	Check(t, os.Symlink("shared", dir+"/.vscode"))
-	b := open(t, dir, withMode(policy.ReadWrite))
-	b.ok("echo x >> edit; rm gone; touch new out tools/ci/fine; git status >/dev/null")
-	Put(t, dir, Files{"theirs": "the user's", ".idea/mine": "the user's"})
-	Contains(t, b.sh("echo x > .idea/mine; echo x > shared/settings; mv tools t; rm -rf tools/ci/.github"), "Read-only file system", "busy")
-	Equal(t, b.Touched(), []string{" M edit", " D gone", "?? new", "?? tools/ci/fine"})
-
-	report := b.ok(`mkdir -p shut/.claude; echo hook > shut/.claude/settings.json; chmod 0 shut; ln -sfT . .vscode; (sleep 0.3; touch .envrc) & git init -q nested`)
-	Contains(t, report, "shut/.claude is a protected path, so it was moved out", "nested/.git is", ".vscode is a protected link")
-	Contains(t, b.told(), "quarantine")
-	kept := Must(filepath.Glob(os.Getenv("HOME") + "/.local/state/paddock/quarantine/*/.claude/settings.json"))(t)
-	Equal(t, len(kept), 1)
-	_, _, err := b.Shell(t.Context(), Guard+"touch .mcp.json; /bin/kill --queue 1 -SEGV 1; sleep 20", 0)
-	Fails(t, err, "died", ".mcp.json is a protected path")
-	b.ok("sleep 0.5")
-	_, err = b.Background(t.Context(), "true", 0)
-	Fails(t, err, "ends with its call")
-	Check(t, b.Close())
-	Equal(t, snapshot(t, dir), Files{"edit": "e\nx\n", "new": "", "out": "", "theirs": "the user's", ".idea/mine": "the user's", ".gitignore": "out\n",
-		"tools/ci/fine": "", "tools/ci/.github/workflows/ci.yml": "ci", "shared/settings": "s", ".vscode": "-> shared"})
 }
 
 // online lets a sandbox reach site.example.com, which is the given server of the test.

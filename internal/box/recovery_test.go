@@ -29,10 +29,10 @@ func TestNothingWaitsForAStuckStart(t *testing.T) {
 	t.Parallel()
 	b := open(t, Dir(t, nil), withMode(policy.Staged))
 	b.ok("true")
-	stuck := stuckEngine{Engine: b.site.Engine, asked: make(chan struct{}), until: t.Context().Done()}
+	stuck := stuckEngine{Engine: b.workspace.Engine, asked: make(chan struct{}), until: t.Context().Done()}
 	Check(t, b.link.Close())
 	b.background.Wait()
-	b.site.Engine = stuck
+	b.workspace.Engine = stuck
 	first := make(chan error)
 	go func() {
 		_, err := b.ListDir(t.Context(), "")
@@ -104,7 +104,7 @@ func TestLostScratchContainerIsNeverReplaced(t *testing.T) {
 
 func TestDiskLimitOfACopyHoldsPastTheLimitOnFiles(t *testing.T) {
 	t.Parallel()
-	b := open(t, Dir(t, nil), withMode(policy.Staged), withLimits(func(l *policy.Limits) { l.Disk = 900 << 20 }), func(c *Config) { c.Staging = workspace.CopyKind })
+	b := open(t, Dir(t, nil), withMode(policy.Staged), withLimits(func(l *policy.Limits) { l.Disk = 900 << 20 }), withKind(workspace.CopyKind))
 	// Hard links are quick to make, and each counts as a block: 820 MiB in all.
 	b.ok(`python3 -c '
 import os

@@ -22,7 +22,7 @@ func mentionsRefusedRename(output string) bool { return strings.Contains(output,
 // Programs that fail for this reason rarely say what to do about it.
 func (s *Sandbox) explainRefusedWrite() string {
 	if s.Writable() {
-		return "Only /tmp, $HOME and the working directory are writable, and in that not its protected files."
+		return "Only /tmp, $HOME and the working directory are writable."
 	}
 	s.notices.notify("The delegate tried to write where the sandbox is read-only, and was refused. " +
 		`If the task needs to write, as many builds and tests do, use mode "staged".`)

@@ -10,7 +10,6 @@ import (
 	core "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/internal/box/boundary"
-	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/engine/kube"
 	. "github.com/paddock/paddock/internal/testenv"
@@ -122,8 +121,6 @@ func TestWhatACopyHolds(t *testing.T) {
 		Equal(t, b.sh("touch x") == "", b.Writable())
 	}
 	Contains(t, open(t, dir, withImage(Busybox)).sh("touch /data/x"), "Read-only file system") // a VOLUME of the image
-	rules := policy.Default()
-	rules.Mode, rules.MaxMode = policy.ReadWrite, policy.ReadWrite
-	_, err := Open(t.Context(), testHost, Config{Sandbox: config.Sandbox{Dir: dir, Policy: rules, Kubernetes: testCluster()}})
-	Fails(t, err, "gets only a copy", `use mode "staged"`)
+	open(t, dir, withMode(policy.ReadWrite)).ok("echo through > written")
+	Equal(t, Host(t, dir, "cat", "written"), "through\n")
 }

@@ -19,16 +19,16 @@ func (c Config) routed() bool {
 }
 
 // route lets clients that know no proxy reach the services and the listed hosts. Where both have a port, a service gets it.
-func (s *Sandbox) route(ctx context.Context, l *link.Link) error {
-	routes := s.services.Routes()
-	for _, entry := range s.config.Policy.Allow {
+func (c *connection) route(ctx context.Context, l *link.Link) error {
+	routes := c.services.Routes()
+	for _, entry := range c.config.Policy.Allow {
 		addListed(&routes, entry)
 	}
 	ctx, cancel := context.WithTimeout(ctx, replyGrace)
 	defer cancel()
 	reply, err := l.Ask(ctx, wire.Request{Routes: &routes})
 	if reply.Text != "" {
-		s.notices.tell("Some hosts can be reached only through the HTTP proxy, since the sandbox could not " +
+		c.notices.tell("Some hosts can be reached only through the HTTP proxy, since the sandbox could not " +
 			text.Line(reply.Text, 300) + ".")
 	}
 	return err

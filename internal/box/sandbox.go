@@ -9,11 +9,8 @@ package box
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 
-	"github.com/paddock/paddock/internal/box/link"
-	"github.com/paddock/paddock/internal/box/service"
 	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/project/secrets"
@@ -34,35 +31,12 @@ func (e unavailableError) Unwrap() []error { return []error{e.error, ErrUnavaila
 // Fatal tells a delegate's loop that another call would fail as well.
 func (unavailableError) Fatal() bool { return true }
 
-// Sandbox is one container at a time: if that is lost, the next call starts another.
-// Its methods may be called concurrently.
+// Sandbox is the tools of one delegate. Its methods may be called concurrently.
 type Sandbox struct {
-	host     *host.Host
-	config   Config
-	notices  *notices
-	services *service.Group
+	*connection
 	// masked collects what was masked, unless Config.Masked does. The delegate is told once what a mark is.
 	masked         *secrets.Report
 	explainedMarks atomic.Bool
-
-	// mu guards the site and its workspace, link, closed and failedStart. It is held while a container starts.
-	mu   lock
-	site *workspace.Site
-	// link is nil while there is no container.
-	link   *link.Link
-	closed bool
-	// failedStart is for the first call to report.
-	failedStart error
-
-	// writing lets one call write at a time in mode read-write, where each ends with the end of every process.
-	writing lock
-	// serving lets one request to Config.Local be held in memory at a time.
-	serving sync.Mutex
-
-	// life ends when Close is called, and with it any start.
-	life       context.Context
-	end        context.CancelCauseFunc
-	background sync.WaitGroup
 }
 
 // Open checks the directory, the engine and the image, which it builds if needed. It returns while the
@@ -72,32 +46,14 @@ func Open(ctx context.Context, h *host.Host, config Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	notes := &notices{toCaller: config.Notify}
-	masked := &secrets.Report{}
+	s := &Sandbox{masked: &secrets.Report{}}
 	if config.Masked == nil {
-		config.Masked = masked.Add
+		config.Masked = s.masked.Add
 	}
-	site, err := workspace.Open(ctx, h, config.request(h, notes), func() (workspace.Platform, error) {
-		platform, err := findPlatform(ctx, h, config)
-		if err != nil {
-			return platform, unavailableError{err}
-		}
-		return platform, nil
-	})
-	if _, isEngines := errors.AsType[workspace.EngineError](err); isEngines && ctx.Err() == nil {
-		return nil, unavailableError{err}
-	}
+	s.connection, err = openConnection(ctx, h, config)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{host: h, config: config, notices: notes, masked: masked, site: site, mu: newLock(), writing: newLock()}
-	s.services, err = s.startServices(ctx)
-	if err != nil {
-		site.Leave()
-		return nil, errors.Join(unavailableError{err}, site.Close(context.WithoutCancel(ctx)))
-	}
-	s.life, s.end = context.WithCancelCause(context.Background())
-	s.startSoon(ctx)
 	return s, nil
 }
 
@@ -111,7 +67,7 @@ func (s *Sandbox) Writable() bool { return s.config.Policy.Mode != policy.ReadOn
 func (s *Sandbox) Online() bool { return s.config.online() }
 
 // Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
-func (s *Sandbox) Describe() string { return s.site.Describe() }
+func (s *Sandbox) Describe() string { return s.workspace.Describe() }
 
 // Workspace says which kind of workspace was chosen and why, once the container has started.
 func (s *Sandbox) Workspace(ctx context.Context) (workspace.Choice, error) {
@@ -120,34 +76,17 @@ func (s *Sandbox) Workspace(ctx context.Context) (workspace.Choice, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.site.Choice(), nil
+	return s.workspace.Choice(), nil
 }
 
-// Touched returns what the delegate has changed in mode read-write, as lines of `git status --porcelain`.
-// It leaves out ignored files, and takes an edit of the user's during a call for the delegate's.
-func (s *Sandbox) Touched() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.site.Workspace().Touched()
-}
+// Name is that under which Config.Layer has what the sandbox wrote to the project, in mode read-write.
+func (s *Sandbox) Name() string { return s.workspace.SandboxName() }
 
 // Close ends every process in the sandbox, and returns once its container and those of its services are gone.
 func (s *Sandbox) Close() error {
-	s.end(errClosed)
-	s.mu.Lock()
-	if s.closed {
-		s.mu.Unlock()
-		return nil
-	}
-	s.closed = true
-	var errServices error
-	s.background.Go(func() { errServices = s.services.Close() })
-	s.site.Leave()
-	err := s.disconnect()
-	s.mu.Unlock()
-	s.background.Wait()
+	err := s.close()
 	if notice := s.masked.Notice(); notice != "" {
 		s.notices.notify(notice)
 	}
-	return errors.Join(err, errServices, s.site.Close(context.Background()))
+	return err
 }

@@ -26,51 +26,51 @@ func ResolveServices(ctx context.Context, h *host.Host, config Config) ([]servic
 }
 
 // startServices returns while they are still starting. They outlast a restart of the sandbox's container.
-func (s *Sandbox) startServices(ctx context.Context) (*service.Group, error) {
-	definitions, err := ResolveServices(ctx, s.host, s.config)
+func (c *connection) startServices(ctx context.Context) (*service.Group, error) {
+	definitions, err := ResolveServices(ctx, c.host, c.config)
 	if err != nil {
 		return nil, err
 	}
-	if len(definitions) == 0 && s.config.Compose == nil {
+	if len(definitions) == 0 && c.config.Compose == nil {
 		return service.Start(service.Config{}, nil), nil
 	}
-	builder, err := s.host.Docker(ctx)
+	builder, err := c.host.Docker(ctx)
 	if err != nil {
 		return nil, err
 	}
-	limits := s.config.Policy.Limits
+	limits := c.config.Policy.Limits
 	config := service.Config{
-		Engine:  s.site.Engine,
+		Engine:  c.workspace.Engine,
 		Builder: builder,
 		Spec: engine.Spec{
 			Memory:  limits.Memory,
 			CPUs:    limits.CPUs,
 			Pids:    limits.Pids,
 			Disk:    limits.Disk,
-			Owner:   s.site.Owner.ID,
-			Scope:   s.site.Owner.Scope,
-			Runtime: s.config.Runtime,
-			Label:   s.config.SELinuxLabel,
-			Env:     proxyEnvironment(s.config.Policy),
+			Owner:   c.workspace.Owner.ID,
+			Scope:   c.workspace.Owner.Scope,
+			Runtime: c.config.Runtime,
+			Label:   c.config.SELinuxLabel,
+			Env:     proxyEnvironment(c.config.Policy),
 		},
-		Project:  s.config.Compose,
-		NewProxy: s.newProxy,
-		Pod:      s.config.Kubernetes != nil,
-		Notify:   s.notices.notify,
-		Tell:     s.notices.tell,
+		Project:  c.config.Compose,
+		NewProxy: c.newProxy,
+		Pod:      c.config.Kubernetes != nil,
+		Notify:   c.notices.notify,
+		Tell:     c.notices.tell,
 	}
-	if s.config.adjustServices != nil {
-		s.config.adjustServices(&config)
+	if c.config.adjustServices != nil {
+		c.config.adjustServices(&config)
 	}
 	return service.Start(config, definitions), nil
 }
 
 // awaitServices holds a command back until every service is ready. The file tools need none.
-func (s *Sandbox) awaitServices(ctx context.Context, request wire.Request) error {
+func (c *connection) awaitServices(ctx context.Context, request wire.Request) error {
 	if request.Shell == nil && request.Exec == nil {
 		return nil
 	}
-	err := s.services.Ready(ctx)
+	err := c.services.Ready(ctx)
 	if err != nil && ctx.Err() == nil {
 		return unavailableError{err}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/box/workspace"
+	"github.com/paddock/paddock/internal/box/workspace/platform"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/project/workdir"
@@ -14,20 +15,20 @@ import (
 )
 
 // spec describes the container that a workspace asks for.
-func (c Config) spec(p workspace.Platform, setup workspace.Setup) engine.Spec {
+func (c Config) spec(p platform.Platform, needs workspace.ContainerSpec) engine.Spec {
 	limits := c.Policy.Limits
 	info := p.Engine.Info()
 	spec := engine.Spec{
 		Image:      p.Image.ID,
 		Arch:       p.Image.Arch,
 		Command:    []string{wire.GuestPath, "serve"},
-		Env:        c.environment(setup.Env),
+		Env:        c.environment(needs.Env),
 		Dir:        workdir.Inside(c.Dir),
 		UID:        info.UID,
 		GID:        info.GID,
-		Mounts:     setup.Mounts,
-		Load:       setup.Load,
-		NeedsHosts: setup.NeedsHosts,
+		Mounts:     needs.Mounts,
+		Load:       needs.Load,
+		NeedsHosts: needs.NeedsHosts,
 		Routed:     c.routed(),
 		Addresses:  listedAddresses(c.Policy.Allow),
 		Memory:     limits.Memory,
@@ -38,7 +39,7 @@ func (c Config) spec(p workspace.Platform, setup workspace.Setup) engine.Spec {
 		Runtime:    c.Runtime,
 		Label:      c.SELinuxLabel,
 	}
-	if setup.Installs {
+	if needs.AllowPackageInstalls {
 		spec.Installs = true
 		spec.UID = 0
 		spec.GID = 0
@@ -51,13 +52,13 @@ func (c Config) spec(p workspace.Platform, setup workspace.Setup) engine.Spec {
 }
 
 // hello adds the limits that the guest keeps itself.
-func (c Config) hello(h *host.Host, setup workspace.Setup) wire.Hello {
-	hello := setup.Hello
+func (c Config) hello(h *host.Host, needs workspace.ContainerSpec) wire.Hello {
+	hello := needs.Hello
 	hello.CPUs = int(math.Ceil(c.Policy.Limits.CPUs))
 	hello.FirstCPU = h.NextCPUs(hello.CPUs)
 	hello.MaxFile = uint64(c.Policy.Limits.Disk)
 	// A pod has no limit on its processes, and one for root would count those of other pods.
-	if c.Kubernetes != nil && !setup.Installs {
+	if c.Kubernetes != nil && !needs.AllowPackageInstalls {
 		hello.MaxProcesses = uint64(c.Policy.Limits.Pids)
 	}
 	return hello

@@ -156,7 +156,7 @@ func TestUsersEditsAreNeitherShownNorLost(t *testing.T) {
 		want := []string{" M clash", " D d/f", "UU deleted", "UU first", " M later"}
 		conflicts := []string{"nothing was applied", "clash: the delegate's edits overlap", "deleted: ", "first: it changed in the project"}
 		// Only a mirror still has the versions that the user had replaced before the delegate touched them.
-		if s.site.Choice().Kind == workspace.MirrorKind {
+		if s.workspace.Choice().Kind == workspace.MirrorKind {
 			want, conflicts = []string{" M clash", " D d/f", " M deleted", " M first", " M later"}, conflicts[:3]
 		}
 		Equal(t, s.status(), want)

@@ -15,117 +15,115 @@ import (
 const startAttempts = 5
 
 // startSoon starts the first container in the background. It takes the lock at once, so that the first call waits.
-func (s *Sandbox) startSoon(ctx context.Context) {
-	platform := s.site.Platform
-	remote := platform.Engine.Info().Remote
+func (c *connection) startSoon(ctx context.Context) {
+	remote := c.workspace.Engine.Info().Remote
 	// A remote start may wait for minutes, so it ends with ctx, and the first call starts anew.
 	if !remote {
 		ctx = context.WithoutCancel(ctx)
 	}
-	s.mu.Lock()
-	s.background.Go(func() {
-		_, err := s.connectLocked(ctx)
+	c.mu.Lock()
+	c.background.Go(func() {
+		_, err := c.connectLocked(ctx)
 		// With an engine on this machine, the first call just tries again.
 		if remote && ctx.Err() == nil {
-			s.failedStart = err
+			c.failedStart = err
 		}
-		s.mu.Unlock()
-		sweep(s.life, s.host, platform)
+		c.mu.Unlock()
+		sweep(c.life, c.host, c.workspace.Platform)
 	})
 }
 
 // connect returns a container whose masks are right, and starts one if needed.
-func (s *Sandbox) connect(ctx context.Context) (*link.Link, error) {
-	if err := s.mu.LockContext(ctx); err != nil {
+func (c *connection) connect(ctx context.Context) (*link.Link, error) {
+	if err := c.mu.LockContext(ctx); err != nil {
 		return nil, err
 	}
-	defer s.mu.Unlock()
-	return s.connectLocked(ctx)
+	defer c.mu.Unlock()
+	return c.connectLocked(ctx)
 }
 
-func (s *Sandbox) connectLocked(ctx context.Context) (*link.Link, error) {
-	if err := s.failedStart; err != nil {
-		s.failedStart = nil
+func (c *connection) connectLocked(ctx context.Context) (*link.Link, error) {
+	if err := c.failedStart; err != nil {
+		c.failedStart = nil
 		return nil, err
 	}
-	if s.life.Err() != nil {
+	if c.life.Err() != nil {
 		return nil, errClosed
 	}
-	if s.link != nil && s.link.Ended() {
-		fate := s.link.Fate()
-		s.restart(fate)
-		if err := s.site.Workspace().Irreplaceable(); err != nil {
+	if c.link != nil && c.link.Ended() {
+		fate := c.link.Fate()
+		c.restart(fate)
+		if err := c.workspace.Irreplaceable(); err != nil {
 			return nil, unavailableError{fmt.Errorf("%w: %s", err, fate)}
 		}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(s.life, func() { cancel(errClosed) })()
-	s.site.CallBegins()
-	s.restartIfOutdated(ctx)
+	defer context.AfterFunc(c.life, func() { cancel(errClosed) })()
+	c.restartIfOutdated(ctx)
 	for attempt := 0; ; attempt++ {
-		if err := s.restartIfUncovered(); err != nil {
+		if err := c.restartIfUncovered(); err != nil {
 			return nil, err
 		}
-		if s.link != nil {
-			return s.link, nil
+		if c.link != nil {
+			return c.link, nil
 		}
 		if attempt == startAttempts {
 			return nil, fmt.Errorf("this call was not run, since hidden files in %s keep being replaced; try it again",
-				s.config.Dir)
+				c.config.Dir)
 		}
-		if err := s.start(ctx); err != nil && !errors.Is(err, workspace.ErrMasksMoved) {
+		if err := c.start(ctx); err != nil && !errors.Is(err, workspace.ErrMasksMoved) {
 			return nil, err
 		}
 	}
 }
 
-func (s *Sandbox) start(ctx context.Context) error {
-	if project := s.config.Compose; project != nil {
-		if err := s.services.Await(ctx, project.Main.After); err != nil {
+func (c *connection) start(ctx context.Context) error {
+	if project := c.config.Compose; project != nil {
+		if err := c.services.Await(ctx, project.Main.After); err != nil {
 			return unavailableError{err}
 		}
 	}
-	l, err := s.site.Start(ctx, s.dial)
+	l, err := c.workspace.Start(ctx, c.dial)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	if err != nil {
 		return unavailableError{err}
 	}
-	s.link = l
-	s.services.Join(l)
-	s.checkGit(ctx, l)
-	s.background.Go(func() { s.serveProxy(l) })
+	c.link = l
+	c.services.Join(l)
+	c.checkGit(ctx, l)
+	c.background.Go(func() { c.serveProxy(l) })
 	return nil
 }
 
 // dial starts a container, and refuses it unless it is seen from inside to be as isolated as was asked.
-func (s *Sandbox) dial(ctx context.Context, setup workspace.Setup) (*link.Link, error) {
-	eng := s.site.Engine
+func (c *connection) dial(ctx context.Context, needs workspace.ContainerSpec) (*link.Link, error) {
+	eng := c.workspace.Engine
 	expected := inside.Expected{
-		Spec:    s.config.spec(s.site.Platform, setup),
+		Spec:    c.config.spec(c.workspace.Platform, needs),
 		Engine:  eng.Info(),
-		Volumes: s.site.Image.Volumes,
-		Pod:     s.config.Kubernetes != nil,
+		Volumes: c.workspace.Image.Volumes,
+		Pod:     c.config.Kubernetes != nil,
 	}
-	hello := s.config.hello(s.host, setup)
-	if !s.config.unchecked {
+	hello := c.config.hello(c.host, needs)
+	if !c.config.unchecked {
 		hello.Inspect = expected.Inspect()
 	}
 	l, err := link.Dial(ctx, eng, expected.Spec, hello)
-	if err != nil && eng.Info().SELinux && s.config.SELinuxLabel == "" && !setup.Installs {
+	if err != nil && eng.Info().SELinux && c.config.SELinuxLabel == "" && !needs.AllowPackageInstalls {
 		return nil, fmt.Errorf("%w. The engine enforces SELinux, which keeps containers from your files "+
 			`unless you relabel them; or set selinux_label = "disable" under [sandbox] in config.toml`, err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if !s.config.unchecked {
-		err = s.judge(expected, l)
+	if !c.config.unchecked {
+		err = c.judge(expected, l)
 	}
 	if err == nil && expected.Spec.Routed {
-		err = s.route(ctx, l)
+		err = c.route(ctx, l)
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
@@ -134,7 +132,7 @@ func (s *Sandbox) dial(ctx context.Context, setup workspace.Setup) (*link.Link, 
 }
 
 // judge refuses a container with a hole in its isolation, and tells the caller what else it lacks.
-func (s *Sandbox) judge(expected inside.Expected, l *link.Link) error {
+func (c *connection) judge(expected inside.Expected, l *link.Link) error {
 	notices, err := expected.Judge(l.Report())
 	if err != nil {
 		return err
@@ -143,69 +141,69 @@ func (s *Sandbox) judge(expected inside.Expected, l *link.Link) error {
 		notices = append(notices, "The engine did not apply all of the sandbox's limits: "+warning)
 	}
 	for _, notice := range notices {
-		s.notices.notify(notice)
-		if s.config.NotifyOfEngine != nil {
-			s.config.NotifyOfEngine(notice)
+		c.notices.notify(notice)
+		if c.config.NotifyOfEngine != nil {
+			c.config.NotifyOfEngine(notice)
 		}
 	}
 	return nil
 }
 
-// restartIfUncovered drops a container that fails to hide or protect a file.
-func (s *Sandbox) restartIfUncovered() error {
-	if s.link == nil {
+// restartIfUncovered drops a container that fails to hide a file.
+func (c *connection) restartIfUncovered() error {
+	if c.link == nil {
 		return nil
 	}
-	gap, err := s.site.Workspace().Uncovered()
+	gap, err := c.workspace.Uncovered()
 	if err != nil {
-		return unavailableError{errors.Join(err, s.disconnect())}
+		return unavailableError{errors.Join(err, c.disconnect())}
 	}
 	if gap.Path != "" {
-		s.site.CoverLost()
-		s.restart("the hidden or protected file " + gap.Path + " appeared or was replaced")
+		c.workspace.CoverLost()
+		c.restart("the hidden file " + gap.Path + " appeared or was replaced")
 	}
 	return nil
 }
 
 // restartIfOutdated drops a container that no longer shows the project as it is.
-func (s *Sandbox) restartIfOutdated(ctx context.Context) {
-	if s.link == nil {
+func (c *connection) restartIfOutdated(ctx context.Context) {
+	if c.link == nil {
 		return
 	}
-	reason := s.site.Workspace().Outdated(ctx, s.link)
+	reason := c.workspace.Outdated(ctx, c.link)
 	if reason == "" {
 		return
 	}
 	// A program that talks to Local keeps its state in the container.
-	if s.config.Local != nil {
-		s.notices.notify("Parts of the project may have looked empty or old to the delegate, because " + reason +
+	if c.config.Local != nil {
+		c.notices.notify("Parts of the project may have looked empty or old to the delegate, because " + reason +
 			". A follow-up sees it as it is.")
 		return
 	}
-	s.restart(reason)
+	c.restart(reason)
 }
 
 // restart drops the container, so that the next call starts another. The next result says so.
-func (s *Sandbox) restart(reason string) {
+func (c *connection) restart(reason string) {
 	reason = text.Line(reason, 300)
-	s.host.Log.Debug("restarting a sandbox", "dir", s.config.Dir, "reason", reason)
+	c.host.Log.Debug("restarting a sandbox", "dir", c.config.Dir, "reason", reason)
 	// Its stream is closed, so it ends whatever the engine said, and the next start settles the layer.
-	s.host.LogCleanUp("remove a container for a restart", s.disconnect())
-	s.notices.tellOnly("The sandbox was restarted, because " + reason +
+	c.host.LogCleanUp("remove a container for a restart", c.disconnect())
+	c.notices.tellOnly("The sandbox was restarted, because " + reason +
 		". Files in /tmp and $HOME, and background commands, are gone.")
 }
 
 // disconnect removes the container, once the workspace has all that was written in it.
-func (s *Sandbox) disconnect() (err error) {
-	if s.link == nil {
+func (c *connection) disconnect() (err error) {
+	if c.link == nil {
 		return nil
 	}
-	if !s.link.Ended() {
-		ctx, cancel := context.WithTimeout(context.Background(), workspace.RecordTimeout)
+	if !c.link.Ended() {
+		ctx, cancel := context.WithTimeout(context.Background(), link.TransferTimeout)
 		defer cancel()
-		err = s.site.Workspace().Stop(ctx, s.link, s.closed)
+		err = c.workspace.Stop(ctx, c.link, c.closed)
 	}
-	err = errors.Join(err, s.link.Close())
-	s.link = nil
+	err = errors.Join(err, c.link.Close())
+	c.link = nil
 	return err
 }

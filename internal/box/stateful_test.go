@@ -24,6 +24,7 @@ import (
 
 // TestStagingAgainstAModel plays seeded sequences of a delegate's, a user's and a reviewer's actions, and holds
 // each outcome to stagingModel. PADDOCK_TEST_SEEDS=FROM-TO chooses the seeds, of which each is played on every staging.
+// Every fourth is played in mode read-write.
 func TestStagingAgainstAModel(t *testing.T) {
 	first, last, _ := strings.Cut(cmp.Or(os.Getenv("PADDOCK_TEST_SEEDS"), "1-12"), "-")
 	t.Parallel()
@@ -31,7 +32,11 @@ func TestStagingAgainstAModel(t *testing.T) {
 		for _, method := range slices.Compact(append(stagings(), workspace.MirrorKind)) {
 			t.Run(fmt.Sprint(method, "-", seed), func(t *testing.T) {
 				t.Parallel()
-				newPlay(t, method, seed).run()
+				if seed%4 == 0 {
+					newPlay(t, method, seed, openReadWrite).runReadWrite()
+				} else {
+					newPlay(t, method, seed, func(t testing.TB, dir, method string) *staged { return openStaged(t, dir, method) }).run()
+				}
 			})
 		}
 	}
@@ -44,6 +49,7 @@ type play struct {
 	random *rand.Rand
 	model  *stagingModel
 	method string
+	layers changes.Layers
 	// running is set while a delegation has a sandbox, and killed if the last one ended without being recorded.
 	running, killed bool
 	// freshGit is set if the next delegation must have the project's own commit.
@@ -52,7 +58,7 @@ type play struct {
 	steps    []string
 }
 
-func newPlay(t *testing.T, method string, seed int) *play {
+func newPlay(t *testing.T, method string, seed int, open func(t testing.TB, dir, method string) *staged) *play {
 	p := &play{t: t, method: method, random: rand.New(rand.NewPCG(uint64(seed), 3))}
 	files := Files{".gitignore": "/out/\n"}
 	for _, file := range []string{"a/a/a", "a/a/b", "a/b", "b/a/c", "b/c", "c"} {
@@ -62,20 +68,18 @@ func newPlay(t *testing.T, method string, seed int) *play {
 	Host(t, dir, "sh", "-ec", "git checkout -qb side; git rm -qr a; echo "+p.line("user")+" >> c; git commit -qam side; git checkout -q main")
 	Put(t, dir, Files{"a/c": p.text("user", 8), "b/c": files["b/c"] + p.text("user", 1)})
 	p.model = newStagingModel(t)
-	p.staged = openStaged(t, dir, method)
+	p.staged = open(t, dir, method)
+	p.layers = changes.LayersAt(testHost.Env, p.layer.Dir)
 	p.begin()
 	return p
 }
 
 func (p *play) run() {
-	defer func() {
-		if p.t.Failed() {
-			p.t.Logf("after:\n%s", strings.Join(p.steps, "\n"))
-		}
-	}()
+	defer p.explainFailure()
 	actions := []func(){
 		p.delegate, p.delegate, p.delegate, p.delegate, p.delegate, p.delegate,
 		p.user, p.user, p.user, p.end, p.kill, p.review, p.apply, p.apply, p.undo,
+		p.abort, p.fullDisk, p.twoTries,
 	}
 	p.delegate()
 	for i := 0; i < 14 && !p.t.Failed(); i++ {
@@ -86,6 +90,12 @@ func (p *play) run() {
 		p.settle()
 		p.reviewOf(nil)
 		p.applyOf(nil)
+	}
+}
+
+func (p *play) explainFailure() {
+	if p.t.Failed() {
+		p.t.Logf("after:\n%s", strings.Join(p.steps, "\n"))
 	}
 }
 
@@ -184,15 +194,16 @@ func (p *play) script(view Files) string {
 	)
 }
 
-func (p *play) delegate() { p.act(false) }
+func (p *play) delegate() { p.act(false, func(script string) Files { return p.view(script, false) }) }
 
-func (p *play) act(killed bool) {
+// act has call run one of the delegate's scripts, and return the files that it leaves.
+func (p *play) act(killed bool, call func(script string) Files) {
 	p.followUp()
 	project := p.project()
 	before := p.view("true", false)
 	script := p.script(before)
 	p.note("delegate: " + script)
-	after := p.view(script, killed)
+	after := call(script)
 	// A copy takes the writes of its last call with it.
 	if !killed || p.method == workspace.OverlayKind {
 		p.model.delegates(before, after)
@@ -214,7 +225,7 @@ func (p *play) end() {
 
 // kill ends a sandbox in mid-call, as the death of its process would.
 func (p *play) kill() {
-	p.act(true)
+	p.act(true, func(script string) Files { return p.view(script, true) })
 	p.note("kill")
 	Check(p.t, p.link.Close())
 	Check(p.t, p.Close())
@@ -300,6 +311,6 @@ func (p *play) undo() {
 	p.settle()
 	p.note("undo")
 	before := p.project()
-	_, err := changes.At(testHost.Env, p.layer.Dir).Undo()
+	_, err := p.layers.Undo()
 	p.model.undoes(before, p.project(), err)
 }

@@ -71,9 +71,6 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 // The policy's command timeout is both the default and the limit.
 // The report is for a model: the head and tail of the output, and how the script ended.
 func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duration) (report string, exitCode int, err error) {
-	if err := s.refuseMarks(script); err != nil {
-		return "", 0, err
-	}
 	report, exit, err := s.shell(ctx, script, timeout, nil)
 	return report, exit.Code, err
 }

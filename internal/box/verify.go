@@ -77,7 +77,7 @@ func (s *Sandbox) Test(ctx context.Context, script string, live func(line string
 
 // OnACopy describes a Rehearsal that no longer sees the project change once it has started.
 func OnACopy(config Config) Config {
-	config.Staging = workspace.CopyKind
+	config.Workspace = workspace.CopyKind
 	return config
 }
 

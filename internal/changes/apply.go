@@ -12,6 +12,8 @@ type Result struct {
 	Withheld []Withheld  `json:"withheld"`
 	// Discarded lists the applied paths that lost content which no commit holds. An undo brings it back.
 	Discarded []wire.Path `json:"discarded,omitempty"`
+	// Notice is something that the user should know, or "".
+	Notice string `json:"notice,omitempty"`
 }
 
 // A pastApply is all that an undo needs. The versions that it names stay in the layer.
@@ -20,27 +22,29 @@ type pastApply struct {
 	Steps []step    `json:"steps"`
 	// Files holds the entries as they were staged.
 	Files []File `json:"files"`
+	// Sandbox is set if a sandbox in mode read-write made it. All that one sandbox writes is undone together.
+	Sandbox string `json:"sandbox,omitempty"`
 }
 
 // Apply writes the changes at or under paths, or all of them, to the project: all or nothing.
 // They must still be the given revision, if there is one, and be as their reviewer saw them.
 func (l Layer) Apply(paths []string, revision string) (result Result, err error) {
-	err = l.transact(func(state *State, tree project) ([]step, func(), error) {
-		review, err := l.choose(state, paths)
+	err = l.transact(false, func(state *State, p planner) ([]step, func(), error) {
+		review, err := l.reviewer(state).choose(paths)
 		if err != nil {
 			return nil, nil, err
 		}
 		if err := checkShown(state, review.Files, revision); err != nil {
 			return nil, nil, err
 		}
-		if err := l.markDiscards(state, review.Files); err != nil {
+		if err := l.reviewer(state).markDiscards(review.Files); err != nil {
 			return nil, nil, err
 		}
-		steps, err := l.plan(tree, review.Files)
+		steps, err := p.plan(review.Files)
 		commit := func() {
 			files := filesOf(review.Files)
 			result = Result{Applied: pathsOf(files), Withheld: review.Withheld, Discarded: discarding(review.Files)}
-			state.markApplied(files, steps)
+			state.markApplied(pastApply{Steps: steps, Files: files})
 		}
 		return steps, commit, err
 	})
@@ -55,15 +59,24 @@ func pathsOf(files []File) []wire.Path {
 	return paths
 }
 
-func (s *State) markApplied(applied []File, steps []step) {
-	if len(applied) == 0 {
+func (s *State) markApplied(done pastApply) {
+	if len(done.Files) == 0 {
 		return
 	}
 	files := s.byPath()
-	for _, f := range applied {
+	for _, f := range done.Files {
 		files[f.Path] = File{Path: f.Path, Base: f.Ours, Ours: f.Ours, Perm: f.Perm, Applied: true}
 	}
 	s.setFiles(files)
-	s.Applies = append(s.Applies, pastApply{Time: time.Now().UTC(), Steps: steps, Files: applied})
+	done.Time = time.Now().UTC()
+	s.Applies = append(s.Applies, done)
 	s.Git = ""
+}
+
+// lastApply returns the zero value if there is none.
+func (s *State) lastApply() pastApply {
+	if len(s.Applies) == 0 {
+		return pastApply{}
+	}
+	return s.Applies[len(s.Applies)-1]
 }

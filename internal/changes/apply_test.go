@@ -223,13 +223,13 @@ func TestRemovedLayerKeepsTheOnlyCopies(t *testing.T) {
 	w.apply()
 	w.call(remove("sub/untracked"))
 	w.apply()
-	Equal(t, tree(t, Must(w.Remove())(t)), Files{"1/dirty": endEdited, "2/sub/untracked": "u\n"})
+	Equal(t, tree(t, Must(Layers{w.Layer}.Remove())(t)), Files{"1/dirty": endEdited, "2/sub/untracked": "u\n"})
 	Equal(t, w.Exists(), false)
 
 	w = startWork(t, Repo(t, Files{"committed": fiveLines}))
 	w.call(write("committed", "c\n"))
 	w.apply()
-	Equal(t, Must(w.Remove())(t), "")
+	Equal(t, Must(Layers{w.Layer}.Remove())(t), "")
 }
 
 func TestOneSandboxHasALayerAtATime(t *testing.T) {

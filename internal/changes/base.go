@@ -31,7 +31,7 @@ func (r *Recorder) base(tree project, touch Touch) (_ Version, conflict bool, _ 
 	if err != nil {
 		return Version{}, true, nil //nolint:nilerr // What cannot be looked at cannot be merged.
 	}
-	current, err := tree.keep(r.layer, file, info)
+	current, err := tree.keep(r.objects, file, info)
 	switch {
 	case errors.Is(err, errNotReviewable), errors.Is(err, fs.ErrPermission), errors.Is(err, fs.ErrNotExist):
 		return Version{}, true, nil
@@ -53,7 +53,7 @@ func (r *Recorder) base(tree project, touch Touch) (_ Version, conflict bool, _ 
 func (r *Recorder) original(tree project, touch Touch) (_ Version, conflict bool, _ error) {
 	file := string(touch.Path)
 	if info, _, err := tree.look(file); err == nil {
-		if current, err := tree.keep(r.layer, file, info); err == nil && current == touch.Original {
+		if current, err := tree.keep(r.objects, file, info); err == nil && current == touch.Original {
 			return current, false, nil
 		}
 	}

@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/paddock/paddock/internal/changes/patch"
@@ -19,34 +20,33 @@ type Edit struct {
 }
 
 // Edits returns what an apply would change, and the revision of that.
-func (l Layer) Edits() (edits []Edit, revision string, err error) {
+// Given the name of a sandbox in mode read-write, it returns what that has written, apart from ignored files.
+func (l Layer) Edits(sandbox string) (edits []Edit, revision string, err error) {
 	err = l.View(func(state *State) error {
-		review, err := l.choose(state, nil)
-		if err != nil {
-			return err
+		revision = state.Revision
+		review, err := l.reviewer(state).choose(nil)
+		if sandbox != "" {
+			review.Files, _ = writtenBy(state, sandbox)
 		}
-		revision = review.Revision
-		for _, f := range filesOf(review.Files) {
-			edit, err := l.edit(f)
-			if err != nil {
-				return err
-			}
+		for _, f := range filesOf(slices.DeleteFunc(review.Files, func(change Change) bool { return change.ignored })) {
+			edit, errEdit := l.Objects().edit(f)
 			edits = append(edits, edit)
+			err = errors.Join(err, errEdit)
 		}
-		return nil
+		return err
 	})
 	return edits, revision, err
 }
 
-func (l Layer) edit(f File) (edit Edit, err error) {
+func (o Objects) edit(f File) (edit Edit, err error) {
 	edit = Edit{
 		Path:   string(f.Path),
 		Before: patch.File{Path: string(f.Path), Mode: f.Base.Mode},
 		After:  patch.File{Path: string(f.Path), Mode: f.Ours.Mode},
-		Opaque: f.Conflict || l.size(f.Base) > MaxEdit || l.size(f.Ours) > MaxEdit,
+		Opaque: f.Conflict || o.size(f.Base) > MaxEdit || o.size(f.Ours) > MaxEdit,
 	}
 	if !edit.Opaque {
-		edit.Before.Content, edit.After.Content, err = l.contents(f.Base, f.Ours)
+		edit.Before.Content, edit.After.Content, err = o.contents(f.Base, f.Ours)
 	}
 	return edit, err
 }

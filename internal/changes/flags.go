@@ -13,14 +13,14 @@ import (
 )
 
 // describe gives a change its diff, and says what the reviewer should look at.
-func (l Layer) describe(state *State, change *Change) error {
+func (r reviewer) describe(change *Change) error {
 	from := change.first()
 	to := change.last()
 	if change.Status == Conflict {
-		change.Flag = l.conflictNote(to)
+		change.Flag = r.conflictNote(to)
 		return nil
 	}
-	before, after, err := l.contents(from.Base, to.Ours)
+	before, after, err := r.contents(from.Base, to.Ours)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (l Layer) describe(state *State, change *Change) error {
 	if flag == "" {
 		flag = protect.Flag(string(to.Path), false)
 	}
-	if flag == "" && slices.Contains(state.Checks, from.Path) {
+	if flag == "" && slices.Contains(r.state.Checks, from.Path) {
 		flag = "part of the verify command"
 	}
 	if flag != "" {
@@ -58,16 +58,16 @@ func (l Layer) describe(state *State, change *Change) error {
 	return nil
 }
 
-func (l Layer) conflictNote(f File) string {
+func (o Objects) conflictNote(f File) string {
 	if f.Ours.Mode == patch.Absent {
 		return "it changed in the project while the delegate worked, and the delegate deleted it"
 	}
-	return "it changed in the project while the delegate worked; the delegate's version is " + l.ObjectPath(f.Ours)
+	return "it changed in the project while the delegate worked; the delegate's version is " + o.Path(f.Ours)
 }
 
 // markDiscards marks the changes that take away content which the project's last commit does not hold.
 // Outside a repository that would be every edit, so there only a deletion counts.
-func (l Layer) markDiscards(state *State, changes []Change) error {
+func (r reviewer) markDiscards(changes []Change) error {
 	staying := map[string]bool{}
 	for _, f := range filesOf(changes) {
 		staying[f.Ours.Hash] = true
@@ -76,8 +76,8 @@ func (l Layer) markDiscards(state *State, changes []Change) error {
 	for i, change := range changes {
 		from := change.first()
 		to := change.last()
-		file := filepath.Join(string(state.Project), string(from.Path))
-		moved := staying[from.Base.Hash] && l.size(from.Base) > 0
+		file := filepath.Join(string(r.state.Project), string(from.Path))
+		moved := staying[from.Base.Hash] && r.size(from.Base) > 0
 		if from.Base.Mode == patch.Absent || from.Base.Hash == to.Ours.Hash || moved {
 			continue
 		}
@@ -85,7 +85,7 @@ func (l Layer) markDiscards(state *State, changes []Change) error {
 			changes[i].discards = change.Status == Deleted
 			continue
 		}
-		before, after, err := l.contents(from.Base, to.Ours)
+		before, after, err := r.contents(from.Base, to.Ours)
 		if err != nil {
 			return err
 		}

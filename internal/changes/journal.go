@@ -94,14 +94,15 @@ func (l Layer) recover(state *State) error {
 		return err
 	}
 	defer tree.Close()
-	return l.rollBack(state, tree)
+	return l.journal(state, tree, "").rollBack()
 }
 
 // A transaction returns the steps to take in the project, and a function that records them as taken.
-type transaction func(*State, project) (steps []step, commit func(), err error)
+type transaction func(*State, planner) (steps []step, commit func(), err error)
 
 // transact changes the project and the record together, or neither.
-func (l Layer) transact(prepare transaction) error {
+// See type project for underSandbox.
+func (l Layer) transact(underSandbox bool, prepare transaction) error {
 	markers, unlock, err := lockApplies(l.env)
 	if err != nil {
 		return err
@@ -116,19 +117,21 @@ func (l Layer) transact(prepare transaction) error {
 			return err
 		}
 		defer tree.Close()
+		tree.underSandbox = underSandbox
 		marker := filepath.Join(markers, fmt.Sprintf("%x", sha256.Sum256([]byte(l.Dir))))
+		j := l.journal(state, tree, marker)
 		// A journal that is still here was made for another directory of this name, which the user now means by it.
 		if len(state.Applying) > 0 {
-			if err := l.abandon(state, tree, marker); err != nil {
+			if err := j.abandon(); err != nil {
 				return err
 			}
 		}
-		steps, commit, err := prepare(state, tree)
+		steps, commit, err := prepare(state, j.planner)
 		if err != nil {
-			l.sweep(state)
+			j.sweep(state)
 			return err
 		}
-		if err := l.carryOut(state, tree, steps, marker); err != nil {
+		if err := j.carryOut(steps); err != nil {
 			return err
 		}
 		// One write ends the journal and records its outcome, so that a crash cannot part the two.
@@ -138,49 +141,62 @@ func (l Layer) transact(prepare transaction) error {
 			return fmt.Errorf("the changes to the project could not be recorded, "+
 				"and are taken back at the next start: %w", err)
 		}
-		l.sweep(state)
+		j.sweep(state)
 		return os.Remove(marker)
 	})
 }
 
+// A journal changes a project step by step, in such a way that a later process can take the steps back.
+type journal struct {
+	planner
+	layer Layer
+	state *State
+	// marker is the file that leads a later process to the layer.
+	marker string
+}
+
+func (l Layer) journal(state *State, tree project, marker string) journal {
+	return journal{planner: planner{l.Objects(), tree}, layer: l, state: state, marker: marker}
+}
+
 // carryOut writes the journal, and then takes its steps. If one fails, it takes the others back.
-func (l Layer) carryOut(state *State, tree project, steps []step, marker string) error {
+func (j journal) carryOut(steps []step) error {
 	var written []string
 	for _, s := range steps {
 		// This is about to be the only copy.
-		if err := l.sync(s.Before); err != nil {
+		if err := j.sync(s.Before); err != nil {
 			return err
 		}
-		written = append(written, filepath.Join(string(state.Project), string(s.Path)))
+		written = append(written, filepath.Join(string(j.state.Project), string(s.Path)))
 	}
-	if err := trust.MarkChanged(l.env, written); err != nil {
+	if err := trust.MarkChanged(j.layer.env, written); err != nil {
 		return err
 	}
-	root, err := tree.Stat(".")
+	root, err := j.tree.Stat(".")
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(marker, []byte(l.Dir), 0o600); err != nil {
+	if err := os.WriteFile(j.marker, []byte(j.layer.Dir), 0o600); err != nil {
 		return err
 	}
-	state.Applying = steps
-	state.ApplyingIn = fsinfo.Inode(root)
-	if err := l.save(state); err != nil {
+	j.state.Applying = steps
+	j.state.ApplyingIn = fsinfo.Inode(root)
+	if err := j.layer.save(j.state); err != nil {
 		return err
 	}
-	err = l.moveAll(tree, steps)
+	err = j.moveAll(steps)
 	if err == nil {
 		return nil
 	}
-	if errUndo := l.abandon(state, tree, marker); errUndo != nil {
+	if errUndo := j.abandon(); errUndo != nil {
 		return fmt.Errorf("%w; taking the rest back failed too, and is tried again at the next start: %w", err, errUndo)
 	}
 	return fmt.Errorf("nothing was applied: %w", err)
 }
 
-func (l Layer) moveAll(tree project, steps []step) error {
+func (j journal) moveAll(steps []step) error {
 	for _, s := range steps {
-		done, err := l.move(tree, s)
+		done, err := j.move(s)
 		if err != nil {
 			return err
 		}
@@ -192,27 +208,27 @@ func (l Layer) moveAll(tree project, steps []step) error {
 }
 
 // abandon rolls the journal back, and ends it.
-func (l Layer) abandon(state *State, tree project, marker string) error {
-	if err := l.rollBack(state, tree); err != nil {
+func (j journal) abandon() error {
+	if err := j.rollBack(); err != nil {
 		return err
 	}
-	if err := l.save(state); err != nil {
+	if err := j.layer.save(j.state); err != nil {
 		return err
 	}
-	return os.RemoveAll(marker)
+	return os.RemoveAll(j.marker)
 }
 
 // rollBack undoes the journal's steps, except on files that the user has changed since.
-func (l Layer) rollBack(state *State, tree project) error {
-	for _, s := range slices.Backward(state.Applying) {
+func (j journal) rollBack() error {
+	for _, s := range slices.Backward(j.state.Applying) {
 		if s.From == "" {
-			tree.tidy(string(s.Path), s.Before.Mode == patch.Absent)
+			j.tree.tidy(string(s.Path), s.Before.Mode == patch.Absent)
 		}
-		if _, err := l.move(tree, s.reversed()); err != nil {
+		if _, err := j.move(s.reversed()); err != nil {
 			return err
 		}
 	}
-	state.Applying = nil
+	j.state.Applying = nil
 	return nil
 }
 

@@ -20,8 +20,8 @@ func workToApply(t *testing.T) *work {
 
 // planned is a transaction that plans an apply, calls meanwhile, and leaves the end to commit.
 func (w *work) planned(meanwhile, commit func()) transaction {
-	return func(state *State, tree project) ([]step, func(), error) {
-		steps, err := w.plan(tree, Must(w.choose(state, nil))(w.t).Files)
+	return func(state *State, p planner) ([]step, func(), error) {
+		steps, err := p.plan(Must(w.reviewer(state).choose(nil))(w.t).Files)
 		meanwhile()
 		return steps, commit, err
 	}
@@ -33,7 +33,7 @@ func (w *work) crash() {
 		Equal(w.t, recover(), any("crash"))
 		w.holds(afterApply)
 	}()
-	Check(w.t, w.transact(w.planned(func() {}, func() { panic("crash") })))
+	Check(w.t, w.transact(false, w.planned(func() {}, func() { panic("crash") })))
 }
 
 func TestInterruptedApplyIsTakenBackAndStaysStaged(t *testing.T) {
@@ -60,7 +60,7 @@ func TestRecoveryLeavesWhatTheUserHasChangedSince(t *testing.T) {
 
 func TestAnotherLayersApplyRecoversFirst(t *testing.T) {
 	w := workToApply(t)
-	other := Must(Named(w.env, NewName()))(t)
+	other := Must(named(w.env, NewName()))(t)
 	Check(t, other.Create(w.project))
 	add(t, other.Recorder(nil), "other", "o\n")
 	w.crash()
@@ -87,7 +87,7 @@ func TestJournalWaitsForItsOwnDirectory(t *testing.T) {
 func TestEditDuringAnApplyTakesTheRestBack(t *testing.T) {
 	w := workToApply(t)
 	edit := func() { Put(t, w.project, Files{"b": "mine\n"}) }
-	err := w.transact(w.planned(edit, func() { t.Error("it was recorded as applied") }))
+	err := w.transact(false, w.planned(edit, func() { t.Error("it was recorded as applied") }))
 	Fails(t, err, "nothing was applied: b changed meanwhile")
 	w.holds(Files{"a": fiveLines, "b": "mine\n", "gone": "g\n"})
 	Equal(t, len(w.review().Files), 4)
@@ -96,7 +96,7 @@ func TestEditDuringAnApplyTakesTheRestBack(t *testing.T) {
 func TestRemovedLayerKeepsWhatAnInterruptedApplyReplaced(t *testing.T) {
 	w := workToApply(t)
 	w.crash()
-	Equal(t, tree(t, Must(w.Remove())(t)), Files{"1/a": fiveLines, "1/b": fiveLines, "1/gone": "g\n"})
+	Equal(t, tree(t, Must(Layers{w.Layer}.Remove())(t)), Files{"1/a": fiveLines, "1/b": fiveLines, "1/gone": "g\n"})
 	Check(t, Recover(w.env))
 }
 

@@ -3,7 +3,6 @@ package changes
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -13,76 +12,62 @@ import (
 	"github.com/paddock/paddock/internal/project/repo"
 )
 
-// Remove deletes the layer. The versions that its applies replaced, and that neither the project nor its last commit
+// Remove deletes the layers. The versions that their applies replaced, and that neither the project nor its last commit
 // has, are first put in a directory of their own that Paddock never removes. It returns that, or "" if there were none.
-func (l Layer) Remove() (kept string, err error) {
-	if !l.Exists() {
-		return "", RemoveAll(l.Dir)
-	}
-	all, err := l.env.StateDir()
+func (s Layers) Remove() (kept string, err error) {
+	stateDir, err := s.first.env.StateDir()
 	if err != nil {
 		return "", err
 	}
-	kept = filepath.Join(all, "kept", filepath.Base(l.Dir))
-	readable := false
-	err = l.View(func(state *State) error {
-		readable = true
-		return l.keepOnlyCopies(state, kept)
-	})
-	if !readable {
-		// Nobody knows which of its files matter.
-		objects := filepath.Join(kept, "objects-"+NewName())
-		err = errors.Join(os.MkdirAll(kept, 0o700), os.Rename(l.path("objects"), objects))
+	kept = filepath.Join(stateDir, "kept", filepath.Base(s.Dir()))
+	applies, unreadable := s.applies()
+	for i, past := range applies {
+		layer := past.layers[0]
+		err = errors.Join(err, layer.View(func(state *State) error {
+			return layer.Objects().keepOnlyCopies(string(state.Project), past.Steps, filepath.Join(kept, strconv.Itoa(i+1)))
+		}))
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	// Nobody knows which of the files of such a layer matter.
+	for _, layer := range unreadable {
+		if objects := layer.Objects().dir; fsinfo.Exists(objects) {
+			err = errors.Join(err, os.MkdirAll(kept, 0o700), os.Rename(objects, filepath.Join(kept, "objects-"+NewName())))
+		}
+	}
+	if err != nil {
 		return "", fmt.Errorf("keep the files that were overwritten by an apply, and are nowhere else: %w", err)
 	}
 	if !fsinfo.Exists(kept) {
 		kept = ""
 	}
-	return kept, RemoveAll(l.Dir)
+	return kept, RemoveAll(s.Dir())
 }
 
-// keepOnlyCopies gives each apply a numbered directory, with the files under their own paths.
-func (l Layer) keepOnlyCopies(state *State, kept string) error {
+// keepOnlyCopies saves what the steps of one apply replaced to a directory, with the files under their own paths.
+func (o Objects) keepOnlyCopies(project string, steps []step, to string) error {
 	var commits repo.Commits
-	inProject := func(s step) string { return filepath.Join(string(state.Project), string(s.Path)) }
-	for i, past := range append(state.Applies, pastApply{Steps: state.Applying}) {
-		// A version that was moved is where the same apply wrote it.
-		written := map[string]string{}
-		for _, s := range past.Steps {
-			written[s.After.Hash] = inProject(s)
+	inProject := func(s step) string { return filepath.Join(project, string(s.Path)) }
+	// A version that was moved is where the same apply wrote it.
+	written := map[string]string{}
+	for _, s := range steps {
+		written[s.After.Hash] = inProject(s)
+	}
+	isElsewhere := func(s step) bool {
+		content, err := o.content(s.Before)
+		if err != nil {
+			return false
 		}
-		isElsewhere := func(s step) bool {
-			content, err := l.content(s.Before)
-			if err != nil {
-				return false
-			}
-			file := inProject(s)
-			return commits.Holds(file, []byte(content)) || holds(file, content) || holds(written[s.Before.Hash], content)
+		file := inProject(s)
+		return commits.Holds(file, []byte(content)) || holds(file, content) || holds(written[s.Before.Hash], content)
+	}
+	for _, s := range steps {
+		if s.Before.Mode == patch.Absent || isElsewhere(s) {
+			continue
 		}
-		for _, s := range past.Steps {
-			if s.Before.Mode == patch.Absent || isElsewhere(s) {
-				continue
-			}
-			if err := l.link(s.Before, filepath.Join(kept, strconv.Itoa(i+1), string(s.Path))); err != nil {
-				return err
-			}
+		if err := o.link(s.Before, filepath.Join(to, string(s.Path))); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-// link gives a version another name. A link needs no room, and this may be done to free a full disk.
-func (l Layer) link(v Version, name string) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return err
-	}
-	err := os.Link(l.ObjectPath(v), name)
-	if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }
 
 func holds(file, content string) bool {

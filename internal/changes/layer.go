@@ -3,9 +3,12 @@
 // For each changed path a layer holds the version that the delegate started from and the one that it
 // made, as files named by their hash. Review and apply read only those, never what a delegate can write.
 // That record is the truth: each container's view is made anew, from the project as it is then and the record.
+//
+// A session has a layer for each try, and points at the one that it keeps: see Layers.
 package changes
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -19,7 +22,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/paddock/paddock/internal/host/env"
-	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -33,7 +35,7 @@ const (
 // ErrTooManyFiles refuses changes past MaxFiles.
 var ErrTooManyFiles = fmt.Errorf("more than %d files changed; remove some, or keep them out with .gitignore", MaxFiles)
 
-// Layer is the directory that holds one session's staged changes. Any process may use it.
+// Layer is the directory that holds the changes of one working copy. Any process may use it.
 type Layer struct {
 	Dir string
 	// env has the state directory, in which applies take turns, and the user's git settings.
@@ -46,8 +48,8 @@ func At(e env.Env, dir string) Layer { return Layer{Dir: dir, env: e} }
 // NewName returns a name for a layer.
 func NewName() string { return strings.ToLower(rand.Text()) }
 
-// Named returns the layer of that name in the state directory. It need not exist.
-func Named(e env.Env, name string) (Layer, error) {
+// named returns the layer of that name in the state directory. It need not exist.
+func named(e env.Env, name string) (Layer, error) {
 	dir, err := e.StateDir("layers")
 	return At(e, filepath.Join(dir, filepath.Base(name))), err
 }
@@ -60,7 +62,7 @@ func (l Layer) Exists() bool {
 
 // Create makes the layer for a project, unless it exists.
 func (l Layer) Create(project string) error {
-	if err := os.MkdirAll(filepath.Join(l.Dir, "objects"), 0o700); err != nil {
+	if err := os.MkdirAll(l.Objects().dir, 0o700); err != nil {
 		return err
 	}
 	if l.Exists() {
@@ -73,17 +75,19 @@ func (l Layer) Create(project string) error {
 var ErrInUse = errors.New("a running sandbox has these staged changes; wait for it, or abort it")
 
 // Claim gives the layer to one sandbox: the kernel would accept a second mount, and corrupt it.
-func (l Layer) Claim() (release func(), err error) {
-	lock := flock.New(filepath.Join(l.Dir, "mount.lock"))
-	// Another process may hold it just to see whether it is free.
-	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+func (l Layer) Claim() (release func(), err error) { return claim(l.path("mount.lock")) }
+
+// claim takes a lock, or returns ErrInUse. It waits a moment, since another process may hold it just to see whether it is free.
+func claim(file string) (release func(), err error) {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), 100*time.Millisecond, ErrInUse)
 	defer cancel()
-	_, err = lock.TryLockContext(ctx, 10*time.Millisecond)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, ErrInUse
-	}
-	if err != nil {
-		return nil, err
+	return awaitLock(ctx, file)
+}
+
+func awaitLock(ctx context.Context, file string) (release func(), err error) {
+	lock := flock.New(file)
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return func() { _ = lock.Close() }, nil
 }
@@ -104,7 +108,7 @@ func (l Layer) Unapplied() bool {
 	}
 	unapplied := false
 	err := l.View(func(state *State) error {
-		review, err := l.choose(state, nil)
+		review, err := l.reviewer(state).choose(nil)
 		unapplied = len(review.Files) > 0 || state.Unsettled || len(state.Applying) > 0
 		return err
 	})
@@ -121,9 +125,6 @@ func (l Layer) Unsettled() bool {
 	return unsettled
 }
 
-// Size returns the bytes that the layer's files hold.
-func (l Layer) Size() int64 { return fsinfo.TreeSize(l.Dir) }
-
 // RemoveAll removes a tree in which a delegate may have taken away its own permissions.
 func RemoveAll(dir string) error {
 	if os.RemoveAll(dir) == nil {
@@ -138,10 +139,26 @@ func RemoveAll(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-// TemporaryPrefix starts the name of a layer that goes with its owner, whose id follows.
-const TemporaryPrefix = "temporary-"
+// temporaryPrefix starts the name of a layer that goes with its owner, whose id follows.
+const temporaryPrefix = "temporary-"
 
 // Temporary returns a new layer that is swept if its owner dies.
 func Temporary(e env.Env, owner string) (Layer, error) {
-	return Named(e, TemporaryPrefix+owner+"-"+NewName())
+	return named(e, temporaryPrefix+owner+"-"+NewName())
+}
+
+// TemporaryLayers returns the directory of each temporary layer, with the id of its owner.
+func TemporaryLayers(e env.Env) (owners map[string]string, _ error) {
+	dir, err := e.StateDir("layers")
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	owners = map[string]string{}
+	for _, entry := range entries {
+		if name, isTemporary := strings.CutPrefix(entry.Name(), temporaryPrefix); isTemporary {
+			owners[filepath.Join(dir, entry.Name())], _, _ = strings.Cut(name, "-")
+		}
+	}
+	return owners, err
 }

@@ -21,29 +21,29 @@ type Marked struct {
 }
 
 // newMark returns a mark that the delegate's version of a file has and the project's does not, or "".
-func (l Layer) newMark(f File) string {
+func (o Objects) newMark(f File) string {
 	if !f.Pending() || !f.Ours.Mode.IsFile() {
 		return ""
 	}
-	stored, _ := os.ReadFile(l.ObjectPath(f.Ours)) // damage is reported when it is shown or applied
+	stored, _ := os.ReadFile(o.Path(f.Ours)) // damage is reported when it is shown or applied
 	content := string(stored)
 	if secrets.NewMark(content) == "" {
 		return ""
 	}
-	base, _ := l.content(f.Base)
+	base, _ := o.content(f.Base)
 	return secrets.NewMark(content, base)
 }
 
 // noteMarked takes a file's entry as it is now, and as it was.
 func (r *Recorder) noteMarked(f, old File) {
-	if f.Ours == old.Ours || r.layer.newMark(f) == "" {
+	if f.Ours == old.Ours || r.objects.newMark(f) == "" {
 		return
 	}
 	marked := Marked{File: patch.File{Path: string(f.Path), Mode: f.Ours.Mode}, perm: f.Perm}
 	// What cannot be read gives no values, and the file is then withheld.
-	marked.Base, _ = r.layer.content(f.Base)
-	marked.Previous, _ = r.layer.content(old.Ours)
-	marked.Content, _ = r.layer.content(f.Ours)
+	marked.Base, _ = r.objects.content(f.Base)
+	marked.Previous, _ = r.objects.content(old.Ours)
+	marked.Content, _ = r.objects.content(f.Ours)
 	r.marked = append(r.marked, marked)
 }
 
@@ -69,8 +69,8 @@ func (l Layer) Texts() map[string]string {
 	texts := map[string]string{}
 	_ = l.View(func(state *State) error { // a layer that cannot be read has none
 		for _, f := range state.Files {
-			if f.Pending() && f.Ours.Mode.IsFile() && l.size(f.Ours) <= MaxEdit {
-				texts[string(f.Path)], _ = l.content(f.Ours)
+			if f.Pending() && f.Ours.Mode.IsFile() && l.Objects().size(f.Ours) <= MaxEdit {
+				texts[string(f.Path)], _ = l.Objects().content(f.Ours)
 			}
 		}
 		return nil

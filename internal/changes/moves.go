@@ -50,10 +50,10 @@ func (r *Recorder) likeAnyOf(deleted []File) Wanted {
 	names := map[string]bool{}
 	var commits repo.Commits
 	for _, f := range deleted {
-		sizes[r.layer.size(f.Base)] = true
-		sizes[r.layer.size(r.files[f.Path].Ours)] = true
+		sizes[r.objects.size(f.Base)] = true
+		sizes[r.objects.size(r.files[f.Path].Ours)] = true
 		names[path.Base(string(f.Path))] = true
-		content, err := r.layer.content(f.Base)
+		content, err := r.objects.content(f.Base)
 		if err == nil && !commits.Holds(filepath.Join(string(r.state.Project), string(f.Path)), []byte(content)) {
 			uncommittedSizes[int64(len(content))] = true
 		}
@@ -128,47 +128,14 @@ func (r *Recorder) match(deleted []File, arrivals []Touch) (map[wire.Path]wire.P
 			sources = append(sources, File{Path: f.Path, Base: edited})
 		}
 	}
-	destinations, err := r.layer.destinations(sources, readable)
+	destinations, err := renames{r.objects}.destinations(sources, readable)
 	for _, arrival := range unreadable {
 		for _, f := range deleted {
 			sameName := path.Base(string(f.Path)) == path.Base(string(arrival.Path))
-			if sameName || arrival.Size > 0 && arrival.Size == r.layer.size(f.Base) {
+			if sameName || arrival.Size > 0 && arrival.Size == r.objects.size(f.Base) {
 				destinations[f.Path] = arrival.Path
 			}
 		}
 	}
 	return destinations, err
-}
-
-// destinations returns, for each deleted file that has one, which of others holds its content or most of it.
-func (l Layer) destinations(deleted, others []File) (map[wire.Path]wire.Path, error) {
-	found := map[wire.Path]wire.Path{}
-	if len(deleted) == 0 || len(others) == 0 {
-		return found, nil
-	}
-	files := slices.Clone(deleted)
-	empty := map[string]wire.Path{}
-	for _, f := range others {
-		switch {
-		case f.Ours.Mode == patch.Absent:
-			continue
-		case l.size(f.Ours) == 0:
-			empty[path.Base(string(f.Path))] = f.Path
-		default:
-			files = append(files, File{Path: f.Path, Ours: f.Ours})
-		}
-	}
-	// An empty file, such as __init__.py, has only its name to go by.
-	for _, f := range deleted {
-		if to := empty[path.Base(string(f.Path))]; to != "" && l.size(f.Base) == 0 {
-			found[f.Path] = to
-		}
-	}
-	paired, err := l.pair(files)
-	for _, change := range paired {
-		if change.Status == Renamed {
-			found[change.From] = change.Path
-		}
-	}
-	return found, err
 }

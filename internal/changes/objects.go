@@ -6,21 +6,29 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/changes/patch"
 )
 
-// ObjectPath returns the file that holds a version's content.
-func (l Layer) ObjectPath(v Version) string {
-	return filepath.Join(l.Dir, "objects", filepath.Base(v.Hash))
+// Objects is a layer's store of file contents. Each is a file that is named by its SHA-256.
+type Objects struct{ dir string }
+
+// Objects returns the layer's store.
+func (l Layer) Objects() Objects { return Objects{dir: l.path("objects")} }
+
+// Path returns the file that holds a version's content.
+func (o Objects) Path(v Version) string {
+	return filepath.Join(o.dir, filepath.Base(v.Hash))
 }
 
 // Store saves content. Call it while the record is locked, and name the result in the record, or it is swept.
-func (l Layer) Store(mode patch.Mode, content io.Reader) (Version, error) {
-	temporary, err := os.CreateTemp(filepath.Join(l.Dir, "objects"), "new-")
+func (o Objects) Store(mode patch.Mode, content io.Reader) (Version, error) {
+	temporary, err := os.CreateTemp(o.dir, "new-")
 	if err != nil {
 		return Version{}, err
 	}
@@ -29,7 +37,7 @@ func (l Layer) Store(mode patch.Mode, content io.Reader) (Version, error) {
 	v := Version{Mode: mode, Hash: hex.EncodeToString(sum.Sum(nil))}
 	err = errors.Join(err, temporary.Close())
 	if err == nil {
-		err = os.Rename(temporary.Name(), l.ObjectPath(v))
+		err = os.Rename(temporary.Name(), o.Path(v))
 	}
 	if err != nil {
 		_ = os.Remove(temporary.Name())
@@ -38,36 +46,36 @@ func (l Layer) Store(mode patch.Mode, content io.Reader) (Version, error) {
 }
 
 // content reads a version, and checks it against its hash.
-func (l Layer) content(v Version) (string, error) {
+func (o Objects) content(v Version) (string, error) {
 	if v.Mode == patch.Absent {
 		return "", nil
 	}
-	content, err := os.ReadFile(l.ObjectPath(v))
+	content, err := os.ReadFile(o.Path(v))
 	if err != nil {
 		return "", err
 	}
 	if sum := sha256.Sum256(content); hex.EncodeToString(sum[:]) != v.Hash {
-		return string(content), fmt.Errorf("%s is damaged", l.ObjectPath(v))
+		return string(content), fmt.Errorf("%s is damaged", o.Path(v))
 	}
 	return string(content), nil
 }
 
 // contents reads the two sides of a change.
-func (l Layer) contents(from, to Version) (before, after string, err error) {
-	before, err = l.content(from)
+func (o Objects) contents(from, to Version) (before, after string, err error) {
+	before, err = o.content(from)
 	if err != nil {
 		return "", "", err
 	}
-	after, err = l.content(to)
+	after, err = o.content(to)
 	return before, after, err
 }
 
 // size returns the length of a version's content, or 0 if there is none.
-func (l Layer) size(v Version) int64 {
+func (o Objects) size(v Version) int64 {
 	if v.Mode == patch.Absent {
 		return 0
 	}
-	info, err := os.Stat(l.ObjectPath(v))
+	info, err := os.Stat(o.Path(v))
 	if err != nil {
 		return 0
 	}
@@ -75,31 +83,19 @@ func (l Layer) size(v Version) int64 {
 }
 
 // sync makes a version last through a power cut.
-func (l Layer) sync(v Version) error {
+func (o Objects) sync(v Version) error {
 	if v.Mode == patch.Absent {
 		return nil
 	}
-	file, err := os.OpenFile(l.ObjectPath(v), os.O_WRONLY, 0)
+	file, err := os.OpenFile(o.Path(v), os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
 	return errors.Join(file.Sync(), file.Close())
 }
 
-// Settle marks that the record has the last change of the latest container.
-func (l Layer) Settle() error {
-	return l.View(func(state *State) error {
-		state.Unsettled = false
-		if err := l.save(state); err != nil {
-			return err
-		}
-		l.sweep(state)
-		return nil
-	})
-}
-
 // sweep removes the objects that the record no longer names.
-func (l Layer) sweep(state *State) {
+func (o Objects) sweep(state *State) {
 	named := map[string]bool{}
 	files := slices.Clone(state.Files)
 	for _, past := range state.Applies {
@@ -113,10 +109,48 @@ func (l Layer) sweep(state *State) {
 		named[s.Before.Hash] = true
 		named[s.After.Hash] = true
 	}
-	objects, _ := os.ReadDir(filepath.Join(l.Dir, "objects"))
+	objects, _ := os.ReadDir(o.dir)
 	for _, object := range objects {
 		if !named[object.Name()] {
-			_ = os.Remove(filepath.Join(l.Dir, "objects", object.Name()))
+			_ = os.Remove(filepath.Join(o.dir, object.Name()))
 		}
 	}
+}
+
+// link gives a version another name. A link needs no room, and this may be done to free a full disk.
+func (o Objects) link(v Version, name string) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	err := os.Link(o.Path(v), name)
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// merge joins the delegate's change and the user's, to both the mode and the content.
+func (o Objects) merge(base, ours, theirs Version) (merged Version, conflict string, err error) {
+	merged = ours
+	if ours.Mode == base.Mode {
+		merged.Mode = theirs.Mode
+	}
+	switch {
+	case theirs.Hash == base.Hash || theirs.Hash == ours.Hash:
+		return merged, "", nil
+	case ours.Hash == base.Hash:
+		return Version{merged.Mode, theirs.Hash}, "", nil
+	}
+	baseText, errBase := o.content(base)
+	ourText, errOurs := o.content(ours)
+	theirText, errTheirs := o.content(theirs)
+	if err := errors.Join(errBase, errOurs, errTheirs); err != nil {
+		return merged, "", err
+	}
+	text, ok := patch.Merge(baseText, ourText, theirText)
+	if !ok {
+		return merged, "the delegate's edits overlap those made in the project since", nil
+	}
+	merged, err = o.Store(merged.Mode, strings.NewReader(text))
+	return merged, "", err
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,20 +27,29 @@ type step struct {
 	From wire.Path `json:"from,omitempty"`
 }
 
-// A conflictError lists the paths that keep a plan from being made.
-type conflictError struct{ lines []string }
+// A conflictError holds the paths that keep a plan from being made, with the reasons.
+type conflictError map[wire.Path]string
 
 func (e conflictError) Error() string {
-	lines := e.lines
+	var lines []string
+	for _, file := range slices.Sorted(maps.Keys(e)) {
+		lines = append(lines, patch.Quote(string(file))+": "+e[file])
+	}
 	if len(lines) > listedConflicts {
-		lines = append(slices.Clone(lines[:listedConflicts]), fmt.Sprintf("and %d more", len(lines)-listedConflicts))
+		lines = append(lines[:listedConflicts], fmt.Sprintf("and %d more", len(lines)-listedConflicts))
 	}
 	return "because of a conflict:\n  " + strings.Join(lines, "\n  ")
 }
 
+// A planner works out the steps that bring changes into the project as it is now.
+type planner struct {
+	Objects
+	tree project
+}
+
 // plan returns the steps that apply the changes to the project as it is now.
-func (l Layer) plan(tree project, changes []Change) ([]step, error) {
-	steps, err := l.steps(tree, changes)
+func (p planner) plan(changes []Change) ([]step, error) {
+	steps, err := p.steps(changes)
 	if _, isConflict := errors.AsType[conflictError](err); isConflict {
 		return nil, fmt.Errorf("nothing was applied, %w\n"+
 			"Apply the other paths by name, and redo these by hand or in a new session", err)
@@ -51,18 +61,18 @@ func (l Layer) plan(tree project, changes []Change) ([]step, error) {
 }
 
 // steps puts the removals first, so that they make room.
-func (l Layer) steps(tree project, changes []Change) ([]step, error) {
+func (p planner) steps(changes []Change) ([]step, error) {
 	files := filesOf(changes)
 	removed := removedPaths(files)
 	var removals, writes []step
-	var conflicts []string
+	conflicts := conflictError{}
 	for _, f := range files {
-		s, conflict, err := l.planFile(tree, f, removed)
+		s, conflict, err := p.planFile(f, removed)
 		switch {
 		case err != nil:
 			return nil, err
 		case conflict != "":
-			conflicts = append(conflicts, patch.Quote(string(f.Path))+": "+conflict)
+			conflicts[f.Path] = conflict
 		case s.Before == s.After:
 			continue // the project has it already
 		case s.After.Mode == patch.Absent:
@@ -71,12 +81,12 @@ func (l Layer) steps(tree project, changes []Change) ([]step, error) {
 			writes = append(writes, s)
 		}
 	}
-	conflicts = append(conflicts, tree.clashes(writes)...)
+	p.tree.findClashes(writes, conflicts)
 	if len(conflicts) > 0 {
-		return nil, conflictError{conflicts}
+		return nil, conflicts
 	}
 	carryPermissions(changes, removals, writes)
-	return slices.Concat(removals, tree.respellings(writes, removed), writes), nil
+	return slices.Concat(removals, p.tree.respellings(writes, removed), writes), nil
 }
 
 func filesOf(changes []Change) (files []File) {
@@ -110,17 +120,17 @@ func carryPermissions(changes []Change, removals, writes []step) {
 }
 
 // planFile returns the step for one file, or says what conflicts with it.
-func (l Layer) planFile(tree project, f File, removed removals) (s step, conflict string, err error) {
+func (p planner) planFile(f File, removed removals) (s step, conflict string, err error) {
 	file := string(f.Path)
-	info, _, err := tree.look(file)
+	info, _, err := p.tree.look(file)
 	if err != nil {
 		return s, "", err
 	}
-	s = step{Path: f.Path, After: f.Ours, Perm: f.Perm, Dirs: tree.permissionsAbove(file)}
-	if f.Base.Mode == patch.Absent && !f.Conflict && tree.removedAlias(file, removed) != "" {
+	s = step{Path: f.Path, After: f.Ours, Perm: f.Perm, Dirs: p.tree.permissionsAbove(file)}
+	if f.Base.Mode == patch.Absent && !f.Conflict && p.tree.removedAlias(file, removed) != "" {
 		return s, "", nil
 	}
-	s.Before, err = tree.keep(l, file, info)
+	s.Before, err = p.tree.keep(p.Objects, file, info)
 	switch {
 	case errors.Is(err, errNotReviewable):
 		return s, err.Error(), nil
@@ -129,9 +139,9 @@ func (l Layer) planFile(tree project, f File, removed removals) (s step, conflic
 	case s.Before == s.After:
 		return s, "", nil
 	case f.Conflict:
-		return s, l.conflictNote(f), nil
+		return s, p.conflictNote(f), nil
 	}
-	if obstacle, err := tree.obstacle(file, removed); obstacle != "" || err != nil {
+	if obstacle, err := p.tree.obstacle(file, removed); obstacle != "" || err != nil {
 		return s, obstacle, err
 	}
 	if s.Before.Mode.IsFile() {
@@ -147,7 +157,7 @@ func (l Layer) planFile(tree project, f File, removed removals) (s step, conflic
 	case !f.Base.Mode.IsFile() || !f.Ours.Mode.IsFile() || !s.Before.Mode.IsFile():
 		return s, "it changed in the project, and would be deleted, moved or replaced", nil
 	}
-	s.After, conflict, err = l.merge(f.Base, f.Ours, s.Before)
+	s.After, conflict, err = p.merge(f.Base, f.Ours, s.Before)
 	return s, conflict, err
 }
 
@@ -167,30 +177,4 @@ func (p project) obstacle(file string, removed removals) (string, error) {
 		return "the project has a directory there, with files that stay", nil
 	}
 	return "", err
-}
-
-// merge joins the delegate's change and the user's, to both the mode and the content.
-func (l Layer) merge(base, ours, theirs Version) (merged Version, conflict string, err error) {
-	merged = ours
-	if ours.Mode == base.Mode {
-		merged.Mode = theirs.Mode
-	}
-	switch {
-	case theirs.Hash == base.Hash || theirs.Hash == ours.Hash:
-		return merged, "", nil
-	case ours.Hash == base.Hash:
-		return Version{merged.Mode, theirs.Hash}, "", nil
-	}
-	baseText, errBase := l.content(base)
-	ourText, errOurs := l.content(ours)
-	theirText, errTheirs := l.content(theirs)
-	if err := errors.Join(errBase, errOurs, errTheirs); err != nil {
-		return merged, "", err
-	}
-	text, ok := patch.Merge(baseText, ourText, theirText)
-	if !ok {
-		return merged, "the delegate's edits overlap those made in the project since", nil
-	}
-	merged, err = l.Store(merged.Mode, strings.NewReader(text))
-	return merged, "", err
 }

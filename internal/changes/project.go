@@ -20,6 +20,9 @@ import (
 type project struct {
 	*os.Root
 	perms repo.Perms
+	// underSandbox is set while a sandbox in mode read-write has the project. Directories that become empty then stay,
+	// since an overlay cannot bear their removal. A new file is not synced, since there may be thousands after each call.
+	underSandbox bool
 }
 
 func openProject(state *State) (project, error) {
@@ -53,7 +56,7 @@ func (p project) look(file string) (info fs.FileInfo, blocker string, err error)
 var errNotReviewable = errors.New("the project has a special file, or one over 64 MiB, at this path")
 
 // keep stores what look found. A directory counts as no file.
-func (p project) keep(l Layer, file string, info fs.FileInfo) (Version, error) {
+func (p project) keep(o Objects, file string, info fs.FileInfo) (Version, error) {
 	name := filepath.FromSlash(file)
 	switch {
 	case info == nil || info.IsDir():
@@ -63,7 +66,7 @@ func (p project) keep(l Layer, file string, info fs.FileInfo) (Version, error) {
 		if err != nil {
 			return Version{}, err
 		}
-		return l.Store(patch.Symlink, strings.NewReader(filepath.ToSlash(target)))
+		return o.Store(patch.Symlink, strings.NewReader(filepath.ToSlash(target)))
 	case !info.Mode().IsRegular() || info.Size() > MaxFile:
 		return Version{}, errNotReviewable
 	}
@@ -76,7 +79,7 @@ func (p project) keep(l Layer, file string, info fs.FileInfo) (Version, error) {
 	if p.perms(path.Dir(file), info)&0o100 != 0 {
 		mode = patch.Executable
 	}
-	return l.Store(mode, io.LimitReader(content, MaxFile))
+	return o.Store(mode, io.LimitReader(content, MaxFile))
 }
 
 // filesUnder lists all below a directory that is not itself a directory.

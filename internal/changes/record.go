@@ -56,7 +56,8 @@ type Wanted func(file wire.Path, size int64, fresh bool) bool
 // Recorder adds one container's changes to a layer. It keeps the record in memory and appends to its log,
 // so that a call costs what it changed, however much came before. It is not safe for concurrent use.
 type Recorder struct {
-	layer Layer
+	layer   Layer
+	objects Objects
 	// origin is the project's listing when the container started, or nil if that was lost.
 	origin *mask.Listing
 
@@ -71,7 +72,9 @@ type Recorder struct {
 }
 
 // Recorder returns one for a container whose view was made when the project had that listing.
-func (l Layer) Recorder(origin *mask.Listing) *Recorder { return &Recorder{layer: l, origin: origin} }
+func (l Layer) Recorder(origin *mask.Listing) *Recorder {
+	return &Recorder{layer: l, objects: l.Objects(), origin: origin}
+}
 
 // Record adds what observe has seen. For a path that is new to the record, it takes the base from the project.
 //
@@ -121,7 +124,7 @@ func (r *Recorder) catchUp() (err error) {
 	if err := r.layer.saveWithLog(r.state, "log-"+NewName()); err != nil {
 		return err
 	}
-	r.layer.sweep(r.state)
+	r.objects.sweep(r.state)
 	r.files = r.state.byPath()
 	r.logged = 0
 	r.garbage = 0
@@ -152,7 +155,7 @@ func (r *Recorder) record(observe func() (Observation, error)) error {
 		if old, known := r.files[f.Path]; f != old && (known || !f.blank()) {
 			changed[f.Path] = f
 			r.noteMarked(f, old)
-			r.garbage += r.layer.size(old.Ours)
+			r.garbage += r.objects.size(old.Ours)
 		}
 	}
 	if err := r.noteMoves(changed, seen); err != nil {
@@ -178,12 +181,13 @@ func (r *Recorder) record(observe func() (Observation, error)) error {
 func (r *Recorder) touch(tree project, touch Touch) (f File, err error) {
 	f, known := r.files[touch.Path]
 	if f.Ours != touch.Ours {
-		if f.Met {
+		if f.InProject {
 			f.Base = f.Ours
 		}
 		f.Applied = false
-		f.Met = false
+		f.InProject = false
 		f.MovedTo = ""
+		f.Rejected = false
 	}
 	hasBase := known && !f.Private && f.Problem != Hidden
 	f.Path = touch.Path
@@ -191,7 +195,7 @@ func (r *Recorder) touch(tree project, touch Touch) (f File, err error) {
 	f.Perm = touch.Perm
 	f.Problem = touch.Problem
 	f.Private = touch.Private
-	f.Aside = false
+	f.Blocked = false
 	if !hasBase && !f.Private && f.Problem != Hidden {
 		f.Base, f.Conflict, err = r.base(tree, touch)
 	}
@@ -227,4 +231,24 @@ func (f File) forReview() string {
 // deleted reports whether the entry takes a file of the project away.
 func (f File) deleted() bool {
 	return f.Pending() && f.Ours.Mode == patch.Absent && f.Base.Mode != patch.Absent && f.Problem == ""
+}
+
+// Settle marks that the record has the last change of the latest container.
+func (l Layer) Settle() error {
+	return l.View(func(state *State) error {
+		state.Unsettled = false
+		if err := l.save(state); err != nil {
+			return err
+		}
+		l.Objects().sweep(state)
+		return nil
+	})
+}
+
+// Revision names the work that has been recorded. It is "" before the first record, and after one that failed.
+func (r *Recorder) Revision() string {
+	if r.state == nil {
+		return ""
+	}
+	return r.state.Revision
 }

@@ -24,7 +24,7 @@ func newLayer(t *testing.T) Layer {
 // add records a new file, as a call in the sandbox would.
 func add(t *testing.T, r *Recorder, file, content string) {
 	Check(t, r.Record(func() (Observation, error) {
-		version, err := r.layer.Store(patch.Regular, strings.NewReader(content))
+		version, err := r.objects.Store(patch.Regular, strings.NewReader(content))
 		return Observation{Touches: []Touch{{Path: wire.Path(file), Ours: version, New: true}}}, err
 	}))
 }
@@ -57,7 +57,7 @@ func TestSupersededVersionsAreSwept(t *testing.T) {
 	r := l.Recorder(nil)
 	for i := range 12 {
 		add(t, r, "a", fmt.Sprint(i, strings.Repeat("x", maxGarbage/4)))
-		Equal(t, l.Size() < 2*maxGarbage, true)
+		Equal(t, Layers{l}.Size() < 2*maxGarbage, true)
 	}
 	Check(t, l.Settle())
 	Equal(t, len(Must(filepath.Glob(l.Dir+"/objects/*"))(t)), 1)
@@ -68,6 +68,6 @@ func TestDamagedLayerIsRemovedWithoutItsContent(t *testing.T) {
 	l := newLayer(t)
 	add(t, l.Recorder(nil), "a", "maybe the only copy\n")
 	Put(t, l.Dir, Files{stateFile: "{"})
-	Equal(t, Host(t, Must(l.Remove())(t), "grep", "-rh", "", "."), "maybe the only copy\n")
+	Equal(t, Host(t, Must(Layers{l}.Remove())(t), "grep", "-rh", "", "."), "maybe the only copy\n")
 	Equal(t, l.Exists(), false)
 }

@@ -1,9 +1,12 @@
 package changes
 
 import (
+	"cmp"
+	"path"
 	"slices"
 
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/wire"
 )
 
 const (
@@ -12,8 +15,11 @@ const (
 	maxComparedBytes = 64 << 20
 )
 
+// renames tells which deleted files have become which new ones, by their content.
+type renames struct{ Objects }
+
 // pair turns files into changes, in which a deletion and an addition with like content are one rename.
-func (l Layer) pair(files []File) ([]Change, error) {
+func (r renames) pair(files []File) ([]Change, error) {
 	changes := make([]Change, 0, len(files))
 	var deleted []File
 	for _, f := range files {
@@ -25,7 +31,7 @@ func (l Layer) pair(files []File) ([]Change, error) {
 	}
 	moved := map[File]bool{}
 	pairIdentical(changes, deleted, moved)
-	if err := l.pairSimilar(changes, deleted, moved); err != nil {
+	if err := r.pairSimilar(changes, deleted, moved); err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(changes, func(c Change) bool { return c.Status == Deleted && moved[c.first()] }), nil
@@ -70,7 +76,7 @@ func pairIdentical(changes []Change, deleted []File, moved map[File]bool) {
 }
 
 // pairSimilar does the same for files that were also edited, for as long as its budget lasts.
-func (l Layer) pairSimilar(changes []Change, deleted []File, moved map[File]bool) error {
+func (r renames) pairSimilar(changes []Change, deleted []File, moved map[File]bool) error {
 	budget := maxComparedBytes
 	for i, change := range changes {
 		deleted = slices.DeleteFunc(deleted, func(f File) bool { return moved[f] || !f.Base.Mode.IsFile() })
@@ -80,7 +86,7 @@ func (l Layer) pairSimilar(changes []Change, deleted []File, moved map[File]bool
 		if change.Status != Added || !change.last().Ours.Mode.IsFile() {
 			continue
 		}
-		from, err := l.mostLike(change.last(), deleted, &budget)
+		from, err := r.mostLike(change.last(), deleted, &budget)
 		if err != nil {
 			return err
 		}
@@ -93,9 +99,9 @@ func (l Layer) pairSimilar(changes []Change, deleted []File, moved map[File]bool
 }
 
 // mostLike returns the first of the deleted files that are most like the added one, or nil if none is like enough.
-func (l Layer) mostLike(added File, deleted []File, budget *int) (best *File, _ error) {
+func (r renames) mostLike(added File, deleted []File, budget *int) (best *File, _ error) {
 	const costOfOpening = 16 << 10
-	after, err := l.content(added.Ours)
+	after, err := r.content(added.Ours)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +110,7 @@ func (l Layer) mostLike(added File, deleted []File, budget *int) (best *File, _ 
 		if *budget <= 0 {
 			break
 		}
-		before, err := l.content(deleted[i].Base)
+		before, err := r.content(deleted[i].Base)
 		if err != nil {
 			return nil, err
 		}
@@ -122,4 +128,55 @@ func (v Version) withoutExecutable() Version {
 		v.Mode = patch.Regular
 	}
 	return v
+}
+
+// destinations returns, for each deleted file that has one, which of others holds its content or most of it.
+func (r renames) destinations(deleted, others []File) (map[wire.Path]wire.Path, error) {
+	found := map[wire.Path]wire.Path{}
+	if len(deleted) == 0 || len(others) == 0 {
+		return found, nil
+	}
+	files := slices.Clone(deleted)
+	empty := map[string]wire.Path{}
+	for _, f := range others {
+		switch {
+		case f.Ours.Mode == patch.Absent:
+			continue
+		case r.size(f.Ours) == 0:
+			empty[path.Base(string(f.Path))] = f.Path
+		default:
+			files = append(files, File{Path: f.Path, Ours: f.Ours})
+		}
+	}
+	// An empty file, such as __init__.py, has only its name to go by.
+	for _, f := range deleted {
+		if to := empty[path.Base(string(f.Path))]; to != "" && r.size(f.Base) == 0 {
+			found[f.Path] = to
+		}
+	}
+	paired, err := r.pair(files)
+	for _, change := range paired {
+		if change.Status == Renamed {
+			found[change.From] = change.Path
+		}
+	}
+	return found, err
+}
+
+// halfMoves returns the reason to withhold each deletion whose content went to a place that is not applied with it.
+func (r renames) halfMoves(chosen []Change, unapplied []File) (map[wire.Path]string, error) {
+	var deleted []File
+	for _, change := range chosen {
+		if change.Status == Deleted {
+			deleted = append(deleted, change.first())
+		}
+	}
+	destinations, err := r.destinations(deleted, unapplied)
+	reasons := map[wire.Path]string{}
+	for _, f := range deleted {
+		if to := cmp.Or(f.MovedTo, destinations[f.Path]); to != "" {
+			reasons[f.Path] = "it was moved to " + patch.Quote(string(to)) + ", which is not applied, so it stays"
+		}
+	}
+	return reasons, err
 }

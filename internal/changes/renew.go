@@ -18,7 +18,7 @@ type NewView struct {
 
 // Renew brings a record up to the project as it is now, so that a new view is the project plus the unapplied changes.
 // It forgets what was applied, and merges the user's later edits into the rest. It returns the paths at which
-// that fails: there the view has the delegate's version, unless the entry is set aside.
+// that fails: there the view has the delegate's version, unless the entry is Blocked.
 func (l Layer) Renew(state *State, view NewView) (conflicts []wire.Path, err error) {
 	tree, err := openProject(state)
 	if err != nil {
@@ -41,7 +41,7 @@ func (l Layer) Renew(state *State, view NewView) (conflicts []wire.Path, err err
 		fits := true
 		// A hidden file must not be merged: its content would be in the view.
 		if !f.Private && !view.Hides(f.Path) {
-			f, fits, err = l.rebase(tree, f, removed)
+			f, fits, err = planner{l.Objects(), tree}.rebase(f, removed)
 			if err != nil {
 				return nil, err
 			}
@@ -59,6 +59,8 @@ func (l Layer) Renew(state *State, view NewView) (conflicts []wire.Path, err err
 
 func staysInRecord(f File, view NewView) bool {
 	switch {
+	case f.Rejected:
+		return false
 	case f.Private:
 		return f.Problem == "" && view.Keeps(f.Path)
 	case f.Problem != "" && f.Ours.Mode == patch.Absent:
@@ -70,10 +72,10 @@ func staysInRecord(f File, view NewView) bool {
 }
 
 // rebase makes the project's present file an entry's base, and merges the user's edits into the delegate's version.
-func (l Layer) rebase(tree project, f File, removed removals) (_ File, fits bool, _ error) {
-	f.Met = false
-	f.Aside = false
-	planned, conflict, err := l.planFile(tree, f, removed)
+func (p planner) rebase(f File, removed removals) (_ File, fits bool, _ error) {
+	f.InProject = false
+	f.Blocked = false
+	planned, conflict, err := p.planFile(f, removed)
 	if errors.Is(err, fs.ErrPermission) {
 		return f, false, nil
 	}
@@ -81,12 +83,12 @@ func (l Layer) rebase(tree project, f File, removed removals) (_ File, fits bool
 		return f, false, err
 	}
 	if conflict != "" {
-		obstacle, err := tree.obstacle(string(f.Path), removed)
-		f.Aside = obstacle != "" && f.Ours.Mode != patch.Absent
+		obstacle, err := p.tree.obstacle(string(f.Path), removed)
+		f.Blocked = obstacle != "" && f.Ours.Mode != patch.Absent
 		return f, false, err
 	}
 	if planned.Before == f.Ours {
-		f.Met = true
+		f.InProject = true
 		return f, true, nil
 	}
 	f.Base = planned.Before

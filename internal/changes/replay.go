@@ -17,7 +17,7 @@ func (l Layer) Restore(archive *tar.Writer) error {
 		var removals, writes []step
 		for _, f := range state.Files {
 			switch {
-			case f.Aside, f.Met:
+			case f.Blocked, f.InProject:
 				continue
 			case f.Ours.Mode == patch.Absent:
 				removals = append(removals, step{Path: f.Path})
@@ -25,7 +25,7 @@ func (l Layer) Restore(archive *tar.Writer) error {
 				writes = append(writes, step{Path: f.Path, After: f.Ours, Perm: f.Perm})
 			}
 		}
-		return l.pack(archive, append(removals, writes...))
+		return l.Objects().pack(archive, append(removals, writes...))
 	})
 }
 
@@ -33,7 +33,7 @@ func (l Layer) Restore(archive *tar.Writer) error {
 // Those must include each one at which the project has a hidden file, of which a merge would hold parts.
 func (l Layer) Rehearse(archive *tar.Writer, skip func(wire.Path) bool) error {
 	return l.View(func(state *State) error {
-		review, err := l.choose(state, nil)
+		review, err := l.reviewer(state).choose(nil)
 		if err != nil {
 			return err
 		}
@@ -42,18 +42,18 @@ func (l Layer) Rehearse(archive *tar.Writer, skip func(wire.Path) bool) error {
 			return err
 		}
 		defer tree.Close()
-		defer l.sweep(state)
-		steps, err := l.plan(tree, review.Files)
+		defer l.Objects().sweep(state)
+		steps, err := planner{l.Objects(), tree}.plan(review.Files)
 		if err != nil {
 			return err
 		}
-		return l.pack(archive, slices.DeleteFunc(steps, func(s step) bool { return s.From != "" || skip(s.Path) }))
+		return l.Objects().pack(archive, slices.DeleteFunc(steps, func(s step) bool { return s.From != "" || skip(s.Path) }))
 	})
 }
 
-func (l Layer) pack(archive *tar.Writer, steps []step) error {
+func (o Objects) pack(archive *tar.Writer, steps []step) error {
 	for _, s := range steps {
-		content, err := l.content(s.After)
+		content, err := o.content(s.After)
 		if err != nil {
 			return err
 		}

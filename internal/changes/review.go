@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/protect"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -42,6 +43,8 @@ type Change struct {
 	diff  string
 	// discards is set if it takes away content that no commit holds.
 	discards bool
+	// ignored is set if the project's ignore rules match it. Only mode read-write has such changes.
+	ignored bool
 }
 
 // first and last are the same entry, except in a rename.
@@ -84,15 +87,15 @@ func (r Review) Diff() string {
 // Review returns the changes at or under the given paths, or all of them.
 func (l Layer) Review(paths []string) (review Review, err error) {
 	err = l.View(func(state *State) error {
-		review, err = l.choose(state, paths)
+		review, err = l.reviewer(state).choose(paths)
 		if err != nil {
 			return err
 		}
-		if err := l.markDiscards(state, review.Files); err != nil {
+		if err := l.reviewer(state).markDiscards(review.Files); err != nil {
 			return err
 		}
 		for i := range review.Files {
-			if err := l.describe(state, &review.Files[i]); err != nil {
+			if err := l.reviewer(state).describe(&review.Files[i]); err != nil {
 				return err
 			}
 		}
@@ -101,10 +104,23 @@ func (l Layer) Review(paths []string) (review Review, err error) {
 	return review, err
 }
 
+// A reviewer works out what a record would change in the project, and what must be withheld or flagged.
+type reviewer struct {
+	renames
+	env   env.Env
+	state *State
+	// conflicts holds further paths to withhold, with the reasons.
+	conflicts map[wire.Path]string
+}
+
+func (l Layer) reviewer(state *State) reviewer {
+	return reviewer{renames: renames{l.Objects()}, env: l.env, state: state}
+}
+
 // choose sorts the pending files into changes and withheld ones, and keeps those that paths name.
-func (l Layer) choose(state *State, paths []string) (Review, error) {
-	review := Review{Revision: state.Revision, Files: []Change{}, Withheld: []Withheld{}, Ignored: state.Ignored}
-	selected, err := newSelection(state, paths)
+func (r reviewer) choose(paths []string) (Review, error) {
+	review := Review{Revision: r.state.Revision, Files: []Change{}, Withheld: []Withheld{}, Ignored: r.state.Ignored}
+	selected, err := newSelection(r.state, paths)
 	if err != nil {
 		return review, err
 	}
@@ -115,12 +131,12 @@ func (l Layer) choose(state *State, paths []string) (Review, error) {
 			}
 		}
 	}
-	open, unapplied, objections, err := l.screen(state)
+	open, unapplied, objections, err := r.screen()
 	withhold(objections...)
 	if err != nil {
 		return review, err
 	}
-	changes, err := l.pair(open)
+	changes, err := r.pair(open)
 	if err != nil {
 		return review, err
 	}
@@ -131,28 +147,28 @@ func (l Layer) choose(state *State, paths []string) (Review, error) {
 			unapplied = append(unapplied, change.files...)
 		}
 	}
-	halves, errHalves := l.halfMoves(review.Files, unapplied)
+	halves, errHalves := r.halfMoves(review.Files, unapplied)
 	review.Files = slices.DeleteFunc(review.Files, func(change Change) bool { return halves[change.Path] != "" })
 	for _, file := range slices.Sorted(maps.Keys(halves)) {
 		withhold(Withheld{file, halves[file]})
 	}
-	unignored, errUnignored := l.unignored(state)
+	unignored, errUnignored := r.unignored()
 	withhold(unignored...)
-	for _, dir := range state.GitDirs {
+	for _, dir := range r.state.GitDirs {
 		withhold(Withheld{dir, "git's own data: commits, stashes and settings are never applied"})
 	}
-	review.LeftOut = slices.DeleteFunc(slices.Clone(state.LeftOut), func(file wire.Path) bool { return !selected.has(file) })
+	review.LeftOut = slices.DeleteFunc(slices.Clone(r.state.LeftOut), func(file wire.Path) bool { return !selected.has(file) })
 	return review, errors.Join(errHalves, errUnignored)
 }
 
 // screen sorts the pending files into those that may be applied and those that may not, with the reasons.
-func (l Layer) screen(state *State) (open, refused []File, objections []Withheld, err error) {
-	rules := sync.OnceValue(func() protect.Rules { return protection(l.env, state) })
-	for _, f := range state.Files {
+func (r reviewer) screen() (open, refused []File, objections []Withheld, err error) {
+	rules := sync.OnceValue(func() protect.Rules { return protection(r.env, r.state) })
+	for _, f := range r.state.Files {
 		if !f.Pending() {
 			continue
 		}
-		reason, err := l.objection(state, rules(), f)
+		reason, err := r.objection(rules(), f)
 		if err != nil {
 			return nil, nil, objections, err
 		}

@@ -168,7 +168,7 @@ func TestLossOfUncommittedWorkIsFlagged(t *testing.T) {
 func TestDamagedVersionIsNeitherShownNorApplied(t *testing.T) {
 	w := startWork(t, Dir(t, nil))
 	w.call(write("a", "whole\n"))
-	Check(t, os.WriteFile(w.ObjectPath(w.review().Files[0].last().Ours), []byte("other\n"), 0o600))
+	Check(t, os.WriteFile(w.Objects().Path(w.review().Files[0].last().Ours), []byte("other\n"), 0o600))
 	_, err := w.Review(nil)
 	Fails(t, err, "is damaged")
 	w.applyFails("nothing was applied", "is damaged")

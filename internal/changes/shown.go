@@ -13,7 +13,7 @@ import (
 // MarkShown records that a reviewer saw a revision's changes at or under the given paths, or all of them.
 func (l Layer) MarkShown(revision string, paths ...string) error {
 	return l.View(func(state *State) error {
-		review, err := l.choose(state, paths)
+		review, err := l.reviewer(state).choose(paths)
 		if err != nil {
 			return err
 		}

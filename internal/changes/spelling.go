@@ -51,18 +51,16 @@ func (p project) removedAlias(file string, removed removals) string {
 	return alias
 }
 
-// clashes describes the writes that the project's file system would take for one and the same.
-func (p project) clashes(writes []step) (conflicts []string) {
+// findClashes adds to conflicts the writes that the project's file system would take for one and the same.
+func (p project) findClashes(writes []step, conflicts conflictError) {
 	first := map[string]wire.Path{}
 	for _, s := range writes {
 		key := pattern.Fold(string(s.Path))
 		if other, found := first[key]; found && fsinfo.IgnoresCase(p.Name()) {
-			reason := ": this file system cannot tell it from " + patch.Quote(string(other))
-			conflicts = append(conflicts, patch.Quote(string(s.Path))+reason)
+			conflicts[s.Path] = "this file system cannot tell it from " + patch.Quote(string(other))
 		}
 		first[key] = s.Path
 	}
-	return conflicts
 }
 
 // respellings returns the steps for directories whose names change only in letter case. Removing their files

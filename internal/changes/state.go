@@ -81,11 +81,15 @@ type File struct {
 	Private bool `json:"private,omitempty"`
 	Applied bool `json:"applied,omitempty"`
 
-	// Met is set if the project had the delegate's version already when the latest container started.
+	// InProject is set if the project had the delegate's version already when the latest container started.
 	// The change is kept all the same: the user may only be on another branch.
-	Met bool `json:"met,omitempty"`
-	// Aside is set if the latest container does not have the change, since the project has something else in its way.
-	Aside bool `json:"aside,omitempty"`
+	InProject bool `json:"met,omitempty"`
+	// Blocked is set if the latest container does not have the change, since the project has something else in its way.
+	Blocked bool `json:"aside,omitempty"`
+
+	// Rejected is set in mode read-write for a change that could not be written to the project, or was undone.
+	// It can still be reviewed, until the next container starts without it.
+	Rejected bool `json:"rejected,omitempty"`
 
 	// Unreviewed is set if it has changed since a review, and ShownAs is what the last one said of it.
 	Unreviewed bool   `json:"unreviewed,omitempty"`

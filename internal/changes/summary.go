@@ -9,24 +9,22 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
-// Porcelain returns the change as a line of `git status --porcelain`.
-func (c Change) Porcelain() string {
-	path := patch.Quote(string(c.Path))
-	switch c.Status {
-	case Renamed:
-		return "R  " + patch.Quote(string(c.From)) + " -> " + path
-	case Added:
-		return "?? " + path
-	case Modified:
-		return " M " + path
-	case Deleted:
-		return " D " + path
-	case Conflict:
-		return "UU " + path
-	default:
-		return " " + path
+// statusCodes are those of `git status --porcelain`.
+var statusCodes = map[Status]string{Renamed: "R ", Added: "??", Modified: " M", Deleted: " D", Conflict: "UU"}
+
+// Code returns the change's status as `git status --porcelain` has it.
+func (c Change) Code() string { return statusCodes[c.Status] }
+
+// Name returns its path as that does, or for a rename both.
+func (c Change) Name() string {
+	if c.Status == Renamed {
+		return patch.Quote(string(c.From)) + " -> " + patch.Quote(string(c.Path))
 	}
+	return patch.Quote(string(c.Path))
 }
+
+// Porcelain returns the change as a line of `git status --porcelain`.
+func (c Change) Porcelain() string { return c.Code() + " " + c.Name() }
 
 // Empty reports whether there is nothing to apply and nothing that was withheld.
 func (r Review) Empty() bool { return len(r.Files)+len(r.Withheld) == 0 }
@@ -51,8 +49,13 @@ func (r Review) Totals() string {
 	return line
 }
 
-// Summary is the totals and up to limit lines on single files, those that need attention first.
+// Summary is the totals and then the List.
 func (r Review) Summary(limit int) string {
+	return strings.Join(append([]string{r.Totals()}, r.List(limit)...), "\n")
+}
+
+// List returns up to limit lines on single files, those that need attention first.
+func (r Review) List(limit int) []string {
 	var lines, plain []string
 	for _, change := range r.Files {
 		if change.Flag != "" {
@@ -76,5 +79,5 @@ func (r Review) Summary(limit int) string {
 	for i, line := range lines {
 		lines[i] = text.Clip(line, 400)
 	}
-	return strings.Join(append([]string{r.Totals()}, lines...), "\n")
+	return lines
 }

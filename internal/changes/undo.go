@@ -9,30 +9,33 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
+// errNothingToUndo refuses an undo without an apply.
+var errNothingToUndo = errors.New("there is nothing to undo: the session has no apply that has not been undone")
+
 // Undo takes the last apply back, merged with the edits made since: all or nothing.
 // Its changes are then staged again, and their paths are returned.
 func (l Layer) Undo() (undone []wire.Path, err error) {
-	err = l.transact(func(state *State, tree project) ([]step, func(), error) {
+	err = l.transact(false, func(state *State, p planner) ([]step, func(), error) {
 		if len(state.Applies) == 0 {
-			return nil, nil, errors.New("there is nothing to undo: the session has no apply that has not been undone")
+			return nil, nil, errNothingToUndo
 		}
-		last := state.Applies[len(state.Applies)-1]
-		steps, err := l.planUndo(tree, last)
+		last := state.lastApply()
+		steps, err := p.planUndo(last)
 		if _, isConflict := errors.AsType[conflictError](err); isConflict {
 			const remedy = "Take your later edits out of these files, or copy back what you need."
-			return nil, nil, fmt.Errorf("nothing was undone, %w\n%s%s", err, remedy, l.originals(last))
+			return nil, nil, fmt.Errorf("nothing was undone, %w\n%s%s", err, remedy, p.originals(last))
+		}
+		after := *state
+		if err == nil {
+			err = p.takeBack(&after)
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("nothing was undone: %w", err)
 		}
-		files := state.byPath()
-		if err := l.restage(files, last); err != nil {
-			return nil, nil, fmt.Errorf("nothing was undone: %w", err)
-		}
 		commit := func() {
-			state.setFiles(files)
-			state.Applies = state.Applies[:len(state.Applies)-1]
-			state.Git = ""
+			state.Files = after.Files
+			state.Applies = after.Applies
+			state.Git = after.Git
 			undone = pathsOf(last.Files)
 		}
 		return steps, commit, nil
@@ -40,8 +43,20 @@ func (l Layer) Undo() (undone []wire.Path, err error) {
 	return undone, err
 }
 
+// takeBack makes a record as it would be without its last apply.
+func (o Objects) takeBack(state *State) error {
+	files := state.byPath()
+	if err := o.restage(files, state.lastApply()); err != nil {
+		return err
+	}
+	state.setFiles(files)
+	state.Applies = state.Applies[:len(state.Applies)-1]
+	state.Git = ""
+	return nil
+}
+
 // planUndo plans the reverse of each step as a change of its own, so that it merges as any other does.
-func (l Layer) planUndo(tree project, past pastApply) ([]step, error) {
+func (p planner) planUndo(past pastApply) ([]step, error) {
 	var reverse []Change
 	forward := map[wire.Path]step{}
 	for _, s := range past.Steps {
@@ -51,7 +66,7 @@ func (l Layer) planUndo(tree project, past pastApply) ([]step, error) {
 			forward[s.Path] = s
 		}
 	}
-	steps, err := l.steps(tree, reverse)
+	steps, err := p.steps(reverse)
 	for i, s := range steps {
 		if s.From == "" && s.Before.Mode == patch.Absent {
 			steps[i].Perm = forward[s.Path].Perm
@@ -62,17 +77,18 @@ func (l Layer) planUndo(tree project, past pastApply) ([]step, error) {
 }
 
 // originals says where the versions are kept that an apply replaced.
-func (l Layer) originals(past pastApply) (lines string) {
+func (o Objects) originals(past pastApply) (lines string) {
 	replaced := slices.DeleteFunc(slices.Clone(past.Steps), func(s step) bool { return s.Before.Mode == patch.Absent })
 	for _, s := range replaced[:min(len(replaced), listedConflicts)] {
-		lines += "\n  " + l.ObjectPath(s.Before) + " was " + patch.Quote(string(s.Path))
+		lines += "\n  " + o.Path(s.Before) + " was " + patch.Quote(string(s.Path))
 	}
 	return lines
 }
 
 // restage puts an apply's changes back among the files. What a follow-up has made of one since is kept.
-func (l Layer) restage(files map[wire.Path]File, past pastApply) error {
+func (o Objects) restage(files map[wire.Path]File, past pastApply) error {
 	for _, staged := range past.Files {
+		staged.Rejected = past.Sandbox != "" // or else the next call of a follow-up would write it again
 		later := files[staged.Path]
 		if !later.Pending() {
 			files[staged.Path] = staged
@@ -85,7 +101,7 @@ func (l Layer) restage(files map[wire.Path]File, past pastApply) error {
 		base := staged.Base
 		mergeable := later.Base.Mode.IsFile() && staged.Base.Mode.IsFile() && staged.Ours.Mode.IsFile()
 		if later.Base != staged.Ours && mergeable {
-			merged, conflict, err := l.merge(staged.Ours, staged.Base, later.Base)
+			merged, conflict, err := o.merge(staged.Ours, staged.Base, later.Base)
 			if err != nil {
 				return err
 			}
@@ -94,7 +110,7 @@ func (l Layer) restage(files map[wire.Path]File, past pastApply) error {
 			}
 		}
 		later.Base = base
-		later.Met = false
+		later.InProject = false
 		later.ShownAs = ""
 		files[staged.Path] = later
 	}

@@ -1,7 +1,6 @@
 package changes
 
 import (
-	"cmp"
 	"os"
 	"path"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/protect"
 	"github.com/paddock/paddock/internal/project/repo"
-	"github.com/paddock/paddock/internal/wire"
 )
 
 const protected = "protected: something outside the sandbox runs or obeys it"
@@ -53,22 +51,24 @@ func plantedRepositories(state *State) (paths []string) {
 }
 
 // objection says why a change must be withheld, or returns "".
-func (l Layer) objection(state *State, rules protect.Rules, f File) (string, error) {
+func (r reviewer) objection(rules protect.Rules, f File) (string, error) {
 	file := string(f.Path)
 	switch {
 	case rules.Protected(file, false), f.Ours.Mode == patch.Symlink && rules.Protected(file, true):
 		return protected, nil
 	case f.Problem != "":
 		return f.Problem, nil
+	case r.conflicts[f.Path] != "":
+		return r.conflicts[f.Path], nil
 	case !possibleName(file):
 		return "no file of that name can be made here", nil
 	case f.Ours.Mode == patch.Symlink:
-		target, err := l.content(f.Ours)
-		return linkObjection(string(state.Project), rules, file, target), err
-	case l.isLFSPointer(f.Ours) && f.Base.Mode.IsFile() && !l.isLFSPointer(f.Base):
+		target, err := r.content(f.Ours)
+		return linkObjection(string(r.state.Project), rules, file, target), err
+	case r.isLFSPointer(f.Ours) && f.Base.Mode.IsFile() && !r.isLFSPointer(f.Base):
 		return "a pointer of Git LFS in place of the file's content", nil
 	}
-	if mark := l.newMark(f); mark != "" {
+	if mark := r.newMark(f); mark != "" {
 		return "it has the mark " + mark + " in place of a real value", nil
 	}
 	return "", nil
@@ -82,38 +82,20 @@ func possibleName(file string) bool {
 	return filepath.IsLocal(file) && !slices.Contains(strings.Split(file, "/"), temporaryName)
 }
 
-func (l Layer) isLFSPointer(v Version) bool {
-	if !v.Mode.IsFile() || l.size(v) > 1<<10 {
+func (r reviewer) isLFSPointer(v Version) bool {
+	if !v.Mode.IsFile() || r.size(v) > 1<<10 {
 		return false
 	}
-	content, _ := l.content(v) // damage is reported when it is shown or applied
+	content, _ := r.content(v) // damage is reported when it is shown or applied
 	return repo.IsLFSPointer([]byte(content))
 }
 
-// halfMoves returns the reason to withhold each deletion whose content went to a place that is not applied with it.
-func (l Layer) halfMoves(chosen []Change, unapplied []File) (map[wire.Path]string, error) {
-	var deleted []File
-	for _, change := range chosen {
-		if change.Status == Deleted {
-			deleted = append(deleted, change.first())
-		}
-	}
-	destinations, err := l.destinations(deleted, unapplied)
-	reasons := map[wire.Path]string{}
-	for _, f := range deleted {
-		if to := cmp.Or(f.MovedTo, destinations[f.Path]); to != "" {
-			reasons[f.Path] = "it was moved to " + patch.Quote(string(to)) + ", which is not applied, so it stays"
-		}
-	}
-	return reasons, err
-}
-
 // unignored returns the files that were left out, although the delegate's own ignore rules would take them in.
-func (l Layer) unignored(state *State) (withheld []Withheld, err error) {
+func (r reviewer) unignored() (withheld []Withheld, err error) {
 	replaced := map[string]string{}
-	for _, f := range state.Files {
+	for _, f := range r.state.Files {
 		if f.Pending() && path.Base(string(f.Path)) == ".gitignore" {
-			replaced[string(f.Path)], err = l.content(f.Ours)
+			replaced[string(f.Path)], err = r.content(f.Ours)
 			if err != nil {
 				return nil, err
 			}
@@ -123,8 +105,8 @@ func (l Layer) unignored(state *State) (withheld []Withheld, err error) {
 		return nil, nil
 	}
 	const reason = "the project's own rules still ignore it; to have it, apply the change to .gitignore and follow up"
-	ignores := repo.NewIgnores(string(state.Project), replaced)
-	for _, file := range state.LeftOut {
+	ignores := repo.NewIgnores(string(r.state.Project), replaced)
+	for _, file := range r.state.LeftOut {
 		if name, isDir := strings.CutSuffix(string(file), "/"); !ignores.Ignored(name, isDir) {
 			withheld = append(withheld, Withheld{file, reason})
 		}

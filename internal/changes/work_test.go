@@ -37,7 +37,7 @@ type work struct {
 
 func startWork(t *testing.T, project string) *work {
 	e := env.Process().With("PADDOCK_STATE_DIR", t.TempDir())
-	l := Must(Named(e, NewName()))(t)
+	l := Must(named(e, NewName()))(t)
 	Check(t, l.Create(project))
 	w := &work{Layer: l, t: t, project: project, recorder: l.Recorder(nil)}
 	w.startedAt(time.Now().Add(time.Hour))
@@ -68,7 +68,7 @@ func remove(file string) action         { return withMode(file, patch.Absent, ""
 
 func (w *work) store(a action) Touch {
 	if a.Ours.Mode != patch.Absent {
-		a.Ours = Must(w.Store(a.Ours.Mode, strings.NewReader(a.content)))(w.t)
+		a.Ours = Must(w.Objects().Store(a.Ours.Mode, strings.NewReader(a.content)))(w.t)
 		a.Size = int64(len(a.content))
 	}
 	return a.Touch

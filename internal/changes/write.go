@@ -12,16 +12,16 @@ import (
 )
 
 // move takes a path to a version, if it still has the one that the plan found.
-func (l Layer) move(tree project, s step) (done bool, err error) {
+func (j journal) move(s step) (done bool, err error) {
 	name := string(s.Path)
 	if s.From != "" {
-		return true, tree.respell(string(s.From), name)
+		return true, j.tree.respell(string(s.From), name)
 	}
-	info, blocker, err := tree.look(name)
+	info, blocker, err := j.tree.look(name)
 	if err != nil || blocker != "" {
 		return false, err
 	}
-	current, err := tree.keep(l, name, info)
+	current, err := j.tree.keep(j.Objects, name, info)
 	switch {
 	case errors.Is(err, errNotReviewable):
 		return false, nil
@@ -31,23 +31,23 @@ func (l Layer) move(tree project, s step) (done bool, err error) {
 		return false, nil
 	}
 	if s.After.Mode == patch.Absent {
-		err := tree.Remove(filepath.FromSlash(name))
-		tree.tidy(name, true)
+		err := j.tree.Remove(filepath.FromSlash(name))
+		j.tree.tidy(name, !j.tree.underSandbox)
 		return true, err
 	}
 	if info != nil && info.IsDir() {
-		if files, err := tree.filesUnder(name); err != nil || len(files) > 0 {
+		if files, err := j.tree.filesUnder(name); err != nil || len(files) > 0 {
 			return false, err
 		}
-		if err := tree.RemoveAll(filepath.FromSlash(name)); err != nil {
+		if err := j.tree.RemoveAll(filepath.FromSlash(name)); err != nil {
 			return false, err
 		}
 	}
-	content, err := l.content(s.After)
+	content, err := j.content(s.After)
 	if err != nil {
 		return false, err
 	}
-	return true, tree.put(s, content)
+	return true, j.tree.put(s, content)
 }
 
 const temporaryName = ".paddock-applying"
@@ -63,7 +63,7 @@ func (p project) put(s step, content string) error {
 	if s.After.Mode == patch.Symlink {
 		err = p.Symlink(filepath.FromSlash(content), temporary)
 	} else {
-		err = p.create(temporary, content, s.After.Mode == patch.Executable, s.Perm)
+		err = p.create(temporary, content, s)
 	}
 	if err != nil {
 		return err
@@ -110,18 +110,21 @@ func withExecutable(perm fs.FileMode, executable bool) fs.FileMode {
 	return perm &^ 0o111
 }
 
-// create gives a file the permissions perm, or for 0 those of the user's umask.
-func (p project) create(name, content string, executable bool, perm fs.FileMode) error {
-	wanted := withExecutable(cmp.Or(perm, 0o666), executable)
+// create gives a file the step's permissions, or for 0 those of the user's umask.
+func (p project) create(name, content string, s step) error {
+	wanted := withExecutable(cmp.Or(s.Perm, 0o666), s.After.Mode == patch.Executable)
 	file, err := p.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, wanted)
 	if err != nil {
 		return err
 	}
 	_, err = file.WriteString(content)
-	if err == nil && perm != 0 {
+	if err == nil && s.Perm != 0 {
 		err = file.Chmod(wanted)
 	}
-	return errors.Join(err, file.Sync(), file.Close())
+	if err == nil && (s.Before.Mode != patch.Absent || !p.underSandbox) {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
 }
 
 // tidy removes a temporary file that was left beside file, and with prune the directories that are empty above it.

@@ -27,7 +27,7 @@ func (a *app) completeID(command *cobra.Command, args []string, _ string) ([]str
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	rows, _ := a.manager.Recent(command.Context(), 50) // a shell has no place for errors
+	rows, _ := a.manager.History.Recent(command.Context(), 50) // a shell has no place for errors
 	var ids []string
 	for _, row := range rows {
 		id := cmp.Or(row.SessionID, strconv.FormatInt(row.ID, 10))

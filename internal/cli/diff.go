@@ -9,16 +9,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/land"
 	"github.com/paddock/paddock/internal/text"
 )
 
 func (a *app) diff() *cobra.Command {
 	const short = "Print a staged session's changes, as a patch for git apply"
-	return a.onSession("diff ID [PATH...]", short, cobra.MinimumNArgs(1), a.printDiff)
+	return a.onChanges("diff ID [PATH...]", short, a.printDiff)
 }
 
-func (a *app) printDiff(ctx context.Context, id string, paths []string) error {
-	review, err := a.manager.Changes(ctx, id, paths)
+func (a *app) printDiff(ctx context.Context, chosen land.Selection) error {
+	review, err := a.manager.Changes.Review(ctx, chosen, true)
 	if err != nil {
 		return err
 	}

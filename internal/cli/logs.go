@@ -33,7 +33,7 @@ func (a *app) printLog(ctx context.Context, id string, follow, asJSON bool) erro
 	// printed counts the events of each delegation that are out already.
 	printed := map[int64]int{}
 	for {
-		found, err := a.manager.Find(ctx, id)
+		found, err := a.manager.History.Find(ctx, id)
 		if err != nil {
 			return err
 		}

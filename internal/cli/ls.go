@@ -9,7 +9,7 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -23,15 +23,22 @@ func (a *app) ls() *cobra.Command {
 		Short: "List the latest delegations of every Paddock process",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			rows, stagedBytes, err := a.manager.RecentAndUnapplied(command.Context(), int(limit))
+			older := int(limit)
+			if command.Flags().Changed("limit") {
+				older = 0
+			}
+			latest, err := a.manager.History.Latest(command.Context(), int(limit), older)
 			if err != nil {
 				return err
 			}
 			if asJSON {
-				_, err := os.Stdout.Write(jsonx.Indented(rows))
+				_, err := os.Stdout.Write(jsonx.Indented(latest.Rows))
 				return err
 			}
-			a.printDelegations(rows, stagedBytes)
+			a.printDelegations(latest.Rows, latest.StagedBytes)
+			if latest.Unlisted > 0 {
+				a.progress("Not listed: " + text.Count(latest.Unlisted, "older session") + " with unapplied changes; raise -n.")
+			}
 			return nil
 		},
 	}
@@ -53,7 +60,7 @@ func (a *app) printDelegations(rows []store.Delegation, stagedBytes map[int64]in
 		}
 		table = append(table, []string{
 			strconv.FormatInt(row.ID, 10),
-			cmp.Or(session.ShortID(row.SessionID), "-"),
+			cmp.Or(history.ShortID(row.SessionID), "-"),
 			string(row.Status),
 			localTime(row.StartedAt, "Jan _2 15:04"),
 			elapsed(row),

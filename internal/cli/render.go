@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -15,13 +15,13 @@ import (
 func progressLine(event store.Event) string {
 	data := event.Data
 	switch {
-	case session.StartsCall(event):
-		return "→ " + session.Call(data)
+	case history.StartsCall(event):
+		return "→ " + history.Call(data)
 	case data.Repair != "":
 		first, _, _ := strings.Cut(data.Repair, "\n")
 		return fmt.Sprintf("repair %d: %s", data.TryState.Repairs, text.Line(strings.TrimSuffix(first, ":"), 200))
 	case data.TryState != nil:
-		return session.TryLine(*data.TryState)
+		return history.TryLine(*data.TryState)
 	case data.RequestError != "":
 		return "  " + text.Line(data.RequestError, 200)
 	case data.Compacted:
@@ -87,7 +87,7 @@ func summaryLine(row store.Delegation) string {
 	if row.Iterations != nil {
 		parts = append(parts, text.Count(*row.Iterations, "turn"))
 	}
-	if tokens := session.Tokens(row); tokens != "" {
+	if tokens := history.Tokens(row); tokens != "" {
 		parts = append(parts, "tokens: "+tokens)
 	}
 	if row.SessionID != "" {

@@ -10,7 +10,8 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/ending"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -22,7 +23,7 @@ type runResult struct {
 	SessionID         string              `json:"sessionId"`
 	FinalMessage      string              `json:"finalMessage"`
 	StructuredOutput  json.RawMessage     `json:"structuredOutput,omitempty"`
-	ResultSubtype     session.Ending      `json:"resultSubtype"`
+	ResultSubtype     ending.Name         `json:"resultSubtype"`
 	TouchedFiles      []string            `json:"touchedFiles"`
 	ReadOnlyViolation bool                `json:"readOnlyViolation"`
 	NumTurns          int                 `json:"numTurns"`
@@ -40,17 +41,17 @@ type runResult struct {
 	Tries             []store.Try         `json:"tries,omitempty"`
 }
 
-func newRunResult(ctx context.Context, o session.Outcome, eventsPath *string) runResult {
+func newRunResult(ctx context.Context, o history.Outcome, eventsPath *string) runResult {
 	r := runResult{
 		SessionID:        o.SessionID,
 		FinalMessage:     o.Answer,
 		StructuredOutput: o.Structured,
 		ResultSubtype:    o.Ending,
-		TouchedFiles:     append([]string{}, o.Touched...),
+		TouchedFiles:     []string{},
 		NumTurns:         *o.Iterations,
 		Usage:            o.Usage,
 		TotalCostUSD:     o.CostUSD,
-		Workdir:          o.Dir,
+		Workdir:          o.Project,
 		Model:            o.Model,
 		StartedAt:        o.StartedAt,
 		FinishedAt:       *o.EndedAt,
@@ -60,24 +61,27 @@ func newRunResult(ctx context.Context, o session.Outcome, eventsPath *string) ru
 		Changes:          o.Changes,
 		Tries:            o.Tries,
 	}
+	for _, file := range o.Files {
+		r.TouchedFiles = append(r.TouchedFiles, file.Porcelain())
+	}
 	r.Status, r.ExitCode = statusOf(ctx, o)
-	if o.Ending != session.Success {
+	if o.Ending != ending.Success {
 		r.Error = &o.Error
 	}
 	return r
 }
 
-func statusOf(ctx context.Context, o session.Outcome) (status string, exitCode int) {
+func statusOf(ctx context.Context, o history.Outcome) (status string, exitCode int) {
 	switch o.Ending {
-	case session.Success:
+	case ending.Success:
 		return "completed", 0
-	case session.TimedOut:
+	case ending.TimedOut:
 		return "timeout", exitTimeout
-	case session.Aborted:
+	case ending.Aborted:
 		return "aborted", signalCode(ctx)
-	case session.NoAgent:
+	case ending.NoAgent:
 		return o.Agent + "_unavailable", exitUnavailable
-	case session.NoSandbox:
+	case ending.NoSandbox:
 		return "sandbox_unavailable", exitUnavailable
 	}
 	return "failed", exitFailed

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/ending"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -69,7 +71,7 @@ func (a *app) delegate(ctx context.Context, f *runFlags, args []string) error {
 	if err := files.finish(result); err != nil {
 		return err
 	}
-	if outcome.Ending != session.Success {
+	if outcome.Ending != ending.Success {
 		return exitError{result.ExitCode, errors.New(outcome.Error)}
 	}
 	if unverified {
@@ -78,7 +80,7 @@ func (a *app) delegate(ctx context.Context, f *runFlags, args []string) error {
 	return nil
 }
 
-func whyUnverified(outcome session.Outcome) error {
+func whyUnverified(outcome history.Outcome) error {
 	if outcome.Verdict == "" {
 		return errors.New("--require-verified: there is no verdict, which needs a change and a command; " +
 			"use --mode staged, and give --verify or verify in the policy")
@@ -93,29 +95,31 @@ func (a *app) resume(ctx context.Context, f *runFlags, request *session.Request)
 		return errors.New("--session and --resume-last disagree; keep one")
 	case f.session != "":
 		request.Resume = true
-		request.SessionID, err = a.manager.FullID(ctx, f.session)
+		request.SessionID, err = a.manager.History.FullID(ctx, f.session)
 		if !f.dirGiven {
 			request.Dir = ""
 		}
 	case f.resumeLast:
 		request.Resume = true
-		request.SessionID, err = a.manager.LatestIn(ctx, request.Dir)
+		request.SessionID, err = a.manager.History.LatestIn(ctx, request.Dir)
 	}
 	return err
 }
 
 // printAfterAnswer prints the notices, the changes and the cost, on standard error.
-func (a *app) printAfterAnswer(outcome session.Outcome) {
+func (a *app) printAfterAnswer(outcome history.Outcome) {
 	for _, notice := range outcome.Notices {
 		a.notice(notice)
 	}
-	if tries := session.TryLines(outcome.Delegation); tries != "" {
+	if tries := history.TryLines(outcome.Delegation); tries != "" {
 		a.progress(tries)
 	}
-	if evidence := session.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
+	if evidence := history.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
 		a.progress(evidence)
-		if outcome.Changes.Files > 0 && !outcome.Changes.Direct {
-			id := session.ShortID(outcome.SessionID)
+		id := history.ShortID(outcome.SessionID)
+		if outcome.Changes.Files > 0 && outcome.Changes.Direct {
+			a.progress("To take that back: paddock undo " + id)
+		} else if outcome.Changes.Files > 0 {
 			a.progress("Next: paddock diff " + id + ", then paddock apply " + id)
 		}
 	}

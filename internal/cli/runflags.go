@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 )
@@ -58,7 +59,7 @@ func (f *runFlags) addTo(command *cobra.Command) {
 		"compact the conversation as if the window had this many `tokens`, such as 400k (default auto)", f.setWindow)
 	flags.Func("output-schema", "make the answer fit the JSON Schema in this `file`", f.readSchema)
 	flags.StringVar(&f.request.Verify, "verify", "", "run this command on the changes afterwards")
-	f.tries.addTo(command, session.DefaultRepairs)
+	f.tries.addTo(command, spec.DefaultRepairs)
 	flags.BoolVar(&f.requireVerified, "require-verified", false, "exit with 1 unless the verdict is passed")
 	flags.StringVar(&f.session, "session", "", "continue this session")
 	flags.BoolVar(&f.resumeLast, "resume-last", false, "continue the latest session in the working directory")
@@ -80,7 +81,7 @@ func (f *runFlags) setWindow(value string) error {
 }
 
 func (f *runFlags) readSchema(name string) error {
-	content, err := fsinfo.ReadFile(name, session.MaxPrompt)
+	content, err := fsinfo.ReadFile(name, spec.MaxPrompt)
 	if err != nil {
 		return err
 	}
@@ -95,7 +96,7 @@ func (f *runFlags) toRequest(args []string) (session.Request, error) {
 	request := f.request
 	request.Tool = "run"
 	request.Mode = f.mode
-	request.Defaults = session.Limits{MaxIterations: defaultTurns, Timeout: defaultTimeout}
+	request.Defaults = spec.Limits{MaxIterations: defaultTurns, Timeout: defaultTimeout}
 	if f.readOnly {
 		if f.mode != "" && f.mode != string(policy.ReadOnly) {
 			return request, errors.New("--read-only and --mode disagree; keep one")
@@ -138,7 +139,7 @@ func readTask(args []string, brief string) (string, error) {
 }
 
 func decodeTask(source *os.File) (string, error) {
-	const limit = 2 * session.MaxPrompt // UTF-16 takes up to twice the room
+	const limit = 2 * spec.MaxPrompt // UTF-16 takes up to twice the room
 	content, err := io.ReadAll(io.LimitReader(source, limit+1))
 	if err != nil {
 		return "", err

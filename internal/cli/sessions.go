@@ -9,7 +9,9 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/land"
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 )
 
 // A sessionAction gets a session's full id, and the arguments after it.
@@ -23,7 +25,7 @@ func (a *app) onSession(use, short string, args cobra.PositionalArgs, run sessio
 		Args:              args,
 		ValidArgsFunction: a.completeID,
 		RunE: func(command *cobra.Command, args []string) error {
-			id, err := a.manager.FullID(command.Context(), args[0])
+			id, err := a.manager.History.FullID(command.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -32,18 +34,40 @@ func (a *app) onSession(use, short string, args cobra.PositionalArgs, run sessio
 	}
 }
 
+// onChanges makes a command whose arguments are a session and paths, and which can name a try.
+func (a *app) onChanges(use, short string, run func(context.Context, land.Selection) error) *cobra.Command {
+	var try int
+	var command *cobra.Command
+	command = a.onSession(use, short, cobra.MinimumNArgs(1), func(ctx context.Context, id string, paths []string) error {
+		if command.Flags().Changed("try") && try < 1 {
+			return usage(fmt.Errorf("--try counts from 1, and is %d", try))
+		}
+		chosen := land.Selection{SessionID: id, Try: changes.TryID{Number: try}, Paths: paths}
+		// A delegation's number stands for its own tries, and not for the session's latest.
+		if typed := command.Flags().Arg(0); typed != id {
+			found, _ := a.manager.History.Find(ctx, typed) // that has just succeeded
+			if len(found.Rows) == 1 && typed == fmt.Sprint(found.Last().ID) {
+				chosen.Try.Delegation = found.Last().ID
+			}
+		}
+		return run(ctx, chosen)
+	})
+	command.Flags().IntVar(&try, "try", 0, "the number of a try (default: the one that the session keeps)")
+	return command
+}
+
 func (a *app) apply() *cobra.Command {
 	const short = "Write a staged session's changes to the project: all or nothing"
 	var revision string
-	run := func(ctx context.Context, id string, paths []string) error {
-		result, err := a.manager.Apply(ctx, id, paths, revision)
+	run := func(ctx context.Context, chosen land.Selection) error {
+		result, err := a.manager.Changes.Apply(ctx, chosen, revision)
 		if err != nil {
 			return err
 		}
-		a.printApplied(id, result)
+		a.printApplied(chosen.SessionID, result)
 		return nil
 	}
-	command := a.onSession("apply ID [PATH...]", short, cobra.MinimumNArgs(1), run)
+	command := a.onChanges("apply ID [PATH...]", short, run)
 	command.Flags().StringVar(&revision, "revision", "",
 		"apply only if the changes are still this revision (default: the last one shown)")
 	return command
@@ -58,7 +82,10 @@ func (a *app) printApplied(id string, result changes.Result) {
 	}
 	for _, path := range result.Discarded {
 		a.notice(fmt.Sprintf("%s lost content that no commit holds; `paddock undo %s` brings it back.",
-			patch.Quote(string(path)), session.ShortID(id)))
+			patch.Quote(string(path)), history.ShortID(id)))
+	}
+	if result.Notice != "" {
+		a.notice(result.Notice)
 	}
 	if len(result.Applied) == 0 {
 		fmt.Fprintln(a.out, "Nothing is left to apply.")
@@ -68,7 +95,7 @@ func (a *app) printApplied(id string, result changes.Result) {
 func (a *app) undo() *cobra.Command {
 	const short = "Take a session's last apply back, and stage its changes again: all or nothing"
 	run := func(ctx context.Context, id string, _ []string) error {
-		undone, err := a.manager.Undo(ctx, id)
+		undone, err := a.manager.Changes.Undo(ctx, id)
 		for _, path := range undone {
 			fmt.Fprintln(a.out, "undone", patch.Quote(string(path)))
 		}
@@ -98,7 +125,7 @@ func (a *app) rm() *cobra.Command {
 func (a *app) abort() *cobra.Command {
 	const short = "Stop a running session of any Paddock process; its changes are kept"
 	run := func(ctx context.Context, id string, _ []string) error {
-		view, err := a.manager.View(ctx, id)
+		view, err := a.manager.History.View(ctx, id)
 		if err != nil {
 			return err
 		}

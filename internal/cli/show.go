@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -18,7 +18,7 @@ func (a *app) show() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeID,
 		RunE: func(command *cobra.Command, args []string) error {
-			found, err := a.manager.Find(command.Context(), args[0])
+			found, err := a.manager.History.Find(command.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -41,11 +41,11 @@ func (a *app) printDelegation(row store.Delegation, events []store.Event) {
 	a.printField("Started", localTime(row.StartedAt, time.DateTime))
 	a.printField("Model", row.Model+" on "+cmp.Or(row.Backend, "default"))
 	a.printField("Task", row.Task)
-	a.printField("Tries", session.TryLines(row))
+	a.printField("Tries", history.TryLines(row))
 	for _, event := range events {
 		a.printField("Notice", event.Data.Notice)
 		a.printField("Answer", event.Data.FinalResponse)
-		a.printField("Changes", session.Evidence(event.Data.Changes, event.Data.Verify))
+		a.printField("Changes", history.Evidence(event.Data.Changes, event.Data.Verify))
 	}
 	if len(events) == 0 && row.ResultPreview != nil {
 		a.printField("Answer", *row.ResultPreview)

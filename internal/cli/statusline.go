@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -69,7 +69,7 @@ func (a *app) wrappedStatus(ctx context.Context, script string) string {
 }
 
 func (a *app) delegatesStatus(ctx context.Context) string {
-	running, _ := a.manager.OfCaller(ctx)
+	running, _ := a.manager.History.OfCaller(ctx)
 	if len(running) == 0 {
 		return ""
 	}
@@ -84,7 +84,7 @@ func (a *app) delegatesStatus(ctx context.Context) string {
 }
 
 func delegateStatus(s store.Session, row store.Delegation) string {
-	name := cmp.Or(s.Label, session.ShortID(s.ID), row.Model)
+	name := cmp.Or(s.Label, history.ShortID(s.ID), row.Model)
 	turns := 0
 	if row.Iterations != nil {
 		turns = *row.Iterations

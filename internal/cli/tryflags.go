@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/spec"
 )
 
 // tryFlags holds the flags that say how hard a delegation tries.
@@ -26,7 +27,7 @@ func (f *tryFlags) addTo(command *cobra.Command, defaultRepairs int) {
 // fill sets only what the user gave, so that a follow-up inherits the rest.
 func (f *tryFlags) fill(request *session.Request) error {
 	if f.attempts < 1 {
-		return fmt.Errorf("--attempts must be from 1 to %d, not %d", session.MaxAttempts, f.attempts)
+		return fmt.Errorf("--attempts must be from 1 to %d, not %d", spec.MaxAttempts, f.attempts)
 	}
 	request.Attempts = f.attempts
 	if f.set.Changed("repairs") {

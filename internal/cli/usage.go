@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -19,17 +19,17 @@ func (a *app) usage() *cobra.Command {
 	var since time.Time
 	var by string
 	var asJSON bool
-	choices := strings.Join(session.Groupings(), ", ")
+	choices := strings.Join(history.Groupings(), ", ")
 	command := &cobra.Command{
 		Use:     "usage",
 		Short:   "Sum up what delegations have cost, and what came of them",
 		Example: "  paddock usage --since 7d --by project",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if !slices.Contains(session.Groupings(), by) {
+			if !slices.Contains(history.Groupings(), by) {
 				return usage(fmt.Errorf("--by is %.40q; choose from: %s", by, choices))
 			}
-			report, err := a.manager.Usage(command.Context(), since, by)
+			report, err := a.manager.History.Usage(command.Context(), since, by)
 			if err != nil {
 				return err
 			}
@@ -44,11 +44,11 @@ func (a *app) usage() *cobra.Command {
 	addSince(command, &since, "delegations")
 	command.Flags().StringVar(&by, "by", "model", "group by one of: "+choices)
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	_ = command.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(session.Groupings(), cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(history.Groupings(), cobra.ShellCompDirectiveNoFileComp))
 	return command
 }
 
-func (a *app) printUsage(report session.UsageReport) {
+func (a *app) printUsage(report history.UsageReport) {
 	total := report.Total
 	if total.Delegations == 0 {
 		fmt.Fprintln(a.out, "There are no delegations to sum up.")
@@ -62,24 +62,24 @@ func (a *app) printUsage(report session.UsageReport) {
 	a.table(rows)
 	if total.Unpriced > 0 {
 		fmt.Fprintf(a.out, "The cost of %s is unknown, and the rest cost %s. pricing.json gives a model its price.\n",
-			text.Count(total.Unpriced, "delegation"), session.Cost(&total.KnownCostUSD))
+			text.Count(total.Unpriced, "delegation"), history.Cost(&total.KnownCostUSD))
 	}
 }
 
-func usageRow(t session.Totals) []string {
+func usageRow(t history.Totals) []string {
 	tokens := "unknown"
 	if t.Tokens != nil {
 		tokens = strconv.Itoa(*t.Tokens)
 	}
 	perChange := "-"
 	if t.Passed > 0 {
-		perChange = session.Cost(t.CostPerPassedUSD)
+		perChange = history.Cost(t.CostPerPassedUSD)
 	}
 	return []string{
 		text.Line(t.Name, 100),
 		strconv.Itoa(t.Delegations),
 		tokens,
-		session.Cost(t.CostUSD),
+		history.Cost(t.CostUSD),
 		share(t.Passed, t.Verified),
 		share(t.Applied, t.Staged),
 		perChange,

@@ -17,8 +17,15 @@ const (
 	A2A     = "a2a"
 )
 
-// AgentBackends maps the reserved backend names to their delegates.
-var AgentBackends = map[string]string{"claude_code": Claude, "codex": Codex, "remote_a2a": A2A}
+// The names that stand for those where a backend is named. No backend in models.json can have one.
+const (
+	ClaudeBackend = "claude_code"
+	CodexBackend  = "codex"
+	A2ABackend    = "remote_a2a"
+)
+
+// AgentBackends maps them to their delegates.
+var AgentBackends = map[string]string{ClaudeBackend: Claude, CodexBackend: Codex, A2ABackend: A2A}
 
 // Agent is a table under [agents].
 type Agent struct {

@@ -17,10 +17,8 @@ type Sandbox struct {
 	// Dir is the working directory, as an absolute path.
 	Dir    string
 	Policy policy.Policy
-	// Workspace is "bind", "mirror", or "" for the one that suits the engine.
+	// Workspace is "bind", "mirror", "copy", or "" for the one that suits the engine.
 	Workspace string
-	// Staging is the workspace that the user asks for in mode staged: "overlay", "copy", or "" for the first that works.
-	Staging string
 	// Kubernetes, if set, runs the sandbox as a pod.
 	Kubernetes *engine.Kubernetes
 	// Runtime names one of the engine's runtimes, and SELinuxLabel is the container's label option.
@@ -51,7 +49,6 @@ func (c *Config) SandboxFor(dir string, p policy.Policy) Sandbox {
 		Dir:          dir,
 		Policy:       p,
 		Workspace:    given.Workspace,
-		Staging:      given.Staging,
 		Runtime:      given.Runtime,
 		SELinuxLabel: given.SELinuxLabel,
 		Kubernetes:   c.settings.cluster,

@@ -30,14 +30,14 @@ type settings struct {
 
 // sandboxSettings is the table [sandbox].
 type sandboxSettings struct {
-	Engine, Runtime, Workspace, Staging string
-	SELinuxLabel                        string `toml:"selinux_label"`
+	Engine, Runtime, Workspace string
+	SELinuxLabel               string `toml:"selinux_label"`
 }
 
 // settingKeys is what is suggested in place of an unknown key.
 var settingKeys = []string{
 	"roots", "policy",
-	"sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.workspace", "sandbox.staging", "sandbox.selinux_label",
+	"sandbox", "sandbox.engine", "sandbox.runtime", "sandbox.workspace", "sandbox.selinux_label",
 	"mcp_servers", "agents",
 	"build", "build.env", "build.certificates", "build.mirrors", "build.logins",
 	"kubernetes", "kubernetes.context", "kubernetes.namespace", "kubernetes.registry", "kubernetes.runtime_class",
@@ -75,6 +75,8 @@ func (c *Config) parseSettings(content string) (settings, error) {
 func adviceOnKey(name string) string {
 	table, _, _ := strings.Cut(name, ".")
 	switch table {
+	case "sandbox":
+		return `that table takes engine, runtime, selinux_label and workspace, which is "auto", "bind", "mirror" or "copy"`
 	case "agents":
 		return "an agent takes base_url, api_key_env, model, models, version, package and allow"
 	case "mcp_servers":
@@ -85,24 +87,17 @@ func adviceOnKey(name string) string {
 
 // normalize gives each value its one spelling, and refuses one that is unknown.
 func (s *sandboxSettings) normalize() error {
-	trimAll(&s.Engine, &s.Workspace, &s.Staging, &s.Runtime, &s.SELinuxLabel)
+	trimAll(&s.Engine, &s.Workspace, &s.Runtime, &s.SELinuxLabel)
 	s.Engine = strings.ToLower(s.Engine)
-	s.Staging = strings.ToLower(s.Staging)
 	s.Workspace = strings.ToLower(s.Workspace)
 	if s.Workspace == "auto" {
 		s.Workspace = ""
 	}
-	if s.Staging == "auto" {
-		s.Staging = ""
-	}
 	if !slices.Contains([]string{"", "docker", "kubernetes"}, s.Engine) {
 		return fmt.Errorf(`sandbox.engine is %q; use "docker", which also serves Podman, or "kubernetes"`, s.Engine)
 	}
-	if !slices.Contains([]string{"", "bind", "mirror"}, s.Workspace) {
-		return fmt.Errorf(`sandbox.workspace is %q; use "auto", "bind" or "mirror"`, s.Workspace)
-	}
-	if !slices.Contains([]string{"", "overlay", "copy"}, s.Staging) {
-		return fmt.Errorf(`sandbox.staging is %q; use "auto", "overlay" or "copy"`, s.Staging)
+	if !slices.Contains([]string{"", "bind", "mirror", "copy"}, s.Workspace) {
+		return fmt.Errorf(`sandbox.workspace is %q; use "auto", "bind", "mirror" or "copy"`, s.Workspace)
 	}
 	return nil
 }

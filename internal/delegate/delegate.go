@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -19,6 +20,7 @@ var ErrInterrupted = errors.New("interrupted: the Paddock process that ran it en
 
 // Kind is one sort of delegate. One value serves all of a manager's delegations, at once.
 type Kind interface {
+	Properties() Properties
 	// Plan refuses what the kind cannot honour, or else returns a delegate for that one job.
 	// It starts nothing and leaves nothing behind, since the job may never run.
 	Plan(job Job, settings *config.Config) (Delegate, Plan, error)
@@ -26,16 +28,26 @@ type Kind interface {
 	Forget(state string) error
 }
 
+// Properties is all that the core may know of a kind. It never asks which kind it has.
+type Properties struct {
+	// Backend is the name that stands for the kind where a backend is named, as in escalate and in the log.
+	// It is empty for a kind that works with any of the backends in models.json.
+	Backend string
+	// KeepsConversation is set if it keeps its own history, which no other delegate can read.
+	KeepsConversation bool
+	// Remote is set if it works on another machine, and never on the project. It takes an address and a prompt's parts,
+	// and each of its delegates is a Receiver.
+	Remote bool
+}
+
 // Plan is what a kind has decided about a job.
 type Plan struct {
-	// Backend and Model are for the log. An empty Backend is the name that the settings reserve for the kind.
+	// Backend and Model are for the log. An empty Backend is that of the Properties.
 	Backend, Model string
 	// Unpriced is set if the model is known to have no price. Its provider may still report what it costs.
 	Unpriced bool
 	// MaxConcurrency bounds the backend's delegations that run at once. Zero is no bound.
 	MaxConcurrency int
-	// Outside is set if the delegate never works on the project, so that its session has no changes.
-	Outside bool
 	// Tools, State and URL are stored with the session, and described at SessionState.
 	Tools      []string
 	State, URL string
@@ -122,4 +134,10 @@ type History struct {
 	Messages []json.RawMessage
 	// Unsent holds the prompts that were cut off before a model saw them. It goes in front of the next.
 	Unsent string
+}
+
+// Reply is the caller's answer to a question in full: the parts of a message, and any new credentials.
+type Reply struct {
+	Parts   []spec.Part
+	Address spec.Address
 }

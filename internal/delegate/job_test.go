@@ -38,7 +38,14 @@ func fill(t *testing.T, v reflect.Value, mark byte) {
 		v.SetString(string(mark))
 	case reflect.Uint8:
 		v.SetUint(uint64(mark))
-	case reflect.Pointer, reflect.Func, reflect.Interface, reflect.Chan:
+	case reflect.Int:
+		v.SetInt(int64(mark))
+	case reflect.Pointer:
+		if v.IsNil() {
+			v.Set(reflect.New(v.Type().Elem()))
+		}
+		fill(t, v.Elem(), mark)
+	case reflect.Func, reflect.Interface, reflect.Chan:
 		t.Errorf("a job holds a %s, which its clone would share", v.Type())
 	}
 }
@@ -51,10 +58,4 @@ func TestCloneOfAJobSharesNothing(t *testing.T) {
 	Equal(t, clone, job)
 	fill(t, reflect.ValueOf(&clone).Elem(), 'b')
 	Equal(t, job, untouched)
-}
-
-func TestCredentialsStayWithTheirURL(t *testing.T) {
-	earlier := Address{URL: "http://a.example", Token: "invented", Headers: map[string]string{"X-Key": "invented"}}
-	Equal(t, Address{}.Over(earlier), earlier)
-	Equal(t, Address{URL: "http://b.example"}.Over(earlier), Address{URL: "http://b.example"})
 }

@@ -104,7 +104,7 @@ func (e *examination) readSettings() (string, error) {
 }
 
 func checkLog(ctx context.Context, manager *session.Manager) (string, error) {
-	if _, err := manager.Log(ctx); err != nil {
+	if _, err := manager.History.Store(ctx); err != nil {
 		return "", err
 	}
 	dir, _ := manager.Host().Env.StateDir() // the log has just been opened there

@@ -39,11 +39,11 @@ func (e *examination) probeSandbox(ctx context.Context, mode policy.Mode, more s
 	if err == nil && strings.Contains(content, "present") {
 		return more(ctx, sandbox)
 	}
-	if e.sandbox.Workspace != "bind" && e.sandbox.Staging != "overlay" {
+	if e.sandbox.Workspace != "bind" {
 		return "", errors.Join(fmt.Errorf("a container cannot read %s", dir), err)
 	}
 	advice := fmt.Errorf("a container cannot read %s; check the engine's file sharing settings, "+
-		`or set workspace and staging to "auto" under [sandbox] in config.toml`, dir)
+		`or set workspace to "auto" under [sandbox] in config.toml`, dir)
 	return "", errors.Join(advice, err)
 }
 

@@ -9,15 +9,15 @@ import (
 	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
 
-// A history is a Python project that grows by a function at a time.
-type history struct {
+// A fixHistory is a Python project that grows by a function at a time.
+type fixHistory struct {
 	t   *testing.T
 	dir string
 }
 
 // newHistory has a policy that the user trusts, and has not committed.
-func newHistory(t *testing.T, u *user) history {
-	h := history{t: t, dir: Repo(t, together(function("base", "1"), testOf("base", "1"), Files{"tests/__init__.py": ""}))}
+func newHistory(t *testing.T, u *user) fixHistory {
+	h := fixHistory{t: t, dir: Repo(t, together(function("base", "1"), testOf("base", "1"), Files{"tests/__init__.py": ""}))}
 	Put(t, h.dir, Files{".paddock.toml": "verify = 'python3 -B -m unittest'\n", ".git/info/exclude": ".paddock.toml\n*-eval.toml\n"})
 	u.ok("policy", "trust", "--yes", "--cd", h.dir)
 	return h
@@ -33,13 +33,13 @@ func testOf(name, value string) Files {
 }
 
 // add commits a function with its test.
-func (h history) add(name, value, message string, flags ...string) string {
+func (h fixHistory) add(name, value, message string, flags ...string) string {
 	return commitFiles(h.t, h.dir, message, together(function(name, value), testOf(name, value)), flags...)
 }
 
-func (h history) git(args ...string) { Host(h.t, h.dir, "git", args...) }
+func (h fixHistory) git(args ...string) { Host(h.t, h.dir, "git", args...) }
 
-func (h history) tasks() string { return read(h.t, h.dir+"/paddock-eval.toml") }
+func (h fixHistory) tasks() string { return read(h.t, h.dir+"/paddock-eval.toml") }
 
 func TestMine(t *testing.T) {
 	t.Parallel()

@@ -154,7 +154,7 @@ func TestNoSecretReachesAModelOrALog(t *testing.T) {
 	const mayWrite = "[policy]\nmax_mode = 'read-write'\n"
 	cases := []struct{ mode, settings string }{
 		{"read-only", ""}, {"read-write", mayWrite}, {"staged", ""},
-		{"staged", "[sandbox]\nworkspace = 'mirror'\n"}, {"staged", "[sandbox]\nstaging = 'copy'\n"}, {"read-only", "[sandbox]\nworkspace = 'mirror'\n"},
+		{"staged", "[sandbox]\nworkspace = 'mirror'\n"}, {"staged", "[sandbox]\nworkspace = 'copy'\n"}, {"read-only", "[sandbox]\nworkspace = 'mirror'\n"},
 	}
 	first, last := 0, len(cases)-1
 	if seeds := os.Getenv("PADDOCK_TEST_SEEDS"); seeds != "" {

@@ -26,7 +26,8 @@ func (u *user) staging(method string) *user {
 	if method == "mirror" {
 		return u.mirroring()
 	}
-	Put(u.t, u.config, Files{"config.toml": "[sandbox]\nstaging = \"" + method + "\"\n"})
+	method = strings.Replace(method, "overlay", "bind", 1)
+	Put(u.t, u.config, Files{"config.toml": "[sandbox]\nworkspace = \"" + method + "\"\n"})
 	return u
 }
 

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
 	. "github.com/paddock/paddock/internal/testenv/scripted"
@@ -51,7 +51,7 @@ func (u *user) lastRequest() Request { return u.model.Requests()[len(u.model.Req
 
 func describeTries(tries []store.Try) (described []string) {
 	for _, try := range tries {
-		described = append(described, session.TryLine(try))
+		described = append(described, history.TryLine(try))
 	}
 	return described
 }
@@ -127,7 +127,7 @@ func TestEscalationStartsFromACleanTree(t *testing.T) {
 
 	Contains(t, u.ok("usage"), "default  1            330     $3.0000   0 of 1 (0%)", "2 of 2 (100%)  2 of 2 (100%)  $5.5000")
 	u.ok("undo", got.SessionID)
-	report := decode[session.UsageReport](t, u.ok("usage", "--json", "--by=project", "--since=1d"))
+	report := decode[history.UsageReport](t, u.ok("usage", "--json", "--by=project", "--since=1d"))
 	Equal(t, fmt.Sprintln(report.Groups[0].Name, report.Total.Delegations, *report.Total.CostUSD, report.Total.Applied), dir+" 2 11 0\n")
 }
 

@@ -10,6 +10,9 @@ import (
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/eval/task"
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/ending"
+	"github.com/paddock/paddock/internal/session/history"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -43,8 +46,9 @@ func (run *Run) delegate(ctx context.Context, request session.Request, work task
 	request.Verify = work.Verify
 	request.Watch = r.watch
 	request.Progress = run.options.Progress
-	request.Supplied = &session.SuppliedSandbox{Config: work.Config, Servers: work.Servers, Spent: spent}
-	request.Defaults = session.Limits{
+	request.Servers = work.Servers
+	trial := session.Trial{Sandbox: work.Config, Spent: spent}
+	request.Defaults = spec.Limits{
 		MaxIterations: run.options.MaxTurns,
 		Timeout:       cmp.Or(work.Timeout, task.AgentTimeout),
 		MaxCostUSD:    run.options.MaxCostUSD,
@@ -55,12 +59,12 @@ func (run *Run) delegate(ctx context.Context, request session.Request, work task
 	var errOpen error
 	if work.InPlace {
 		request.Attempts = 1 // there are only hidden tests, and those must not choose among several
-		request.Supplied.Open = func(ctx context.Context, described box.Config) (opened *box.Sandbox, _ error) {
+		trial.Open = func(ctx context.Context, described box.Config) (opened *box.Sandbox, _ error) {
 			opened, errOpen = work.Open(ctx, described)
 			return opened, errOpen
 		}
 	}
-	outcome, err := run.manager.Run(ctx, request)
+	outcome, err := run.manager.RunTrial(ctx, request, trial)
 	if err != nil {
 		return err
 	}
@@ -70,11 +74,11 @@ func (run *Run) delegate(ctx context.Context, request session.Request, work task
 }
 
 // notTheAgents returns the error of a delegation that ended for a reason that its delegate cannot cause.
-func notTheAgents(outcome session.Outcome) error {
+func notTheAgents(outcome history.Outcome) error {
 	switch outcome.Ending {
-	case session.NoSandbox:
+	case ending.NoSandbox:
 		return fmt.Errorf("%w: %s", box.ErrUnavailable, outcome.Error)
-	case session.NoAgent, session.Aborted, session.Interrupted:
+	case ending.NoAgent, ending.Aborted, ending.Interrupted:
 		return errors.New(outcome.Error)
 	}
 	if errors.Is(outcome.Cause, report.ErrEndpoint) && !errors.Is(outcome.Cause, report.ErrContext) {
@@ -84,17 +88,20 @@ func notTheAgents(outcome session.Outcome) error {
 }
 
 // addOutcome counts one delegation. A task with steps has several.
-func (r *record) addOutcome(outcome session.Outcome) {
+func (r *record) addOutcome(outcome history.Outcome) {
 	if r.Ending == "" {
 		r.CostUSD = new(0.0)
 	}
-	if r.Ending == "" || outcome.Ending != session.Success {
+	if r.Ending == "" || outcome.Ending != ending.Success {
 		r.Ending = outcome.Ending
 		r.Error = outcome.Error
 	}
 	r.Turns += *outcome.Iterations
 	r.MalformedCalls += outcome.MalformedCalls
-	r.addUsage(outcome.Usage)
+	if outcome.Usage != nil {
+		r.Usage = cmp.Or(r.Usage, &store.Usage{})
+		r.Usage.Add(*outcome.Usage)
+	}
 	switch {
 	case r.CostUSD != nil && outcome.CostUSD != nil:
 		*r.CostUSD += *outcome.CostUSD
@@ -107,16 +114,4 @@ func (r *record) addOutcome(outcome session.Outcome) {
 	if outcome.Verify != nil {
 		r.Repairs = outcome.Verify.Repairs
 	}
-}
-
-// addUsage takes nil for a usage that is not known.
-func (r *record) addUsage(more *store.Usage) {
-	if more == nil {
-		return
-	}
-	r.Usage = cmp.Or(r.Usage, &store.Usage{})
-	r.Usage.Prompt += more.Prompt
-	r.Usage.Cached += more.Cached
-	r.Usage.Completion += more.Completion
-	r.Usage.Total += more.Total
 }

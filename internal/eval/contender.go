@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/spec"
 )
 
 // probeTimeout bounds the request that shows whether a provider reports costs.
@@ -69,17 +69,9 @@ func (run *Run) plannedRequest(ctx context.Context, agent, label string) (sessio
 	if err != nil {
 		return session.Request{}, delegate.Plan{}, err
 	}
-	request := session.Request{
-		Tool:     "eval",
-		Prompt:   "check",
-		Agent:    agent,
-		Backend:  choice.Backend,
-		Model:    choice.Model,
-		Repairs:  &o.Repairs,
-		Escalate: append([]string{}, o.Escalate...), // never the user's default, which would blur what is measured
-		Attempts: o.Attempts,
-		Supplied: &session.SuppliedSandbox{Config: box.Config{Layer: "to be made"}},
-	}
+	request := session.Request{Spec: spec.Spec{Tool: "eval", Prompt: "check", Attempts: o.Attempts}}
+	request.Settings = spec.Settings{Agent: agent, Backend: choice.Backend, Model: choice.Model, Repairs: &o.Repairs}
+	request.Escalate = append([]string{}, o.Escalate...) // never the user's default, which would blur what is measured
 	plan, err := run.manager.Check(ctx, request)
 	if err == nil && o.MaxCostUSD > 0 && plan.Unpriced && !run.reportsCosts(ctx, plan) {
 		err = fmt.Errorf("--max-budget-usd cannot be kept, since model %q has no price; "+
@@ -90,16 +82,15 @@ func (run *Run) plannedRequest(ctx context.Context, agent, label string) (sessio
 
 // reportsCosts asks a model for one word, to see whether its provider says what that cost.
 func (run *Run) reportsCosts(ctx context.Context, plan delegate.Plan) bool {
-	if _, isAgent := config.AgentBackends[plan.Backend]; isAgent {
+	if run.manager.Kinds.ForBackend(plan.Backend) != "" {
 		return false
 	}
-	outcome, err := run.manager.Run(ctx, session.Request{
+	outcome, err := run.manager.Run(ctx, session.Request{Spec: spec.Spec{
+		Settings: spec.Settings{Backend: plan.Backend, Model: plan.Model},
 		Tool:     "eval",
 		Prompt:   "Answer with the one word OK.",
 		OneShot:  true,
-		Backend:  plan.Backend,
-		Model:    plan.Model,
-		Defaults: session.Limits{Timeout: probeTimeout},
-	})
+		Defaults: spec.Limits{Timeout: probeTimeout},
+	}})
 	return err == nil && outcome.Usage != nil && outcome.CostUSD != nil
 }

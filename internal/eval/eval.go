@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 
-	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/eval/task"
 )
 
@@ -56,8 +55,6 @@ func (o Options) check() error {
 		return errors.New("--repeat, --parallel, --attempts and --max-turns must be at least 1")
 	case o.MaxCostUSD < 0 || math.IsNaN(o.MaxCostUSD):
 		return errors.New("--max-budget-usd must not be negative")
-	case o.Agent == config.A2A:
-		return errors.New("a remote agent cannot work in a task's container; use builtin, claude, codex, oracle or nop")
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -98,7 +98,7 @@ func (r *record) watch(event store.Event) {
 		r.noteMissingTools(data.Output)
 	default:
 		if data.TryState != nil && data.Repair == "" {
-			r.add("notice", session.TryLine(*data.TryState))
+			r.add("notice", history.TryLine(*data.TryState))
 		}
 		r.add("notice", cmp.Or(data.Notice, data.RequestError, data.Repair))
 	}

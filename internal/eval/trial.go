@@ -11,7 +11,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/eval/task"
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/ending"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -40,13 +40,13 @@ type Trial struct {
 	Steps   []task.Step        `json:"steps,omitempty"`
 	// Ending is how the agent ended. Error says why that was not with an answer, why there is no verdict,
 	// or why the trial fails whatever its reward.
-	Ending         session.Ending `json:"ending,omitempty"`
-	Error          string         `json:"error,omitempty"`
-	Flags          []string       `json:"flags,omitempty"`
-	Turns          int            `json:"turns"`
-	MalformedCalls int            `json:"malformed_calls"`
-	Usage          *store.Usage   `json:"usage"`
-	CostUSD        *float64       `json:"cost_usd"`
+	Ending         ending.Name  `json:"ending,omitempty"`
+	Error          string       `json:"error,omitempty"`
+	Flags          []string     `json:"flags,omitempty"`
+	Turns          int          `json:"turns"`
+	MalformedCalls int          `json:"malformed_calls"`
+	Usage          *store.Usage `json:"usage"`
+	CostUSD        *float64     `json:"cost_usd"`
 	// Verdict is what verify said without the hidden files, and Repairs how often that sent the agent back.
 	Verdict store.Verdict `json:"verdict,omitempty"`
 	Repairs int           `json:"repairs,omitempty"`

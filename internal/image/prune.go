@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
 )
 
@@ -20,13 +19,11 @@ func (s *Store) List(ctx context.Context) ([]engine.Image, error) {
 }
 
 // Prune removes the images that Paddock has built and no container uses, and tells report of each as it goes.
-// It also removes the warm caches, unless an image is in use: its sandbox may have one of them mounted.
 func (s *Store) Prune(ctx context.Context, report func(name string, inUse bool)) error {
 	built, err := s.List(ctx)
 	if err != nil {
 		return err
 	}
-	anyInUse := false
 	for _, image := range built {
 		err := s.engine.RemoveImage(ctx, image.Name)
 		inUse := errors.Is(err, engine.ErrInUse)
@@ -34,11 +31,6 @@ func (s *Store) Prune(ctx context.Context, report func(name string, inUse bool))
 			return err
 		}
 		report(image.Name, inUse)
-		anyInUse = anyInUse || inUse
 	}
-	caches, err := s.env.StateDir("caches")
-	if err != nil || anyInUse {
-		return err
-	}
-	return changes.RemoveAll(caches)
+	return nil
 }

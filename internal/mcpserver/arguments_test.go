@@ -9,6 +9,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/spec"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -49,13 +50,13 @@ func TestLoopArgumentsAsModelsWriteThem(t *testing.T) {
 		`{"max_iterations":"7","timeout_seconds":30.0,"output_schema":"{\"type\":\"object\"}"}`,
 	} {
 		args := Must(jsonx.Strict[loopArgs]([]byte(given)))(t)
-		Equal(t, Must(args.request(sessionLimits))(t), session.Request{
+		Equal(t, Must(args.request(sessionLimits))(t), session.Request{Spec: spec.Spec{
 			OutputSchema: json.RawMessage(`{"type":"object"}`),
-			Limits:       session.Limits{MaxIterations: 7, Timeout: 30 * time.Second},
+			Limits:       spec.Limits{MaxIterations: 7, Timeout: 30 * time.Second},
 			Defaults:     sessionLimits,
-		})
+		}})
 	}
-	Equal(t, Must(loopArgs{}.request(sessionLimits))(t), session.Request{Defaults: sessionLimits})
+	Equal(t, Must(loopArgs{}.request(sessionLimits))(t), session.Request{Spec: spec.Spec{Defaults: sessionLimits}})
 }
 
 func TestTaskOverridesItsBatch(t *testing.T) {

@@ -11,12 +11,15 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/ending"
+	"github.com/paddock/paddock/internal/session/history"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
 
 // delegateLimits are the defaults of a delegation for which the caller waits.
-var delegateLimits = session.Limits{MaxIterations: 20, Timeout: 10 * time.Minute}
+var delegateLimits = spec.Limits{MaxIterations: 20, Timeout: 10 * time.Minute}
 
 func (s *Server) delegateTools() []server.ServerTool {
 	capture := mcp.WithBoolean("capture_transcript", mcp.DefaultBool(false),
@@ -59,16 +62,14 @@ type oneShotArgs struct {
 }
 
 func (s *Server) delegateTask(ctx context.Context, a oneShotArgs, c *call) (string, error) {
-	return s.runToEnd(ctx, c, session.Request{
-		Tool:         "delegate_task",
-		OneShot:      true,
-		Prompt:       a.Prompt,
-		Instructions: a.SystemPrompt,
-		Backend:      a.Backend,
-		Model:        a.Model,
-		Capture:      a.Capture,
-		Defaults:     session.Limits{Timeout: delegateLimits.Timeout},
-	})
+	return s.runToEnd(ctx, c, session.Request{Spec: spec.Spec{
+		Settings: spec.Settings{Instructions: a.SystemPrompt, Backend: a.Backend, Model: a.Model},
+		Tool:     "delegate_task",
+		OneShot:  true,
+		Prompt:   a.Prompt,
+		Capture:  a.Capture,
+		Defaults: spec.Limits{Timeout: delegateLimits.Timeout},
+	}})
 }
 
 // agenticArgs are the arguments of delegate_agentic_task.
@@ -108,7 +109,7 @@ func (s *Server) runToEnd(ctx context.Context, c *call, request session.Request)
 	}
 	outcome := run.Outcome()
 	said := describeOutcome(outcome, request.Capture)
-	if outcome.Ending != session.Success {
+	if outcome.Ending != ending.Success {
 		return "", errors.New(said)
 	}
 	return said, nil
@@ -133,7 +134,7 @@ func sessionNote(row store.Delegation) string {
 }
 
 // nextStep gives the diff, if it fits, and says what the caller should do with staged changes.
-func nextStep(outcome session.Outcome, room int) string {
+func nextStep(outcome history.Outcome, room int) string {
 	changes := outcome.Changes
 	if changes.Files == 0 || changes.Direct {
 		return ""
@@ -151,9 +152,9 @@ func nextStep(outcome session.Outcome, room int) string {
 }
 
 // describeOutcome words an outcome as its error if it has one, as much of the answer as fits, and the footnotes.
-func describeOutcome(outcome session.Outcome, captured bool) string {
+func describeOutcome(outcome history.Outcome, captured bool) string {
 	failure := ""
-	if outcome.Ending != session.Success {
+	if outcome.Ending != ending.Success {
 		failure = text.Clip(outcome.Error, maxResult/8)
 		if outcome.Answer != "" {
 			failure += "\n\nPartial answer:\n"
@@ -170,14 +171,14 @@ func describeOutcome(outcome session.Outcome, captured bool) string {
 }
 
 // footnotes returns what Paddock itself says after a delegate's answer.
-func footnotes(outcome session.Outcome, captured bool) (notes []string) {
+func footnotes(outcome history.Outcome, captured bool) (notes []string) {
 	for _, notice := range clipAll(outcome.Notices, maxResult/8) {
 		notes = append(notes, "[notice: "+notice+"]")
 	}
-	if tries := session.TryLines(outcome.Delegation); tries != "" {
+	if tries := history.TryLines(outcome.Delegation); tries != "" {
 		notes = append(notes, text.Ends(tries, maxResult/8))
 	}
-	if evidence := session.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
+	if evidence := history.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
 		evidence = text.Clip(evidence, maxResult/2)
 		room := maxResult*3/4 - len(evidence) - len(strings.Join(notes, ""))
 		notes = append(notes, evidence+nextStep(outcome, room))
@@ -185,7 +186,7 @@ func footnotes(outcome session.Outcome, captured bool) (notes []string) {
 	if outcome.SessionID != "" {
 		notes = append(notes, "[session: "+outcome.SessionID+"]")
 	}
-	if tokens := session.Tokens(outcome.Delegation); tokens != "" {
+	if tokens := history.Tokens(outcome.Delegation); tokens != "" {
 		notes = append(notes, "[tokens: "+tokens+"]")
 	}
 	if captured {

@@ -72,7 +72,7 @@ func (s *Server) pollEvents(ctx context.Context, a pollArgs, _ *call) (string, e
 	if err := errors.Join(errAfter, errLimit, errMillis, errRun); err != nil {
 		return "", err
 	}
-	row, events, err := s.manager.Poll(ctx, row.ID, after, limit, time.Duration(millis)*time.Millisecond)
+	row, events, err := s.manager.History.Poll(ctx, row.ID, after, limit, time.Duration(millis)*time.Millisecond)
 	if err != nil {
 		return "", err
 	}

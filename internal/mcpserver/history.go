@@ -8,7 +8,7 @@ import (
 	"math"
 
 	"github.com/paddock/paddock/internal/model"
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -28,7 +28,7 @@ type recentArgs struct {
 func (s *Server) listRecent(ctx context.Context, a recentArgs, c *call) (string, error) {
 	limit, errLimit := within("limit", a.Limit, bounds{low: 1, high: maxRows, fallback: defaultRows})
 	offset, errOffset := position("offset", a.Offset)
-	log, errLog := s.manager.Log(ctx)
+	log, errLog := s.manager.History.Store(ctx)
 	if err := errors.Join(errLimit, errOffset, errLog); err != nil {
 		return "", err
 	}
@@ -69,7 +69,7 @@ func (s *Server) transcript(ctx context.Context, a transcriptArgs, c *call) (str
 	offset, errOffset := position("offset", a.Offset)
 	limit, errLimit := within("limit", a.Limit, bounds{low: 1, high: math.MaxInt32})
 	answerOffset, errAnswer := position("answer_offset", a.AnswerOffset)
-	log, errLog := s.manager.LogOf(ctx, id)
+	log, errLog := s.manager.History.StoreOf(ctx, id)
 	if err := errors.Join(errOffset, errLimit, errAnswer, errLog); err != nil {
 		return "", err
 	}
@@ -82,7 +82,7 @@ func (s *Server) transcript(ctx context.Context, a transcriptArgs, c *call) (str
 			"and only capture_transcript=true keeps one for good", id)
 	}
 	if a.AnswerOffset != nil {
-		return encode(answerPage(c, id, session.LastAnswer(messages), answerOffset))
+		return encode(answerPage(c, id, history.LastAnswer(messages), answerOffset))
 	}
 	messages = messages[min(offset, len(messages)):]
 	if a.Limit != nil {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -78,7 +78,7 @@ type listing struct {
 
 func (s *Server) listSessions(ctx context.Context, a listArgs, _ *call) (string, error) {
 	offset, errOffset := position("offset", a.Offset)
-	views, errViews := s.manager.Views(ctx)
+	views, errViews := s.manager.History.Views(ctx)
 	errState := emptyOrOneOf("state", a.State, states)
 	if err := errors.Join(errOffset, errViews, errState); err != nil {
 		return "", err
@@ -94,7 +94,7 @@ func (s *Server) listSessions(ctx context.Context, a listArgs, _ *call) (string,
 	return encode(listResult{Count: len(all), Sessions: page, Next: p.next()})
 }
 
-func listingOf(view session.View, verbose bool) listing {
+func listingOf(view history.View, verbose bool) listing {
 	last := view.Last()
 	listed := listing{
 		SessionID:        view.ID,

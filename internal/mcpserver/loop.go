@@ -8,6 +8,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
@@ -33,13 +34,13 @@ type loopArgs struct {
 }
 
 // loopOptions defines a tool that takes loopArgs, and then the tool's own arguments.
-func loopOptions(defaults session.Limits, own ...mcp.ToolOption) []mcp.ToolOption {
+func loopOptions(defaults spec.Limits, own ...mcp.ToolOption) []mcp.ToolOption {
 	shared := []mcp.ToolOption{
 		effects{writes: true, callsModel: true}.option(),
 		mcp.WithString("mode", mcp.Enum("read-only", "staged", "read-write"),
 			mcp.Description("staged: writes go to a private layer, for get_changes")),
 		mcp.WithString("verify", mcp.Description("Test command that Paddock runs on the changes")),
-		mcp.WithInteger("repairs", mcp.DefaultNumber(session.DefaultRepairs), mcp.Description("Retries when verify fails")),
+		mcp.WithInteger("repairs", mcp.DefaultNumber(spec.DefaultRepairs), mcp.Description("Retries when verify fails")),
 		mcp.WithArray("escalate", mcp.WithStringItems(), mcp.Description("Backends to try next")),
 		mcp.WithInteger("attempts", mcp.Description("Independent tries; the best is kept")),
 		backendOption,
@@ -55,20 +56,18 @@ func loopOptions(defaults session.Limits, own ...mcp.ToolOption) []mcp.ToolOptio
 }
 
 // request fills in what the arguments say, with the tool's own defaults for the limits.
-func (a loopArgs) request(defaults session.Limits) (session.Request, error) {
+func (a loopArgs) request(defaults spec.Limits) (session.Request, error) {
 	limits, errLimits := a.limits()
-	attempts, errAttempts := within("attempts", a.Attempts, bounds{low: 1, high: session.MaxAttempts})
-	request := session.Request{
-		Repairs:      (*int)(a.Repairs),
-		Attempts:     attempts,
-		Mode:         a.Mode,
-		Backend:      a.Backend,
-		Model:        a.Model,
-		Agent:        a.Agent,
-		Verify:       a.Verify,
-		OutputSchema: a.schema(),
-		Limits:       limits,
-		Defaults:     defaults,
+	attempts, errAttempts := within("attempts", a.Attempts, bounds{low: 1, high: spec.MaxAttempts})
+	var request session.Request
+	request.Spec = spec.Spec{Attempts: attempts, OutputSchema: a.schema(), Limits: limits, Defaults: defaults}
+	request.Settings = spec.Settings{
+		Mode:    a.Mode,
+		Agent:   a.Agent,
+		Backend: a.Backend,
+		Model:   a.Model,
+		Verify:  a.Verify,
+		Repairs: (*int)(a.Repairs),
 	}
 	if a.Escalate != nil {
 		request.Escalate = *a.Escalate
@@ -77,7 +76,7 @@ func (a loopArgs) request(defaults session.Limits) (session.Request, error) {
 }
 
 // limits returns the limits that the caller has set. The others are zero.
-func (a loopArgs) limits() (limits session.Limits, _ error) {
+func (a loopArgs) limits() (limits spec.Limits, _ error) {
 	if a.MaxCostUSD != nil {
 		if *a.MaxCostUSD <= 0 {
 			return limits, errors.New("max_cost_usd must be above 0")

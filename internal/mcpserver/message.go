@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -21,12 +21,12 @@ type message struct {
 
 // A givenPart is a part as a caller writes it. A file's fields may be under "file", as A2A 0.3 has them.
 type givenPart struct {
-	delegate.Part
-	File *delegate.Part
+	spec.Part
+	File *spec.Part
 }
 
 // read returns the parts, and their text.
-func (m message) read(forRemote bool) (parts []delegate.Part, joined string, _ error) {
+func (m message) read(forRemote bool) (parts []spec.Part, joined string, _ error) {
 	for i, raw := range m.Parts {
 		part, err := decodePart(raw)
 		if err != nil {
@@ -49,10 +49,10 @@ func partError(index int, err error) error {
 	return fmt.Errorf("input_message.parts[%d]: %w", index, err)
 }
 
-func decodePart(raw json.RawMessage) (delegate.Part, error) {
+func decodePart(raw json.RawMessage) (spec.Part, error) {
 	given, err := jsonx.Lenient[givenPart](raw)
 	if err != nil {
-		return delegate.Part{}, err
+		return spec.Part{}, err
 	}
 	part := given.Part
 	if given.File != nil {
@@ -66,7 +66,7 @@ func decodePart(raw json.RawMessage) (delegate.Part, error) {
 }
 
 // hasContent reports whether a part has the field that its type needs.
-func hasContent(part delegate.Part) bool {
+func hasContent(part spec.Part) bool {
 	switch part.Type {
 	case "text":
 		return part.Text != ""
@@ -80,7 +80,7 @@ func hasContent(part delegate.Part) bool {
 
 // textOf words a part for a prompt. A file's URI is only passed on: the delegate reads it if its sandbox has it.
 // Only a remote agent can take a file that is not text.
-func textOf(part delegate.Part, forRemote bool) (string, error) {
+func textOf(part spec.Part, forRemote bool) (string, error) {
 	if part.Type != "file" {
 		return part.Text + string(part.Data), nil
 	}

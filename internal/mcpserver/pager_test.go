@@ -6,7 +6,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/ending"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
 )
@@ -77,9 +78,9 @@ func TestBusySessionsAreLeftOutFirst(t *testing.T) {
 }
 
 func TestLongAnswerIsCutAndItsFootnotesStay(t *testing.T) {
-	outcome := session.Outcome{
+	outcome := history.Outcome{
 		Delegation: store.Delegation{ID: 7, SessionID: "s"},
-		Ending:     session.Success,
+		Ending:     ending.Success,
 		Answer:     strings.Repeat("#", 2*maxResult),
 	}
 	said := describeOutcome(outcome, true)

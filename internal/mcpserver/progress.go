@@ -8,7 +8,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -57,8 +57,8 @@ func (p *progress) report(message string) {
 
 // watch reports the start of each of the delegate's tool calls.
 func (p *progress) watch(event store.Event) {
-	if session.StartsCall(event) {
-		p.report(session.Call(event.Data))
+	if history.StartsCall(event) {
+		p.report(history.Call(event.Data))
 	}
 }
 

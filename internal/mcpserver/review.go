@@ -3,11 +3,13 @@ package mcpserver
 import (
 	"context"
 	"errors"
+	"math"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/land"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
@@ -21,13 +23,14 @@ const (
 
 func (s *Server) reviewTools() []server.ServerTool {
 	paths := mcp.WithArray("paths", mcp.WithStringItems(), mcp.Description("Files or directories; default: all"))
+	try := mcp.WithInteger("try", mcp.Description("Default: the kept one"))
 	return []server.ServerTool{
 		newTool("get_changes",
 			"Review what a staged session changed: its files, what is withheld and why, and the diff.",
-			s.getChanges, readsOnly, sessionOption, paths, offsetOption),
+			s.getChanges, readsOnly, sessionOption, paths, try, offsetOption),
 		newTool("apply_changes",
 			"Write a staged session's changes to the real project: all, or on a conflict none. Never commits.",
-			s.applyChanges, destroys, sessionOption, paths,
+			s.applyChanges, destroys, sessionOption, paths, try,
 			mcp.WithString("revision", mcp.Description("Default: the last one that get_changes showed"))),
 		newTool("undo_changes",
 			"Take a session's last apply back out of the project, and stage its changes again: all, or on a conflict none.",
@@ -35,10 +38,21 @@ func (s *Server) reviewTools() []server.ServerTool {
 	}
 }
 
+// selectionArgs name changes.
+type selectionArgs struct {
+	sessionArgs
+	Paths []string   `json:"paths"`
+	Try   *jsonx.Int `json:"try"`
+}
+
+func (a selectionArgs) selection() (land.Selection, error) {
+	try, err := within("try", a.Try, bounds{low: 1, high: math.MaxInt32})
+	return land.Selection{SessionID: a.SessionID, Try: changes.TryID{Number: try}, Paths: a.Paths}, err
+}
+
 // changesArgs are the arguments of get_changes.
 type changesArgs struct {
-	sessionArgs
-	Paths  []string   `json:"paths"`
+	selectionArgs
 	Offset *jsonx.Int `json:"offset"`
 }
 
@@ -52,19 +66,16 @@ type changesResult struct {
 
 // getChanges pages through the files, then the withheld and the ignored ones, then the bytes of the diff.
 func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string, error) {
-	offset, err := position("offset", a.Offset)
+	offset, errOffset := position("offset", a.Offset)
+	chosen, errTry := a.selection()
+	if err := errors.Join(errOffset, errTry); err != nil {
+		return "", err
+	}
+	review, err := s.manager.Changes.Review(ctx, chosen, offset == 0)
 	if err != nil {
 		return "", err
 	}
-	look := s.manager.Changes
-	if offset > 0 {
-		look = s.manager.MoreChanges
-	}
-	review, err := look(ctx, a.SessionID, a.Paths)
-	if err != nil {
-		return "", err
-	}
-	diff, err := s.manager.MaskedDiff(ctx, a.SessionID, review)
+	diff, err := s.manager.Changes.MaskedDiff(review)
 	if err != nil {
 		return "", err
 	}
@@ -72,7 +83,7 @@ func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string
 		const notice = "The diff has marks in place of secret values. apply_changes writes the real ones."
 		review.Notices = append(review.Notices, notice)
 	}
-	result := changesResult{SessionID: a.SessionID, Review: review}
+	result := changesResult{SessionID: a.SessionID, Review: review.Review}
 	p := newPager(offset)
 	result.Files = take(p, review.Files)
 	result.Withheld = take(p, review.Withheld)
@@ -84,9 +95,8 @@ func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string
 
 // applyArgs are the arguments of apply_changes.
 type applyArgs struct {
-	sessionArgs
-	Paths    []string `json:"paths"`
-	Revision string   `json:"revision"`
+	selectionArgs
+	Revision string `json:"revision"`
 }
 
 // applyResult says what an apply did with each path.
@@ -95,6 +105,7 @@ type applyResult struct {
 	Applied   []wire.Path        `json:"applied"`
 	Withheld  []changes.Withheld `json:"withheld"`
 	Discarded []wire.Path        `json:"discarded,omitempty"`
+	Notice    string             `json:"notice,omitempty"`
 	// Unlisted counts the applied and withheld paths for which there was no room.
 	Unlisted int `json:"unlisted,omitempty"`
 }
@@ -103,11 +114,15 @@ func (s *Server) applyChanges(ctx context.Context, a applyArgs, _ *call) (string
 	if a.Paths != nil && len(a.Paths) == 0 {
 		return "", errors.New("paths is empty; leave it out to apply everything")
 	}
-	done, err := s.manager.Apply(ctx, a.SessionID, a.Paths, a.Revision)
+	chosen, err := a.selection()
 	if err != nil {
 		return "", err
 	}
-	result := applyResult{SessionID: a.SessionID}
+	done, err := s.manager.Changes.Apply(ctx, chosen, a.Revision)
+	if err != nil {
+		return "", err
+	}
+	result := applyResult{SessionID: a.SessionID, Notice: done.Notice}
 	// What was not applied matters most, so it gets its room first.
 	p := newPager(0)
 	result.Discarded = take(p, firstOf(done.Discarded, maxDiscarded))
@@ -125,7 +140,7 @@ type undoResult struct {
 }
 
 func (s *Server) undoChanges(ctx context.Context, a sessionArgs, _ *call) (string, error) {
-	undone, err := s.manager.Undo(ctx, a.SessionID)
+	undone, err := s.manager.Changes.Undo(ctx, a.SessionID)
 	if err != nil {
 		return "", err
 	}

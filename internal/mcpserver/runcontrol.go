@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -25,12 +25,12 @@ type spawnRunArgs struct {
 	Message     message                    `json:"input_message"`
 	Profile     string                     `json:"profile"`
 	Metadata    map[string]json.RawMessage `json:"metadata"`
-	Address     delegate.Address           `json:"backend_config"`
+	Address     spec.Address               `json:"backend_config"`
 	loopArgs
 }
 
 func (s *Server) spawnRun(ctx context.Context, a spawnRunArgs, _ *call) (string, error) {
-	parts, said, errMessage := a.Message.read(isRemote(a.Backend) || a.Agent == config.A2A)
+	parts, said, errMessage := a.Message.read(s.isRemote(a.Agent, a.Backend))
 	errMode := oneOf("session_mode", a.SessionMode, sessionModes)
 	request, errRequest := a.request(sessionLimits)
 	switch {
@@ -43,7 +43,7 @@ func (s *Server) spawnRun(ctx context.Context, a spawnRunArgs, _ *call) (string,
 		return "", err
 	}
 	if parts != nil && a.Prompt != "" {
-		parts = slices.Insert(parts, 0, delegate.TextPart(a.Prompt))
+		parts = slices.Insert(parts, 0, spec.TextPart(a.Prompt))
 	}
 	request.Tool = "spawn_run"
 	request.Prompt = strings.TrimSpace(a.Prompt + "\n\n" + said)
@@ -62,14 +62,14 @@ func (s *Server) spawnRun(ctx context.Context, a spawnRunArgs, _ *call) (string,
 	if err != nil {
 		return "", err
 	}
-	return encode(headOf(run.First))
+	return encode(s.headOf(run.First))
 }
 
 // continueArgs are the arguments of continue_run.
 type continueArgs struct {
 	runArgs
-	Message message          `json:"input_message"`
-	Address delegate.Address `json:"backend_config"`
+	Message message      `json:"input_message"`
+	Address spec.Address `json:"backend_config"`
 	loopArgs
 }
 
@@ -81,7 +81,7 @@ type continueResult struct {
 
 func (s *Server) continueRun(ctx context.Context, a continueArgs, _ *call) (string, error) {
 	view, row, errRun := s.viewRun(ctx, a.RunID)
-	parts, said, errMessage := a.Message.read(view.Agent == config.A2A)
+	parts, said, errMessage := a.Message.read(s.isRemote(view.Agent, ""))
 	if err := errors.Join(errMessage, errRun); err != nil {
 		return "", err
 	}
@@ -95,7 +95,7 @@ func (s *Server) continueRun(ctx context.Context, a continueArgs, _ *call) (stri
 			return "", err
 		}
 		row.Status = store.Running
-		return encode(continueResult{runHead: headOf(row), Mode: "live"})
+		return encode(continueResult{runHead: s.headOf(row), Mode: "live"})
 	}
 	if !hasEnded(row) {
 		return "", fmt.Errorf("run %s is %s and asks nothing; wait for it, or cancel it", a.RunID, row.Status)
@@ -120,7 +120,7 @@ func (s *Server) continueRun(ctx context.Context, a continueArgs, _ *call) (stri
 	if err != nil {
 		return "", err
 	}
-	return encode(continueResult{runHead: headOf(run.First), Mode: "resume"})
+	return encode(continueResult{runHead: s.headOf(run.First), Mode: "resume"})
 }
 
 // cancelResult has no time if the run had already ended in another way.

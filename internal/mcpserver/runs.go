@@ -11,8 +11,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -113,12 +112,12 @@ type runArgs struct {
 	RunID string `json:"run_id"`
 }
 
-func (s *Server) viewRun(ctx context.Context, runID string) (session.View, store.Delegation, error) {
+func (s *Server) viewRun(ctx context.Context, runID string) (history.View, store.Delegation, error) {
 	id, err := strconv.ParseInt(runID, 10, 64)
 	if err != nil {
-		return session.View{}, store.Delegation{}, fmt.Errorf("there is no run %.80q; list_runs shows the ids", runID)
+		return history.View{}, store.Delegation{}, fmt.Errorf("there is no run %.80q; list_runs shows the ids", runID)
 	}
-	return s.manager.ViewRun(ctx, id)
+	return s.manager.History.ViewRun(ctx, id)
 }
 
 // A runHead names a run, and gives its status.
@@ -132,18 +131,22 @@ type runHead struct {
 	Outside bool `json:"outside_sandbox,omitempty"`
 }
 
-func headOf(row store.Delegation) runHead {
+func (s *Server) headOf(row store.Delegation) runHead {
 	return runHead{
 		RunID:     strconv.FormatInt(row.ID, 10),
 		Backend:   row.Backend,
 		Role:      row.Role,
 		SessionID: row.SessionID,
 		Status:    row.Status,
-		Outside:   isRemote(row.Backend),
+		Outside:   s.isRemote("", row.Backend),
 	}
 }
 
-func isRemote(backend string) bool { return config.AgentBackends[backend] == config.A2A }
+// isRemote reports whether an agent, or the one that a backend's name stands for, works on another machine.
+func (s *Server) isRemote(agent, backend string) bool {
+	kinds := s.manager.Kinds
+	return kinds.Properties(cmp.Or(kinds.ForBackend(backend), agent)).Remote
+}
 
 // A runDetail describes a run. Only get_run fills in the fields from FinalResponse on.
 type runDetail struct {
@@ -161,9 +164,9 @@ type runDetail struct {
 }
 
 // detailOf describes a run whose latest event is last.
-func detailOf(view session.View, row store.Delegation, last store.Event) runDetail {
+func (s *Server) detailOf(view history.View, row store.Delegation, last store.Event) runDetail {
 	detail := runDetail{
-		runHead:   headOf(row),
+		runHead:   s.headOf(row),
 		StartedAt: row.StartedAt,
 		UpdatedAt: last.Time,
 		Summary:   text.Line(cmp.Or(row.Error, last.Data.FinalResponse, row.Task), 200),
@@ -186,7 +189,7 @@ func (s *Server) getRun(ctx context.Context, a runArgs, _ *call) (string, error)
 	if err != nil {
 		return "", err
 	}
-	detail := detailOf(view, row, last)
+	detail := s.detailOf(view, row, last)
 	detail.Question = row.Question
 	detail.evidence = evidenceOf(row, last.Data.Changes, last.Data.Verify, maxResult/8)
 	// A long one is left to final_response, which has the same JSON and says how to get the rest.
@@ -218,7 +221,7 @@ type listRunsResult struct {
 
 func (s *Server) listRuns(ctx context.Context, a listRunsArgs, _ *call) (string, error) {
 	offset, errOffset := position("offset", a.Offset)
-	matching, errList := s.manager.Matching(ctx, session.Filter{Status: store.Status(a.Status), Backend: a.Backend, Dir: a.Dir})
+	matching, errList := s.manager.History.Matching(ctx, history.Filter{Status: store.Status(a.Status), Backend: a.Backend, Dir: a.Dir})
 	errStatus := emptyOrOneOf("status", a.Status, runStatuses)
 	if err := errors.Join(errOffset, errList, errStatus); err != nil {
 		return "", err
@@ -229,7 +232,7 @@ func (s *Server) listRuns(ctx context.Context, a listRunsArgs, _ *call) (string,
 		if err != nil {
 			continue // it has just been forgotten
 		}
-		all = append(all, detailOf(run.View, run.Row, last))
+		all = append(all, s.detailOf(run.View, run.Row, last))
 	}
 	p := newPager(offset)
 	page := take(p, all)

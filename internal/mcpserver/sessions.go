@@ -68,7 +68,7 @@ type steerResult struct {
 }
 
 func (s *Server) steer(ctx context.Context, a steerArgs, _ *call) (string, error) {
-	view, err := s.manager.View(ctx, a.SessionID)
+	view, err := s.manager.History.View(ctx, a.SessionID)
 	if err != nil {
 		return "", err
 	}
@@ -97,7 +97,7 @@ type answerResult struct {
 }
 
 func (s *Server) answer(ctx context.Context, a answerArgs, _ *call) (string, error) {
-	view, err := s.manager.View(ctx, a.SessionID)
+	view, err := s.manager.History.View(ctx, a.SessionID)
 	if err != nil {
 		return "", err
 	}
@@ -115,7 +115,7 @@ type abortResult struct {
 }
 
 func (s *Server) abort(ctx context.Context, a sessionArgs, _ *call) (string, error) {
-	view, err := s.manager.View(ctx, a.SessionID)
+	view, err := s.manager.History.View(ctx, a.SessionID)
 	if err != nil {
 		return "", err
 	}

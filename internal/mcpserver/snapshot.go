@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -42,7 +42,7 @@ type snapshot struct {
 type toolCall struct {
 	Seq    int               `json:"seq"`
 	Name   string            `json:"name"`
-	State  session.CallState `json:"state"`
+	State  history.CallState `json:"state"`
 	Millis int64             `json:"ms"`
 	Args   string            `json:"args"`
 	ID     string            `json:"id,omitempty"`
@@ -51,7 +51,7 @@ type toolCall struct {
 
 func (s *Server) status(ctx context.Context, a statusArgs, _ *call) (string, error) {
 	offset, errOffset := position("offset", a.Offset)
-	view, errView := s.manager.View(ctx, a.SessionID)
+	view, errView := s.manager.History.View(ctx, a.SessionID)
 	if err := errors.Join(errOffset, errView); err != nil {
 		return "", err
 	}
@@ -59,8 +59,8 @@ func (s *Server) status(ctx context.Context, a statusArgs, _ *call) (string, err
 }
 
 // describeSession returns a snapshot. Its room goes first to the last text, from offset, and then to the latest tool calls.
-func (s *Server) describeSession(ctx context.Context, view session.View, verbose bool, offset int) (string, error) {
-	traced, digest, err := s.manager.Trace(ctx, view)
+func (s *Server) describeSession(ctx context.Context, view history.View, verbose bool, offset int) (string, error) {
+	traced, digest, err := s.manager.History.Trace(ctx, view)
 	if err != nil {
 		return "", err
 	}
@@ -73,7 +73,7 @@ func (s *Server) describeSession(ctx context.Context, view session.View, verbose
 }
 
 // snapshotOf fills in all but the last text and the tool calls.
-func snapshotOf(view session.View, digest session.Digest) snapshot {
+func snapshotOf(view history.View, digest history.Digest) snapshot {
 	b := briefOf(view, digest, maxResult/8)
 	usage, cost := view.Spent()
 	return snapshot{
@@ -95,7 +95,7 @@ func snapshotOf(view session.View, digest session.Digest) snapshot {
 	}
 }
 
-func toolCallsOf(traced []session.TracedCall, verbose bool) []toolCall {
+func toolCallsOf(traced []history.TracedCall, verbose bool) []toolCall {
 	calls := make([]toolCall, len(traced))
 	for i, one := range traced {
 		calls[i] = toolCall{Seq: i + 1, Name: text.Clip(one.Name, 100), State: one.State, Millis: one.Millis, Args: one.Arguments}

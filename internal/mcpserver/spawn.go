@@ -10,10 +10,11 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/spec"
 )
 
 // sessionLimits are the defaults of a delegation that runs in the background.
-var sessionLimits = session.Limits{MaxIterations: 100, Timeout: time.Hour}
+var sessionLimits = spec.Limits{MaxIterations: 100, Timeout: time.Hour}
 
 func (s *Server) spawnTools() []server.ServerTool {
 	prompt := mcp.WithString("prompt", mcp.Required())
@@ -140,7 +141,7 @@ func (s *Server) run(ctx context.Context, a spawnArgs, c *call) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	views, timedOut, err := s.manager.Wait(ctx, []string{run.Session.ID}, true, c.patience)
+	views, timedOut, err := s.manager.History.Wait(ctx, []string{run.Session.ID}, true, c.patience)
 	if err != nil {
 		run.Abort()
 		return "", err
@@ -167,7 +168,7 @@ type followUpResult struct {
 }
 
 func (s *Server) followUp(ctx context.Context, a followUpArgs, _ *call) (string, error) {
-	view, errView := s.manager.View(ctx, a.SessionID)
+	view, errView := s.manager.History.View(ctx, a.SessionID)
 	request, errRequest := a.request(sessionLimits)
 	errModel := s.manager.ChooseModel(&request, false) // the session has a model already
 	if err := errors.Join(errView, errModel, errRequest); err != nil {

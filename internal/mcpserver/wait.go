@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -62,13 +62,13 @@ func (s *Server) wait(ctx context.Context, a waitArgs, c *call) (string, error) 
 	if len(a.SessionIDs) == 0 || len(a.SessionIDs) > maxBatch {
 		return "", fmt.Errorf("sessionIds must name 1 to %d sessions", maxBatch)
 	}
-	views, timedOut, err := s.manager.Wait(ctx, a.SessionIDs, a.All, min(time.Duration(seconds)*time.Second, c.patience))
+	views, timedOut, err := s.manager.History.Wait(ctx, a.SessionIDs, a.All, min(time.Duration(seconds)*time.Second, c.patience))
 	if err != nil {
 		return "", err
 	}
 	var briefs []brief
 	for _, view := range views {
-		var digest session.Digest
+		var digest history.Digest
 		if hasEnded(view.Last()) {
 			digest, err = view.Digest(ctx)
 			if err != nil {
@@ -83,7 +83,7 @@ func (s *Server) wait(ctx context.Context, a waitArgs, c *call) (string, error) 
 }
 
 // briefOf cuts each field that can be long to about room bytes. It shows nothing of the last text yet.
-func briefOf(view session.View, digest session.Digest, room int) brief {
+func briefOf(view history.View, digest history.Digest, room int) brief {
 	last := view.Last()
 	b := brief{
 		SessionID:  view.ID,

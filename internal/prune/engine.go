@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 
-	"github.com/paddock/paddock/internal/box/shelf"
+	"github.com/paddock/paddock/internal/box/volumes"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/project/fsinfo"
@@ -23,18 +22,18 @@ func unlessInUse(err error) (stays string, _ error) {
 	return "", err
 }
 
-// volumes offers the mirrors, and the caches that go with them.
+// volumes offers the mirrors and the warm caches.
 func (p *pruning) volumes(ctx context.Context, eng engine.Engine) error {
-	kept, err := shelf.Open(p.host.Env, eng)
+	kept, err := volumes.Open(p.host.Env, eng)
 	if kept == nil {
 		return err
 	}
-	volumes, err := kept.List(ctx)
-	if err != nil || len(volumes) == 0 {
+	items, err := kept.List(ctx)
+	if err != nil || len(items) == 0 {
 		return err
 	}
 	sizes, err := eng.Volumes().VolumeSizes(ctx)
-	for _, volume := range volumes {
+	for _, volume := range items {
 		item := Item{Kind: string(volume.Kind), Name: volume.Project, Bytes: sizes[volume.Name]}
 		switch {
 		case volume.Foreign && volume.Stale == "" && !p.Foreign:
@@ -47,8 +46,8 @@ func (p *pruning) volumes(ctx context.Context, eng engine.Engine) error {
 	return err
 }
 
-// images offers Paddock's images, and the caches on this machine. While any sandbox runs, all stay:
-// a session may need its image again, that image is built on others, and any of the caches may be mounted.
+// images offers Paddock's images. While any sandbox runs, all stay:
+// a session may need its image again, and that image is built on others.
 func (p *pruning) images(ctx context.Context, eng engine.Engine) error {
 	store, err := p.host.Images(ctx)
 	if err != nil {
@@ -68,36 +67,19 @@ func (p *pruning) images(ctx context.Context, eng engine.Engine) error {
 		p.offer(item, func() (string, error) { return unlessInUse(eng.RemoveImage(ctx, image.Name)) })
 	}
 	p.checkouts(stays)
-	return p.localCaches(stays)
+	return nil
 }
 
 // checkouts offers those of evaluations. One that has any in use keeps a sandbox running, for git.
 func (p *pruning) checkouts(stays string) {
 	if dir := p.host.Env.CheckoutDir(); fsinfo.Exists(dir) {
 		item := Item{Kind: "checkouts", Name: dir, Bytes: fsinfo.TreeSize(dir), Stays: stays}
-		p.offer(item, func() (string, error) { return "", removeCache(dir) })
+		p.offer(item, func() (string, error) { return "", removeWhole(dir) })
 	}
 }
 
-func (p *pruning) localCaches(stays string) error {
-	all, err := p.host.Env.StateDir("caches")
-	if err != nil {
-		return err
-	}
-	entries, err := os.ReadDir(all)
-	for _, entry := range entries {
-		if !entry.IsDir() {
-			continue
-		}
-		dir := filepath.Join(all, entry.Name())
-		item := Item{Kind: "cache", Name: dir, Bytes: fsinfo.TreeSize(dir), Stays: stays}
-		p.offer(item, func() (string, error) { return "", removeCache(dir) })
-	}
-	return err
-}
-
-// removeCache renames it first, so that a removal that is cut off leaves no half cache under its name.
-func removeCache(dir string) error {
+// removeWhole renames it first, so that a removal that is cut off leaves no half of it under its name.
+func removeWhole(dir string) error {
 	aside := dir + ".removed"
 	if err := errors.Join(changes.RemoveAll(aside), os.Rename(dir, aside)); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -25,7 +26,7 @@ const (
 
 // sessions lists them in one item for each fate, since there can be hundreds.
 func (p *pruning) sessions(ctx context.Context) error {
-	views, err := p.manager.Views(ctx)
+	views, err := p.manager.History.Views(ctx)
 	if err != nil {
 		return err
 	}
@@ -38,9 +39,9 @@ func (p *pruning) sessions(ctx context.Context) error {
 	return nil
 }
 
-func (p *pruning) reasonToKeep(view session.View) string {
+func (p *pruning) reasonToKeep(view history.View) string {
 	last := view.Last()
-	layer, _ := changes.Named(p.host.Env, view.Layer) // without a name it is not asked
+	layer, _ := changes.LayersNamed(p.host.Env, view.Layer) // without a name it is not asked
 	switch {
 	case last.Owner != "":
 		return running
@@ -53,8 +54,8 @@ func (p *pruning) reasonToKeep(view session.View) string {
 }
 
 // sizeOf counts a session's staged changes, and what its agent has saved.
-func (p *pruning) sizeOf(view session.View) (bytes int64) {
-	if layer, err := changes.Named(p.host.Env, view.Layer); err == nil && view.Layer != "" {
+func (p *pruning) sizeOf(view history.View) (bytes int64) {
+	if layer, err := changes.LayersNamed(p.host.Env, view.Layer); err == nil && view.Layer != "" {
 		bytes = layer.Size()
 	}
 	if agents, err := p.host.Env.StateDir("agents"); err == nil && view.State != "" {
@@ -66,7 +67,7 @@ func (p *pruning) sizeOf(view session.View) (bytes int64) {
 	return bytes
 }
 
-func (p *pruning) forget(ctx context.Context, view session.View) (stays string, _ error) {
+func (p *pruning) forget(ctx context.Context, view history.View) (stays string, _ error) {
 	kept, err := p.manager.Forget(ctx, view.ID, false)
 	if kept != "" {
 		p.Notify("Session " + view.ID + " replaced files that git does not have. " +

@@ -21,7 +21,7 @@ func (m *Manager) ChooseModel(request *Request, useDefault bool) error {
 	if request.Backend != "" {
 		return nil
 	}
-	if request.Model == "" && useDefault && !External(request.Agent) {
+	if request.Model == "" && useDefault && m.Kinds.Properties(agentName(request.Agent)).Backend == "" {
 		request.Model = settings.Sessions.Model
 	}
 	choice, err := settings.ParseModel(request.Model)

@@ -10,6 +10,8 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/session/ending"
+	"github.com/paddock/paddock/internal/spec"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/testenv/scripted"
 )
@@ -21,9 +23,11 @@ type standIn struct {
 }
 
 func (s *standIn) Plan(job delegate.Job, _ *config.Config) (delegate.Delegate, delegate.Plan, error) {
-	clear(job.Asked.Tools)
+	clear(job.Tools)
 	return s, delegate.Plan{Backend: "its backend", Model: "its model", State: "its state"}, nil
 }
+
+func (*standIn) Properties() delegate.Properties { return delegate.Properties{Backend: "stand_in"} }
 
 func (s *standIn) Forget(state string) error {
 	s.forgotten = append(s.forgotten, state)
@@ -45,13 +49,13 @@ func TestNewKindNeedsOnlyTheSeam(t *testing.T) {
 		r.Step(report.Step{Kind: report.Said, Text: "no"})
 		return report.Result{Answer: "no"}, report.ErrRejected
 	}}
-	m.kinds["other"] = kind
-	request := Request{Prompt: "x", Agent: "other", SessionID: "s", Dir: Dir(t, nil), Tools: []string{"grep"}}
+	m.Kinds["other"] = kind
+	request := Request{Spec: spec.Spec{Prompt: "x", SessionID: "s", Settings: spec.Settings{Agent: "other", Dir: Dir(t, nil), Tools: []string{"grep"}}}}
 	outcome := Must(m.Run(t.Context(), request))(t)
-	Equal(t, outcome.Ending, Rejected)
+	Equal(t, outcome.Ending, ending.Rejected)
 	Equal(t, *outcome.Iterations, 2)
 	Equal(t, outcome.Backend+", "+outcome.Model, "its backend, its model")
-	Equal(t, Must(m.View(t.Context(), "s"))(t).Tools, []string{"grep"})
+	Equal(t, Must(m.History.View(t.Context(), "s"))(t).Tools, []string{"grep"})
 	Must(m.Forget(t.Context(), "s", false))(t)
 	Equal(t, kind.forgotten, []string{"its state"})
 }
@@ -60,8 +64,8 @@ func TestPanicEndsOneDelegationAndIsLogged(t *testing.T) {
 	m := newManager(t, scripted.Echo)
 	var log strings.Builder
 	m.host.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	m.kinds["other"] = &standIn{work: func(delegate.Reporter) (report.Result, error) { panic("a fault") }}
-	outcome := Must(m.Run(t.Context(), Request{Prompt: "x", Agent: "other", Dir: Dir(t, nil)}))(t)
+	m.Kinds["other"] = &standIn{work: func(delegate.Reporter) (report.Result, error) { panic("a fault") }}
+	outcome := Must(m.Run(t.Context(), Request{Spec: spec.Spec{Prompt: "x", Settings: spec.Settings{Agent: "other", Dir: Dir(t, nil)}}}))(t)
 	Equal(t, outcome.Error, "internal error: a fault")
 	Contains(t, log.String(), "recovered from a panic", "standIn).Work")
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,111 +13,108 @@ import (
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/delegate/kinds"
 	"github.com/paddock/paddock/internal/delegate/schema"
 	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/session/history"
+	"github.com/paddock/paddock/internal/session/tries"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 )
 
-const (
-	maxLabel    = 200
-	maxMetadata = 2 << 10
-)
-
 var validID = text.Pattern(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,63}$`)
 
-// A plan is a request that has been checked, with all that it names looked up.
+// A plan is a request that has been checked and completed, with all that it names looked up.
 type plan struct {
 	Request
-	// asked is the caller's own limits, where Limits has the defaults too.
-	asked  Limits
-	config *config.Config
-	// first makes the first try, and ladder lists who may take over.
-	first  worker
-	ladder []choice
-	// The rest is not for a single completion. log is where the session is, if it exists already.
-	session *store.Session
+	manager *Manager
+	config  *config.Config
+	// limits are those in force, and maxConcurrency bounds the process's delegates.
+	limits         spec.Limits
+	maxConcurrency int
+	// first makes the first try, and escalate lists who may take over.
+	first    tries.Worker
+	escalate []choice
+
+	// sandbox is empty for a single completion. Its Layer is the directory of the session's layers, if the mode has any.
 	sandbox box.Config
-	log     *store.Store
+	// session is nil if there is none, and home is the store that has it, if it exists already.
+	session *store.Session
+	home    *store.Store
+
+	// These are described at Trial and tries.Plan.
+	open          func(context.Context, box.Config) (*box.Sandbox, error)
+	spent         func(usd float64)
+	awaitBaseline bool
+}
+
+// plan makes a session for the request, unless it is for a single completion or a trial.
+func (m *Manager) plan(ctx context.Context, r Request, trial *Trial) (p *plan, err error) {
+	p = &plan{Request: r, manager: m}
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	p.config, err = m.host.Config()
+	if err != nil {
+		return nil, err
+	}
+	p.maxConcurrency = p.config.MaxConcurrency
+	if trial != nil {
+		p.planTrial(*trial)
+	} else if !p.OneShot {
+		err = p.planSession(ctx)
+	}
+	if err == nil {
+		err = p.planFirstWorker()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, p.planEscalation(r.Escalate)
 }
 
 // check refuses what is wrong whatever the settings are, and puts the names into their usual form.
-func (r *Request) check() error {
-	switch {
-	case strings.TrimSpace(r.Prompt) == "":
-		return errors.New("the task is empty; say what the delegate should do")
-	case len(r.Prompt)+len(r.Instructions) > MaxPrompt:
-		return errors.New("the task is over the limit of 2 MiB; put long material in a file, and name that")
-	case len(r.Label) > maxLabel || len(r.Role) > maxLabel || len(r.Model) > maxLabel || len(r.Metadata) > maxMetadata:
-		return errors.New("a label, role or model can have 200 bytes, and metadata 2 KiB; shorten it")
+func (p *plan) check() (err error) {
+	if err := p.Check(); err != nil {
+		return err
 	}
-	if r.OutputSchema != nil {
-		if _, err := schema.Compile(r.OutputSchema); err != nil {
+	if p.OutputSchema != nil {
+		if _, err := schema.Compile(p.OutputSchema); err != nil {
 			return err
 		}
 	}
-	effort, err := config.Effort(r.Effort)
-	if err != nil {
-		return err
-	}
-	r.Effort = effort
-	return errors.Join(r.checkTries(), r.chooseAgent())
-}
-
-func (m *Manager) plan(ctx context.Context, r Request) (*plan, error) {
-	if err := r.check(); err != nil {
-		return nil, err
-	}
-	settings, err := m.host.Config()
-	if err != nil {
-		return nil, err
-	}
-	p := &plan{Request: r, asked: r.Limits, config: settings}
 	if p.Progress == nil {
 		p.Progress = func(string) {}
 	}
-	if r.Supplied != nil {
-		p.sandbox = r.Supplied.Config
-	} else if !r.OneShot {
-		if err := m.planSession(ctx, p); err != nil {
-			return nil, err
-		}
-	}
-	if err := m.planDelegate(p); err != nil {
-		return nil, err
-	}
-	return p, m.planTries(p)
+	p.Effort, err = config.Effort(p.Effort)
+	return errors.Join(err, p.chooseAgent())
 }
 
-func (m *Manager) planDelegate(p *plan) (err error) {
+func (p *plan) planFirstWorker() (err error) {
 	p.Agent = cmp.Or(p.Agent, config.Builtin)
-	if _, err := m.kinds.Named(p.Agent); err != nil {
-		return err
+	if p.Address.Given() && !p.properties().Remote {
+		return errNotRemote
 	}
-	if p.Address.Given() && !kinds.Remote(p.Agent) {
-		return kinds.ErrNotRemote
-	}
-	p.Limits, err = p.asked.within(p.Defaults, p.sandbox.Policy.Limits)
+	p.limits, err = p.Limits.Within(p.Defaults, p.sandbox.Policy.Limits)
 	if err != nil {
 		return err
 	}
-	p.first, err = m.planJob(p, p.job(p.firstChoice()))
+	p.first, err = p.worker(p.job(p.firstChoice()))
 	if err == nil && p.session != nil {
-		p.first.takeOver(&p.session.Settings)
+		p.session.Settings = history.ContinuedBy(p.first, p.session.Settings)
 	}
 	return err
 }
 
-func (m *Manager) planSession(ctx context.Context, p *plan) (err error) {
+func (p *plan) planSession(ctx context.Context) (err error) {
 	name := uuid.NewString()
 	verifyAsked := p.Verify != "" // before a follow-up inherits one
 	p.session = &store.Session{ID: cmp.Or(p.SessionID, name), CreatedAt: store.Timestamp(time.Now())}
 	if p.Resume {
-		err = m.inherit(ctx, p)
+		err = p.inherit(ctx)
 	} else if p.SessionID != "" {
-		err = m.checkNewID(ctx, p.SessionID)
+		err = p.checkNewID(ctx)
 	}
 	if err != nil {
 		return err
@@ -127,40 +123,29 @@ func (m *Manager) planSession(ctx context.Context, p *plan) (err error) {
 	if err != nil {
 		return err
 	}
+	p.Dir = p.sandbox.Dir
 	if p.Profile != "" {
 		p.Instructions, err = p.config.ReadProfile(p.sandbox.Sandbox, p.Profile)
 		if err != nil {
 			return err
 		}
 	}
-	p.fillSession()
 	if err := p.checkSession(verifyAsked); err != nil {
 		return err
 	}
-	if p.sandbox.Policy.Mode != policy.Staged {
+	mode := p.sandbox.Policy.Mode
+	if p.properties().Remote {
+		mode = policy.ReadOnly
+	}
+	p.session.Settings.Settings = p.Settings
+	p.session.Mode = string(mode)
+	if mode == policy.ReadOnly {
 		return nil
 	}
 	p.session.Layer = cmp.Or(p.session.Layer, name)
-	layer, err := changes.Named(m.host.Env, p.session.Layer)
-	p.sandbox.Layer = layer.Dir
+	layers, err := changes.LayersNamed(p.manager.host.Env, p.session.Layer)
+	p.sandbox.Layer = layers.Dir()
 	return err
-}
-
-// fillSession notes what a follow-up will inherit.
-func (p *plan) fillSession() {
-	s := p.session
-	s.Label = p.Label
-	s.Dir = p.sandbox.Dir
-	s.Mode = string(p.sandbox.Policy.Mode)
-	s.Tools = p.Tools
-	s.Extensions = p.Extensions
-	s.Verify = p.Verify
-	s.Repairs = p.Repairs
-	if p.Escalate != nil {
-		s.Escalate = p.Escalate
-	}
-	s.Instructions = p.Instructions
-	s.ActiveTools = activeTools(p.sandbox.Policy, p.CanAnswer)
 }
 
 func (p *plan) checkSession(verifyAsked bool) error {
@@ -176,83 +161,53 @@ func (p *plan) checkSession(verifyAsked bool) error {
 	return nil
 }
 
-// inherit fills in what a follow-up leaves out. An unknown id is an error, never a fresh context.
-func (m *Manager) inherit(ctx context.Context, p *plan) error {
-	s, log, err := m.lookUp(ctx, p.SessionID)
+// mayRunCommands is false if the tools in force leave out run_bash. Verify would then run what the delegate has written.
+func (p *plan) mayRunCommands() bool {
+	tools := p.sandbox.Policy.Tools
+	return tools == nil || slices.Contains(tools, "run_bash")
+}
+
+// inherit fills in what a follow-up leaves out, and refuses to change what a session must keep.
+// An unknown id is an error, never a fresh context.
+func (p *plan) inherit(ctx context.Context) error {
+	s, home, err := p.manager.History.Session(ctx, p.SessionID)
 	if err != nil {
 		return err
 	}
-	if err := p.checkFollowUp(s); err != nil {
-		return err
-	}
-	p.session = &s
-	p.log = log
-	// A model belongs to its backend.
-	if p.Backend == "" || p.Backend == s.Backend {
-		p.Backend = s.Backend
-		p.Model = cmp.Or(p.Model, s.Model)
-	}
-	p.Dir = s.Dir
-	p.Agent = s.Agent
-	p.Extensions = s.Extensions
-	p.Tools = s.Tools
-	p.Mode = cmp.Or(p.Mode, s.Mode)
-	p.Label = cmp.Or(p.Label, s.Label)
-	p.Verify = cmp.Or(p.Verify, s.Verify)
-	p.Repairs = cmp.Or(p.Repairs, s.Repairs)
-	p.Instructions = cmp.Or(p.Instructions, s.Instructions)
-	return nil
-}
-
-// checkFollowUp refuses to change what a session must keep.
-func (r *Request) checkFollowUp(s store.Session) error {
-	otherDir := r.Dir != "" && (!fsinfo.Contains(s.Dir, r.Dir) || !fsinfo.Contains(r.Dir, s.Dir))
-	otherMode := r.Mode != "" && r.Mode != s.Mode
-	otherAgent := r.Agent != "" && r.Agent != s.Agent
+	otherDir := p.Dir != "" && (!fsinfo.Contains(s.Dir, p.Dir) || !fsinfo.Contains(p.Dir, s.Dir))
+	otherMode := p.Mode != "" && p.Mode != s.Mode
+	otherAgent := p.Agent != "" && p.Agent != s.Agent
 	switch {
 	case otherDir:
 		return fmt.Errorf("session %s works in %s, not in %s; leave the directory out, or start a new session",
-			s.ID, s.Dir, r.Dir)
-	case otherMode && s.Layer != "":
+			s.ID, s.Dir, p.Dir)
+	case otherMode && s.Mode == string(policy.Staged):
 		return fmt.Errorf("session %s has a staged view of the project, so it stays in mode staged; leave the mode out", s.ID)
-	case otherAgent, s.Agent != config.Builtin && r.Backend != "":
+	case otherAgent, p.Backend != "" && p.manager.Kinds.Properties(s.Agent).KeepsConversation:
 		return fmt.Errorf("session %s has the agent %s, whose conversation no other can take up; "+
 			"leave the agent and the backend out", s.ID, s.Agent)
 	}
+	p.session = &s
+	p.home = home
+	p.Inherit(s.Settings.Settings)
 	return nil
 }
 
 // checkNewID allows the id of a finished session, which is then archived, unless that would put changes out of reach.
-func (m *Manager) checkNewID(ctx context.Context, id string) error {
+func (p *plan) checkNewID(ctx context.Context) error {
+	id := p.SessionID
 	if !validID().MatchString(id) {
 		return fmt.Errorf("the id %.80q must be 1 to 64 letters, digits and . _ : -, and start with a letter or digit", id)
 	}
-	view, err := m.View(ctx, id)
+	view, err := p.manager.History.View(ctx, id)
 	if err != nil {
 		return nil //nolint:nilerr // The id is free, or the log is broken, which fails no delegation.
 	}
 	if view.Last().Owner != "" {
 		return fmt.Errorf("session %s is running; choose another id", id)
 	}
-	if layer, _ := changes.Named(m.host.Env, view.Layer); view.Layer != "" && layer.Unapplied() {
+	if layers, _ := changes.LayersNamed(p.manager.host.Env, view.Layer); view.Layer != "" && layers.Unapplied() {
 		return fmt.Errorf("session %s: %w; choose another id, or apply or discard them first", id, ErrUnapplied)
 	}
 	return nil
-}
-
-func activeTools(rules policy.Policy, canAnswer bool) []string {
-	tools := []string{"read_file", "list_dir", "find_files", "grep", "run_bash"}
-	if rules.Mode != policy.ReadOnly {
-		tools = append(tools, "write_file", "edit_file")
-	}
-	if len(rules.Allow) > 0 {
-		tools = append(tools, "fetch_content")
-	}
-	if canAnswer {
-		tools = append(tools, "ask_caller")
-	}
-	if rules.Tools == nil {
-		return tools
-	}
-	return slices.DeleteFunc(tools, func(tool string) bool { return !slices.Contains(rules.Tools, tool) })
 }

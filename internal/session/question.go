@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/delegate"
-	"github.com/paddock/paddock/internal/delegate/kinds"
+	"github.com/paddock/paddock/internal/session/history"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -18,16 +19,14 @@ const (
 	maxOption   = 150
 )
 
-// ask parks the delegate until the caller answers. Meanwhile it holds no slot, and takes none of the time.
-func (t *try) ask(ctx context.Context, asked delegate.Question) (string, error) {
-	t.run.clock.pause()
-	defer t.run.clock.resume()
-	t.release()
-	answer, err := t.run.ask(ctx, asked)
-	if err != nil {
-		return "", err
-	}
-	return answer, t.takeSlot(ctx)
+// caller is a run as its tries see it: a tries.Caller.
+type caller struct {
+	*history.Recorder
+	run *Run
+}
+
+func (c caller) Ask(ctx context.Context, asked delegate.Question) (string, error) {
+	return c.run.ask(ctx, asked)
 }
 
 // ask puts the questions of all tries to the caller, one at a time.
@@ -40,10 +39,10 @@ func (r *Run) ask(ctx context.Context, asked delegate.Question) (string, error) 
 	}
 	r.questions++
 	question := storedQuestion(fmt.Sprintf("q%d-%d", r.First.ID, r.questions), asked)
-	r.setQuestion(question)
+	r.log.SetQuestion(question)
 	answer, err := r.awaitAnswer(ctx, question.ID)
 	if err == nil {
-		r.setQuestion(nil)
+		r.log.SetQuestion(nil)
 	}
 	return answer, err
 }
@@ -81,18 +80,18 @@ func (r *Run) awaitAnswer(ctx context.Context, question string) (string, error) 
 }
 
 // Answer answers the question that a session has open.
-func (m *Manager) Answer(ctx context.Context, v View, question, value string) error {
+func (m *Manager) Answer(ctx context.Context, v history.View, question, value string) error {
 	return m.AnswerWith(ctx, v, question, value, delegate.Reply{})
 }
 
 // AnswerWith is Answer with the parts of a message and credentials, for a delegate on another machine.
 // Those go to it directly, and never through the log.
-func (m *Manager) AnswerWith(ctx context.Context, v View, question, value string, reply delegate.Reply) error {
+func (m *Manager) AnswerWith(ctx context.Context, v history.View, question, value string, reply delegate.Reply) error {
 	open := v.Last().Question
 	secret := reply.Address.HasCredentials() || open != nil && open.Kind == store.AuthQuestion
-	remote := kinds.Remote(v.Agent)
+	remote := m.Kinds.Properties(v.Agent).Remote
 	if !remote && (secret || reply.Address.Given()) {
-		return kinds.ErrNotRemote
+		return errNotRemote
 	}
 	if !remote || open == nil || open.ID != question {
 		return m.answer(ctx, v, question, value)
@@ -105,7 +104,7 @@ func (m *Manager) AnswerWith(ctx context.Context, v View, question, value string
 		return m.answer(ctx, v, question, value)
 	}
 	if reply.Parts == nil {
-		reply.Parts = []delegate.Part{delegate.TextPart(value)}
+		reply.Parts = []spec.Part{spec.TextPart(value)}
 	}
 	if err := receiver.Receive(reply); err != nil {
 		return err
@@ -119,11 +118,11 @@ func (m *Manager) receiver(id int64) (delegate.Receiver, bool) {
 	if r == nil {
 		return nil, false
 	}
-	receiver, ok := r.plan.first.delegate.(delegate.Receiver)
+	receiver, ok := r.plan.first.Delegate.(delegate.Receiver)
 	return receiver, ok
 }
 
-func (m *Manager) answer(ctx context.Context, v View, question, value string) error {
+func (m *Manager) answer(ctx context.Context, v history.View, question, value string) error {
 	_, err := m.send(ctx, v, store.Message{Delegation: v.Last().ID, Kind: store.Answer, Question: question, Text: value})
 	if errors.Is(err, store.ErrNotListening) {
 		return fmt.Errorf("session %s has no open question %.40q: it was answered, or its time ran out; "+
@@ -133,9 +132,8 @@ func (m *Manager) answer(ctx context.Context, v View, question, value string) er
 		return err
 	}
 	// The caller's next wait must not wake on this very question.
-	_, err = await(ctx, &m.statusChanged, abortWait, func() (bool, error) {
-		_, row, err := m.ViewRun(ctx, v.Last().ID)
-		return row.Question == nil || row.Question.ID != question, err
+	_, _, err = m.History.AwaitRow(ctx, v.Last().ID, abortWait, func(row store.Delegation) bool {
+		return row.Question == nil || row.Question.ID != question
 	})
 	return err
 }

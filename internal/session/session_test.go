@@ -14,6 +14,8 @@ import (
 
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/land"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/testenv/scripted"
@@ -47,11 +49,11 @@ func TestNoGoroutineOutlivesTheManager(t *testing.T) {
 	m := newManager(t, scripted.Steps(scripted.Bash("sleep 600 & curl -s example.com"), scripted.Call("ask_caller", `{"question":"?"}`), scripted.Bash("sleep 600")))
 	for i := range 8 {
 		id := fmt.Sprint(i)
-		Must(m.Start(t.Context(), Request{Prompt: "x", SessionID: id, Dir: Dir(t, nil), Mode: []string{"read-only", "staged"}[i%2], CanAnswer: true}))(t)
+		Must(m.Start(t.Context(), Request{Spec: spec.Spec{Prompt: "x", SessionID: id, CanAnswer: true, Settings: spec.Settings{Dir: Dir(t, nil), Mode: []string{"read-only", "staged"}[i%2]}}}))(t)
 		if i < 2 {
 			continue
 		}
-		views, _, err := m.Wait(t.Context(), []string{id}, true, time.Minute)
+		views, _, err := m.History.Wait(t.Context(), []string{id}, true, time.Minute)
 		Check(t, err)
 		if i%4 < 2 {
 			Check(t, m.Answer(t.Context(), views[0], views[0].Last().Question.ID, "a"))
@@ -65,7 +67,7 @@ func TestOldSessionsArePrunedButNoUnappliedChanges(t *testing.T) {
 	m := newManager(t, scripted.Steps(scripted.Bash("touch f"), scripted.Say("done")))
 	t.Setenv("PI_DELEGATE_HISTORY", "1")
 	run := func(id, mode string, capture bool) {
-		Must(m.Run(t.Context(), Request{Prompt: "x", SessionID: id, Dir: Dir(t, nil), Mode: mode, Capture: capture}))(t)
+		Must(m.Run(t.Context(), Request{Spec: spec.Spec{Prompt: "x", SessionID: id, Capture: capture, Settings: spec.Settings{Dir: Dir(t, nil), Mode: mode}}}))(t)
 	}
 	run("staged", "staged", false)
 	run("captured", "", true)
@@ -73,22 +75,22 @@ func TestOldSessionsArePrunedButNoUnappliedChanges(t *testing.T) {
 	Must(database(t).ExecContext(t.Context(), "UPDATE delegations SET ended_at = '2020-01-01T00:00:00.000Z'"))(t)
 	run("recent", "", false)
 	run("latest", "", false)
-	Eventually(t, time.Minute, "two are pruned", func() bool { return len(Must(m.Views(t.Context()))(t)) == 3 })
-	Equal(t, len(Must(m.Changes(t.Context(), "staged", nil))(t).Files), 1)
-	log := Must(m.Log(t.Context()))(t)
+	Eventually(t, time.Minute, "two are pruned", func() bool { return len(Must(m.History.Views(t.Context()))(t)) == 3 })
+	Equal(t, len(Must(m.Changes.Review(t.Context(), land.Selection{SessionID: "staged"}, true))(t).Files), 1)
+	log := Must(m.History.Store(t.Context()))(t)
 	Equal(t, [2]int{len(Must(log.Transcript(t.Context(), 2))(t)), len(Must(log.Transcript(t.Context(), 3))(t))}, [2]int{5, 0})
 }
 
 func TestPruningKeepsTheOnlyCopy(t *testing.T) {
 	m := newManager(t, scripted.Steps(scripted.Bash("rm -f notes"), scripted.Say("done")))
 	t.Setenv("PI_DELEGATE_HISTORY", "1")
-	Must(m.Run(t.Context(), Request{Prompt: "x", SessionID: "old", Dir: Dir(t, Files{"notes": "only copy\n"}), Mode: "staged"}))(t)
-	Must(m.Apply(t.Context(), "old", nil, ""))(t)
+	Must(m.Run(t.Context(), Request{Spec: spec.Spec{Prompt: "x", SessionID: "old", Settings: spec.Settings{Dir: Dir(t, Files{"notes": "only copy\n"}), Mode: "staged"}}}))(t)
+	Must(m.Changes.Apply(t.Context(), land.Selection{SessionID: "old"}, ""))(t)
 	Must(database(t).ExecContext(t.Context(), "UPDATE delegations SET ended_at = '2020-01-01T00:00:00.000Z'"))(t)
 	state := env.Process().Get("PADDOCK_STATE_DIR")
 	// A pruning that finds another under way is left to the next delegation.
 	Eventually(t, time.Minute, "it is pruned", func() bool {
-		Must(m.Run(t.Context(), Request{Prompt: "x", Dir: Dir(t, nil)}))(t)
+		Must(m.Run(t.Context(), Request{Spec: spec.Spec{Prompt: "x", Settings: spec.Settings{Dir: Dir(t, nil)}}}))(t)
 		return len(Must(os.ReadDir(state+"/layers"))(t)) == 0
 	})
 	Equal(t, Host(t, state, "grep", "-rh", "", "kept"), "only copy\n")
@@ -101,12 +103,12 @@ func TestLockedDatabaseDelaysTheLogAndLosesNothing(t *testing.T) {
 		Must(lock.ExecContext(ctx, "BEGIN IMMEDIATE"))(t)
 		return scripted.Reply{Text: "answered"}
 	})
-	outcome := Must(m.Run(t.Context(), Request{Prompt: "x", OneShot: true}))(t)
+	outcome := Must(m.Run(t.Context(), Request{Spec: spec.Spec{Prompt: "x", OneShot: true}}))(t)
 	Equal(t, outcome.Answer, "answered")
 	Contains(t, outcome.Notices[0], "could not be logged")
 	Must(lock.ExecContext(t.Context(), "ROLLBACK"))(t)
 	Check(t, lock.Close())
-	log := Must(m.Log(t.Context()))(t)
+	log := Must(m.History.Store(t.Context()))(t)
 	Eventually(t, time.Minute, "it is logged", func() bool { return Must(log.Delegation(t.Context(), 1))(t).Status == store.Completed })
 	Equal(t, len(Must(log.Transcript(t.Context(), 1))(t)), 2)
 }

@@ -6,9 +6,19 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/session/history"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/store"
 )
+
+// Request asks for a delegation.
+type Request struct {
+	spec.Spec
+	// Watch, if set, is told each event as it is logged.
+	Watch func(store.Event)
+	// Progress, if set, is told what the delegation waits for.
+	Progress func(line string)
+}
 
 // RequestError refuses one of several requests.
 type RequestError struct {
@@ -22,10 +32,10 @@ func (e *RequestError) Unwrap() error { return e.Err }
 // Start checks and logs the requests, all or none, and returns while they wait for their turn.
 // They outlive ctx. An error about one of them is a *RequestError.
 func (m *Manager) Start(ctx context.Context, requests ...Request) ([]*Run, error) {
-	runs := make([]*Run, len(requests))
+	var plans []*plan
 	named := map[string]bool{}
 	for i, request := range requests {
-		p, err := m.plan(ctx, request)
+		p, err := m.plan(ctx, request, nil)
 		if err != nil {
 			return nil, &RequestError{Index: i, Err: err}
 		}
@@ -34,16 +44,26 @@ func (m *Manager) Start(ctx context.Context, requests ...Request) ([]*Run, error
 			return nil, &RequestError{Index: i, Err: fmt.Errorf("the id %q is given twice", id)}
 		}
 		named[id] = true
-		runs[i] = m.newRun(p)
+		plans = append(plans, p)
 	}
-	if err := errors.Join(context.Cause(m.ctx), m.begin(runs)); err != nil {
+	return m.start(plans...)
+}
+
+func (m *Manager) start(plans ...*plan) (runs []*Run, _ error) {
+	var recorders []*history.Recorder
+	for _, p := range plans {
+		r := newRun(p)
+		runs = append(runs, r)
+		recorders = append(recorders, r.log)
+	}
+	if err := errors.Join(context.Cause(m.ctx), m.History.Begin(m.ctx, recorders)); err != nil {
 		return nil, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, r := range runs {
-		r.First = r.row
-		m.live[r.row.ID] = r
+		r.First = r.log.Row
+		m.live[r.First.ID] = r
 		m.work.Go(r.run)
 	}
 	if !m.listening {
@@ -55,94 +75,12 @@ func (m *Manager) Start(ctx context.Context, requests ...Request) ([]*Run, error
 
 // Run works one request to its end, and aborts it if ctx ends first. The error is that of a request
 // that was refused; a delegation that failed is an Outcome.
-func (m *Manager) Run(ctx context.Context, request Request) (Outcome, error) {
+func (m *Manager) Run(ctx context.Context, request Request) (history.Outcome, error) {
 	runs, err := m.Start(ctx, request)
 	if err != nil {
-		return Outcome{}, err
+		return history.Outcome{}, err
 	}
-	defer context.AfterFunc(ctx, runs[0].Abort)()
-	return runs[0].Outcome(), nil
-}
-
-func (m *Manager) newRun(p *plan) *Run {
-	started := time.Now()
-	r := &Run{
-		Session: p.session,
-		plan:    p,
-		done:    make(chan struct{}),
-		asking:  make(chan struct{}, 1),
-		answers: make(chan store.Message, 1),
-		recorder: recorder{
-			manager:  m,
-			watch:    p.Watch,
-			started:  started,
-			oneShot:  p.OneShot,
-			supplied: p.Supplied,
-			numbered: p.Attempts > 1,
-			session:  p.session,
-		},
-	}
-	r.row = store.Delegation{
-		Tool:      p.Tool,
-		Backend:   p.first.backend,
-		Model:     p.first.model,
-		Project:   p.sandbox.Project(),
-		Task:      p.Prompt,
-		StartedAt: store.Timestamp(started),
-		Status:    store.Queued,
-		Host:      m.host.Ancestors().Caller(),
-		Role:      p.Role,
-		Metadata:  p.Metadata,
-	}
-	r.ctx, r.cancel = context.WithCancelCause(context.Background())
-	return r
-}
-
-// begin writes the rows before any work, so that a crash leaves a trace. If the database fails, they go to memory.
-func (m *Manager) begin(runs []*Run) error {
-	// A follow-up stays with its conversation.
-	home := runs[0].plan.log
-	disk, self, errDisk := m.open(m.ctx)
-	if errDisk == nil && (home == nil || home == disk) {
-		errDisk = m.beginIn(disk, self.ID, runs)
-		if errDisk == nil || home != nil || errors.Is(errDisk, store.ErrRunning) {
-			return errDisk
-		}
-	}
-	memory, err := m.inMemory(true)
-	if err != nil {
-		return errors.Join(errDisk, err)
-	}
-	if err := m.beginIn(memory, "this process", runs); err != nil {
-		return err
-	}
-	if errDisk != nil {
-		for _, r := range runs {
-			r.notice("This delegation could not be logged, so it cannot be resumed after a restart: " + errDisk.Error())
-		}
-	}
-	return nil
-}
-
-func (m *Manager) beginIn(log *store.Store, owner string, runs []*Run) error {
-	starts := make([]store.Start, len(runs))
-	for i, r := range runs {
-		r.log = log
-		r.row.Owner = owner
-		r.seq = 1
-		event := newEvent(store.RunStarted, store.Data{Prompt: r.row.Task})
-		event.Seq = r.seq
-		starts[i] = store.Start{Session: r.Session, Row: &r.row, Event: event}
-	}
-	if err := log.Begin(m.ctx, starts...); err != nil {
-		return err
-	}
-	for i, r := range runs {
-		if r.watch != nil {
-			r.watch(starts[i].Event)
-		}
-	}
-	return nil
+	return runs[0].await(ctx), nil
 }
 
 const listenInterval = 100 * time.Millisecond
@@ -158,17 +96,13 @@ func (m *Manager) listen() {
 		m.mu.Lock()
 		m.listening = len(m.live) > 0
 		listening := m.listening
-		log := m.disk
-		self := m.owner
 		m.mu.Unlock()
 		if !listening {
 			return
 		}
-		if log != nil {
-			messages, _ := log.Urgent(m.ctx, self.ID) // the next look tries again
-			for _, message := range messages {
-				m.deliver(message)
-			}
+		messages, _ := m.History.Urgent(m.ctx) // the next look tries again
+		for _, message := range messages {
+			m.deliver(message)
 		}
 	}
 }
@@ -188,15 +122,4 @@ func (m *Manager) deliver(message store.Message) {
 		default: // it stays in the inbox
 		}
 	}
-}
-
-// Check returns the error with which Start would refuse the request, or else what its first delegate would be.
-func (m *Manager) Check(ctx context.Context, request Request) (delegate.Plan, error) {
-	p, err := m.plan(ctx, request)
-	if err != nil {
-		return delegate.Plan{}, err
-	}
-	decided := p.first.decided
-	decided.Backend = p.first.backend
-	return decided, nil
 }

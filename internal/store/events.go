@@ -135,6 +135,14 @@ type Usage struct {
 	Total      int `json:"total_tokens"`
 }
 
+// Add counts more tokens.
+func (u *Usage) Add(more Usage) {
+	u.Prompt += more.Prompt
+	u.Cached += more.Cached
+	u.Completion += more.Completion
+	u.Total += more.Total
+}
+
 func (e Event) encodedData() string { return string(jsonx.Raw(e.Data)) }
 
 const selectEvents = "SELECT seq, ts, type, data FROM events WHERE delegation_id = ? "

@@ -9,7 +9,7 @@ import (
 )
 
 // migrations[n] takes the database from format n to n+1. A released one never changes.
-var migrations = []func(context.Context, *sql.Tx) error{createTables, addOutcomes}
+var migrations = []func(context.Context, *sql.Tx) error{createTables, addOutcomes, markUnapplied}
 
 const tables = `
 CREATE TABLE sessions (
@@ -138,6 +138,16 @@ func addOutcomes(ctx context.Context, tx *sql.Tx) error {
 		ALTER TABLE delegations ADD COLUMN kept_try       INTEGER;
 		UPDATE delegations SET project_dir = (SELECT settings ->> 'dir' FROM sessions WHERE key = session_key)
 			WHERE session_key IS NOT NULL`)
+	return err
+}
+
+// markUnapplied makes format 3, which marks the sessions that have unapplied changes. A clean-up marks any that this misses.
+func markUnapplied(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, `
+		ALTER TABLE sessions ADD COLUMN unapplied INTEGER NOT NULL DEFAULT 0;
+		CREATE INDEX sessions_by_unapplied ON sessions (unapplied, last_delegation);
+		UPDATE sessions SET unapplied = 1
+			WHERE last_delegation IN (SELECT id FROM delegations WHERE staged_files > 0 AND applied_by IS NULL)`)
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
@@ -20,26 +21,14 @@ type Session struct {
 
 // Settings is what a follow-up inherits. Its JSON is part of the stored format.
 type Settings struct {
-	Label   string `json:"label,omitempty"`
-	Dir     string `json:"dir"`
-	Mode    string `json:"mode"`
-	Agent   string `json:"agent"`
-	Backend string `json:"backend"`
-	Model   string `json:"model"`
-	// Layer names the directory of its staged changes.
+	spec.Settings
+	// Layer names the directory of its changes.
 	Layer string `json:"layer,omitempty"`
-	// State names what an agent that is not built in keeps outside the log.
-	State        string `json:"state,omitempty"`
-	AgentURL     string `json:"agent_url,omitempty"`
-	Instructions string `json:"instructions,omitempty"`
-	Verify       string `json:"verify,omitempty"`
-	// Repairs and Escalate are what the caller chose, or nil.
-	Repairs  *int     `json:"repairs,omitempty"`
-	Escalate []string `json:"escalate,omitzero"`
-	// Tools is what the caller chose, or nil. ActiveTools is what the delegate last had.
-	Tools       []string `json:"tools"`
+	// State names what its delegate keeps outside the log, and AgentURL where that is, if on another machine.
+	State    string `json:"state,omitempty"`
+	AgentURL string `json:"agent_url,omitempty"`
+	// ActiveTools names the tools that the delegate last had.
 	ActiveTools []string `json:"active_tools"`
-	Extensions  bool     `json:"extensions,omitempty"`
 }
 
 // An archived session has "#" and its key added to its id, which frees that. No caller's id can hold a "#".
@@ -61,15 +50,15 @@ func claimSession(ctx context.Context, tx *sql.Tx, s Session) (key int64, err er
 		if err := archive(ctx, tx, s.ID); err != nil {
 			return 0, err
 		}
-		const insert = "INSERT INTO sessions (id, settings, created_at) VALUES (?, ?, ?) RETURNING key"
-		err = tx.QueryRowContext(ctx, insert, s.ID, settings, s.CreatedAt).Scan(&key)
+		const insert = "INSERT INTO sessions (id, settings, created_at, unapplied) VALUES (?, ?, ?, ?) RETURNING key"
+		err = tx.QueryRowContext(ctx, insert, s.ID, settings, s.CreatedAt, s.Layer != "").Scan(&key)
 		return key, err
 	}
 	if err := checkIdle(ctx, tx, s.Key); err != nil {
 		return 0, err
 	}
-	const update = "UPDATE sessions SET settings = ? WHERE key = ? AND id = ? RETURNING key"
-	err = tx.QueryRowContext(ctx, update, settings, s.Key, s.ID).Scan(&key)
+	const update = "UPDATE sessions SET settings = ?, unapplied = ? WHERE key = ? AND id = ? RETURNING key"
+	err = tx.QueryRowContext(ctx, update, settings, s.Layer != "", s.Key, s.ID).Scan(&key)
 	if errors.Is(err, sql.ErrNoRows) {
 		return 0, fmt.Errorf("session %s: %w", s.ID, ErrNotFound)
 	}
@@ -115,16 +104,40 @@ func (s *Store) Sessions(ctx context.Context) ([]Session, error) {
 }
 
 // Surplus returns the sessions, beyond the latest keep, that have been finished since before a time.
+// It leaves out those that are marked as having unapplied changes.
 func (s *Store) Surplus(ctx context.Context, keep int, before string) ([]Session, error) {
-	const surplus = `WHERE last_delegation <=
+	const surplus = `WHERE unapplied = 0 AND last_delegation <=
 			(SELECT last_delegation FROM sessions ORDER BY last_delegation DESC LIMIT 1 OFFSET ?)
 		AND (SELECT owner IS NULL AND coalesce(ended_at, started_at) < ? FROM delegations WHERE id = last_delegation)`
 	return s.sessions(ctx, surplus, keep, before)
 }
 
-// StagedSessions returns the sessions that have a layer.
-func (s *Store) StagedSessions(ctx context.Context) ([]Session, error) {
-	return s.sessions(ctx, "WHERE settings ->> 'layer' IS NOT NULL")
+// MarkUnapplied notes whether a session that is not running has changes that were not applied. The layer is the truth:
+// the mark only spares clean-ups and lists a look at every session. One that has a layer is marked whenever it is given work.
+func (s *Store) MarkUnapplied(ctx context.Context, key int64, unapplied bool) error {
+	const mark = `UPDATE sessions SET unapplied = ?1 WHERE key = ?2 AND unapplied != ?1
+		AND (SELECT owner IS NULL FROM delegations WHERE id = last_delegation)`
+	_, err := s.db.ExecContext(ctx, mark, unapplied, key)
+	return err
+}
+
+// UnappliedBefore returns the last delegations of up to limit marked sessions that were last given work before a delegation,
+// newest first. It also counts all such sessions.
+func (s *Store) UnappliedBefore(ctx context.Context, id int64, limit int) (latest []Delegation, count int, _ error) {
+	const marked = " FROM sessions WHERE unapplied = 1 AND last_delegation < ?"
+	if err := s.db.QueryRowContext(ctx, "SELECT count(*)"+marked, id).Scan(&count); err != nil {
+		return nil, 0, err
+	}
+	const newest = "WHERE id IN (SELECT last_delegation" + marked + " ORDER BY 1 DESC LIMIT ?) ORDER BY id DESC"
+	rows, err := s.db.QueryContext(ctx, selectDelegations+newest, id, limit)
+	latest, err = collect(rows, err, scanDelegation)
+	return latest, count, err
+}
+
+// LatestIn returns the session in a directory that was last given work.
+func (s *Store) LatestIn(ctx context.Context, dir string) (Session, error) {
+	const latest = "WHERE instr(id, '#') = 0 AND settings ->> 'dir' = ? ORDER BY last_delegation DESC LIMIT 1"
+	return first(s.sessions(ctx, latest, dir))
 }
 
 // Delegations returns a session's delegations, oldest first.

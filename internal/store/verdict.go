@@ -33,7 +33,7 @@ type Before struct {
 	ExitCode *int `json:"exitCode"`
 }
 
-// Try is one delegate's work on a delegation, from a clean tree, with its repairs.
+// Try is one delegate's work on a delegation, in a working copy of its own, with its repairs.
 type Try struct {
 	Number  int    `json:"try"`
 	Backend string `json:"backend"`
@@ -47,6 +47,6 @@ type Try struct {
 	CostUSD *float64 `json:"cost_usd"`
 	// Kept is set for the one whose changes and conversation the session has.
 	Kept bool `json:"kept,omitempty"`
-	// Anew is set if it began a conversation of its own, in a session that had one.
-	Anew bool `json:"anew,omitempty"`
+	// NewConversation is set if it began a conversation of its own, in a session that had one.
+	NewConversation bool `json:"anew,omitempty"`
 }

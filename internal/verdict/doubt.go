@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/internal/workcopy"
 )
 
 // maxNamed bounds the files and the tests that a verdict names.
@@ -23,7 +24,7 @@ type doubt struct {
 }
 
 // findDoubt puts three questions to a change that passes, the cheapest first.
-func (j *Judge) findDoubt(ctx context.Context, work Work, change checks.Change, baseline Baseline) (doubt, error) {
+func (j *Judge) findDoubt(ctx context.Context, work workcopy.Copy, change checks.Change) (doubt, error) {
 	weakenings := slices.DeleteFunc(change.Weakenings(), func(w checks.Weakening) bool {
 		_, solutionChangesIt := j.solved[w.File]
 		return solutionChangesIt
@@ -32,7 +33,7 @@ func (j *Judge) findDoubt(ctx context.Context, work Work, change checks.Change, 
 		return weakened(weakenings), nil
 	}
 	found, err := j.withOldChecks(ctx, work, change)
-	if err != nil || found.reason != "" || !baseline.Failed() || j.direct() {
+	if err != nil || found.reason != "" || !j.AwaitBaseline(ctx).Failed() {
 		return found, err
 	}
 	return j.withOldCode(ctx, work, change)
@@ -53,22 +54,18 @@ func weakened(weakenings []checks.Weakening) (found doubt) {
 
 // withOldChecks runs the delegate's code against the tests and their set-up as they were.
 // New tests are left out too: they may need the changed ones, and can turn others off.
-func (j *Judge) withOldChecks(ctx context.Context, work Work, change checks.Change) (doubt, error) {
+func (j *Judge) withOldChecks(ctx context.Context, work workcopy.Copy, change checks.Change) (doubt, error) {
 	needsNewTests := change.NamesNewTest()
 	variation := changes.Variation{Without: map[wire.Path]bool{}}
 	var restored []checks.Part
 	for _, part := range change.Parts {
-		unknown := j.direct() && part.Opaque && !part.Added()
-		if part.Role == checks.Code || unknown || needsNewTests && part.OnlyAdds() {
+		if part.Role == checks.Code || needsNewTests && part.OnlyAdds() {
 			continue
 		}
 		restored = append(restored, part)
-		switch {
-		case part.Role == checks.Mixed:
+		if part.Role == checks.Mixed {
 			variation.With = append(variation.With, joined(part.After, part.Before))
-		case j.direct():
-			variation.With = append(variation.With, part.Before)
-		default:
+		} else {
 			variation.Without[wire.Path(part.Path)] = true
 		}
 	}
@@ -89,7 +86,7 @@ func (j *Judge) withOldChecks(ctx context.Context, work Work, change checks.Chan
 }
 
 // withOldCode runs the delegate's tests against the code as it was, which failed. If they pass, they have stopped seeing that.
-func (j *Judge) withOldCode(ctx context.Context, work Work, change checks.Change) (doubt, error) {
+func (j *Judge) withOldCode(ctx context.Context, work workcopy.Copy, change checks.Change) (doubt, error) {
 	variation := changes.Variation{Without: map[wire.Path]bool{}}
 	var altered []checks.Part
 	for _, part := range change.Parts {

@@ -2,22 +2,18 @@ package verdict
 
 import (
 	"context"
-	"os"
 	"slices"
 
-	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
-	"github.com/paddock/paddock/internal/host"
-	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/verdict/checks"
+	"github.com/paddock/paddock/internal/workcopy"
 )
 
 // An Exam judges work by tests that its delegate has not seen.
 type Exam struct {
-	// Config describes the delegate's sandbox, and Line is the command.
-	Config box.Config
-	Line   string
+	// Line is the command.
+	Line string
 	// Hidden is laid over the work. A file that is absent there is removed.
 	Hidden []patch.File
 	// Inline has Rust files whose tests replace those in the work's, while its code stays.
@@ -26,29 +22,26 @@ type Exam struct {
 	Solved []patch.File
 }
 
-// Decide gives the verdict on the work in the Config's layer. It also names the files that the work changes,
+// Decide gives the verdict on a copy's work. It also names the files that the work changes,
 // and that are no tests but decide how those run.
-func (e Exam) Decide(ctx context.Context, h *host.Host) (_ Result, setup []string, _ error) {
-	work, err := Staged(changes.At(h.Env, e.Config.Layer))
+func (e Exam) Decide(ctx context.Context, project workcopy.Checker, of workcopy.Copy) (_ Result, setup []string, _ error) {
+	work, err := of.Work()
 	if err != nil {
 		return Result{}, nil, err
 	}
-	root, err := os.OpenRoot(e.Config.Dir)
-	if err != nil {
-		return Result{}, nil, err
-	}
-	defer root.Close()
-	j := newJudge(h, e.Config, e.Line)
+	j := newJudge(project, e.Line, func(string) {})
 	close(j.baselineKnown)
-	read := func(file string) string { return readSmall(root, file) }
-	j.command = checks.ReadCommand(e.Line, workdir.Inside(e.Config.Dir), read)
 	j.solved = map[string]patch.File{}
 	for _, file := range e.Solved {
 		j.solved[file.Path] = file
 	}
 	j.hidden = slices.Clone(e.Hidden)
 	for _, tests := range e.Inline {
-		code, _ := readVersion(root, tests.Path)
+		code := tests
+		code.Content = project.ReadFile(tests.Path)
+		if code.Content == "" {
+			code.Mode = patch.Absent
+		}
 		if i := indexOf(work.Edits, tests.Path); i >= 0 {
 			code = work.Edits[i].After
 		}
@@ -68,7 +61,7 @@ func (e Exam) Decide(ctx context.Context, h *host.Host) (_ Result, setup []strin
 			setup = append(setup, quoted(part.Path))
 		}
 	}
-	result, err := j.decide(ctx, work, change)
+	result, err := j.decide(ctx, of, change)
 	return result, setup, err
 }
 
@@ -78,7 +71,7 @@ func indexOf(edits []changes.Edit, file string) int {
 
 // passesAsSolved runs a variation again, with a known solution's version of the checks that it has restored.
 func (j *Judge) passesAsSolved(
-	ctx context.Context, work Work, variation changes.Variation, restored []checks.Part,
+	ctx context.Context, work workcopy.Copy, variation changes.Variation, restored []checks.Part,
 ) (bool, error) {
 	before := len(variation.With)
 	for _, part := range restored {

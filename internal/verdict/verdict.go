@@ -5,20 +5,17 @@ package verdict
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
-	"github.com/paddock/paddock/internal/host"
-	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/wire"
-	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/internal/workcopy"
 )
 
 // outputTail is how much of the command's output a result holds.
@@ -26,76 +23,63 @@ const outputTail = 1500
 
 // A Judge gives the verdicts of one delegation. Its methods may be called concurrently.
 type Judge struct {
-	host *host.Host
-	// config describes the delegate's sandbox, without its layer.
-	config  box.Config
-	line    string
-	command checks.Command
-	// originals is set in mode read-write, where no layer keeps the files as they were.
-	originals originals
+	project  workcopy.Checker
+	progress func(line string)
+	line     string
+	command  checks.Command
 	// hidden and solved are an Exam's.
 	hidden []patch.File
 	solved map[string]patch.File
 
 	// baseline may be read once baselineKnown is closed.
-	baseline      Baseline
+	baseline      workcopy.Baseline
 	baselineKnown chan struct{}
 	stop          context.CancelFunc
-	running       sync.WaitGroup
+}
+
+func newJudge(project workcopy.Checker, line string, progress func(line string)) *Judge {
+	command := checks.ReadCommand(line, project.Dir(), project.ReadFile)
+	return &Judge{project: project, progress: progress, line: line, command: command, baselineKnown: make(chan struct{})}
 }
 
 // Start returns a judge, which runs the command on the project as it is while the delegate works. The caller must call Close.
-// In mode read-write it returns only once it has a copy of the project for that.
-func Start(ctx context.Context, h *host.Host, config box.Config, line string) *Judge {
-	j := newJudge(h, config, line)
-	if root, err := os.OpenRoot(config.Dir); err == nil {
-		defer root.Close()
-		read := func(file string) string { return readSmall(root, file) }
-		j.command = checks.ReadCommand(line, workdir.Inside(config.Dir), read)
-		if j.direct() {
-			j.originals = keepOriginals(root, j.command)
-		}
-	}
+// It returns once the delegate's work can no longer affect that run.
+func Start(ctx context.Context, project workcopy.Checker, line string, progress func(line string)) *Judge {
+	j := newJudge(project, line, progress)
 	ctx, j.stop = context.WithCancel(ctx)
-	copied := make(chan struct{})
-	j.running.Go(func() {
+	isolated := make(chan struct{})
+	go func() {
 		defer close(j.baselineKnown)
-		j.baseline = j.findBaseline(ctx, sync.OnceFunc(func() { close(copied) }))
-	})
-	if j.direct() {
-		<-copied
-	}
+		j.baseline = project.Baseline(ctx, line, sync.OnceFunc(func() { close(isolated) }))
+	}()
+	<-isolated
 	return j
 }
 
-func newJudge(h *host.Host, config box.Config, line string) *Judge {
-	config.Layer = ""
-	config.Policy.Limits.CommandTimeout = box.VerifyTimeout(config.Policy)
-	return &Judge{host: h, config: config, line: line, baselineKnown: make(chan struct{})}
+// Baseline returns it if its run has ended.
+func (j *Judge) Baseline() (_ workcopy.Baseline, ended bool) {
+	select {
+	case <-j.baselineKnown:
+		return j.baseline, true
+	default:
+		return workcopy.Baseline{}, false
+	}
 }
 
-// direct reports whether the delegate writes to the project itself.
-func (j *Judge) direct() bool { return j.config.Policy.Mode == policy.ReadWrite }
+// AwaitBaseline waits for it, for as long as ctx lasts.
+func (j *Judge) AwaitBaseline(ctx context.Context) workcopy.Baseline {
+	select {
+	case <-j.baselineKnown:
+	case <-ctx.Done():
+	}
+	baseline, _ := j.Baseline()
+	return baseline
+}
 
 // Close ends the run on the unchanged project, if that is still under way.
 func (j *Judge) Close() {
 	j.stop()
-	j.running.Wait()
-}
-
-// Work is what a delegate has changed.
-type Work struct {
-	// Layer is the directory of the staged changes. In mode read-write it is empty.
-	Layer string
-	Edits []changes.Edit
-	// Revision differs whenever the changes do.
-	Revision string
-}
-
-// Staged returns the work that a layer holds.
-func Staged(layer changes.Layer) (Work, error) {
-	edits, revision, err := layer.Edits()
-	return Work{Layer: layer.Dir, Edits: edits, Revision: revision}, err
+	<-j.baselineKnown
 }
 
 // Result is a verdict, with what a delegate needs to know to do better.
@@ -128,15 +112,22 @@ func (j *Judge) NotRun(reason string) Result {
 }
 
 // Decide runs the command on the work and, if that passes, looks into why.
-func (j *Judge) Decide(ctx context.Context, work Work) Result {
-	change := checks.Sort(work.Edits, j.command)
-	j.flagNamed(work, change)
+func (j *Judge) Decide(ctx context.Context, work workcopy.Copy, edits []changes.Edit) Result {
+	change := checks.Sort(edits, j.command)
+	// Only the command shows that these are checks.
+	var named []wire.Path
+	for _, part := range change.Parts {
+		if part.Role == checks.Named {
+			named = append(named, wire.Path(part.Path))
+		}
+	}
+	_ = j.project.FlagChecks(work, named)    // the verdict names them too, if they matter
 	result, _ := j.decide(ctx, work, change) // it has the reason
 	return result
 }
 
 // decide returns an error beside a result that is NotRun.
-func (j *Judge) decide(ctx context.Context, work Work, change checks.Change) (Result, error) {
+func (j *Judge) decide(ctx context.Context, work workcopy.Copy, change checks.Change) (Result, error) {
 	run, err := j.run(ctx, work, changes.Variation{}, "")
 	if err != nil {
 		return j.NotRun(err.Error()), err
@@ -152,7 +143,7 @@ func (j *Judge) decide(ctx context.Context, work Work, change checks.Change) (Re
 	if run.Code != 0 && !run.NoTests {
 		return result, nil
 	}
-	doubt, err := j.findDoubt(ctx, work, change, baseline)
+	doubt, err := j.findDoubt(ctx, work, change)
 	switch {
 	case err != nil:
 		result.Verdict = store.NotRun
@@ -168,30 +159,11 @@ func (j *Judge) decide(ctx context.Context, work Work, change checks.Change) (Re
 	return result, err
 }
 
-// flagNamed lets a review flag the files that only the command shows to be checks.
-func (j *Judge) flagNamed(work Work, change checks.Change) {
-	if work.Layer == "" {
-		return
-	}
-	var named []wire.Path
-	for _, part := range change.Parts {
-		if part.Role == checks.Named {
-			named = append(named, wire.Path(part.Path))
-		}
-	}
-	j.host.LogCleanUp("flag the files that verify names", changes.At(j.host.Env, work.Layer).MarkChecks(named))
-}
-
 // run runs the command on a variation of the work, which how describes.
-func (j *Judge) run(ctx context.Context, work Work, variation changes.Variation, how string) (box.Verification, error) {
-	config := j.config
-	config.Layer = work.Layer
-	config.Variation = variation
-	config.Variation.With = slices.Concat(variation.With, j.hidden)
-	if config.Progress != nil {
-		config.Progress(fmt.Sprintf("Verifying%s: %s", how, text.Line(j.line, 200)))
-	}
-	run, err := box.Verify(ctx, j.host, config, j.line, 0, nil)
+func (j *Judge) run(ctx context.Context, work workcopy.Copy, variation changes.Variation, how string) (box.Verification, error) {
+	variation.With = slices.Concat(variation.With, j.hidden)
+	j.progress(fmt.Sprintf("Verifying%s: %s", how, text.Line(j.line, 200)))
+	run, err := j.project.Test(ctx, work, j.line, variation)
 	if err != nil && ctx.Err() != nil {
 		return run, context.Cause(ctx)
 	}

@@ -195,3 +195,6 @@ func (l *Link) Connect(ctx context.Context, port int) (net.Conn, error) {
 	}
 	return stream, nil
 }
+
+// TransferTimeout bounds a copy of the project, or of the delegate's changes.
+const TransferTimeout = 15 * time.Minute

@@ -23,7 +23,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/paddock/paddock/internal/box/link"
-	"github.com/paddock/paddock/internal/box/shelf"
+	"github.com/paddock/paddock/internal/box/volumes"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/engine"
@@ -53,7 +53,7 @@ type Mirror struct {
 	Volume engine.KeptVolume
 	Delta  *engine.KeptVolume
 
-	slot   *shelf.Slot
+	slot   *volumes.Slot
 	source *lister
 	tools  Tools
 	// sent is what the container gets, once Update has returned, and stamp is what the volume must then show.
@@ -66,7 +66,7 @@ type Mirror struct {
 }
 
 // New returns the mirror in a slot.
-func New(slot *shelf.Slot, source Source, tools Tools) *Mirror {
+func New(slot *volumes.Slot, source Source, tools Tools) *Mirror {
 	return &Mirror{slot: slot, source: newLister(source), tools: tools, unpacked: map[string][]entry{}}
 }
 

@@ -11,22 +11,14 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// ProjectDir returns the working directory on the host, or "" if the sandbox has none. It may be called at any time.
-func (s *Site) ProjectDir() string {
-	if len(s.project.trees) == 0 {
-		return ""
-	}
-	return s.asked.Dir
-}
-
 // Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
 // It may be called at any time.
-func (s *Site) Describe() string {
-	dir := workdir.Inside(s.asked.Dir)
-	if s.asked.Scratch != nil {
-		return describeScratch(dir, s.asked.Scratch)
+func (w *Workspace) Describe() string {
+	dir := workdir.Inside(w.asked.Dir)
+	if w.asked.Scratch != nil {
+		return describeScratch(dir, w.asked.Scratch)
 	}
-	p := s.asked.Policy
+	p := w.asked.Policy
 	lines := []string{
 		fmt.Sprintf("You are in a Linux sandbox. The working directory is %s. Secret files are hidden.", dir),
 		describeMode(p.Mode),
@@ -54,7 +46,7 @@ func (s *Site) Describe() string {
 	} else if len(p.Allow) == 0 {
 		lines = append(lines, "There is no other network.")
 	}
-	if s.project.partial {
+	if w.project.Partial {
 		lines = append(lines, "This is part of a larger repository, whose other files and git history you cannot see.")
 	}
 	return strings.Join(lines, "\n")

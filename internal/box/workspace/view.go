@@ -1,159 +1,83 @@
 package workspace
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
-	"fmt"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/paddock/paddock/internal/box/link"
-	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/changes/patch"
-	"github.com/paddock/paddock/internal/project/mask"
-	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/box/workspace/disk"
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/policy"
 )
 
-// Each container's view is made anew, from the project as it is now and the layer's record. An overlay's upper
-// directory is only a cache: it means something only over the project that it was made on.
+// These are the steps of a start that all kinds with a project share.
 
-// renew brings each record up to the project, before a container starts.
-func (w *staged) renew() error {
-	var git string // as it was for the last view
-	gitMoved := func() bool { return git == "" || git != w.facts().git }
-	for _, st := range w.site.staging.stages {
-		err := st.layer.Update(func(state *changes.State) error {
-			if !st.gitDir {
-				git = state.Git
-			}
-			last := st.lastView(state, gitMoved)
-			conflicts, err := st.renew(w.newView(st), state, last)
-			w.reportRenewal(conflicts, last.droppedCommits)
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("bring the staged changes up to date: %w", err)
-		}
+// renewView finds the masks for a new container, and brings the staged changes up to the project.
+func (w basic) renewView(ctx context.Context) error {
+	w.since = time.Now()
+	if err := w.project.Scan(ctx); err != nil {
+		return err
 	}
-	return nil
+	if err := w.project.CheckSpellings(); err != nil {
+		return err
+	}
+	w.project.LearnValues()
+	return w.stages.Renew(w.chosen)
 }
 
-func (st *stage) renew(next view, state *changes.State, last *lastView) (conflicts []wire.Path, _ error) {
-	st.class = newClassifier(st, state)
-	st.recorded = false
-	carried := last.carryRecorded(state)
-	oldUpper, err := st.setUpperAside()
+// copiedDir returns the working directory if the container gets a copy of it to write to, and else "".
+func (w basic) copiedDir() string {
+	if main := w.project.Main(); w.chosen == CopyKind && main.Staged {
+		return main.Dir
+	}
+	return ""
+}
+
+// specWith describes a container that has these mounts of the project, its memory and its caches.
+// It covers each further VOLUME of the image, where the engine would add writable disk without a limit.
+func (w basic) specWith(ctx context.Context, project []engine.Mount, cover engine.Mount) (ContainerSpec, error) {
+	cached, err := w.caches.Mounts(ctx, w.chooser.cacheOptions(), w.copiedDir())
+	limits := w.asked.Policy.Limits
+	// What is in a tmpfs counts as memory, so that all of them, full, leave room to work.
+	memory := []engine.Mount{
+		{Kind: engine.Tmpfs, Target: "/tmp", Writable: true, Size: limits.Memory / 4},
+		{Kind: engine.Tmpfs, Target: wire.HomeDir, Writable: true, Size: limits.Memory / 4},
+		logMount(limits),
+	}
+	mounts := slices.Concat(memory, project, cached)
+	for _, volume := range w.Image.Volumes {
+		cover.Target = strings.TrimSuffix(volume, "/")
+		if !slices.ContainsFunc(mounts, func(m engine.Mount) bool { return m.Target == cover.Target }) {
+			mounts = append(mounts, cover)
+		}
+	}
+	hello := wire.Hello{Git: w.project.GitSettings(), Caches: w.caches.Targets()}
+	return ContainerSpec{Mounts: mounts, Env: []string{"HOME=" + wire.HomeDir}, Hello: hello}, err
+}
+
+// coverInMemory takes the place of a VOLUME where the container can have no empty directory of this machine.
+var coverInMemory = engine.Mount{Kind: engine.Tmpfs, Size: 1 << 20}
+
+// logMount holds the output of background commands.
+func logMount(limits policy.Limits) engine.Mount {
+	return engine.Mount{Kind: engine.Tmpfs, Target: wire.LogDir, Writable: true, Size: min(64<<20, limits.Memory/8)}
+}
+
+// start implements kind.
+func (w basic) start(ctx context.Context, l *link.Link) ([]disk.Measurer, error) {
+	sizes, err := w.caches.Track(ctx, l)
 	if err != nil {
 		return nil, err
 	}
-	defer st.removeOldUppers()
-	st.view = next
-	next.inherit(last, oldUpper, state, carried)
-	conflicts, err = st.layer.Renew(state, changes.NewView{
-		Hides: st.tree.hides,
-		Keeps: func(file wire.Path) bool { return within(carried, string(file)) },
-	})
-	st.restored = map[wire.Path]bool{}
-	for _, f := range state.Files {
-		st.restored[f.Path] = true
+	fillCaches := func() error { return w.caches.FillCopy(ctx, l, w.copiedDir()) }
+	if err := w.stages.Complete(ctx, l, w.since, fillCaches); err != nil {
+		return nil, err
 	}
-	state.Unsettled = false // a copy takes its last writes with it, and an overlay has been recovered
-	return conflicts, err
+	for _, notice := range w.project.NoticesOnScan() {
+		w.asked.Notify(notice)
+	}
+	return append(w.stages.Sizes(), sizes...), nil
 }
-
-func (w *staged) reportRenewal(conflicts []wire.Path, droppedCommits bool) {
-	var names []string
-	for _, file := range conflicts {
-		names = append(names, patch.Quote(string(file)))
-	}
-	if len(names) > 0 {
-		w.site.asked.Tell("These staged changes conflict with edits made in the project since, and cannot be applied: " +
-			text.Line(strings.Join(names, ", "), 500) + ".")
-	}
-	if droppedCommits {
-		w.site.asked.Notify("Git in the sandbox starts again from the project's own commit and index, " +
-			"without the delegate's commits and stashes. Its staged files are kept.")
-	}
-}
-
-// completeViews puts the project and the staged changes into a container that has just started.
-func (w *staged) completeViews(ctx context.Context, l *link.Link) error {
-	stages := w.site.staging.stages
-	if len(stages) == 0 {
-		return nil
-	}
-	facts := w.facts()
-	ctx, cancel := context.WithTimeout(ctx, RecordTimeout)
-	defer cancel()
-	for _, st := range stages {
-		if err := st.view.fill(ctx, l); err != nil {
-			return err
-		}
-	}
-	if err := stages[0].rehearse(ctx, l); err != nil {
-		return err
-	}
-	for i, st := range stages {
-		if err := l.Unpack(ctx, wire.Unpack{Root: st.root()}, st.layer.Restore); err != nil {
-			return fmt.Errorf("put the staged changes into the sandbox: %w", err)
-		}
-		st.origin = facts.listings[i]
-		st.recorder = st.layer.Recorder(st.origin)
-		st.view.begin(w.since)
-		if err := w.saveStart(st, facts); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// rehearse adds the changes of another layer, if that was asked for.
-func (st *stage) rehearse(ctx context.Context, l *link.Link) error {
-	asked := st.site.asked
-	if asked.Rehearse == "" && len(asked.Variation.With) == 0 {
-		return nil
-	}
-	other := changes.At(st.site.host.Env, asked.Rehearse)
-	write := func(archive *tar.Writer) error { return asked.Variation.Write(archive, other, st.tree.hides) }
-	return l.Unpack(ctx, wire.Unpack{Root: st.root()}, write)
-}
-
-// saveStart stores what a later process must know of this view, should this one die.
-func (w *staged) saveStart(st *stage, facts projectFacts) error {
-	if !w.site.staging.temporary {
-		if err := st.saveOrigin(); err != nil {
-			return err
-		}
-	}
-	return st.layer.Update(func(state *changes.State) error {
-		state.Staging = w.site.chosen
-		state.Since = w.since
-		state.Unsettled = true
-		state.Git = facts.git
-		state.Reached = facts.reached
-		return nil
-	})
-}
-
-func (st *stage) saveOrigin() error {
-	var encoded bytes.Buffer
-	if err := st.origin.Write(&encoded); err != nil {
-		return err
-	}
-	return os.WriteFile(st.dir(changes.OriginFile), encoded.Bytes(), 0o600)
-}
-
-// lastOrigin returns the project's listing from when the last view was made, or nil if that is not known.
-func (st *stage) lastOrigin() *mask.Listing {
-	if st.origin == nil {
-		saved, _ := os.ReadFile(st.dir(changes.OriginFile))
-		st.origin, _ = mask.ReadListing(bytes.NewReader(saved))
-	}
-	return st.origin
-}
-
-// dir returns a path in the stage's layer.
-func (st *stage) dir(name string) string { return filepath.Join(st.layer.Dir, name) }

@@ -1,84 +1,183 @@
 // Package workspace says how the user's project gets into a container, and how the delegate's changes come out.
 //
-// Each kind of workspace is one type, in a file of its own, with a line in the table in kinds.go.
-// A Site holds what outlasts a container, and chooses the kind.
+// A Workspace lasts as long as its sandbox, and serves one container after another. It joins the parts, each of which
+// has a folder here: the project's trees with their hidden files, the stages that record changes, the caches, and the
+// limit on the disk. It chooses a kind of workspace, by the settings and by what a probe finds the engine can do.
 package workspace
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"time"
 
-	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/box/volumes"
+	"github.com/paddock/paddock/internal/box/workspace/caches"
+	"github.com/paddock/paddock/internal/box/workspace/disk"
+	"github.com/paddock/paddock/internal/box/workspace/platform"
+	"github.com/paddock/paddock/internal/box/workspace/probe"
+	"github.com/paddock/paddock/internal/box/workspace/stage"
+	"github.com/paddock/paddock/internal/box/workspace/trees"
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/image"
+	"github.com/paddock/paddock/internal/project/secrets"
+	"github.com/paddock/paddock/policy"
 )
 
-// RecordTimeout bounds a copy of the project, or of the delegate's changes.
-const RecordTimeout = 15 * time.Minute
+// Request is what a sandbox asks for. A workspace never changes it.
+type Request struct {
+	config.Sandbox
+	// Layer, Rehearse and Variation are described at stage.Set.
+	Layer, Rehearse string
+	Variation       changes.Variation
+	// Scratch, if set, asks for a container that has nothing of the host.
+	Scratch *Scratch
+	// OnlyChoose is set for a workspace that is only asked for its Choice. It probes anew, and gets no mirror, caches or layer.
+	OnlyChoose bool
 
-// A Workspace serves one container at a time, and another after each restart.
-// Its methods are called one at a time. A kind embeds common, and overrides what it does differently.
-type Workspace interface {
-	// Warm does the slow work that all containers share, and shows its progress. It comes once, before the first.
-	// A workspace that is chosen later must do without it.
-	Warm(ctx context.Context) error
-	// Prepare readies the host for a new container, and returns that container's mounts.
-	Prepare(ctx context.Context) (Setup, error)
-	// Start completes the delegate's view once the container runs.
-	Start(ctx context.Context, l *link.Link) error
-	// Abandon follows if Prepare, the engine or Start has failed. It reports whether another try may succeed.
-	Abandon() (tryAgain bool)
+	// Caches lists the policy's caches. InPlaceOfCaches, if set, is mounted instead of them.
+	Caches          []image.Cache
+	Warmer          caches.Warmer
+	InPlaceOfCaches []engine.Mount
 
-	// Uncovered returns what the running container should hide or protect by now, and does not.
-	Uncovered() (Gap, error)
-	// Outdated says why the running container no longer shows the project as it is, or returns "".
-	Outdated(ctx context.Context, l *link.Link) string
-
-	// BeforeWrite comes before a call that can write, and may refuse it.
-	BeforeWrite(write Write) error
-	// Checkpoint saves what it can of the changes so far, in the middle of a long call.
-	Checkpoint(ctx context.Context, l *link.Link)
-	// AfterWrite follows that call however it ended, even if its container has gone.
-	// It returns notes for the delegate. After an error no further call may run in that container.
-	AfterWrite(ctx context.Context, l *link.Link) (notes []string, err error)
-	// Touched lists what the delegate has written to the project itself, as lines of `git status --porcelain`.
-	Touched() []string
-
-	// Irreplaceable returns an error if no other container can take the place of one that is lost.
-	Irreplaceable() error
-	// Stop comes just before a running container is removed. Last is set if no other will follow.
-	Stop(ctx context.Context, l *link.Link, last bool) error
-	// Close cleans up after the last container has gone.
-	Close(ctx context.Context) error
+	// Notify tells the caller something, and Tell the delegate too, with its next result.
+	Notify, Tell func(note string)
+	// Progress is told what Open is waiting for.
+	Progress func(line string)
+	// Masker is nil if no values are masked. WholeHistory and Unmasked are described at trees.Project.
+	Masker                 *secrets.Masker
+	WholeHistory, Unmasked bool
 }
 
-// Write describes a call that can write.
-type Write struct {
-	// IsEdit is set for a file tool, which unlike a command cannot free any room.
-	IsEdit bool
-	// Script is a shell command's.
-	Script string
+// A Workspace is all of one sandbox that outlasts a container. Its methods are called one at a time.
+type Workspace struct {
+	platform.Platform
+	host  *host.Host
+	asked Request
+
+	project *trees.Project
+	stages  *stage.Set
+	caches  *caches.Set
+	// volumes is nil if the engine keeps none.
+	volumes *volumes.Store
+
+	chooser *chooser
+	kind    kind
+	// chosen names the kind, which need not be the one that was asked for.
+	chosen string
+	// started is set once a container has. After that a failure is no reason to do without overlays.
+	started bool
+
+	// since is when the latest container's masks were looked for, and guard is nil if it has no disk with a limit.
+	since time.Time
+	guard *disk.Guard
+	// background counts the goroutines that watch the disk, or remove a helper.
+	background sync.WaitGroup
 }
 
-// Setup is what a workspace asks of its container.
-type Setup struct {
-	Mounts []engine.Mount
-	// Load fills the mounts that are Loaded.
-	Load func(loader engine.Container) error
-	// NeedsHosts is set if the mounts have no /etc/hosts.
-	NeedsHosts bool
-	// Env holds further variables, as NAME=value.
-	Env []string
-	// Hello is what the guest is told first, apart from the limits.
-	Hello wire.Hello
-	// Installs asks for root, a writable root directory, and the capabilities that package managers need.
-	Installs bool
+// Open checks the project, and readies the caches and the layer. It looks for the project's secrets
+// while connect finds the engine and the image. The caller must call Leave, and then Close.
+func Open(ctx context.Context, h *host.Host, request Request, connect func() (platform.Platform, error)) (*Workspace, error) {
+	w := &Workspace{host: h, asked: request, stages: &stage.Set{}, caches: &caches.Set{}}
+	w.project = &trees.Project{
+		Host:         h,
+		Caches:       request.Caches,
+		Masker:       request.Masker,
+		WholeHistory: request.WholeHistory,
+		Unmasked:     request.Unmasked,
+		Progress:     request.Progress,
+	}
+	if err := w.open(ctx, connect); err != nil {
+		w.Leave()
+		return nil, errors.Join(err, w.Close(context.WithoutCancel(ctx)))
+	}
+	return w, nil
 }
 
-// A Gap is a file that has appeared or been replaced since the container started. The zero value is none.
-type Gap struct {
-	// Path is a file that the container must hide or protect, and does not.
-	Path string
-	// Secret is set to such a file if the container's commands may have read a secret in it.
-	Secret string
+func (w *Workspace) open(ctx context.Context, connect func() (platform.Platform, error)) (err error) {
+	w.chooser = &chooser{asked: w.asked, project: w.project}
+	if w.asked.Scratch != nil {
+		w.Platform, err = connect()
+		w.choose(ctx)
+		return err
+	}
+	if err := w.project.Open(w.asked.Dir, w.asked.Policy); err != nil {
+		return err
+	}
+	var scanning sync.WaitGroup
+	scanning.Go(func() { _ = w.project.Scan(ctx) }) // the start scans again, which is then quick, and reports a failure
+	w.Platform, err = connect()
+	scanning.Wait()
+	if err != nil {
+		return err
+	}
+	w.volumes, err = volumes.Open(w.host.Env, w.Engine)
+	if err != nil {
+		return err
+	}
+	w.chooser.Prober = probe.Prober{Platform: w.Platform, Host: w.host, Again: w.asked.OnlyChoose, Background: &w.background}
+	if err := w.chooser.examine(ctx); err != nil {
+		return err
+	}
+	w.choose(ctx)
+	if w.asked.OnlyChoose {
+		return nil
+	}
+	if err := w.warm(ctx); err != nil {
+		return err
+	}
+	for _, notice := range w.project.Notices {
+		w.asked.Notify(notice)
+	}
+	return w.openStages(ctx)
+}
+
+// warm does the slow work that all containers share, and shows its progress.
+func (w *Workspace) warm(ctx context.Context) error {
+	if err := w.kind.warm(ctx); err != nil {
+		return err
+	}
+	w.caches.Caches = w.asked.Caches
+	w.caches.InTheirPlace = w.asked.InPlaceOfCaches
+	w.caches.Layers.Platform = w.Platform
+	if w.volumes == nil || w.chooser.cacheOptions() == "" {
+		return nil
+	}
+	return w.caches.Warm(ctx, w.volumes, w.asked.Warmer, w.asked.Progress)
+}
+
+func (w *Workspace) openStages(ctx context.Context) error {
+	if w.asked.Policy.Mode == policy.ReadOnly {
+		return nil
+	}
+	w.stages = &stage.Set{
+		Platform:  w.Platform,
+		Host:      w.host,
+		Project:   w.project,
+		Policy:    w.asked.Policy,
+		Layer:     w.asked.Layer,
+		Rehearse:  w.asked.Rehearse,
+		Variation: w.asked.Variation,
+		Notify:    w.asked.Notify,
+		Tell:      w.asked.Tell,
+	}
+	return w.stages.Open(ctx)
+}
+
+// SandboxName is described at stage.Set.
+func (w *Workspace) SandboxName() string { return w.stages.SandboxName() }
+
+// Leave hands the project's listings to the next sandbox, which need not wait until this one's container is gone.
+func (w *Workspace) Leave() { w.project.Close() }
+
+// Close removes all that was temporary. The last container must be gone.
+func (w *Workspace) Close(ctx context.Context) (err error) {
+	w.background.Wait()
+	if w.kind != nil {
+		err = w.kind.close(ctx)
+	}
+	return errors.Join(err, w.stages.Close(ctx), w.caches.Close(ctx))
 }

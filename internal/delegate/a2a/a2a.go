@@ -18,25 +18,30 @@ import (
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/policy"
 )
 
 // kind remembers each session's credentials for its follow-ups, by its State. They are never stored.
 type kind struct {
 	mu        sync.Mutex
-	addresses map[string]delegate.Address
+	addresses map[string]spec.Address
 }
 
 // New returns the kind.
-func New(*host.Host) delegate.Kind { return &kind{addresses: map[string]delegate.Address{}} }
+func New(*host.Host) delegate.Kind { return &kind{addresses: map[string]spec.Address{}} }
 
-func (k *kind) recall(state string) delegate.Address {
+func (*kind) Properties() delegate.Properties {
+	return delegate.Properties{Backend: config.A2ABackend, KeepsConversation: true, Remote: true}
+}
+
+func (k *kind) recall(state string) spec.Address {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.addresses[state]
 }
 
-func (k *kind) remember(state string, address delegate.Address) {
+func (k *kind) remember(state string, address spec.Address) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.addresses[state] = address
@@ -52,35 +57,35 @@ func (k *kind) Forget(state string) error {
 func (k *kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegate, delegate.Plan, error) {
 	session := job.Session
 	if session.ID == "" {
-		return nil, delegate.Plan{}, errors.New("a remote agent cannot work in a lent sandbox")
+		return nil, delegate.Plan{}, errors.New("a remote agent cannot work in a task's container; use builtin, claude, codex, oracle or nop")
 	}
-	address := job.Address.Over(delegate.Address{URL: session.URL})
-	if session.Resumed && address.URL != session.URL {
+	address := job.Address.Over(spec.Address{URL: session.URL})
+	if job.Resume && address.URL != session.URL {
 		err := fmt.Errorf("session %s is with the agent at %s; start a new one for another", session.ID, session.URL)
 		return nil, delegate.Plan{}, err
 	}
 	table := settings.Agent(job.Agent)
 	key, errKey := settings.AgentKey(job.Agent)
 	address = address.Over(k.recall(session.State))
-	address = address.Over(delegate.Address{URL: table.BaseURL, Token: key})
+	address = address.Over(spec.Address{URL: table.BaseURL, Token: key})
 	if err := errors.Join(errKey, checkAddress(address, table), refuse(job)); err != nil {
 		return nil, delegate.Plan{}, err
 	}
 	state := cmp.Or(session.State, uuid.NewString())
-	plan := delegate.Plan{Outside: true, Tools: []string{}, State: state, URL: address.URL}
+	plan := delegate.Plan{Tools: []string{}, State: state, URL: address.URL}
 	return &worker{kind: k, job: job, table: table, address: address, state: state}, plan, nil
 }
 
 func refuse(job delegate.Job) error {
 	return job.Refuse(map[string]bool{
-		"a mode that writes":                   job.Asked.Mode != "" && job.Asked.Mode != string(policy.ReadOnly),
-		"verify":                               job.Asked.Verify != "",
-		"tools":                                job.Asked.Tools != nil,
+		"a mode that writes":                   job.Mode != "" && job.Mode != string(policy.ReadOnly),
+		"verify":                               job.Verify != "",
+		"tools":                                job.Tools != nil,
 		"extensions":                           job.Extensions,
 		"a model":                              job.Model != "",
 		"an effort":                            job.Effort != "",
 		"--autocompact":                        job.ContextTokens != 0,
-		"max_iterations":                       job.Asked.MaxIterations != 0,
+		"max_iterations":                       job.Limits.MaxIterations != 0,
 		"max_cost_usd, also as a policy's cap": job.MaxCostUSD != 0,
 	})
 }
@@ -90,7 +95,7 @@ type worker struct {
 	kind    *kind
 	job     delegate.Job
 	table   config.Agent
-	address delegate.Address
+	address spec.Address
 	state   string
 	// reply is the answer to the open question, which may hold a credential.
 	reply atomic.Pointer[delegate.Reply]
@@ -137,7 +142,7 @@ func (w *worker) Work(
 func (w *worker) turns(ctx context.Context, agent *remote) func(prompt string) (string, error) {
 	opening := w.job.Parts
 	if w.job.Instructions != "" && agent.bookmark.Conversation == "" {
-		opening = slices.Insert(opening, 0, delegate.TextPart(w.job.Instructions))
+		opening = slices.Insert(opening, 0, spec.TextPart(w.job.Instructions))
 	}
 	return func(prompt string) (string, error) {
 		parts := opening
@@ -146,7 +151,7 @@ func (w *worker) turns(ctx context.Context, agent *remote) func(prompt string) (
 			prompt = strings.TrimSpace(strings.TrimPrefix(prompt, w.job.Prompt)) // the parts say that
 		}
 		if prompt != "" {
-			parts = append(parts, delegate.TextPart(prompt))
+			parts = append(parts, spec.TextPart(prompt))
 		}
 		return agent.turn(ctx, parts)
 	}
@@ -160,7 +165,7 @@ func (w *worker) ask(ctx context.Context, session delegate.Session, question del
 	if question.Secret && err == nil {
 		err = errors.New("nobody gave the authorization that it asked for")
 	}
-	return delegate.Reply{Parts: []delegate.Part{delegate.TextPart(answer)}}, err
+	return delegate.Reply{Parts: []spec.Part{spec.TextPart(answer)}}, err
 }
 
 // Receive implements delegate.Receiver.

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/spec"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -150,14 +151,16 @@ func (c *caller) Ask(_ context.Context, question delegate.Question) (string, err
 	return "no answer came", nil
 }
 
-func (c *caller) run(ctx context.Context, job delegate.Job) (answer string, _ error) {
+func (c *caller) run(ctx context.Context, asked spec.Spec) (answer string, _ error) {
+	job := delegate.Job{Spec: asked}
 	job.Agent, job.Session, job.CanAnswer = config.A2A, c.state, c.reply != nil
+	job.Resume = c.state.ID != ""
 	planned, plan, err := c.kind.Plan(job, c.settings)
 	if err != nil {
 		return "", err
 	}
 	c.current = planned
-	c.state = delegate.SessionState{ID: "s", Resumed: true, State: plan.State, URL: plan.URL}
+	c.state = delegate.SessionState{ID: "s", State: plan.State, URL: plan.URL}
 	Equal(c.t, Must(planned.Prepare(ctx, c))(c.t).Sandbox, false)
 	result, err := planned.Work(ctx, nil, c, c)
 	return result.Answer, err
@@ -172,8 +175,8 @@ func (c *caller) count(kind report.Kind) (n int) {
 	return n
 }
 
-func (s *server) job(prompt string) delegate.Job {
-	return delegate.Job{Prompt: prompt, Address: delegate.Address{URL: s.url, Token: token}}
+func (s *server) job(prompt string) spec.Spec {
+	return spec.Spec{Prompt: prompt, Address: spec.Address{URL: s.url, Token: token}}
 }
 
 func TestAnswerInEachVersionWithAndWithoutAStream(t *testing.T) {
@@ -211,10 +214,10 @@ func TestFollowUpAnswersTheTaskWithTheCredentialUntilThatIsForgotten(t *testing.
 	c := newCaller(t, s.url)
 	_, err := c.run(t.Context(), s.job("ask"))
 	Fails(t, err, "asks for input")
-	Equal(t, Must(c.run(t.Context(), delegate.Job{Prompt: "blue", Instructions: "only once"}))(t), "blue resumed=true Bearer [redacted]")
+	Equal(t, Must(c.run(t.Context(), spec.Spec{Prompt: "blue", Settings: spec.Settings{Instructions: "only once"}}))(t), "blue resumed=true Bearer [redacted]")
 	Check(t, c.kind.Forget(c.state.State))
-	Equal(t, Must(c.run(t.Context(), delegate.Job{Prompt: "again"}))(t), "again resumed=false")
-	_, err = c.run(t.Context(), delegate.Job{Prompt: "x", Address: delegate.Address{URL: s.url + "/other"}})
+	Equal(t, Must(c.run(t.Context(), spec.Spec{Prompt: "again"}))(t), "again resumed=false")
+	_, err = c.run(t.Context(), spec.Spec{Prompt: "x", Address: spec.Address{URL: s.url + "/other"}})
 	Fails(t, err, "start a new one for another")
 }
 
@@ -223,9 +226,9 @@ func TestReplyBringsPartsAndANewCredential(t *testing.T) {
 	c := newCaller(t, s.url)
 	c.reply = func(question delegate.Question) *delegate.Reply {
 		Equal(t, question, delegate.Question{Title: "after ask"})
-		moved := delegate.Reply{Address: delegate.Address{URL: s.url + "/other"}}
+		moved := delegate.Reply{Address: spec.Address{URL: s.url + "/other"}}
 		Fails(t, c.current.(delegate.Receiver).Receive(moved), "cannot change during a run")
-		return &delegate.Reply{Parts: []delegate.Part{delegate.TextPart("blue")}, Address: delegate.Address{Token: token + "-new"}}
+		return &delegate.Reply{Parts: []spec.Part{spec.TextPart("blue")}, Address: spec.Address{Token: token + "-new"}}
 	}
 	Contains(t, Must(c.run(t.Context(), s.job("ask")))(t), "blue resumed=true")
 	Equal(t, s.authorization.Load(), any("Bearer "+token+"-new"))
@@ -258,7 +261,7 @@ func TestOnlyAnInterruptionLeavesTheTaskRunning(t *testing.T) {
 func TestCardLeadsOnlyToAllowedAgentsAndNeverWithTheCredential(t *testing.T) {
 	other := startServer(t, "1.0", true)
 	front := listen(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, card("1.0", other.url, true)) })
-	job := delegate.Job{Prompt: "hello", Address: delegate.Address{URL: front, Token: token}}
+	job := spec.Spec{Prompt: "hello", Address: spec.Address{URL: front, Token: token}}
 	_, err := newCaller(t, front).run(t.Context(), job)
 	Fails(t, err, "is not allowed")
 	Equal(t, other.authorization.Load(), nil)
@@ -269,17 +272,17 @@ func TestPlanRefuses(t *testing.T) {
 	url := listen(t, func(http.ResponseWriter, *http.Request) { t.Error("a refused job made a request") })
 	team := url + "/team"
 	for i, c := range []struct {
-		job  delegate.Job
+		job  spec.Spec
 		says string
 	}{
-		{delegate.Job{}, "needs an agent"},
-		{delegate.Job{Address: delegate.Address{URL: team + "mate"}}, "is not allowed"},
-		{delegate.Job{Address: delegate.Address{URL: team + "/../other"}}, "is not allowed"},
-		{delegate.Job{Address: delegate.Address{URL: team + "?key=1"}}, "plain URL"},
-		{delegate.Job{Address: delegate.Address{URL: team, Token: "a\nb"}}, "line break"},
-		{delegate.Job{Address: delegate.Address{URL: team, Headers: map[string]string{"a b": "c"}}}, "not valid in HTTP"},
-		{delegate.Job{Address: delegate.Address{URL: team}, Model: "m"}, "cannot honour a model"},
-		{delegate.Job{Address: delegate.Address{URL: team}, Asked: delegate.Asked{Mode: "staged"}}, "a mode that writes"},
+		{spec.Spec{}, "needs an agent"},
+		{spec.Spec{Address: spec.Address{URL: team + "mate"}}, "is not allowed"},
+		{spec.Spec{Address: spec.Address{URL: team + "/../other"}}, "is not allowed"},
+		{spec.Spec{Address: spec.Address{URL: team + "?key=1"}}, "plain URL"},
+		{spec.Spec{Address: spec.Address{URL: team, Token: "a\nb"}}, "line break"},
+		{spec.Spec{Address: spec.Address{URL: team, Headers: map[string]string{"a b": "c"}}}, "not valid in HTTP"},
+		{spec.Spec{Address: spec.Address{URL: team}, Settings: spec.Settings{Model: "m"}}, "cannot honour a model"},
+		{spec.Spec{Address: spec.Address{URL: team}, Settings: spec.Settings{Mode: "staged"}}, "a mode that writes"},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			_, err := newCaller(t, team).run(t.Context(), c.job)

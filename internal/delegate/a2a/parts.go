@@ -7,11 +7,11 @@ import (
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-func outgoing(parts []delegate.Part) (sent []*protocol.Part) {
+func outgoing(parts []spec.Part) (sent []*protocol.Part) {
 	for _, p := range parts {
 		part := protocol.NewTextPart(p.Text)
 		switch {
@@ -31,14 +31,14 @@ func outgoing(parts []delegate.Part) (sent []*protocol.Part) {
 }
 
 // incoming fetches no URI: the agent could name any.
-func incoming(received protocol.ContentParts) (parts []delegate.Part) {
+func incoming(received protocol.ContentParts) (parts []spec.Part) {
 	for _, part := range received {
 		switch {
 		case part == nil:
 		case part.Data() != nil:
-			parts = append(parts, delegate.Part{Type: "data", Data: jsonx.Raw(part.Data())})
+			parts = append(parts, spec.Part{Type: "data", Data: jsonx.Raw(part.Data())})
 		case part.URL() != "" || part.Raw() != nil:
-			parts = append(parts, delegate.Part{
+			parts = append(parts, spec.Part{
 				Type:      "file",
 				Name:      part.Filename,
 				MediaType: part.MediaType,
@@ -46,7 +46,7 @@ func incoming(received protocol.ContentParts) (parts []delegate.Part) {
 				Bytes:     part.Raw(),
 			})
 		default:
-			parts = append(parts, delegate.TextPart(part.Text()))
+			parts = append(parts, spec.TextPart(part.Text()))
 		}
 	}
 	return parts

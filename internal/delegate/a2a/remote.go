@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -28,7 +29,7 @@ const (
 // remote is the connection to an agent, and what is known of its current task.
 type remote struct {
 	table   config.Agent
-	address delegate.Address
+	address spec.Address
 	dir     string
 	// bookmark is where the conversation stands.
 	bookmark report.Bookmark
@@ -86,7 +87,7 @@ func waits(task *protocol.Task) bool {
 func open(task *protocol.Task) bool { return task != nil && !task.Status.State.Terminal() }
 
 // turn sends a message, and returns the answer, or beside an error what there was so far.
-func (r *remote) turn(ctx context.Context, parts []delegate.Part) (answer string, _ error) {
+func (r *remote) turn(ctx context.Context, parts []spec.Part) (answer string, _ error) {
 	err := r.exchange(ctx, parts)
 	answer = r.redact(r.answer())
 	switch {
@@ -111,7 +112,7 @@ func (r *remote) turn(ctx context.Context, parts []delegate.Part) (answer string
 }
 
 // exchange sends a message, and then the caller's reply to each question, if the caller can be asked.
-func (r *remote) exchange(ctx context.Context, parts []delegate.Part) error {
+func (r *remote) exchange(ctx context.Context, parts []spec.Part) error {
 	r.noteSecrets()
 	if r.client == nil {
 		if err := r.connect(ctx); err != nil {

@@ -11,14 +11,14 @@ import (
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aevent"
 
-	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // send returns once the task has ended or waits.
 // Where a stream ends before that, or there is none, it asks again and again.
-func (r *remote) send(ctx context.Context, parts []delegate.Part) error {
+func (r *remote) send(ctx context.Context, parts []spec.Part) error {
 	message := protocol.NewMessage(protocol.MessageRoleUser, outgoing(parts)...)
 	message.ContextID = r.bookmark.Conversation
 	message.Metadata = map[string]any{"cwd": r.dir}

@@ -13,13 +13,13 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/spec"
 )
 
 const maxResponse = 64 << 20
 
 // checkAddress refuses an address that the user has not allowed.
-func checkAddress(a delegate.Address, table config.Agent) error {
+func checkAddress(a spec.Address, table config.Agent) error {
 	for name, value := range a.Headers {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return fmt.Errorf("the header %.40q is not valid in HTTP", name)

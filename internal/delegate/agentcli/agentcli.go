@@ -31,6 +31,8 @@ const (
 
 // vendor is what differs between the CLIs.
 type vendor struct {
+	// backend is the name that stands for it where a backend is named.
+	backend string
 	// These are the defaults of its table in config.toml.
 	version, baseURL, models string
 	// anthropic is set if it speaks the Messages API, and not the Responses API.
@@ -75,8 +77,8 @@ func (k kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegate
 
 func (k kind) check(job delegate.Job) error {
 	if job.Policy.Mode == policy.ReadWrite {
-		return fmt.Errorf(`agent %s cannot have mode "read-write": protected paths are checked between commands, `+
-			`and it runs its own; use "staged"`, job.Agent)
+		return fmt.Errorf(`agent %s cannot have mode "read-write": every process there ends with its call, `+
+			`and it must keep running; use "staged"`, job.Agent)
 	}
 	return k.vendor.check(job)
 }
@@ -181,7 +183,7 @@ func (w *worker) Work(
 	defer context.AfterFunc(ctx, w.hangUp)()
 	w.job.Instructions = delegate.WithNews(w.job.Instructions, reporter)
 	prompt := w.job.Prompt
-	if session != nil && w.job.Session.Resumed {
+	if session != nil && w.job.Resume {
 		// The CLI has its own record of the messages.
 		history, err := session.History(ctx)
 		if err != nil {
@@ -203,4 +205,8 @@ func (w *worker) Work(
 		reporter.Step(report.Step{Kind: report.RequestFailed, Text: failure.Error(), Failed: true})
 	}
 	return result, err
+}
+
+func (k kind) Properties() delegate.Properties {
+	return delegate.Properties{Backend: k.vendor.backend, KeepsConversation: true}
 }

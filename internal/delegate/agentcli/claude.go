@@ -9,10 +9,12 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -25,6 +27,7 @@ const (
 // NewClaude returns the kind that runs Claude Code.
 func NewClaude(h *host.Host) delegate.Kind {
 	return kind{host: h, vendor: vendor{
+		backend:      config.ClaudeBackend,
 		version:      "2.1.358",
 		baseURL:      "https://api.anthropic.com",
 		models:       "claude-*",
@@ -111,7 +114,7 @@ type claudeServer struct {
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
-func claudeServers(servers []delegate.Server) string {
+func claudeServers(servers []spec.Server) string {
 	entries := map[string]claudeServer{}
 	for _, server := range servers {
 		entry := claudeServer{Type: "http", URL: server.URL, Headers: server.Headers}

@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -21,6 +23,7 @@ const codexHome = wire.HomeDir + "/.codex"
 // NewCodex returns the kind that runs Codex.
 func NewCodex(h *host.Host) delegate.Kind {
 	return kind{host: h, vendor: vendor{
+		backend:      config.CodexBackend,
 		version:      "0.177.3",
 		baseURL:      "https://api.openai.com",
 		models:       "gpt-*",
@@ -36,7 +39,7 @@ func checkCodex(job delegate.Job) error {
 	if job.Policy.Tools != nil && !slices.Contains(job.Policy.Tools, "run_bash") {
 		return errors.New("agent codex always has a shell, and the tools in force leave out run_bash; use another agent")
 	}
-	if slices.ContainsFunc(job.Servers, func(server delegate.Server) bool { return server.SSE }) {
+	if slices.ContainsFunc(job.Servers, func(server spec.Server) bool { return server.SSE }) {
 		return errors.New("agent codex cannot reach an MCP server over SSE; use another agent")
 	}
 	return nil
@@ -105,7 +108,7 @@ func codexConfig(w *worker, instructions string) string {
 	return settings + fmt.Sprintf(codexSettings, jsonx.Raw(w.sandbox.Dir())) + codexServers(w.job.Servers)
 }
 
-func codexServers(servers []delegate.Server) string {
+func codexServers(servers []spec.Server) string {
 	var tables strings.Builder
 	for _, server := range servers {
 		fmt.Fprintf(&tables, "\n[mcp_servers.%s]\nrequired = true\n", jsonx.Raw(server.Name))

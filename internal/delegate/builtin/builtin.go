@@ -23,6 +23,8 @@ type kind struct{ host *host.Host }
 // New returns the kind.
 func New(h *host.Host) delegate.Kind { return kind{host: h} }
 
+func (kind) Properties() delegate.Properties { return delegate.Properties{} }
+
 func (kind) Forget(string) error { return nil }
 
 func (k kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegate, delegate.Plan, error) {
@@ -111,7 +113,7 @@ func (w *worker) joinSession(ctx context.Context, task *loop.Task, session deleg
 	task.Ask = func(ctx context.Context, title string, options []string) (string, error) {
 		return session.Ask(ctx, delegate.Question{Title: title, Options: options})
 	}
-	if !w.job.Session.Resumed {
+	if !w.job.Resume {
 		return nil
 	}
 	history, err := session.History(ctx)

@@ -2,8 +2,9 @@
 package kinds
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,50 +16,42 @@ import (
 	"github.com/paddock/paddock/internal/host"
 )
 
-// entry is one kind, under the name that a caller gives as the agent.
-type entry struct {
-	name string
-	new  func(*host.Host) delegate.Kind
-	// remote is set if it takes a delegate.Address, and its delegates are each a delegate.Receiver.
-	remote bool
-}
-
-var table = []entry{
-	{name: config.Builtin, new: builtin.New},
-	{name: config.Claude, new: agentcli.NewClaude},
-	{name: config.Codex, new: agentcli.NewCodex},
-	{name: config.A2A, new: a2a.New, remote: true},
-}
-
-// ErrNotRemote refuses an address for a kind that takes none.
-var ErrNotRemote = errors.New("backend_config is for remote_a2a; leave it out")
-
-// Remote reports whether the named kind works on another machine, whose address the caller can give.
-func Remote(name string) bool {
-	return slices.ContainsFunc(table, func(e entry) bool { return e.name == name && e.remote })
-}
-
-// Set holds one value of each kind, by name.
+// Set holds one value of each kind, by the name that a caller gives as the agent.
 type Set map[string]delegate.Kind
 
 // New returns every kind.
 func New(h *host.Host) Set {
-	set := Set{}
-	for _, e := range table {
-		set[e.name] = e.new(h)
+	return Set{
+		config.Builtin: builtin.New(h),
+		config.Claude:  agentcli.NewClaude(h),
+		config.Codex:   agentcli.NewCodex(h),
+		config.A2A:     a2a.New(h),
 	}
-	return set
 }
 
-// Named returns a kind, or an error that lists them.
+// Named returns a kind, or an error that lists them. No name is the built-in one.
 func (s Set) Named(name string) (delegate.Kind, error) {
-	if kind, known := s[name]; known {
+	if kind, known := s[cmp.Or(name, config.Builtin)]; known {
 		return kind, nil
 	}
-	var names []string
-	for _, e := range table {
-		names = append(names, e.name)
+	return nil, fmt.Errorf("unknown agent %.40q; use one of %s", name, strings.Join(slices.Sorted(maps.Keys(s)), ", "))
+}
+
+// Properties returns those of a kind, or the zero value if there is none of that name.
+func (s Set) Properties(name string) delegate.Properties {
+	kind, err := s.Named(name)
+	if err != nil {
+		return delegate.Properties{}
 	}
-	last := len(names) - 1
-	return nil, fmt.Errorf("unknown agent %.40q; use %s or %s", name, strings.Join(names[:last], ", "), names[last])
+	return kind.Properties()
+}
+
+// ForBackend returns the name of the kind that a backend's name stands for, or "" if it is an ordinary backend.
+func (s Set) ForBackend(backend string) string {
+	for name, kind := range s {
+		if backend != "" && kind.Properties().Backend == backend {
+			return name
+		}
+	}
+	return ""
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/eval/compose"
 	"github.com/paddock/paddock/internal/eval/task"
 	"github.com/paddock/paddock/internal/project/fsinfo"
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -52,7 +52,7 @@ func (t *harborTask) loadSteps() error {
 }
 
 func (t *harborTask) addStep(entry stepEntry, dir string) error {
-	prompt, err := task.ReadText(filepath.Join(dir, "instruction.md"), session.MaxPrompt)
+	prompt, err := task.ReadText(filepath.Join(dir, "instruction.md"), spec.MaxPrompt)
 	if err != nil {
 		return err
 	}

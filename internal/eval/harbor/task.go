@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/eval/task"
 	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/spec"
 )
 
 const maxTaskFile = 1 << 20
@@ -28,7 +28,7 @@ type harborTask struct {
 	agent     *container
 	// steps has one with no name, for a task that has none.
 	steps   []*step
-	servers []delegate.Server
+	servers []spec.Server
 }
 
 // An unsupportedError names the features that a valid task uses, and Paddock does not have.
@@ -65,10 +65,10 @@ func load(s *task.Setup, name, dir string) (*harborTask, error) {
 
 func (t *harborTask) loadServers() error {
 	for _, listed := range t.Environment.MCPServers {
-		server := delegate.Server{Name: listed.Name, URL: listed.URL, Headers: listed.Headers}
+		server := spec.Server{Name: listed.Name, URL: listed.URL, Headers: listed.Headers}
 		switch listed.Transport {
 		case "stdio":
-			server = delegate.Server{Name: listed.Name, Command: append([]string{listed.Command}, listed.Args...)}
+			server = spec.Server{Name: listed.Name, Command: append([]string{listed.Command}, listed.Args...)}
 		case "", "sse":
 			server.SSE = true
 		case "http", "streamable-http":

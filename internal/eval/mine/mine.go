@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/eval/task"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/spec"
 )
 
 // Options describes a run.
@@ -113,7 +114,8 @@ func (m *Miner) findWriter(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.writer = session.Request{Tool: "eval", Prompt: "check", OneShot: true, Backend: choice.Backend, Model: choice.Model}
+	m.writer = session.Request{Spec: spec.Spec{Tool: "eval", Prompt: "check", OneShot: true}}
+	m.writer.Settings = spec.Settings{Backend: choice.Backend, Model: choice.Model}
 	m.writer.Defaults.Timeout = writeTimeout
 	plan, err := m.manager.Check(ctx, m.writer)
 	m.writerName = plan.Model

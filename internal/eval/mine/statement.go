@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/eval/repotask"
-	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/ending"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict/checks"
 )
@@ -179,7 +179,7 @@ func (m *Miner) rewrite(ctx context.Context, entry *repotask.Entry, tests string
 	request.Prompt = fmt.Sprintf(writingPrompt, m.repository.Mask(entry.Prompt), names, shown)
 	outcome, err := m.manager.Run(ctx, request)
 	statement := strings.TrimSpace(text.Clean(outcome.Answer))
-	if err != nil || outcome.Ending != session.Success || statement == "" {
+	if err != nil || outcome.Ending != ending.Success || statement == "" {
 		why := cmp.Or(err, outcome.Cause, errors.New("it said nothing"))
 		m.Progress(fmt.Sprintf("Notice: %s keeps its commit's message, since the model wrote none: %v", entry.Name, why))
 		return

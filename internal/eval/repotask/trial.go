@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict"
 	"github.com/paddock/paddock/internal/verdict/checks"
+	"github.com/paddock/paddock/internal/workcopy"
 )
 
 // Try implements task.Task.
@@ -109,16 +110,23 @@ func (t *Task) secrets() ([]task.Secret, error) {
 // judge verifies in a new sandbox, which has nothing of the agent's but the changes that could be applied.
 func (t *Task) judge(ctx context.Context, described box.Config, removed []string, found *task.Findings) error {
 	h := t.repository.setup.Host
-	review, err := changes.At(h.Env, described.Layer).Review(nil)
+	described.Progress = nil
+	project := &workcopy.Stored{Host: h, Config: described}
+	kept, err := project.Kept()
+	if err != nil {
+		return err
+	}
+	layer, _ := changes.LayersAt(h.Env, described.Layer).Kept() // that has just succeeded
+	review, err := layer.Review(nil)
 	if err != nil {
 		return err
 	}
 	found.Diff = text.Escaped(t.repository.Mask(review.Diff()))
-	exam, err := t.exam(described, removed)
+	exam, err := t.exam(removed)
 	if err != nil {
 		return err
 	}
-	result, setup, err := exam.Decide(ctx, h)
+	result, setup, err := exam.Decide(ctx, project, kept)
 	found.Output = result.Report
 	switch {
 	case err != nil && (result.Verdict == "" || ctx.Err() != nil || errors.Is(err, box.ErrUnavailable)):
@@ -136,9 +144,8 @@ func (t *Task) judge(ctx context.Context, described box.Config, removed []string
 	return nil
 }
 
-func (t *Task) exam(described box.Config, removed []string) (verdict.Exam, error) {
-	described.Progress = nil
-	exam := verdict.Exam{Config: described, Line: t.verify()}
+func (t *Task) exam(removed []string) (verdict.Exam, error) {
+	exam := verdict.Exam{Line: t.verify()}
 	root, err := os.OpenRoot(t.answers)
 	if err != nil {
 		return exam, err

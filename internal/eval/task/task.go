@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/box"
-	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -54,7 +54,7 @@ type Work struct {
 	Continues bool
 	// Verify is a command that the agent may run, or "".
 	Verify  string
-	Servers []delegate.Server
+	Servers []spec.Server
 
 	// Solve applies the task's own solution, and returns what that printed.
 	Solve func(context.Context, *box.Sandbox) (string, error)

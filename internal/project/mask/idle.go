@@ -24,7 +24,7 @@ type Cache struct {
 
 // key is all that a listing depends on, besides the tree. It is empty if that cannot be compared.
 func (s *Scanner) key() string {
-	if s.cache == nil || s.rules.Protected != nil || s.rules.Once {
+	if s.cache == nil || s.rules.Once {
 		return ""
 	}
 	return fmt.Sprintf("%q %#v %#v", s.root, s.rules, s.excluded)

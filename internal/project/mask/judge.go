@@ -24,7 +24,6 @@ const (
 	// unhidden is a secret's name that the policy excepts. It needs no mask.
 	unhidden
 	gitConfig
-	protected
 	unlistable
 )
 
@@ -94,8 +93,8 @@ func (s *Scanner) judge(path string, why suspicion) (Mask, bool) {
 	if err != nil || why == unhidden {
 		return Mask{}, false
 	}
-	mask := Mask{Path: path, Protected: why == protected}
-	if info.Mode()&fs.ModeSymlink != 0 && why != protected && s.excluded[path] != Cached {
+	mask := Mask{Path: path}
+	if info.Mode()&fs.ModeSymlink != 0 && s.excluded[path] != Cached {
 		// The secret is wherever the link leads. Outside the tree it is out of reach already.
 		file, _ = filepath.EvalSymlinks(file)
 		info, err = os.Lstat(file)
@@ -113,8 +112,6 @@ func (s *Scanner) judge(path string, why suspicion) (Mask, bool) {
 		mask.Kind = Special
 	case unlistable:
 		mask.Kind = Unlistable
-	case protected:
-		mask.Kind = Protected
 	case secretName:
 		if info.IsDir() || s.spared(path, file, info) {
 			return Mask{}, false

@@ -37,7 +37,6 @@ const (
 	Secret     Kind = iota
 	Special         // a socket, FIFO or device, which a read-only mount does not shut
 	Mounted         // another file system, which covers files that no scan can see
-	Protected       // stays readable, and is only sought with Rules.Protected
 	Unlistable      // a directory whose files may still open by name
 	Cached          // what a cache of the image takes the place of
 )
@@ -49,8 +48,6 @@ type Mask struct {
 	Kind Kind
 	// Content, if not empty, is what the file shows instead.
 	Content string
-	// Protected is set for a protected path, which has another Kind if it is to be covered as well.
-	Protected bool
 	// IsLinked is set if the path is masked because of a link to it.
 	IsLinked bool
 
@@ -68,12 +65,6 @@ func (m Mask) Same(other Mask) bool {
 func (m Mask) SameStandIn(other Mask) bool {
 	return m.Path == other.Path && m.Content != "" && other.Content != ""
 }
-
-// MadeAfter reports whether the mask's file was made after a time.
-func (m Mask) MadeAfter(t time.Time) bool { return m.stamp.After(t) }
-
-// Replaced reports whether the file at the mask's path is another one by now.
-func (m Mask) Replaced(now fs.FileInfo) bool { return !os.SameFile(m.info, now) }
 
 // Scanner keeps the masks of one tree current. It is not safe for concurrent use.
 type Scanner struct {
@@ -103,8 +94,6 @@ type Rules struct {
 	Cached []string
 	// Hide adds to the built-in list, and Unhide makes exceptions to it.
 	Hide, Unhide pattern.List
-	// Protected, if set, picks the paths that get a mask of that kind.
-	Protected func(path string, isDir bool) bool
 	// Skip is a directory that another scanner has.
 	Skip string
 	// GitDir is set if the tree is itself a git directory.
@@ -159,7 +148,7 @@ func (s *Scanner) newWatcher(wanted bool) *watcher {
 func (s *Scanner) Masks() ([]Mask, error) {
 	masks, err := s.All()
 	if len(masks) > MaxMasks {
-		return nil, fmt.Errorf("%s holds %d files to hide or protect, such as %s, and the limit is %d; "+
+		return nil, fmt.Errorf("%s holds %d files to hide, such as %s, and the limit is %d; "+
 			"name a narrower directory, or hide whole directories in the policy",
 			s.root, len(masks), masks[len(masks)/2].Path, MaxMasks)
 	}
@@ -203,26 +192,17 @@ func (s *Scanner) All() ([]Mask, error) {
 	return s.masks, nil
 }
 
-// onePerPath sorts masks, and keeps the one of the first Kind for each path. It is Protected if any of them was.
-func onePerPath(masks []Mask) (kept []Mask) {
+// onePerPath sorts masks, and keeps the one of the first Kind for each path.
+func onePerPath(masks []Mask) []Mask {
 	slices.SortFunc(masks, func(a, b Mask) int { return cmp.Or(strings.Compare(a.Path, b.Path), int(a.Kind-b.Kind)) })
-	for _, m := range masks {
-		last := len(kept) - 1
-		switch {
-		case last < 0 || kept[last].Path != m.Path:
-			kept = append(kept, m)
-		case m.Protected:
-			kept[last].Protected = true
-		}
-	}
-	return kept
+	return slices.CompactFunc(masks, func(a, b Mask) bool { return a.Path == b.Path })
 }
 
 // withoutCovered drops the masks that lie in a directory that is covered already, as a link's target may.
 func withoutCovered(masks []Mask) []Mask {
 	var opaque []Mask
 	for _, m := range masks {
-		if m.Dir && m.Kind != Protected {
+		if m.Dir {
 			opaque = append(opaque, m)
 		}
 	}

@@ -141,8 +141,6 @@ func (s *Scanner) fill(d *directory, dir string, at place, entries []fs.DirEntry
 	d.gitDir = repo.IsGitDir(has)
 	d.workTree = has(".git")
 	at.git = at.git || d.gitDir
-	// A protected directory has one mask for all that is in it.
-	seekProtected := s.rules.Protected != nil && (dir == "" || !s.rules.Protected(dir, true))
 	for _, entry := range entries {
 		name := entry.Name()
 		if s.rules.KeepNames && !entry.IsDir() {
@@ -157,9 +155,6 @@ func (s *Scanner) fill(d *directory, dir string, at place, entries []fs.DirEntry
 		}
 		if why == innocent && !at.dependency && !at.git && entry.Type().IsRegular() && SettingsName(name) {
 			d.settings = append(d.settings, name)
-		}
-		if seekProtected && s.protected(dir, d, entry) {
-			d.suspects = append(d.suspects, suspect{name, protected})
 		}
 		if entry.IsDir() && why == innocent && join(dir, name) != s.rules.Skip {
 			d.addChild(name, known[name])
@@ -176,17 +171,4 @@ func (d *directory) addChild(name string, child *directory) {
 		d.children = map[string]*directory{}
 	}
 	d.children[name] = child
-}
-
-func (s *Scanner) protected(dir string, d *directory, entry fs.DirEntry) bool {
-	name := entry.Name()
-	if d.gitDir && (name == "config" || name == "hooks") {
-		return true
-	}
-	file := join(dir, name)
-	if s.rules.Protected(file, entry.IsDir()) {
-		return true
-	}
-	// A symlink can stand for a directory too.
-	return entry.Type()&fs.ModeSymlink != 0 && s.rules.Protected(file, true)
 }

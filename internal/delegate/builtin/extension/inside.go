@@ -16,9 +16,9 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 
 	"github.com/paddock/paddock/internal/box"
-	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/builtin/loop"
 	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -34,7 +34,7 @@ var oddInAName = text.Pattern(`[^A-Za-z0-9_-]`)
 
 // ConnectInside returns all tools of the servers. The caller must call stop, after an error too.
 func ConnectInside(
-	ctx context.Context, sandbox *box.Sandbox, servers []delegate.Server,
+	ctx context.Context, sandbox *box.Sandbox, servers []spec.Server,
 ) (tools []loop.Tool, stop func(), _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	r := &reach{sandbox: sandbox}
@@ -67,7 +67,7 @@ func (r *reach) close() {
 	r.programs.Wait()
 }
 
-func (r *reach) tools(ctx context.Context, server delegate.Server) (tools []loop.Tool, _ error) {
+func (r *reach) tools(ctx context.Context, server spec.Server) (tools []loop.Tool, _ error) {
 	ctx, ended := context.WithCancelCause(ctx)
 	c, err := r.newClient(ctx, server, ended)
 	if err != nil {
@@ -86,7 +86,7 @@ func (r *reach) tools(ctx context.Context, server delegate.Server) (tools []loop
 }
 
 // newClient calls ended once a server's program has.
-func (r *reach) newClient(ctx context.Context, server delegate.Server, ended func(error)) (*client.Client, error) {
+func (r *reach) newClient(ctx context.Context, server spec.Server, ended func(error)) (*client.Client, error) {
 	switch {
 	case server.URL == "":
 		return client.NewClient(r.start(ctx, server.Command, ended)), nil

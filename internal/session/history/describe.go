@@ -1,0 +1,102 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/paddock/paddock/internal/session/ending"
+	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// Call describes the tool call of an event on one printable line.
+func Call(data store.Data) string {
+	return text.Line(data.Name+" "+cmp.Or(data.Command, data.Arguments), 200)
+}
+
+// Tokens describes what a delegation used, or returns "" if the provider did not say.
+func Tokens(row store.Delegation) string {
+	if row.PromptTokens == nil || row.CompletionTokens == nil || row.TotalTokens == nil {
+		return ""
+	}
+	line := fmt.Sprintf("%d prompt / %d completion / %d total", *row.PromptTokens, *row.CompletionTokens, *row.TotalTokens)
+	if row.CostUSD != nil {
+		line += fmt.Sprintf(" ($%.6f)", *row.CostUSD)
+	}
+	return line
+}
+
+// Cost words an amount that may be unknown.
+func Cost(usd *float64) string {
+	if usd == nil {
+		return "unknown"
+	}
+	return fmt.Sprintf("$%.4f", *usd)
+}
+
+// Evidence describes a delegation's changes and their verification, or returns "" if it has neither.
+func Evidence(changes *store.Changes, verify *store.Verification) string {
+	if changes == nil {
+		return ""
+	}
+	evidence := "Staged, not applied: " + changes.Summary
+	if changes.Direct {
+		evidence = "Written to the project: " + changes.Summary
+	}
+	if verify == nil {
+		return strings.TrimSpace(evidence)
+	}
+	if verify.Verdict != "" {
+		evidence += "\n" + verdictLine(*verify)
+	}
+	ended := "could not run"
+	if verify.ExitCode != nil {
+		ended = fmt.Sprintf("exit code %d", *verify.ExitCode)
+	}
+	evidence += fmt.Sprintf("\nverify `%s`, run by Paddock: %s\n%s", text.Line(verify.Command, 200), ended, verify.Output)
+	return strings.TrimSpace(evidence)
+}
+
+func verdictLine(verify store.Verification) string {
+	line := "verdict: " + string(verify.Verdict)
+	if verify.Repairs > 0 {
+		line += ", after " + text.Count(verify.Repairs, "repair")
+	}
+	if verify.Verdict == store.Suspect {
+		line += ": " + verify.Reason
+	}
+	if verify.Before != nil && verify.Before.ExitCode != nil {
+		line += fmt.Sprintf(" (before the change, verify exited with %d)", *verify.Before.ExitCode)
+	}
+	return line
+}
+
+// TryLine describes a try on one line, as far as it has come.
+func TryLine(t store.Try) string {
+	name := cmp.Or(text.Line(t.Model, 60), "the default model")
+	line := fmt.Sprintf("try %d: %s on %s", t.Number, name, text.Line(t.Backend, 60))
+	if t.Ending == "" {
+		return line
+	}
+	if t.Ending != string(ending.Success) || t.Verdict == "" {
+		line += ", " + t.Ending
+	}
+	if t.Verdict != "" {
+		line += ", " + string(t.Verdict)
+	}
+	line += fmt.Sprintf(", %s, %s, cost %s", text.Count(t.Repairs, "repair"), text.Count(t.Turns, "turn"), Cost(t.CostUSD))
+	if t.Kept {
+		line += " (kept)"
+	}
+	return line
+}
+
+// TryLines describes each of a delegation's tries, if it had several.
+func TryLines(row store.Delegation) string {
+	var lines []string
+	for _, t := range row.Tries {
+		lines = append(lines, TryLine(t))
+	}
+	return strings.Join(lines, "\n")
+}

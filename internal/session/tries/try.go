@@ -1,0 +1,171 @@
+package tries
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/session/ending"
+	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/verdict"
+	"github.com/paddock/paddock/internal/workcopy"
+)
+
+// A try is one delegate's work on a delegation, with its repairs.
+type try struct {
+	run *run
+	Worker
+	number int
+	// backend is 0 for the first, and rises with each escalation.
+	backend int
+	copy    workcopy.Copy
+	stop    context.CancelCauseFunc
+
+	// The run's mutex guards these.
+	turns, repairs int
+	used           report.Usage
+	ended          bool
+	// outage is the endpoint's last error, if it has not answered since.
+	outage string
+
+	// These belong to the goroutine that runs it, until it has ended.
+	release func() // gives up its slot, and may be called again
+	told    told
+	// verdict is nil until its work has been checked, and checked is the revision of that work.
+	verdict *verdict.Result
+	checked string
+	// work and changes are what it has left. Only a delegation that may have several tries needs the first.
+	work             workcopy.Work
+	changes          workcopy.Changes
+	changedSomething bool
+	answer           report.Result
+	err              error
+}
+
+func (t *try) takeSlot(ctx context.Context) error {
+	release, err := t.TakeSlot(ctx)
+	if err == nil {
+		t.release = sync.OnceFunc(release)
+	}
+	return err
+}
+
+// make works the try to its end. It needs a slot, which the caller then releases.
+func (t *try) make(ctx context.Context) {
+	r := t.run
+	ctx, t.stop = context.WithCancelCause(ctx)
+	defer t.stop(nil)
+	r.Log.TryChanged(t.number, "")
+	err := t.execute(ctx)
+	if cause := context.Cause(ctx); err != nil && cause != nil {
+		err = cause
+	}
+	r.update(func() {
+		t.err = err
+		if t.outage != "" && errors.Is(err, ending.ErrTimedOut) {
+			const format = "%w after %s, because %w; its last error: %s"
+			t.err = fmt.Errorf(format, ending.ErrTimedOut, r.Limits.Timeout, report.ErrEndpoint, t.outage)
+		}
+		t.ended = true
+		t.used = t.answer.Usage
+	})
+	r.Log.TryChanged(t.number, "")
+}
+
+// execute gets the sandbox that the delegate needs, lets it work, and gathers the evidence.
+func (t *try) execute(ctx context.Context) (err error) {
+	r := t.run
+	defer r.recoverInto(&err)
+	needs, err := t.Delegate.Prepare(ctx, reporter{t})
+	if err != nil {
+		return err
+	}
+	var sandbox *box.Sandbox
+	if needs.Sandbox {
+		sandbox, err = t.copy.Open(ctx, needs)
+		if err != nil {
+			return err
+		}
+		r.judgeStarts.Do(r.startJudge)
+		defer func() {
+			errConclude := t.conclude(ctx, err)
+			err = cmp.Or(err, errConclude)
+		}()
+	}
+	var session delegate.Session
+	if r.Caller != nil {
+		session = conversation{Caller: r.Caller, try: t}
+	}
+	r.clock.resume()
+	defer r.clock.pause()
+	t.answer, err = t.Delegate.Work(ctx, sandbox, reporter{t}, session)
+	return err
+}
+
+// conclude releases the container, which a follow-up gets anew, and checks what it leaves. Stopped is how the delegate ended.
+// It returns an error only if the caller ended that check, or another try did.
+func (t *try) conclude(ctx context.Context, stopped error) (err error) {
+	r := t.run
+	if err := t.copy.Close(); err != nil {
+		r.Log.Notice("The sandbox did not close cleanly: " + err.Error())
+	}
+	if errors.Is(context.Cause(ctx), ending.ErrOvertaken) {
+		t.verdict = nil
+		err = ending.ErrOvertaken
+	} else {
+		t.lastCheck(ctx, stopped)
+	}
+	t.describeChanges()
+	if r.Verify != "" && r.Checker == nil && len(t.changes.Files) > 0 {
+		t.verdict = new(verdict.NotRun(r.Verify, noCommands))
+	}
+	if t.grade() == store.NotRun && !r.checksOnce() {
+		return context.Cause(r.ctx)
+	}
+	return err
+}
+
+func (t *try) describeChanges() {
+	r := t.run
+	var err error
+	t.changes, err = t.copy.Changes()
+	if err != nil {
+		r.Log.Notice("The changes cannot be read: " + err.Error())
+	}
+	if t.changes.Incomplete {
+		r.Log.Notice("The last call's changes could not be recorded, and may be missing here. A review looks for them again.")
+	}
+	if r.makesOneTry() {
+		return
+	}
+	t.work, _ = t.copy.Work() // the caller has just been told of a failure
+	t.changedSomething = r.isNew(t.work) || t.changes.Incomplete && len(t.changes.Files) > 0
+}
+
+// state needs the run's mutex held.
+func (t *try) state() store.Try {
+	state := store.Try{
+		Number:          t.number,
+		Backend:         t.Backend,
+		Model:           t.Model,
+		Repairs:         t.repairs,
+		Turns:           t.turns,
+		CostUSD:         t.used.CostUSD,
+		Kept:            t == t.run.kept,
+		NewConversation: t.NewConversation,
+	}
+	if used := t.used; used.Reported {
+		state.Usage = &store.Usage{Prompt: used.PromptTokens, Cached: used.CachedTokens, Completion: used.CompletionTokens}
+		state.Usage.Total = used.PromptTokens + used.CompletionTokens
+	}
+	if t.ended {
+		state.Ending = string(ending.Of(t.err))
+		state.Verdict = t.grade()
+	}
+	return state
+}
