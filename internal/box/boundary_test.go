@@ -159,7 +159,7 @@ func TestSecretsStayHiddenWhenTheHostChangesThem(t *testing.T) {
 	Check(t, os.Rename(dir+"/saved", dir+"/.env"))
 	report := b.ok("cat .env")
 	Lacks(t, report, canary)
-	Contains(t, report, "Hidden by Paddock", "restarted, because the hidden or protected file .env")
+	Contains(t, report, "Hidden by Paddock", "restarted, because the hidden file .env")
 
 	Put(t, dir, Files{"new/dir/id_rsa": canary, ".npmrc": "//example.com/:_authToken=" + canary})
 	Lacks(t, b.ok("cat new/dir/id_rsa .npmrc"), canary)

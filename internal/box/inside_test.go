@@ -89,7 +89,7 @@ func TestWrongMountOfTheProjectRefusesTheSandbox(t *testing.T) {
 	refuses(t, dir, "nothing is mounted at "+dir+"/.env", ofSandboxes(withoutMasks(dir)))
 	refuses(t, dir, dir+" is writable", ofSandboxes(changeMount(dir, func(m *mount.Mount) { m.ReadOnly = false })))
 	unlayered := changeMount(dir, func(m *mount.Mount) { *m = mount.Mount{Type: mount.TypeBind, Source: dir, Target: dir} })
-	refuses(t, dir, dir+" is no overlay", withMode(policy.Staged), withKind("overlay"), ofSandboxes(unlayered))
+	refuses(t, dir, dir+" is no overlay", withMode(policy.Staged), ofSandboxes(unlayered))
 
 	// So it is beside a dev container: the engine has a directory of that path, but not this one.
 	other := Dir(t, Files{".env": canary})

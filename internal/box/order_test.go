@@ -138,7 +138,7 @@ func TestOrderANewSecretRestartsBeforeTheCall(t *testing.T) {
 	r := openFake(t, &fake.Engine{})
 	Must(r.run(t.Context(), "first"))(t)
 	Put(t, r.config.Dir, Files{".env": canary})
-	Contains(t, Must(r.run(t.Context(), "next"))(t), "restarted, because the hidden or protected file .env")
+	Contains(t, Must(r.run(t.Context(), "next"))(t), "restarted, because the hidden file .env")
 	r.happened("start 1, run 1 first, remove 1, start 2, run 2 next")
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/box/volumes"
 	"github.com/paddock/paddock/internal/image"
 )
 
@@ -85,11 +86,20 @@ func (a *app) listImages(ctx context.Context, images *image.Store) error {
 }
 
 func (a *app) pruneImages(ctx context.Context, images *image.Store) error {
-	return images.Prune(ctx, func(name string, inUse bool) {
+	err := images.Prune(ctx, func(name string, inUse bool) {
 		if inUse {
 			fmt.Fprintln(a.out, "in use ", name)
 		} else {
 			fmt.Fprintln(a.out, "removed", name)
 		}
 	})
+	if err != nil {
+		return err
+	}
+	eng, _ := a.host.Docker(ctx) // the images are there
+	kept, err := volumes.Open(a.host.Env, eng)
+	if kept == nil {
+		return err
+	}
+	return kept.RemoveIdle(ctx, func(item volumes.Item) bool { return item.Kind == volumes.Cache && !item.Foreign })
 }

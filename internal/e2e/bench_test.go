@@ -35,13 +35,42 @@ func BenchmarkStatus(b *testing.B) {
 		db := Must(sql.Open("sqlite", u.state+"/delegations.db?_pragma=busy_timeout(9000)"))(b)
 		Must(db.ExecContext(b.Context(), fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 			INSERT INTO delegations (id, task, status, session_key) SELECT i, 'task', 'completed', i FROM n;
-			INSERT INTO sessions SELECT id, id, '{}', '', id FROM delegations WHERE id > 1;
+			INSERT INTO sessions SELECT id, id, '{}', '', id, 0 FROM delegations WHERE id > 1;
 			INSERT INTO events SELECT d.id, seq, ts, type, data, NULL FROM delegations d, events WHERE d.id > 1 AND delegation_id = 1 AND seq < 4`, size)))(b)
 		Check(b, db.Close())
 		contenders = append(contenders, func() { Equal(b, h.status("s").State, "done") })
 	}
 	times := Medians(b, 20, "100-rows 100000-rows", contenders...)
 	b.ReportMetric(times[1]/times[0], "x-small-log")
+}
+
+// BenchmarkUnappliedSessions compares the processor time of `run` and of `ls` beside 2,000 old sessions
+// that have unapplied changes with that beside one.
+func BenchmarkUnappliedSessions(b *testing.B) {
+	const rounds = 20
+	var cpu [2][2]float64
+	for i, count := range []int{1, 2000} {
+		u, dir := newUser(b, obedient), Dir(b, nil)
+		id := u.stage(dir, "echo x > f")
+		db := Must(sql.Open("sqlite", u.state+"/delegations.db"))(b)
+		Must(db.ExecContext(b.Context(), `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+			INSERT INTO delegations (id, task, status, session_key, ended_at) SELECT i, 'task', 'completed', i, '2020' FROM n WHERE i > 1;
+			INSERT INTO sessions SELECT d.id, d.id, json_set(settings, '$.layer', '' || d.id), '', d.id, unapplied
+				FROM delegations d, sessions WHERE d.id > 1 AND key = 1`, count))(b)
+		Check(b, db.Close())
+		Host(b, u.state+"/layers", "sh", "-c", fmt.Sprintf("for i in $(seq 2 %d); do cp -r %s $i; done", count, id))
+		for j, args := range [][]string{{"run", "--cd", dir, "true"}, {"ls", "-n", "2"}} {
+			for range rounds {
+				command := u.command(args...)
+				Check(b, command.Run())
+				cpu[i][j] += (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds() * 1000 / rounds
+			}
+		}
+	}
+	b.ReportMetric(cpu[1][0], "run-cpu-ms")
+	b.ReportMetric(cpu[1][0]/cpu[0][0], "x-run-beside-one")
+	b.ReportMetric(cpu[1][1]/cpu[0][1], "x-ls-beside-one")
+	b.ReportMetric(0, "ns/op")
 }
 
 // BenchmarkAbort times an abort, from another process, until the running command has ended and that is logged.

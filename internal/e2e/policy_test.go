@@ -62,6 +62,8 @@ func TestReadWriteAndNetworkAreReported(t *testing.T) {
 	logs := u.ok("logs", "1")
 	Equal(t, strings.Count(logs, "network: allowed "+site.Listener.Addr().String()), 2)
 	Contains(t, logs, "network: the policy does not allow example.com")
+	Equal(t, u.ok("undo", "1"), "undone got\n")
+	Equal(t, Host(t, dir, "ls"), "")
 }
 
 func TestProjectImage(t *testing.T) {

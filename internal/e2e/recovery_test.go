@@ -78,6 +78,18 @@ func TestDelegateThatFillsTheStateDisk(t *testing.T) {
 	Equal(t, len(Must(os.ReadDir(u.state+"/layers"))(t)), 0)
 }
 
+func TestWorkThatAFullDiskKeepsFromTheRecordIsNotVerified(t *testing.T) {
+	t.Parallel()
+	NeedRoot(t)
+	// The overlay has room for the last file, and the record has none for its copy.
+	u := newUser(t, Steps(Bash("echo 42 > answer"), Bash("head -c 9M /dev/urandom > unchecked"), Say("done")))
+	Host(t, "", "mount", "-t", "tmpfs", "-o", "size=16m,mode=700", "tmpfs", u.state)
+	t.Cleanup(func() { Host(t, "", "umount", "--lazy", u.state) })
+	ran := u.run("run", "--json", "--cd", Dir(t, nil), "--mode=staged", "--verify", checkAnswer, "--require-verified", "x")
+	Equal(t, ran.code, 1)
+	Contains(t, ran.stdout, `"verdict": "not_run"`, "disk is full")
+}
+
 func TestServerEndsAlthoughItsOutputIsUnread(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*os.Process, io.Closer) error{

@@ -27,6 +27,9 @@ const modulePrefix = "github.com/paddock/paddock/"
 // publicPackages has each package after those that it imports.
 var publicPackages = []string{"policy", "images", "sandbox", "agent"}
 
+// removed lists what the changelog gives an upgrade step for.
+var removed = []string{"sandbox.Config.Staging: removed"}
+
 // TestReleasedPackages runs apidiff on the public packages. A baseline is Go source without bodies, because a
 // reviewer can read that, and a later toolchain too.
 func TestReleasedPackages(t *testing.T) {
@@ -45,7 +48,9 @@ func TestReleasedPackages(t *testing.T) {
 			source := Must(os.ReadFile(filepath.Join(release, name+".go.txt")))(t)
 			old := released.check(t, modulePrefix+name, string(source))
 			for _, message := range incompatibilities(old, Must(today.Import(modulePrefix+name))(t)) {
-				t.Errorf("since %s, in package %s: %s", filepath.Base(release), name, message)
+				if !slices.Contains(removed, name+"."+message) {
+					t.Errorf("since %s, in package %s: %s", filepath.Base(release), name, message)
+				}
 			}
 		}
 	}

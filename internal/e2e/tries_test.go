@@ -86,15 +86,13 @@ func TestAFixThatIsWrongAtFirstTakesTwoCalls(t *testing.T) {
 	Contains(t, got.Changes.Diff, "-7\n+42\n")
 }
 
-func TestRepairsAreBounded(t *testing.T) {
+// The rules for repairs, limits and which try is kept are tested in package tries.
+func TestFlagsBoundTheRepairs(t *testing.T) {
 	t.Parallel()
-	u, dir := ladderUser(t, map[string]Script{"default": neverRight, "idle": Say("It looks right.")})
+	u, dir := ladderUser(t, map[string]Script{"default": neverRight})
 	for flag, want := range map[string]string{
-		"--repairs=0":        "success failed 0 2",
-		"--attempts=1":       "success failed 2 4",
 		"--max-turns=3":      "success failed 1 3",
 		"--max-budget-usd=3": "success failed 1 3",
-		"--backend=idle":     "success not_run 2 3",
 	} {
 		got := u.fix(dir, flag)
 		Equal(t, fmt.Sprint(flag, got.ResultSubtype, " ", got.Verify.Verdict, " ", got.Verify.Repairs, got.NumTurns), flag+want)
@@ -136,12 +134,13 @@ func TestEscalationInAFollowUpKeepsTheEarlierWork(t *testing.T) {
 	u, dir := ladderUser(t, map[string]Script{
 		"default": Steps(Bash("echo kept >earlier"), Say("done"), Bash("rm earlier; echo 41 >answer"), Say("done")),
 		"strong":  Steps(Hang, Hang, Bash("echo 42 >answer"), Say("done")),
-		"broken":  Raw(401, "no"),
+		"broken":  Steps(Hang, Hang, Bash("touch scratch"), Raw(401, "no")),
 	})
 	Put(t, u.config, Files{"config.toml": "[sessions]\nescalate = ['default', 'strong']\n"})
 	id := sessionOf(u.run("run", "--cd", dir, "--mode=staged", "first").stderr)
 	got := u.fix(dir, "--session", id, "--repairs=0")
 	Equal(t, fmt.Sprint(len(got.Tries), got.Verify.Verdict, got.TouchedFiles), "2passed[ M answer ?? earlier]")
+	Lacks(t, string(u.lastRequest().Body), "thrown away")
 
 	id = sessionOf(u.run("run", "--cd", dir, "--mode=staged", "first").stderr)
 	got = u.fix(dir, "--session", id, "--repairs=0", "--escalate=broken")
@@ -151,11 +150,10 @@ func TestEscalationInAFollowUpKeepsTheEarlierWork(t *testing.T) {
 	Equal(t, len(u.fix(dir, "--escalate=", "--repairs=0").Tries), 0)
 }
 
-func TestAttemptsOneAtATime(t *testing.T) {
+func TestEveryAttemptStaysUntilItsSessionIsForgotten(t *testing.T) {
 	t.Parallel()
 	u, dir := ladderUser(t, map[string]Script{
 		"default": inTurn("echo 41 >answer; touch litter", "echo 42 >answer", "touch never"),
-		"wrong":   inTurn("seq 9 >answer", "seq 2 >answer", "true", "seq 5 >answer"),
 	})
 	u.with("DELEGATE_MAX_CONCURRENCY=1")
 	got := u.fix(dir, "--attempts=3", "--repairs=0")
@@ -165,10 +163,20 @@ func TestAttemptsOneAtATime(t *testing.T) {
 	Contains(t, string(u.lastRequest().Body), "echo 42")
 	Lacks(t, string(u.lastRequest().Body), "litter")
 
-	got = u.fix(dir, "--attempts=4", "--repairs=0", "--backend=wrong")
-	Equal(t, got.Tries[1].Kept, true)
-	u.ok("apply", got.SessionID, "--revision", got.Changes.Revision)
-	Equal(t, read(t, dir+"/answer"), "1\n2\n")
+	id := got.SessionID
+	Contains(t, u.ok("diff", id, "--try=1"), "+41", "litter")
+	Contains(t, u.ok("diff", "1", "--try=2"), "+42")
+	Contains(t, u.run("diff", id, "--try=3").stderr, "only 2 were made")
+	Equal(t, u.run("diff", id, "--try=0").code, 2)
+	h := u.serve()
+	Contains(t, h.call("get_changes", args{"sessionId": id, "try": 1}), "+41")
+	Contains(t, h.call("apply_changes", args{"sessionId": id, "try": 1}), "litter", "keeps another try")
+	Equal(t, read(t, dir+"/answer"), "41\n")
+	u.ok("undo", id)
+	u.ok("apply", id, "--revision", got.Changes.Revision)
+	Equal(t, Host(t, dir, "git", "status", "--short")+read(t, dir+"/answer"), " M answer\n42\n")
+	u.ok("rm", id)
+	Equal(t, len(Must(os.ReadDir(u.state+"/layers"))(t)), 0)
 }
 
 func TestTheFirstAttemptThatPassesEndsTheRest(t *testing.T) {
@@ -178,17 +186,6 @@ func TestTheFirstAttemptThatPassesEndsTheRest(t *testing.T) {
 	Equal(t, fmt.Sprint(got.ResultSubtype, got.Verify.Verdict, got.TouchedFiles), "successpassed[ M answer]")
 	Equal(t, strings.Count(fmt.Sprint(describeTries(got.Tries)), "overtaken"), 2)
 	Equal(t, u.leftovers(), nil)
-}
-
-func TestLimitsHoldForAllTries(t *testing.T) {
-	t.Parallel()
-	u, dir := ladderUser(t, map[string]Script{"default": neverRight, "busy": inTurn("true"), "stuck": Bash("true"), "slow": Hang})
-	got := u.fix(dir, "--escalate=stuck,busy", "--repairs=0", "--max-budget-usd=4")
-	Equal(t, fmt.Sprint(got.ResultSubtype, len(got.Tries), *got.TotalCostUSD), "error_max_budget_usd2 4")
-	got = u.fix(dir, "--escalate=slow,busy", "--repairs=0", "--timeout=10s")
-	Equal(t, got.ResultSubtype, "error_timeout")
-	Lacks(t, fmt.Sprint(got.Tries), "busy")
-	Contains(t, u.ok("diff", got.SessionID), "+41")
 }
 
 func TestSteerAbortAndKillDuringAnEscalation(t *testing.T) {
@@ -216,6 +213,17 @@ func TestSteerAbortAndKillDuringAnEscalation(t *testing.T) {
 		Contains(t, u.serve().followUp(id, "go on"), "43")
 		Contains(t, u.ok("show", id), "verdict: passed")
 	}
+}
+
+func TestNothingIsAppliedOrLostWhileALaterTryWaitsForItsModel(t *testing.T) {
+	t.Parallel()
+	u, dir := ladderUser(t, map[string]Script{"default": neverRight, "slow": Hang})
+	h := u.serve()
+	h.call("spawn", args{"id": "s", "prompt": "x", "cwd": dir, "mode": "staged", "verify": checkAnswer, "escalate": `["slow"]`, "repairs": 0})
+	Eventually(t, patience, "the second try asks", func() bool { return len(u.model.Requests()) == 3 })
+	h.fail("apply_changes", args{"sessionId": "s"}, "wait for it, or abort it")
+	Contains(t, h.call("abort", args{"sessionId": "s"}), `"aborted":true`)
+	Contains(t, u.ok("diff", "s"), "+41", "litter")
 }
 
 func TestAbortDuringTheCheck(t *testing.T) {

@@ -36,8 +36,8 @@ func (e *imageEngine) RemoveImage(_ context.Context, name string) error {
 	return nil
 }
 
-func TestImagesAndCachesGoOnlyWhenNoSandboxRuns(t *testing.T) {
-	state := Dir(t, Files{"caches/warm/0/module": "12345", "kept/session/only-copy": "123"})
+func TestImagesAndCheckoutsGoOnlyWhenNoSandboxRuns(t *testing.T) {
+	state := Dir(t, Files{"kept/session/only-copy": "123"})
 	eng := &imageEngine{images: []engine.Image{{ID: "1", Name: "base", Size: 7, Created: 1}, {ID: "2", Name: "top", Size: 9, Created: 2}}}
 	h := host.New(env.Process().With("PADDOCK_STATE_DIR", state), io.Discard)
 	h.StandIn = eng
@@ -47,7 +47,7 @@ func TestImagesAndCachesGoOnlyWhenNoSandboxRuns(t *testing.T) {
 	Put(t, h.Env.CheckoutDir(), Files{"revision/file": "1234"})
 	want := func(stays string) []Item {
 		return []Item{{"saved", state + "/kept", 3, "yours to delete"}, {"image", "top", 9, stays}, {"image", "base", 7, stays},
-			{"checkouts", h.Env.CheckoutDir(), 4, stays}, {"cache", state + "/caches/warm", 5, stays}}
+			{"checkouts", h.Env.CheckoutDir(), 4, stays}}
 	}
 
 	eng.used = []string{"2"}

@@ -153,9 +153,20 @@ func GoSource(t testing.TB) string {
 	return Must(filepath.EvalSymlinks(filepath.Join(root, "src")))(t)
 }
 
-// NeedRoot skips a test that must mount or change user. CI, which is root, runs it.
+// NeedEngine skips a test that needs a container, in the quick suite only.
+func NeedEngine(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs a container engine")
+	}
+}
+
+// NeedRoot skips a test that must mount or change user. With PADDOCK_TEST_ALL, which CI sets, it fails instead.
 func NeedRoot(t testing.TB) {
 	t.Helper()
+	if os.Geteuid() != 0 && os.Getenv("PADDOCK_TEST_ALL") != "" {
+		t.Fatal("this test needs root, and PADDOCK_TEST_ALL forbids skipping it")
+	}
 	if os.Geteuid() != 0 {
 		t.Skip("needs root")
 	}

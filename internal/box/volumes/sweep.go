@@ -108,16 +108,21 @@ func (s *Store) Remove(ctx context.Context, item Item) error {
 
 // Sweep removes the items that are stale, and not in use.
 func (s *Store) Sweep(ctx context.Context) error {
+	return errors.Join(s.RemoveIdle(ctx, func(item Item) bool { return item.Stale != "" }), s.sweepSlots())
+}
+
+// RemoveIdle removes the items that are chosen, and not in use.
+func (s *Store) RemoveIdle(ctx context.Context, chosen func(Item) bool) error {
 	items, err := s.List(ctx)
 	for _, item := range items {
-		if item.Stale == "" {
+		if !chosen(item) {
 			continue
 		}
 		if failure := s.Remove(ctx, item); !errors.Is(failure, engine.ErrInUse) {
 			err = errors.Join(err, failure)
 		}
 	}
-	return errors.Join(err, s.sweepSlots())
+	return err
 }
 
 // sweepSlots removes the old slots whose volumes somebody else has removed, or are on an engine that is no longer used.

@@ -154,7 +154,7 @@ func (c *caller) Ask(_ context.Context, question delegate.Question) (string, err
 func (c *caller) run(ctx context.Context, asked spec.Spec) (answer string, _ error) {
 	job := delegate.Job{Spec: asked}
 	job.Agent, job.Session, job.CanAnswer = config.A2A, c.state, c.reply != nil
-	job.Resume = c.state.ID != ""
+	job.Resume = c.state.URL != ""
 	planned, plan, err := c.kind.Plan(job, c.settings)
 	if err != nil {
 		return "", err

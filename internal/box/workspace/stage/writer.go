@@ -119,7 +119,7 @@ func (w *writer) finish(ctx context.Context, l *link.Link) error {
 }
 
 // outdated names a file that the user has changed since the view was made, or returns "".
-// Ignored files do not count, since a development server may write them without end.
+// Hidden and ignored files do not count, since a development server may write them without end.
 func (w *writer) outdated() string {
 	if w.diverged {
 		return "a file that the delegate changed was also changed in the project"
@@ -132,7 +132,7 @@ func (w *writer) outdated() string {
 	ignores := repo.NewIgnores(w.tree.Dir, nil)
 	for _, files := range []iter.Seq[string]{now.Files, w.origin.Gone(now), maps.Keys(w.written)} {
 		for file := range files {
-			if !inGit(file) && w.changedByUser(file) && !ignores.Ignored(file, false) {
+			if !inGit(file) && w.changedByUser(file) && !w.tree.Hides(wire.Path(file)) && !ignores.Ignored(file, false) {
 				return patch.Quote(file) + " changed in the project"
 			}
 		}
