@@ -2,7 +2,6 @@
 package chat
 
 import (
-	"context"
 	"encoding/json"
 
 	"github.com/sashabaranov/go-openai"
@@ -15,10 +14,9 @@ import (
 // Format implements format.Format.
 type Format struct{}
 
-// Post implements format.Format. The empty request keeps out the library's checks by model name.
-func (Format) Post(ctx context.Context, endpoint format.Endpoint) error {
-	_, err := endpoint.Library().CreateChatCompletion(ctx, openai.ChatCompletionRequest{})
-	return err
+// Target implements format.Format.
+func (Format) Target(backend model.Backend) format.Target {
+	return format.TargetAt(backend, "/chat/completions")
 }
 
 // NewAssembler implements format.Format.
@@ -26,8 +24,8 @@ func (Format) NewAssembler() format.Assembler { return &assembler{} }
 
 // function is a tool as this API describes it.
 type function struct {
-	Type     string     `json:"type"`
-	Function model.Tool `json:"function"`
+	Type     openai.ToolType `json:"type"`
+	Function model.Tool      `json:"function"`
 }
 
 // Encode implements format.Format.
@@ -44,13 +42,13 @@ func (Format) Encode(r format.Request) []byte {
 	}
 	var functions []function
 	for _, tool := range r.Tools {
-		functions = append(functions, function{Type: "function", Function: tool})
+		functions = append(functions, function{Type: openai.ToolTypeFunction, Function: tool})
 	}
 	if len(functions) > 0 {
 		body["tools"] = jsonx.Raw(functions)
 	}
 	if !r.Backend.NoStream && !r.NoStreamOptions && body["stream_options"] == nil {
-		body["stream_options"] = json.RawMessage(`{"include_usage":true}`)
+		body["stream_options"] = jsonx.Raw(openai.StreamOptions{IncludeUsage: true})
 	}
 	if r.Backend.Effort != "" {
 		body["reasoning_effort"] = jsonx.Raw(r.Backend.Effort)

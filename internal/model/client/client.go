@@ -184,7 +184,7 @@ func (c *Client) attempt(ctx context.Context, messages []model.Message, tools []
 		CacheKey:            c.keyFor(messages, tools),
 	})
 	assembler := api.NewAssembler()
-	fault := c.send(ctx, body, api.Post, replyReader(assembler))
+	fault := c.send(ctx, api.Target(c.Backend), body, replyReader(assembler))
 	reply := assembler.Reply()
 	if fault == nil {
 		fault = c.tidy(&reply, messages, tools)

@@ -48,7 +48,7 @@ func (c *Client) Prices(ctx context.Context) (map[string]price.Price, error) {
 		}
 		return nil
 	}
-	if fault := c.send(ctx, nil, listModels, read); fault != nil {
+	if fault := c.send(ctx, format.TargetAt(c.Backend, "/models"), nil, read); fault != nil {
 		return nil, c.explain(fault)
 	}
 	prices := map[string]price.Price{}
@@ -65,11 +65,6 @@ func (c *Client) Prices(ctx context.Context) (map[string]price.Price, error) {
 		}
 	}
 	return prices, nil
-}
-
-func listModels(ctx context.Context, endpoint format.Endpoint) error {
-	_, err := endpoint.Library().ListModels(ctx)
-	return err
 }
 
 // perMillion returns -1 for what is not a price.

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/model/format"
@@ -22,61 +21,48 @@ const (
 	drainTime   = 100 * time.Millisecond
 )
 
-var (
-	errIdle  = errors.New("idle")
-	errTaken = errors.New("the response was taken")
-)
+var errIdle = errors.New("idle")
 
-// exchange is the library's HTTP client for one request. The library builds the URL and the authorization.
-// Its types drop fields that providers want back, so the exchange swaps in our body and keeps the response.
-type exchange struct {
-	headers  map[string]string
-	body     []byte
-	response *http.Response
-}
+// direct follows no redirect, which would carry the configured headers to a host that the user did not name.
+var direct = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-func (x *exchange) Do(request *http.Request) (*http.Response, error) {
-	if x.body != nil {
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(x.body)), nil }
-		request.Body = io.NopCloser(bytes.NewReader(x.body))
-		request.ContentLength = int64(len(x.body))
-		request.Header.Set("Accept", "application/json, text/event-stream")
+// do posts a body, or makes a GET request if that is nil. The backend's own headers replace any others.
+func (c *Client) do(ctx context.Context, target format.Target, body []byte) (*http.Response, error) {
+	method := http.MethodGet
+	accepted := "application/json"
+	if body != nil {
+		method = http.MethodPost
+		accepted += ", text/event-stream"
 	}
-	for name, value := range x.headers {
-		request.Header.Set(name, value)
-	}
-	// A redirect would carry the configured headers to a host that the user did not name.
-	direct := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := direct.Do(request)
+	request, err := http.NewRequestWithContext(ctx, method, target.URL, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	x.response = response
-	return nil, errTaken
+	request.Header = target.Header
+	request.Header.Set("Accept", accepted)
+	request.Header.Set("Content-Type", "application/json")
+	for name, value := range c.Headers {
+		request.Header.Set(name, value)
+	}
+	return direct.Do(request)
 }
 
-// send makes the request that call builds, and hands the body of a successful response to read.
-func (c *Client) send(
-	ctx context.Context,
-	body []byte,
-	call func(context.Context, format.Endpoint) error,
-	read func(io.Reader) *format.Fault,
-) *format.Fault {
+// send makes one request, and hands the body of a successful response to read.
+func (c *Client) send(ctx context.Context, target format.Target, body []byte, read func(io.Reader) *format.Fault) *format.Fault {
 	limit := cmp.Or(c.IdleTimeout, defaultIdle)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	idle := time.AfterFunc(limit, func() { cancel(errIdle) })
 	defer idle.Stop()
 
-	x := &exchange{headers: c.Headers, body: body}
-	err := call(ctx, format.Endpoint{BaseURL: strings.TrimRight(c.BaseURL, "/"), APIKey: c.APIKey, HTTP: x})
 	var fault *format.Fault
-	if x.response == nil {
+	response, err := c.do(ctx, target, body)
+	if err != nil {
 		fault = c.unreachable(err)
 	} else {
-		defer x.response.Body.Close()
+		defer response.Body.Close()
 		c.answered = true
-		fault = receive(x.response, idle, limit, read)
+		fault = receive(response, idle, limit, read)
 	}
 	if fault != nil && errors.Is(context.Cause(ctx), errIdle) {
 		what := fmt.Sprintf("sent nothing for %s; if it is only slow, raise the backend's idle_timeout_seconds", limit)

@@ -1,12 +1,14 @@
 // Package format is what the model client needs of a wire format, and what the formats have in common.
+//
+// The formats use the vendors' SDKs for their types only. The SDKs' clients drop fields that providers want back,
+// refuse parameters by model name and lose errors in streams, so the model client sends every request itself.
 package format
 
 import (
-	"context"
 	"encoding/json"
 	"maps"
-
-	"github.com/sashabaranov/go-openai"
+	"net/http"
+	"strings"
 
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -23,9 +25,8 @@ const (
 type Format interface {
 	// Encode returns the body of a request.
 	Encode(Request) []byte
-	// Post sends an empty request to the API's URL, with its authorization.
-	// The endpoint's HTTP client puts in the body, and keeps the response for itself.
-	Post(context.Context, Endpoint) error
+	// Target returns where a backend takes requests of this API.
+	Target(model.Backend) Target
 	// NewAssembler returns what reads one reply.
 	NewAssembler() Assembler
 }
@@ -42,18 +43,19 @@ type Assembler interface {
 	Reply() model.Reply
 }
 
-// Endpoint is where a request goes, and the client that must carry it.
-type Endpoint struct {
-	BaseURL, APIKey string
-	HTTP            openai.HTTPDoer
+// Target is the URL of a request, and the headers that its API demands.
+type Target struct {
+	URL    string
+	Header http.Header
 }
 
-// Library returns a client that builds the URLs and the authorization of OpenAI's APIs.
-func (e Endpoint) Library() *openai.Client {
-	config := openai.DefaultConfig(e.APIKey)
-	config.BaseURL = e.BaseURL
-	config.HTTPClient = e.HTTP
-	return openai.NewClientWithConfig(config)
+// TargetAt returns a path below the backend's base URL, with the backend's key as a bearer token.
+func TargetAt(backend model.Backend, path string) Target {
+	target := Target{URL: strings.TrimRight(backend.BaseURL, "/") + path, Header: http.Header{}}
+	if backend.APIKey != "" {
+		target.Header.Set("Authorization", "Bearer "+backend.APIKey)
+	}
+	return target
 }
 
 // Request asks for a model's next turn.

@@ -3,13 +3,11 @@ package messages
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/model/format"
@@ -17,25 +15,25 @@ import (
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
+// apiVersion is the version of the API that the SDK's types describe. A test compares it with the SDK's own.
+const apiVersion = "2026-10-21"
+
 // defaultOutput is the limit on a reply, thinking included, which this API cannot do without.
 const defaultOutput = 32_000
 
 // Format implements format.Format.
 type Format struct{}
 
-// Post implements format.Format. A service of its own, unlike the library's client, takes no key from the environment.
-func (Format) Post(ctx context.Context, endpoint format.Endpoint) error {
-	options := []option.RequestOption{
-		option.WithBaseURL(strings.TrimSuffix(endpoint.BaseURL, "/v1") + "/"),
-		option.WithHTTPClient(endpoint.HTTP),
-		option.WithMaxRetries(0),
+// Target implements format.Format. The base URL may end in /v1 or before it.
+func (Format) Target(backend model.Backend) format.Target {
+	backend.BaseURL = strings.TrimSuffix(strings.TrimRight(backend.BaseURL, "/"), "/v1")
+	target := format.TargetAt(backend, "/v1/messages")
+	target.Header.Set("Anthropic-Version", apiVersion)
+	if backend.APIKey != "" {
+		// Some servers that speak this API read only this header, and not the bearer token.
+		target.Header.Set("X-Api-Key", backend.APIKey)
 	}
-	if endpoint.APIKey != "" {
-		// The library sends a bearer token. Some servers that speak this API read only the other header.
-		options = append(options, option.WithAPIKey(endpoint.APIKey), option.WithHeader("X-Api-Key", endpoint.APIKey))
-	}
-	service := anthropic.NewMessageService(options...)
-	return service.NewStreaming(ctx, anthropic.MessageNewParams{}).Err()
+	return target
 }
 
 // NewAssembler implements format.Format.

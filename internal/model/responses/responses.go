@@ -2,7 +2,6 @@
 package responses
 
 import (
-	"context"
 	"encoding/json"
 
 	"github.com/sashabaranov/go-openai"
@@ -15,10 +14,9 @@ import (
 // Format implements format.Format.
 type Format struct{}
 
-// Post implements format.Format. The empty request keeps out the library's checks by model name.
-func (Format) Post(ctx context.Context, endpoint format.Endpoint) error {
-	_, err := endpoint.Library().CreateResponse(ctx, openai.CreateResponseRequest{})
-	return err
+// Target implements format.Format.
+func (Format) Target(backend model.Backend) format.Target {
+	return format.TargetAt(backend, "/responses")
 }
 
 // NewAssembler implements format.Format.
@@ -38,7 +36,7 @@ type item struct {
 
 // function is a tool as this API describes it.
 type function struct {
-	Type string `json:"type"`
+	Type openai.ToolType `json:"type"`
 	model.Tool
 	// Strict is the default here, and would make every argument required.
 	Strict bool `json:"strict"`
@@ -58,7 +56,7 @@ func (Format) Encode(r format.Request) []byte {
 	}
 	var functions []function
 	for _, tool := range r.Tools {
-		functions = append(functions, function{Type: "function", Tool: tool})
+		functions = append(functions, function{Type: openai.ToolTypeFunction, Tool: tool})
 	}
 	if len(functions) > 0 {
 		body["tools"] = jsonx.Raw(functions)
