@@ -32,12 +32,12 @@ var layers = []string{
 	`internal/session`,
 	`internal/verdict.*`,
 	`internal/(store|delegate.*)`,
-	`internal/(model.*|box.*|guest)`,
+	`internal/(model/.*|box.*|guest)`,
 	`internal/host`,
 	`internal/(config|image)`,
 	`internal/(engine.*|changes.*)`,
 	`internal/project/.*`,
-	`internal/(host/env|host/process|price|wire|text.*)|policy|` + module,
+	`internal/(host/env|host/process|model|price|wire|text.*)|policy|` + module,
 }
 
 func layerOf(pkg string) int {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/price"
+	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -23,45 +22,23 @@ const DefaultBackend = "default"
 // ErrNoBackend is matched when nothing at all is configured.
 var ErrNoBackend = errors.New("no model is configured")
 
-// Endpoint is a model, and how to ask it. model.Backend describes the fields.
-type Endpoint struct {
-	BaseURL, Model, APIKey string
-	Headers                map[string]string
-	ExtraBody              map[string]json.RawMessage
-	Price                  *price.Price
-	ContextTokens          int
-	API                    string
-	Effort                 string
-	NoStream               bool
-	CachePoints            bool
-	IdleTimeout            time.Duration
-}
-
-// Backend is a named endpoint, with its key and price looked up.
-type Backend struct {
-	Endpoint
-	Name string
-	// MaxConcurrency is 0 if the backend has no bound of its own.
-	MaxConcurrency int
-}
-
 // Backend returns the named backend, or the default one for "". A model replaces the backend's own.
-func (c *Config) Backend(name, model string) (Backend, error) {
+func (c *Config) Backend(name, modelName string) (model.Backend, error) {
 	name, e, err := c.findEntry(name)
 	if err != nil {
-		return Backend{}, err
+		return model.Backend{}, err
 	}
 	b, err := c.backendOf(name, e)
 	if err != nil {
-		return Backend{}, err
+		return model.Backend{}, err
 	}
-	b.Model = cmp.Or(strings.TrimSpace(model), e.Model)
+	b.Model = cmp.Or(strings.TrimSpace(modelName), e.Model)
 	if b.Model == "" {
-		return Backend{}, fmt.Errorf("backend %q has no model; name one in the call, "+
+		return model.Backend{}, fmt.Errorf("backend %q has no model; name one in the call, "+
 			`or set its "model" (DELEGATE_MODEL for the default)`, b.Name)
 	}
 	if e.Models != nil && !matchAny(e.Models, b.Model) {
-		return Backend{}, fmt.Errorf(`backend %q does not allow model %q; its "models" are: %s`,
+		return model.Backend{}, fmt.Errorf(`backend %q does not allow model %q; its "models" are: %s`,
 			b.Name, b.Model, strings.Join(e.Models, ", "))
 	}
 	b.CachePoints = b.API == "messages" || routedToAnthropic().MatchString(b.Model)
@@ -70,7 +47,7 @@ func (c *Config) Backend(name, model string) (Backend, error) {
 	}
 	lookUp, err := c.Prices(Seller{BaseURL: e.BaseURL, Provider: e.Provider, Surcharged: e.asksForPriority()})
 	if err != nil {
-		return Backend{}, err
+		return model.Backend{}, err
 	}
 	b.Price = lookUp(b.Model)
 	return b, nil
@@ -120,23 +97,24 @@ func (c *Config) missingBackend(asked string, names []string) error {
 }
 
 // backendOf returns an entry as a backend that has its key, and no model yet.
-func (c *Config) backendOf(name string, e entry) (Backend, error) {
+func (c *Config) backendOf(name string, e entry) (model.Backend, error) {
 	key, err := c.key(fmt.Sprintf("backend %q", name), e.APIKey, e.APIKeyEnv)
 	if err != nil {
-		return Backend{}, err
+		return model.Backend{}, err
 	}
-	endpoint := Endpoint{
-		BaseURL:       e.BaseURL,
-		APIKey:        key,
-		Headers:       e.Headers,
-		ExtraBody:     e.ExtraBody,
-		ContextTokens: int(e.ContextTokens),
-		API:           strings.ToLower(e.API),
-		Effort:        e.Effort,
-		NoStream:      e.Stream != nil && !*e.Stream,
-		IdleTimeout:   time.Duration(e.IdleSeconds * float64(time.Second)),
-	}
-	return Backend{Endpoint: endpoint, Name: name, MaxConcurrency: int(e.MaxConcurrency)}, nil
+	return model.Backend{
+		Name:           name,
+		MaxConcurrency: int(e.MaxConcurrency),
+		BaseURL:        e.BaseURL,
+		APIKey:         key,
+		Headers:        e.Headers,
+		ExtraBody:      e.ExtraBody,
+		ContextTokens:  int(e.ContextTokens),
+		API:            strings.ToLower(e.API),
+		Effort:         e.Effort,
+		NoStream:       e.Stream != nil && !*e.Stream,
+		IdleTimeout:    time.Duration(e.IdleSeconds * float64(time.Second)),
+	}, nil
 }
 
 // key returns a credential that is given, or else in the named variable.

@@ -9,19 +9,20 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/price"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
 func TestMain(m *testing.M) { Main(m) }
 
-func backend(t *testing.T, files Files, name, model string) (Backend, error) {
+func backend(t *testing.T, files Files, name, modelName string) (model.Backend, error) {
 	t.Setenv("PADDOCK_CONFIG_DIR", Dir(t, files))
 	c, err := Load(env.Process())
 	if err != nil {
-		return Backend{}, err
+		return model.Backend{}, err
 	}
-	return c.Backend(name, model)
+	return c.Backend(name, modelName)
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -30,7 +31,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"models.json":  "{\n\"a\": {\"Base_URL\": \" http://example.com/v1 \", \"model\": \"org/m\", \"api_key_env\": \"MY_KEY\", \"models\": [\"*m\"]}\n}\n",
 		"pricing.json": "{\n\"Org/M\": {\"input_per_million\": 1, \"output_per_million\": 2}\n}\n",
 	}
-	want := Backend{Name: "a", Endpoint: Endpoint{BaseURL: "http://example.com/v1", Model: "org/m", APIKey: "invented", Price: &price.Price{Rates: price.Usual(1, 1, 2)}}}
+	want := model.Backend{Name: "a", BaseURL: "http://example.com/v1", Model: "org/m", APIKey: "invented", Price: &price.Price{Rates: price.Usual(1, 1, 2)}}
 	for _, save := range []func(string) string{
 		strings.TrimSpace,
 		func(s string) string { return "\uFEFF" + strings.ReplaceAll(s, "\n", "\r\n") },

@@ -11,12 +11,13 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 
+	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/price"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-// PriceFetcher asks an endpoint for the prices of its models.
-type PriceFetcher func(Endpoint) (map[string]price.Price, error)
+// PriceFetcher asks a backend for the prices of its models.
+type PriceFetcher func(model.Backend) (map[string]price.Price, error)
 
 // UpdatePrices writes the prices that fetch gets from a backend to pricing.json.
 // An entry without a source is the user's own, and stays.
@@ -34,7 +35,7 @@ func (c *Config) UpdatePrices(backend string, fetch PriceFetcher) (updated int, 
 	if err != nil {
 		return 0, "", err
 	}
-	fetched, err := fetch(b.Endpoint)
+	fetched, err := fetch(b)
 	if err != nil {
 		return 0, "", err
 	}

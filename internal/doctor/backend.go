@@ -8,15 +8,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/delegate/builtin"
 	"github.com/paddock/paddock/internal/delegate/builtin/loop"
 	"github.com/paddock/paddock/internal/delegate/report"
+	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text"
 )
 
 // probeBackend has the model call a tool and repeat its result, which is what any task takes.
-func probeBackend(ctx context.Context, backend config.Backend) (string, error) {
+func probeBackend(ctx context.Context, backend model.Backend) (string, error) {
 	silent := fmt.Errorf("backend %q did not answer in %s; check that its model is loaded", backend.Name, probeTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, silent)
 	defer cancel()
@@ -33,7 +32,7 @@ func probeBackend(ctx context.Context, backend config.Backend) (string, error) {
 	}
 	result, err := loop.Run(ctx, loop.Task{
 		Prompt:        `Call get_code for the door "north", then tell me the code.`,
-		Backend:       builtin.Backend(backend.Endpoint),
+		Backend:       backend,
 		MaxIterations: 3,
 		Extra:         []loop.Tool{getCode},
 	})

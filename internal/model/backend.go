@@ -9,6 +9,10 @@ import (
 
 // Backend is a model on an endpoint.
 type Backend struct {
+	// Name is what the user's settings call it. It is empty for one that a program made.
+	Name string
+	// MaxConcurrency bounds the delegations that use it at once. Zero is no bound of its own.
+	MaxConcurrency int
 	// BaseURL usually ends in /v1.
 	BaseURL, Model, APIKey string
 	Headers                map[string]string

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/model/client"
 	"github.com/paddock/paddock/internal/price"
@@ -47,8 +46,8 @@ func (m *Manager) UpdatePrices(ctx context.Context, backend string) (updated int
 	if err != nil {
 		return 0, "", err
 	}
-	return settings.UpdatePrices(backend, func(e config.Endpoint) (map[string]price.Price, error) {
-		provider := &client.Client{Backend: model.Backend{BaseURL: e.BaseURL, APIKey: e.APIKey, Headers: e.Headers}}
+	return settings.UpdatePrices(backend, func(b model.Backend) (map[string]price.Price, error) {
+		provider := &client.Client{Backend: b}
 		return provider.Prices(ctx)
 	})
 }

@@ -26,11 +26,10 @@ func New(h *host.Host) delegate.Kind { return kind{host: h} }
 func (kind) Forget(string) error { return nil }
 
 func (k kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegate, delegate.Plan, error) {
-	named, err := settings.Backend(job.Backend, job.Model)
+	backend, err := settings.Backend(job.Backend, job.Model)
 	if err != nil {
 		return nil, delegate.Plan{}, err
 	}
-	backend := Backend(named.Endpoint)
 	backend.Effort = cmp.Or(job.Effort, backend.Effort)
 	if job.ContextTokens > 0 && (backend.ContextTokens == 0 || job.ContextTokens < backend.ContextTokens) {
 		backend.ContextTokens = job.ContextTokens
@@ -40,10 +39,10 @@ func (k kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegate
 		tools = append(tools, extension.Names(settings.MCPServers())...)
 	}
 	plan := delegate.Plan{
-		Backend:        named.Name,
-		Model:          named.Model,
+		Backend:        backend.Name,
+		Model:          backend.Model,
 		Unpriced:       backend.Price == nil,
-		MaxConcurrency: named.MaxConcurrency,
+		MaxConcurrency: backend.MaxConcurrency,
 		Tools:          slices.Clone(tools),
 	}
 	return &worker{host: k.host, settings: settings, job: job, backend: backend, sessionTools: tools}, plan, nil
