@@ -33,8 +33,9 @@ const (
 type vendor struct {
 	// These are the defaults of its table in config.toml.
 	version, baseURL, models string
-	// anthropic is set if it speaks the Messages API, and not the Responses API.
-	anthropic bool
+	// routes are the paths of its provider that it may call, and auth says how that provider takes a key.
+	routes []broker.Route
+	auth   func(key string) broker.Auth
 	// npmSpec names the package for a version and an architecture, "x64" or "arm64".
 	npmSpec func(version, arch string) string
 	// conversation is the directory from which it resumes.
@@ -134,11 +135,12 @@ func (w *worker) upstream() (broker.Upstream, error) {
 		return broker.Upstream{}, err
 	}
 	return broker.Upstream{
-		BaseURL:   strings.TrimSuffix(baseURL, "/v1"),
-		Key:       key,
-		Anthropic: w.vendor.anthropic,
-		Allows:    func(name string) bool { return w.table.AllowsModel(name, w.vendor.models) },
-		Price:     prices,
+		BaseURL: strings.TrimSuffix(baseURL, "/v1"),
+		Key:     key,
+		Routes:  w.vendor.routes,
+		Auth:    w.vendor.auth(key),
+		Allows:  func(name string) bool { return w.table.AllowsModel(name, w.vendor.models) },
+		Price:   prices,
 	}, nil
 }
 

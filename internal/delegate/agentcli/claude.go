@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/delegate/agentcli/broker"
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/model"
@@ -28,13 +29,23 @@ func NewClaude(h *host.Host) delegate.Kind {
 		version:      "2.1.358",
 		baseURL:      "https://api.anthropic.com",
 		models:       "claude-*",
-		anthropic:    true,
+		routes:       []broker.Route{{Path: "/v1/messages"}, {Path: "/v1/messages/count_tokens", Free: true}},
+		auth:         claudeAuth,
 		conversation: claudeHome + "/projects",
 		npmSpec:      func(version, arch string) string { return "@anthropic-ai/claude-code-linux-" + arch + "@" + version },
 		check:        checkClaude,
 		command:      claudeCommand,
 		parse:        parseClaude,
 	}}
+}
+
+func isSubscriptionToken(key string) bool { return strings.HasPrefix(key, "sk-ant-oat") }
+
+func claudeAuth(key string) broker.Auth {
+	if isSubscriptionToken(key) {
+		return broker.Bearer
+	}
+	return broker.Auth{Header: "X-Api-Key"}
 }
 
 func checkClaude(job delegate.Job) error {
@@ -128,7 +139,7 @@ func claudeServers(servers []delegate.Server) string {
 
 func claudeEnv(w *worker) []string {
 	credential := "ANTHROPIC_API_KEY"
-	if w.broker.OAuth() { // a subscription's token goes with other headers than a key
+	if isSubscriptionToken(w.broker.Key) { // with one, the CLI sends other headers
 		credential = "CLAUDE_CODE_OAUTH_TOKEN"
 	}
 	timeout := w.job.Policy.Limits.CommandTimeout.Milliseconds()

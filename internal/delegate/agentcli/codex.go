@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate"
+	"github.com/paddock/paddock/internal/delegate/agentcli/broker"
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -24,6 +25,8 @@ func NewCodex(h *host.Host) delegate.Kind {
 		version:      "0.177.3",
 		baseURL:      "https://api.openai.com",
 		models:       "gpt-*",
+		routes:       []broker.Route{{Path: "/v1/responses"}, {Path: "/v1/responses/compact"}},
+		auth:         func(string) broker.Auth { return broker.Bearer },
 		conversation: codexHome + "/sessions",
 		npmSpec:      func(version, arch string) string { return "@openai/codex@" + version + "-linux-" + arch },
 		check:        checkCodex,

@@ -28,15 +28,25 @@ const (
 type Upstream struct {
 	// BaseURL ends before /v1.
 	BaseURL, Key string
-	// Anthropic selects the Messages API, and else it is the Responses API.
-	Anthropic bool
+	Routes       []Route
+	Auth         Auth
 	// Allows judges a model, and Price returns its price, or nil.
 	Allows func(name string) bool
 	Price  func(name string) *price.Price
 }
 
-// OAuth reports whether the key is a Claude subscription's token.
-func (u Upstream) OAuth() bool { return u.Anthropic && strings.HasPrefix(u.Key, "sk-ant-oat") }
+// Route is a path that the broker passes on. It refuses all others.
+type Route struct {
+	Path string
+	// Free is set if a request there costs nothing and is no turn.
+	Free bool
+}
+
+// Auth says how a provider takes the key: in which header, and after which prefix.
+type Auth struct{ Header, Prefix string }
+
+// Bearer sends the key as a bearer token.
+var Bearer = Auth{Header: "Authorization", Prefix: "Bearer "}
 
 // Broker is an http.Handler for one delegation.
 type Broker struct {
@@ -70,12 +80,12 @@ type Broker struct {
 // ErrCredential is matched when the provider refuses the key.
 var ErrCredential = errors.New("the provider refused the credential")
 
-// routes returns the only paths that are passed on.
-func (u Upstream) routes() []string {
-	if u.Anthropic {
-		return []string{"/v1/messages", "/v1/messages/count_tokens"}
+func (u Upstream) listRoutes() string {
+	var paths []string
+	for _, route := range u.Routes {
+		paths = append(paths, route.Path)
 	}
-	return []string{"/v1/responses", "/v1/responses/compact"}
+	return strings.Join(paths, " and ")
 }
 
 func reject(w http.ResponseWriter, status int, message string) {
@@ -86,8 +96,9 @@ func reject(w http.ResponseWriter, status int, message string) {
 
 func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	plainQuery := r.URL.RawQuery == "" || r.URL.RawQuery == "beta=true"
-	if r.Method != http.MethodPost || !slices.Contains(b.routes(), r.URL.EscapedPath()) || !plainQuery {
-		reject(w, http.StatusForbidden, "the broker passes on only POST "+strings.Join(b.routes(), " and "))
+	route := slices.IndexFunc(b.Routes, func(route Route) bool { return route.Path == r.URL.EscapedPath() })
+	if r.Method != http.MethodPost || route < 0 || !plainQuery {
+		reject(w, http.StatusForbidden, "the broker passes on only POST "+b.listRoutes())
 		return
 	}
 	b.mu.Lock()
@@ -98,7 +109,7 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reject(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	free := strings.HasSuffix(r.URL.Path, "count_tokens")
+	free := b.Routes[route].Free
 	if !free {
 		b.Before()
 		if err := b.checkLimits(modelName); err != nil {

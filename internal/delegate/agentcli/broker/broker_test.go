@@ -32,8 +32,10 @@ func newBroker(t *testing.T, reply string) (*Broker, *atomic.Int32) {
 	}))
 	t.Cleanup(provider.Close)
 	b := &Broker{Before: func() {}, Metered: func(int, report.Usage) {}, Refused: func(string) {}, Upstream: Upstream{
-		BaseURL: provider.URL, Key: key, Anthropic: true, Allows: func(model string) bool { return strings.HasPrefix(model, "m") },
-		Price: func(string) *price.Price { return &price.Price{Rates: price.Usual(1e6, 1e5, 1e7)} },
+		BaseURL: provider.URL, Key: key, Auth: Auth{Header: "X-Api-Key"},
+		Routes: []Route{{Path: "/v1/messages"}, {Path: "/v1/messages/count_tokens", Free: true}},
+		Allows: func(model string) bool { return strings.HasPrefix(model, "m") },
+		Price:  func(string) *price.Price { return &price.Price{Rates: price.Usual(1e6, 1e5, 1e7)} },
 	}}
 	b.Context, b.Stop = context.WithCancelCause(t.Context())
 	return b, &passed
@@ -85,6 +87,15 @@ func TestMetering(t *testing.T) {
 		_, used, _ := b.Totals()
 		Equal(t, fmt.Sprint(used.PromptTokens, used.CachedTokens, used.CompletionTokens, *used.CostUSD), want)
 	}
+}
+
+func TestFreeRouteIsNoTurn(t *testing.T) {
+	b, passed := newBroker(t, `{"usage":{"input_tokens":1}}`)
+	b.MaxTurns = 1
+	b.post("/v1/messages", `{"model":"m"}`)
+	b.post("/v1/messages/count_tokens", `{"model":"m"}`)
+	turns, _, _ := b.Totals()
+	Equal(t, fmt.Sprint(turns, passed.Load(), context.Cause(b.Context)), "1 2 <nil>")
 }
 
 func TestBudgetHoldsAgainstRequestsAtOnce(t *testing.T) {

@@ -68,11 +68,7 @@ func (b *Broker) callProvider(r *http.Request, body []byte) (*http.Response, err
 		return nil, err
 	}
 	copyHeaders(request.Header, r.Header, requestHeader())
-	if b.Anthropic && !b.OAuth() {
-		request.Header.Set("X-Api-Key", b.Key)
-	} else {
-		request.Header.Set("Authorization", "Bearer "+b.Key)
-	}
+	request.Header.Set(b.Auth.Header, b.Auth.Prefix+b.Key)
 	// A redirect would carry the credential to a host that the user did not name.
 	direct := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return direct.Do(request)
