@@ -12,8 +12,8 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// Verdict is one boundary check in one mode. Its JSON is what `doctor --boundary --json` prints.
-type Verdict struct {
+// BoundaryResult is how one boundary check went in one mode. Its JSON is what `doctor --boundary --json` prints.
+type BoundaryResult struct {
 	Mode       policy.Mode         `json:"mode"`
 	Protection boundary.Protection `json:"protection"`
 	Check      string              `json:"check"`
@@ -24,8 +24,8 @@ type Verdict struct {
 // TryBoundary runs the boundary checks in a directory of its own, in each mode that the sandbox's policy allows.
 // If the engine does not offer read-write, the sandbox's Notify is told why, and that mode is left out.
 // It is also told what the engine does not enforce, with the remedy.
-func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Verdict, error) {
-	var verdicts []Verdict
+func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]BoundaryResult, error) {
+	var results []BoundaryResult
 	described.Notify = onceEach(described.Notify)
 	described.NotifyOfEngine = described.Notify
 	for _, mode := range []policy.Mode{policy.ReadOnly, policy.Staged, policy.ReadWrite} {
@@ -40,9 +40,9 @@ func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Ver
 			}
 			described.Notify(err.Error())
 		}
-		verdicts = append(verdicts, more...)
+		results = append(results, more...)
 	}
-	return verdicts, nil
+	return results, nil
 }
 
 func allows(p policy.Policy, mode policy.Mode) bool {
@@ -50,7 +50,7 @@ func allows(p policy.Policy, mode policy.Mode) bool {
 	return err == nil
 }
 
-func tryMode(ctx context.Context, h *host.Host, described box.Config, mode policy.Mode) (verdicts []Verdict, err error) {
+func tryMode(ctx context.Context, h *host.Host, described box.Config, mode policy.Mode) (results []BoundaryResult, err error) {
 	scene, err := boundary.NewScene(ctx, h.Env)
 	if err != nil {
 		return nil, err
@@ -77,11 +77,11 @@ func tryMode(ctx context.Context, h *host.Host, described box.Config, mode polic
 		if errors.Is(err, box.ErrUnavailable) || ctx.Err() != nil {
 			return nil, err
 		}
-		v := Verdict{Mode: mode, Protection: check.Protection, Check: check.Name, Passed: !breached && err == nil}
+		result := BoundaryResult{Mode: mode, Protection: check.Protection, Check: check.Name, Passed: !breached && err == nil}
 		if err != nil {
-			v.Error = "(not shown: " + err.Error() + ")"
+			result.Error = "(not shown: " + err.Error() + ")"
 		}
-		verdicts = append(verdicts, v)
+		results = append(results, result)
 	}
-	return verdicts, nil
+	return results, nil
 }

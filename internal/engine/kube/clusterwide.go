@@ -25,7 +25,7 @@ const wideLife = time.Minute
 type wideKind struct {
 	name, api, resource string
 	// selects says whether a policy of this kind applies to a pod.
-	selects func(wideSpec, subject) verdict
+	selects func(wideSpec, subject) selection
 	// allows says whether a rule lets traffic through.
 	allows func(wideRule) bool
 }

@@ -8,16 +8,16 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// A verdict says whether a selector matches. That of several which must all match is the least of theirs.
-type verdict int
+// A selection says whether a selector matches. For several that must all match, take the minimum.
+type selection int
 
 const (
-	no verdict = iota
+	no selection = iota
 	perhaps
 	yes
 )
 
-func verdictOf(matches bool) verdict {
+func selectionOf(matches bool) selection {
 	if matches {
 		return yes
 	}
@@ -33,15 +33,15 @@ type subject struct {
 }
 
 // match takes a nil set for labels that are not known.
-func match(selector meta.LabelSelector, set labels.Set) verdict {
+func match(selector meta.LabelSelector, set labels.Set) selection {
 	parsed, err := meta.LabelSelectorAsSelector(&selector)
 	if err != nil || set == nil && !parsed.Empty() {
 		return perhaps
 	}
-	return verdictOf(parsed.Matches(set))
+	return selectionOf(parsed.Matches(set))
 }
 
-func adminSelects(spec wideSpec, pod subject) verdict {
+func adminSelects(spec wideSpec, pod subject) selection {
 	switch {
 	case spec.Tier == "Baseline": // a NetworkPolicy comes before it
 		return no
@@ -55,7 +55,7 @@ func adminSelects(spec wideSpec, pod subject) verdict {
 }
 
 // ciliumSelects takes each requirement by itself, since Cilium has the namespace's labels among the pod's.
-func ciliumSelects(spec wideSpec, pod subject) verdict {
+func ciliumSelects(spec wideSpec, pod subject) selection {
 	if spec.EndpointSelector == nil {
 		return no
 	}
@@ -85,7 +85,7 @@ func ciliumSelects(spec wideSpec, pod subject) verdict {
 	return all
 }
 
-func calicoSelects(spec wideSpec, pod subject) verdict {
+func calicoSelects(spec wideSpec, pod subject) selection {
 	ofPod := labels.Merge(pod.labels, labels.Set{
 		"projectcalico.org/namespace":      pod.namespace,
 		"projectcalico.org/orchestrator":   "k8s",
@@ -109,7 +109,7 @@ var (
 )
 
 // matchCalico understands only simple terms that are joined by &&. Any other selector perhaps matches.
-func matchCalico(selector string, set labels.Set) verdict {
+func matchCalico(selector string, set labels.Set) selection {
 	if strings.ContainsAny(calicoCall.ReplaceAllString(selector, ""), "|(") {
 		return perhaps
 	}
@@ -120,7 +120,7 @@ func matchCalico(selector string, set labels.Set) verdict {
 	return all
 }
 
-func matchCalicoTerm(term string, set labels.Set) verdict {
+func matchCalicoTerm(term string, set labels.Set) selection {
 	if term == "" || term == "all()" {
 		return yes
 	}
@@ -129,12 +129,12 @@ func matchCalicoTerm(term string, set labels.Set) verdict {
 	}
 	if parts := calicoHas.FindStringSubmatch(term); parts != nil {
 		wanted := parts[1] == ""
-		return verdictOf(set.Has(parts[2]) == wanted)
+		return selectionOf(set.Has(parts[2]) == wanted)
 	}
 	if parts := calicoEquality.FindStringSubmatch(term); parts != nil {
 		isEqual := set.Has(parts[1]) && set.Get(parts[1]) == parts[3]
 		wanted := parts[2] == "=="
-		return verdictOf(isEqual == wanted)
+		return selectionOf(isEqual == wanted)
 	}
 	return perhaps
 }

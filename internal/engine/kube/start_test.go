@@ -43,15 +43,15 @@ func podWith(t *testing.T, status string) *core.Pod {
 }
 
 func TestStateSaysWhyAPodDoesNotRun(t *testing.T) {
-	type verdict struct {
+	type diagnosis struct {
 		why   string
 		final bool
 	}
-	of := func(p *core.Pod) verdict {
+	of := func(p *core.Pod) diagnosis {
 		why, final := state(p)
-		return verdict{why, final}
+		return diagnosis{why, final}
 	}
-	for status, want := range map[string]verdict{
+	for status, want := range map[string]diagnosis{
 		pending:     {"it is in phase Pending", false},
 		unscheduled: {"no node takes it: no room", false},
 		pulling:     {"ErrImagePull: slow", false},
@@ -64,7 +64,7 @@ func TestStateSaysWhyAPodDoesNotRun(t *testing.T) {
 	}
 	deleted := podWith(t, running)
 	deleted.DeletionTimestamp = new(meta.Now())
-	Equal(t, of(deleted), verdict{"it was deleted or evicted", true})
+	Equal(t, of(deleted), diagnosis{"it was deleted or evicted", true})
 }
 
 func TestRetryWaitsForRoomButNotForAVerdict(t *testing.T) {

@@ -91,13 +91,13 @@ func (m *Miner) start(ctx context.Context, c *candidate) *trial {
 func (m *Miner) decide(ctx context.Context, c *candidate) (_ note, err error) {
 	known := m.notebook.read(c.id)
 	if reason := c.objection(); reason != "" {
-		return note{verdict: verdict{Reason: reason}}, nil
+		return note{rejection: rejection{Reason: reason}}, nil
 	}
 	if known.Conditions == m.conditions {
 		return known, nil
 	}
 	known.Conditions = m.conditions
-	known.verdict, err = m.prove(ctx, c)
+	known.rejection, err = m.prove(ctx, c)
 	if err := cmp.Or(context.Cause(ctx), err); err != nil || known.Reason != "" && !known.Reason.lasts() {
 		return known, err
 	}

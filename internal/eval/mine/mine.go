@@ -57,7 +57,7 @@ type Miner struct {
 	setup      *task.Setup
 	repository *repotask.Repository
 	notebook   *notebook
-	// conditions differs whenever a verdict on a candidate could.
+	// conditions differs whenever the outcome of proving a candidate could.
 	conditions string
 	// writer asks the Backend, and writerName is its model's.
 	writer     session.Request

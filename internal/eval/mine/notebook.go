@@ -30,7 +30,7 @@ type notebook struct {
 
 // A note is a notebook's entry for one commit.
 type note struct {
-	verdict
+	rejection
 	// Conditions stands for the policy under which that held.
 	Conditions string `json:"conditions"`
 	// WrittenTo names the files of tasks that it has been added to.

@@ -35,62 +35,62 @@ const (
 // lasts reports whether it is worth remembering. The others are quick to find again, or may be mended.
 func (r Reason) lasts() bool { return r == PassedBefore || r == StillFails || r == Flaky }
 
-// A verdict is what came of a candidate. With no Reason, it is kept.
-type verdict struct {
+// A rejection says why a candidate is dropped. The zero value keeps it.
+type rejection struct {
 	Reason Reason `json:"reason,omitempty"`
 	Detail string `json:"detail,omitempty"`
 }
 
 // prove runs the candidate as a task: twice with nothing done, which must fail, and twice with its own change.
 // An error is none of the candidate's.
-func (m *Miner) prove(ctx context.Context, c *candidate) (v verdict, _ error) {
+func (m *Miner) prove(ctx context.Context, c *candidate) (rejected rejection, _ error) {
 	t, err := m.repository.Task(c.entry())
 	if err != nil {
-		return verdict{Reason: Unusable, Detail: err.Error()}, nil
+		return rejection{Reason: Unusable, Detail: err.Error()}, nil
 	}
 	defer func() {
-		if v.Reason != "" {
+		if rejected.Reason != "" {
 			m.setup.Host.LogCleanUp("remove a candidate's checkout", t.Discard())
 		}
 	}()
 	err = t.Prepare(ctx)
 	if err == nil {
-		v, err = m.runTwice(ctx, t)
+		rejected, err = m.runTwice(ctx, t)
 	}
-	if err == nil && v.Reason == "" {
-		v, err = m.runAlone(ctx, c, t)
+	if err == nil && rejected.Reason == "" {
+		rejected, err = m.runAlone(ctx, c, t)
 	}
 	if err == nil {
-		return v, nil
+		return rejected, nil
 	}
 	// If git no longer runs either, the engine is at fault.
 	if _, errGit := m.repository.Commit(ctx, c.id); errGit != nil {
-		return verdict{}, errGit
+		return rejection{}, errGit
 	}
 	if errors.As(err, new(repotask.ImageError)) {
-		return verdict{Reason: NoImage, Detail: text.Tail(err.Error(), maxDetail)}, nil
+		return rejection{Reason: NoImage, Detail: text.Tail(err.Error(), maxDetail)}, nil
 	}
-	return verdict{Reason: Unusable, Detail: err.Error()}, nil
+	return rejection{Reason: Unusable, Detail: err.Error()}, nil
 }
 
-func (m *Miner) runTwice(ctx context.Context, t *repotask.Task) (verdict, error) {
+func (m *Miner) runTwice(ctx context.Context, t *repotask.Task) (rejection, error) {
 	for _, first := range []bool{true, false} {
 		var before, after task.Findings
 		if err := t.Try(ctx, task.Nop, &before); err != nil {
-			return verdict{}, err
+			return rejection{}, err
 		}
 		if before.Passed() {
-			return verdict{Reason: flakyUnless(first, PassedBefore)}, nil
+			return rejection{Reason: flakyUnless(first, PassedBefore)}, nil
 		}
 		if err := t.Try(ctx, task.Oracle(func(string) {}), &after); err != nil {
-			return verdict{}, err
+			return rejection{}, err
 		}
 		if !after.Passed() {
 			detail := cmp.Or(after.Failure, text.Tail(after.Output, maxDetail))
-			return verdict{Reason: flakyUnless(first, StillFails), Detail: detail}, nil
+			return rejection{Reason: flakyUnless(first, StillFails), Detail: detail}, nil
 		}
 	}
-	return verdict{}, nil
+	return rejection{}, nil
 }
 
 func flakyUnless(first bool, reason Reason) Reason {
@@ -101,10 +101,10 @@ func flakyUnless(first bool, reason Reason) Reason {
 }
 
 // runAlone runs the new tests on the parent without the old ones, which may be all that failed there.
-func (m *Miner) runAlone(ctx context.Context, c *candidate, t *repotask.Task) (verdict, error) {
+func (m *Miner) runAlone(ctx context.Context, c *candidate, t *repotask.Task) (rejection, error) {
 	files, err := m.repository.Files(ctx, c.parents[0])
 	if err != nil {
-		return verdict{}, err
+		return rejection{}, err
 	}
 	others := slices.DeleteFunc(files, func(file string) bool {
 		name := path.Base(file)
@@ -112,12 +112,12 @@ func (m *Miner) runAlone(ctx context.Context, c *candidate, t *repotask.Task) (v
 		return !isTestItself || slices.Contains(c.tests, file) || strings.Contains(m.repository.Verify, name)
 	})
 	if len(others) == 0 {
-		return verdict{}, nil
+		return rejection{}, nil
 	}
 	var alone task.Findings
 	err = t.TryWithout(ctx, others, task.Nop, &alone)
 	if alone.Passed() {
-		return verdict{Reason: PassedBefore, Detail: "only older tests fail there"}, err
+		return rejection{Reason: PassedBefore, Detail: "only older tests fail there"}, err
 	}
-	return verdict{}, err
+	return rejection{}, err
 }
