@@ -96,7 +96,7 @@ type worker struct {
 	// hangUp ends the broker's requests.
 	hangUp context.CancelFunc
 	state  state
-	// sandbox is nil until the first turn, and resumes is set once it has a conversation.
+	// sandbox is nil until the first turn, and resumes is set while its container has a conversation.
 	sandbox *box.Sandbox
 	resumes bool
 }

@@ -27,18 +27,17 @@ const (
 	maskedPlace    = "the agent's tools"
 	// markAdvice is for a CLI, whose own tools match text against the real file.
 	markAdvice = secrets.Advice + " Leave it out of the text that an edit must match."
+	// launch starts the CLI, unless the container has been replaced since the conversation was restored.
+	launch = `[ -e ` + restoredMarker + ` ] || { echo the sandbox was restarted >&2; exit 1; }; ` +
+		`echo $$ >` + pidFile + `; exec $0 "$@"`
 )
 
 // takeTurn gives the CLI a prompt, and returns its answer, or beside an error the last thing that it said.
 func (w *worker) takeTurn(
 	ctx context.Context, sandbox *box.Sandbox, reporter delegate.Reporter, prompt string,
 ) (answer string, err error) {
-	if w.sandbox == nil {
-		w.sandbox = sandbox
-		w.resumes, err = w.state.restore(ctx, w.host.Env, sandbox, w.stateName, w.vendor.conversation)
-		if err != nil {
-			return "", fmt.Errorf("restore the conversation: %w", err)
-		}
+	if err := w.restoreConversation(ctx, sandbox); err != nil {
+		return "", fmt.Errorf("restore the conversation: %w", err)
 	}
 	command, err := w.configure(ctx)
 	if err != nil {
@@ -62,6 +61,20 @@ func (w *worker) takeTurn(
 		return "", w.unavailable(fmt.Errorf("it exited with code %d before it began: %s; %s", end.Code, end.stderr, advice))
 	}
 	return t.said, w.explainFailure(t, end)
+}
+
+// restoreConversation gives the saved conversation to a container that has not had it: the first, or one after a restart.
+func (w *worker) restoreConversation(ctx context.Context, sandbox *box.Sandbox) (err error) {
+	if w.sandbox == nil {
+		w.sandbox = sandbox
+		if err := w.state.open(w.host.Env, sandbox, w.stateName, w.vendor.conversation); err != nil {
+			return err
+		}
+	} else if restored, err := w.state.isRestored(ctx); restored || err != nil {
+		return err
+	}
+	w.resumes, err = w.state.restore(ctx)
+	return err
 }
 
 // configure writes the CLI's files, and returns how to start it.
@@ -115,8 +128,8 @@ func (w *worker) run(ctx context.Context, command box.Command, prompt string, t 
 	command.Stdout = feed
 	maskedStderr := w.sandbox.Masker().Writer(&stderr, maskedPlace)
 	command.Stderr = maskedStderr
+	command.Args = append([]string{"sh", "-c", launch}, command.Args...)
 	// An interrupt lets the CLI write the end of its conversation, before all is killed.
-	command.Args = append([]string{"sh", "-c", `echo $$ >` + pidFile + `; exec $0 "$@"`}, command.Args...)
 	interrupt := box.Command{Args: []string{"sh", "-c", `read pid <` + pidFile + `; kill -INT "$pid"`}}
 	running, kill := context.WithCancel(context.WithoutCancel(ctx))
 	defer kill()

@@ -15,7 +15,6 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/host/env"
-	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -24,9 +23,17 @@ const (
 	checkpointInterval = 5 * time.Second
 	// emptyArchive is the most that an archive of a directory without files takes.
 	emptyArchive = 2 << 10
+	// restoredMarker exists in a container that has had the conversation restored. It is lost with the conversation.
+	restoredMarker = wire.HomeDir + "/.agent.restored"
 )
 
-// A state keeps a CLI's conversation between sandboxes, as a tar archive that only a sandbox ever extracts.
+var errRestarted = errors.New("the sandbox was restarted")
+
+// A state keeps a CLI's conversation between containers, as a tar archive that only a sandbox ever extracts.
+//
+// A container can be replaced between any two calls, and the next has an empty home directory. So the marker is
+// written by the call that restores the conversation, and read by the call that packs it. Without the marker
+// a container gets the archive before its next turn, and nothing of it is saved.
 type state struct {
 	mu        sync.Mutex
 	sandbox   *box.Sandbox
@@ -49,28 +56,54 @@ func forgetState(e env.Env, name string) error {
 	return errors.Join(os.RemoveAll(path), os.RemoveAll(path+".partial"))
 }
 
-// restore extracts the named conversation, if there is one, whose place in the sandbox is dir.
-func (s *state) restore(ctx context.Context, e env.Env, sandbox *box.Sandbox, name, dir string) (found bool, err error) {
+// open names the archive, and the directory of the sandbox that holds the conversation. An empty name keeps no archive.
+func (s *state) open(e env.Env, sandbox *box.Sandbox, name, dir string) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if name == "" {
-		return false, nil
-	}
-	s.path, err = statePath(e, name)
-	if err != nil {
-		return false, err
-	}
 	s.sandbox = sandbox
 	s.dir = dir
-	archive, err := os.Open(s.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+	if name != "" {
+		s.path, err = statePath(e, name)
 	}
-	if err != nil {
+	return err
+}
+
+// isRestored reports whether the sandbox's present container has the marker.
+func (s *state) isRestored(ctx context.Context) (bool, error) {
+	var packed bytes.Buffer
+	if err := s.guest(ctx, box.Command{Stdout: &boundedWriter{to: &packed}}, "pack", restoredMarker); err != nil {
 		return false, err
 	}
-	defer archive.Close()
-	return true, s.guest(ctx, box.Command{Stdin: archive}, "unpack", "/")
+	_, err := tar.NewReader(&packed).Next()
+	return err == nil, nil
+}
+
+// restore extracts the saved conversation, if there is one, and then the marker.
+func (s *state) restore(ctx context.Context) (found bool, _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var saved io.Reader = new(bytes.Buffer)
+	if file, err := os.Open(s.path); err == nil {
+		defer file.Close()
+		saved = file
+		found = true
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	marked, feed := io.Pipe()
+	var feeding sync.WaitGroup
+	var errRead error
+	feeding.Go(func() {
+		errRead = appendMarker(feed, saved)
+		_ = feed.Close()
+	})
+	err := s.guest(ctx, box.Command{Stdin: marked}, "unpack", "/")
+	_ = marked.Close()
+	feeding.Wait()
+	if errors.Is(errRead, io.ErrClosedPipe) { // the guest stops reading at the archive's end, or at its own failure
+		return found, err
+	}
+	return found, errors.Join(errRead, err)
 }
 
 // guest runs one of the guest's own commands, which any image has.
@@ -112,7 +145,7 @@ func (s *state) save(ctx context.Context) error {
 	packed, feed := io.Pipe()
 	var packing sync.WaitGroup
 	packing.Go(func() {
-		feed.CloseWithError(s.guest(context.WithoutCancel(ctx), box.Command{Stdout: feed}, "pack", s.dir))
+		feed.CloseWithError(s.guest(context.WithoutCancel(ctx), box.Command{Stdout: feed}, "pack", restoredMarker, s.dir))
 	})
 	errPack := maskArchive(out, packed, s.sandbox.Masker())
 	packed.CloseWithError(errPack)
@@ -121,48 +154,7 @@ func (s *state) save(ctx context.Context) error {
 		return err
 	}
 	if out.written <= emptyArchive {
-		return nil // a sandbox that was restarted has nothing, and must not replace what there is
+		return nil // the CLI has begun no conversation, so a follow-up must not try to resume one
 	}
 	return os.Rename(file.Name(), s.path)
-}
-
-// maskArchive copies a conversation without its secret values. The CLI has them as its tools gave them.
-func maskArchive(to io.Writer, from io.Reader, masker *secrets.Masker) error {
-	archive := tar.NewWriter(to)
-	err := wire.Members(from, func(header *tar.Header, member io.Reader) error {
-		var content bytes.Buffer
-		if _, err := io.Copy(&boundedWriter{to: &content}, member); err != nil {
-			return err
-		}
-		masked := content.Bytes()
-		if bytes.IndexByte(masked, 0) < 0 {
-			masked = masker.MaskJSON(masked, maskedPlace)
-		}
-		header.Size = int64(len(masked))
-		if err := archive.WriteHeader(header); err != nil {
-			return err
-		}
-		_, err := archive.Write(masked)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	// The command's failure comes after the archive's end.
-	_, err = io.Copy(&boundedWriter{to: io.Discard}, from)
-	return errors.Join(err, archive.Close())
-}
-
-// boundedWriter fails once more than maxState has been written.
-type boundedWriter struct {
-	to      io.Writer
-	written int
-}
-
-func (w *boundedWriter) Write(p []byte) (int, error) {
-	w.written += len(p)
-	if w.written > maxState {
-		return 0, errors.New("it is over the limit of 256 MiB")
-	}
-	return w.to.Write(p)
 }
