@@ -18,6 +18,8 @@ const (
 	tokenSign
 	// symbol is what people put into a password, and not into a name.
 	symbol
+	// colourSign is what a terminal's colour code has besides digits, before its last letter.
+	colourSign
 
 	letter       = lower | upper
 	alphanumeric = letter | digit
@@ -38,6 +40,7 @@ var classes = func() (table [256]charClass) {
 		base64Sign: "+/=",
 		tokenSign:  "~",
 		symbol:     "!@#$%^&*+?",
+		colourSign: ";?",
 	} {
 		for i := range len(members) {
 			table[members[i]] |= class

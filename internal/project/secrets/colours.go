@@ -19,6 +19,8 @@ func withoutColours(text string) (plain string, codes colourCodes) {
 		return text, nil
 	}
 	var kept strings.Builder
+	kept.Grow(len(text))
+	codes = make(colourCodes, 0, strings.Count(text, start))
 	removed := 0
 	for {
 		before, after, found := strings.Cut(text, start)
@@ -26,7 +28,7 @@ func withoutColours(text string) (plain string, codes colourCodes) {
 		if !found {
 			return kept.String(), codes
 		}
-		text = strings.TrimLeft(after, "0123456789;?")
+		text = after[span(after, 0, digit|colourSign):]
 		if isAt(text, 0, letter) {
 			text = text[1:]
 		}

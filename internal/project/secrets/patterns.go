@@ -96,12 +96,12 @@ func findPatterns(text string) []finding {
 func (s *search) checkAssignment(at int) (next int) {
 	keyEnd := span(s.text, at, keyChar)
 	keyStart := spanBack(s.text, at, keyChar)
-	if keyEnd-keyStart > maxKey {
+	// Go prints "PASS: TestName".
+	if keyEnd-keyStart > maxKey || keyEnd-keyStart == len("PASS") && strings.HasPrefix(s.text[keyStart:], "PASS:") {
 		return keyEnd
 	}
 	a, found := assignmentAt(s.text, keyStart, keyEnd)
-	// Go prints "PASS: TestName".
-	if !found || a.end-a.start < shortestPassword || a.key == "PASS" && s.text[keyEnd] == ':' {
+	if !found || a.end-a.start < shortestPassword {
 		return keyEnd
 	}
 	if !a.isCode(s.text) && looksSecret(kindOf(a.key), s.text[a.start:a.end]) {

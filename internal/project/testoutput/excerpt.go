@@ -2,6 +2,7 @@ package testoutput
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/text"
@@ -17,56 +18,59 @@ const (
 	linesAfter  = 12
 )
 
-var (
-	saysFailed = text.Pattern(strings.Join([]string{
-		`\bFAIL(ED|URES?)?\b|\bERROR\b|^\s*not ok\b|^\s*[✗✖✕×●] |^\s*\d+\) \S|^E {3}|^_{3,} .* _{3,}$`,
-		`^panic: |^fatal error: |panicked at|^Traceback |^\s*\w*(Error|Exception)\b[^:]*: `,
-		`\berror( TS\d+|\[\w+\])?: |^\S+\.\w+:\d+:\d+: `,
-		`(?i:\bassertion\b.*\bfailed|\b(expected|want)\b.*\b(got|actual|but|received)\b|\bgot\b.*\b(want|expected)\b)`,
-	}, "|"))
-	// routine matches a line that only says that a test ran or passed, whatever that test's name holds.
-	routine = text.Pattern(`^\s*(ok\s|--- PASS|=== (RUN|PAUSE|CONT)|[✓✔√] |PASS\b|# Subtest)|(\.\.\. ok|\bPASSED\b.{0,10})$`)
-	// foreignFrame matches a line of a stack that lies in the runner or the runtime.
-	foreignFrame = text.Pattern(`^\s+(at )?.*(\bnode:(internal|async_hooks)|/node_modules/)|^\s+at (org\.junit|java\.base)`)
-)
-
 // A numberedLine is a line of the output, with its place there.
 type numberedLine struct {
 	number int
 	text   string
+	traits traits
 }
 
 // An excerpt gathers the first failures of an output, and its last lines.
 type excerpt struct {
-	count                 int
-	failures, tail        []numberedLine
-	failureSize, tailSize int
+	count       int
+	failures    []numberedLine
+	failureSize int
 	// following is how many more lines belong to the latest failure.
 	following int
+	// latest holds the last few lines, each at its number modulo linesBefore.
+	latest [linesBefore]numberedLine
+	// end is the end of the output: all of it, or more than tailBytes.
+	end []byte
 }
 
-func (e *excerpt) add(content string) {
-	if strings.TrimSpace(content) == "" || foreignFrame().MatchString(content) {
-		return
-	}
+func (e *excerpt) add(content string, found traits) {
 	e.count++
-	line := numberedLine{e.count, text.Clip(text.Clean(content), lineBytes)}
-	if e.failureSize < failureBytes && !routine().MatchString(line.text) {
+	line := numberedLine{number: e.count, text: content, traits: found}
+	if e.failureSize < failureBytes && !found.has(routine) {
 		e.judge(line)
 	}
-	e.tail = append(e.tail, line)
-	e.tailSize += len(line.text) + 1
-	for e.tailSize > tailBytes {
-		e.tailSize -= len(e.tail[0].text) + 1
-		e.tail = e.tail[1:]
+	e.latest[e.count%linesBefore] = line
+	if len(e.end) > 8*tailBytes {
+		e.end = slices.Delete(e.end, 0, len(e.end)-2*tailBytes)
 	}
+	e.end = append(e.end, content...)
+	e.end = append(e.end, '\n')
+}
+
+// tail returns as many of the last lines as fit in tailBytes.
+func (e *excerpt) tail() (lines []numberedLine) {
+	rest := string(e.end)
+	for len(rest) > tailBytes {
+		_, rest, _ = strings.Cut(rest, "\n")
+	}
+	number := e.count - strings.Count(rest, "\n")
+	for line := range strings.Lines(rest) {
+		number++
+		lines = append(lines, numberedLine{number: number, text: strings.TrimSuffix(line, "\n")})
+	}
+	return lines
 }
 
 // judge keeps a line that tells of a failure, or follows one.
 func (e *excerpt) judge(line numberedLine) {
-	if saysFailed().MatchString(line.text) {
-		for _, earlier := range e.tail[max(len(e.tail)-linesBefore, 0):] {
-			if !routine().MatchString(earlier.text) {
+	if line.traits.has(saysFailed) {
+		for number := max(line.number-linesBefore, 1); number < line.number; number++ {
+			if earlier := e.latest[number%linesBefore]; !earlier.traits.has(routine) {
 				e.keep(earlier)
 			}
 		}
@@ -80,6 +84,7 @@ func (e *excerpt) judge(line numberedLine) {
 
 func (e *excerpt) keep(line numberedLine) {
 	if len(e.failures) == 0 || e.failures[len(e.failures)-1].number < line.number {
+		line.text = strings.Clone(line.text) // it is a part of a large write
 		e.failures = append(e.failures, line)
 		e.failureSize += len(line.text) + 1
 	}
@@ -89,7 +94,7 @@ func (e *excerpt) keep(line numberedLine) {
 func (r *Reader) Excerpt() string {
 	var out strings.Builder
 	last := 0
-	for _, lines := range [][]numberedLine{r.excerpt.failures, r.excerpt.tail} {
+	for _, lines := range [][]numberedLine{r.excerpt.failures, r.excerpt.tail()} {
 		for _, line := range lines {
 			if line.number <= last {
 				continue

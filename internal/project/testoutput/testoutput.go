@@ -3,7 +3,6 @@
 package testoutput
 
 import (
-	"bytes"
 	"strings"
 
 	"github.com/paddock/paddock/internal/text"
@@ -11,29 +10,6 @@ import (
 
 // maxLine is where a line that does not end is broken.
 const maxLine = 16 << 10
-
-var (
-	colour = text.Pattern(`\x1b\[[0-9;?]*[A-Za-z]`)
-
-	saysNone = text.Pattern(strings.Join([]string{
-		`\[no test files\]|\[no tests to run\]|^no packages to test|matched no packages$`, // Go
-		`^running 0 tests$`, // Cargo
-		`\] No tests to run|Tests run: 0,|\] Tests are skipped`,                     // Maven
-		`^> Task \S*:test (NO-SOURCE|SKIPPED)`,                                      // Gradle
-		`(?:#|ℹ) tests 0$|\b0 passing\b|No tests? (files )?found|no test specified`, // Node
-		`\bno tests ran\b|^Ran 0 tests|^NO TESTS RAN|^Found 0 test`,                 // Python
-		`^=* ?\d+ (skipped|deselected)(, \d+ (deselected|warnings?))* in \d`,
-	}, "|"))
-
-	saysSome = text.Pattern(strings.Join([]string{
-		`^ok\s+\S+\s+(\(cached\)|[\d.]+s)|^--- PASS`,
-		`Tests run: [1-9]`,
-		`^> Task \S*:(test|jvmTest|unitTest)( UP-TO-DATE| FROM-CACHE)?$`,
-		`(?:#|ℹ) tests +[1-9]`,
-		`\b[1-9]\d* (tests? )?(passed|passing|pass)\b`,
-		`^Ran [1-9]\d* tests?`,
-	}, "|"))
-)
 
 // A Reader takes a command's output.
 type Reader struct {
@@ -43,37 +19,94 @@ type Reader struct {
 	unfinished       []byte
 	sawNone, sawSome bool
 	excerpt          excerpt
+	matcher          matcher
 }
 
-func (r *Reader) Write(p []byte) (int, error) {
-	for piece := range bytes.Lines(p) {
+func (r *Reader) Write(p []byte) (int, error) { return r.WriteString(string(p)) }
+
+// WriteString copies no whole line.
+func (r *Reader) WriteString(s string) (int, error) {
+	for piece := range strings.Lines(s) {
+		isEnded := strings.HasSuffix(piece, "\n")
+		if isEnded && len(r.unfinished) == 0 {
+			r.addLine(piece)
+			continue
+		}
 		r.unfinished = append(r.unfinished, piece...)
-		if bytes.HasSuffix(piece, []byte("\n")) || len(r.unfinished) > maxLine {
+		if isEnded || len(r.unfinished) > maxLine {
 			r.Flush()
 		}
 	}
-	return len(p), nil
+	return len(s), nil
 }
 
 // Flush takes the last line, which need not have an end.
 func (r *Reader) Flush() {
-	if len(r.unfinished) == 0 {
-		return
+	if len(r.unfinished) > 0 {
+		r.addLine(string(r.unfinished))
+		r.unfinished = r.unfinished[:0]
 	}
-	line := colour().ReplaceAllString(strings.TrimRight(string(r.unfinished), "\r\n"), "")
-	r.unfinished = r.unfinished[:0]
+}
+
+func (r *Reader) addLine(line string) {
+	for strings.HasSuffix(line, "\n") || strings.HasSuffix(line, "\r") {
+		line = line[:len(line)-1]
+	}
+	line = withoutColours(line)
 	if r.Line != nil {
-		r.Line(line)
+		r.Line(strings.Clone(line)) // one that is kept must not keep all of its write alive
 	}
-	r.excerpt.add(line)
+	found := r.matcher.match(line)
+	if strings.TrimSpace(line) != "" && !found.has(foreignFrame) {
+		r.addToExcerpt(line, found)
+	}
 	switch {
 	case r.sawSome:
-	case saysNone().MatchString(line):
+	case found.has(saysNone):
 		r.sawNone = true
-	case saysSome().MatchString(line):
+	case found.has(saysSome):
 		r.sawSome = true
 	}
 }
+
+// addToExcerpt lets the excerpt judge a line by the part that it shows.
+func (r *Reader) addToExcerpt(line string, found traits) {
+	shown := text.Clip(text.Clean(line), lineBytes)
+	if shown != line {
+		found = r.matcher.match(shown)
+	}
+	r.excerpt.add(shown, found)
+}
+
+// withoutColours removes a terminal's control sequences, such as "\x1b[31m".
+func withoutColours(line string) string {
+	const start = "\x1b["
+	before, after, found := strings.Cut(line, start)
+	if !found {
+		return line
+	}
+	var plain strings.Builder
+	plain.Grow(len(line))
+	for found {
+		plain.WriteString(before)
+		end := 0
+		for end < len(after) && isParameter(after[end]) {
+			end++
+		}
+		if end < len(after) && isLetter(after[end]) {
+			after = after[end+1:]
+		} else {
+			plain.WriteString(start)
+		}
+		before, after, found = strings.Cut(after, start)
+	}
+	plain.WriteString(before)
+	return plain.String()
+}
+
+func isParameter(b byte) bool { return '0' <= b && b <= '9' || b == ';' || b == '?' }
+
+func isLetter(b byte) bool { return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' }
 
 // FoundNoTests reports whether a runner said that it found none, and no runner said that it ran any.
 // It is false for a command whose output it does not know.
