@@ -141,7 +141,7 @@ func (s *objectStore) readTree(id objectID) map[string]entry {
 
 func (h *head) tree(dir string) map[string]entry {
 	entries, known := h.trees[dir]
-	if known {
+	if known || dir == "/" { // only a damaged tree or index has a path from the root
 		return entries
 	}
 	if e := h.tree(path.Dir(dir))[path.Base(dir)]; e.mode == treeMode {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"os"
@@ -21,6 +22,8 @@ import (
 const (
 	// reportEvery is how many commits a walk reads between two reports of its progress.
 	reportEvery = 20_000
+	// maxNewEntries bounds the files that one commit adds. A few trees that repeat each other can stand for billions.
+	maxNewEntries = 5_000_000
 	// remembered is how long the memory of a history is kept after its last new commit.
 	remembered = 90 * 24 * time.Hour
 )
@@ -115,6 +118,9 @@ type walk struct {
 	found    map[version]bool
 	picked   map[string]bool
 	missing  bool
+	// entries counts those that the present commit has added, and failure ends the walk.
+	entries, maxEntries int
+	failure             error
 
 	// lastTrees holds the last version of each directory that was read, and trees a hash of each path and version.
 	lastTrees map[string][]byte
@@ -126,16 +132,17 @@ func newWalk(store *objectStore, search Search, known []version, earlier []uint6
 	cached := *store
 	cached.walk = newWalkCache()
 	w := &walk{
-		Search:    search,
-		store:     &cached,
-		earlier:   earlier,
-		commits:   map[uint64]bool{},
-		versions:  known,
-		found:     map[version]bool{},
-		picked:    map[string]bool{},
-		lastTrees: map[string][]byte{},
-		trees:     map[uint64]bool{},
-		seed:      maphash.MakeSeed(),
+		Search:     search,
+		store:      &cached,
+		earlier:    earlier,
+		commits:    map[uint64]bool{},
+		versions:   known,
+		found:      map[version]bool{},
+		picked:     map[string]bool{},
+		lastTrees:  map[string][]byte{},
+		trees:      map[uint64]bool{},
+		maxEntries: maxNewEntries,
+		seed:       maphash.MakeSeed(),
 	}
 	for _, v := range known {
 		w.found[v] = true
@@ -163,7 +170,12 @@ func (w *walk) run(ctx context.Context, tips []objectID, root string) error {
 			continue
 		}
 		w.commits[short] = true
+		w.entries = 0
 		pending = append(pending, w.visit(id, found)...)
+		if w.failure != nil {
+			return fmt.Errorf("the history of %s cannot be searched for hidden files: %s has %w; "+
+				"remove the branch that has it, or work in a shallow clone", root, id, w.failure)
+		}
 		if len(w.commits)%reportEvery == 0 && w.Progress != nil {
 			w.Progress(fmt.Sprintf("Looking for hidden files in the history of %s, once: %d commits", root, len(w.commits)))
 		}
@@ -203,7 +215,7 @@ func (w *walk) visitTree(dir string, id objectID) {
 	sameStart, sameEnd := commonEnds(content, w.lastTrees[dir])
 	w.lastTrees[dir] = content
 	c := &cursor{rest: content}
-	for len(c.rest) > sameEnd {
+	for len(c.rest) > sameEnd && w.failure == nil {
 		mode := c.until(' ')
 		name := c.until(0)
 		child := c.take(w.store.idBytes)
@@ -214,6 +226,16 @@ func (w *walk) visitTree(dir string, id objectID) {
 }
 
 func (w *walk) visitEntry(file, octalMode string, id objectID) {
+	w.entries++
+	if w.entries > w.maxEntries {
+		w.failure = fmt.Errorf("more than %d files", w.maxEntries)
+		return
+	}
+	// No object is checked against its id, so a damaged tree can hold itself.
+	if len(file) > maxPath {
+		w.failure = errors.New("a path of over 8 KiB")
+		return
+	}
 	mode, _ := strconv.ParseUint(octalMode, 8, 32)
 	if mode == treeMode {
 		w.visitTree(file+"/", id)

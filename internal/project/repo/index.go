@@ -17,6 +17,8 @@ import (
 
 const (
 	maxIndex = 1 << 30
+	// maxPath is twice what Linux can open. Paths share their starts, so without a limit a small file could fill the memory.
+	maxPath = 8 << 10
 	// statBytes is the length of the times, numbers and sizes that start an entry. The mode is among them.
 	statBytes  = 40
 	modeOffset = 24
@@ -205,6 +207,7 @@ func readEntry(c *cursor, rest string, version uint32, idBytes int, previous str
 		return e
 	}
 	e.path = previous[:len(previous)-dropped] + string(c.until(0))
+	c.failed = c.failed || len(e.path) > maxPath
 	return e
 }
 
@@ -212,6 +215,9 @@ func readEntry(c *cursor, rest string, version uint32, idBytes int, previous str
 func (r Repo) joinShared(own []entry, link []byte, idBytes int) ([]entry, error) {
 	c := &cursor{rest: link}
 	id := c.take(idBytes)
+	if c.failed {
+		return nil, errDamagedIndex
+	}
 	if bytes.Count(id, []byte{0}) == len(id) {
 		return own, nil
 	}

@@ -6,7 +6,6 @@ import (
 	"compress/zlib"
 	"crypto/sha1"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"sort"
 	"strings"
 	"sync"
 
@@ -24,12 +22,6 @@ import (
 const (
 	// maxObject bounds an object that is read. No larger file is reviewed.
 	maxObject = 65 << 20
-	// maxDeltas is the longest chain of deltas that git makes.
-	maxDeltas = 4095
-
-	// The kinds of a pack's entry that hold a difference from another object.
-	offsetDelta = 6
-	idDelta     = 7
 )
 
 var errNoObject = errors.New("git's object is missing, damaged or too large")
@@ -136,44 +128,6 @@ func (s *objectStore) locate(id objectID) (file string, offset int64, found bool
 	return "", 0, false
 }
 
-// findInPack searches a pack's index of version 2, and returns the object's offset or 0.
-func (s *objectStore) findInPack(index string, id objectID) int64 {
-	file, release, err := s.walk.open(index)
-	if err != nil {
-		return 0
-	}
-	defer release()
-	read := func(at int64, n int) []byte {
-		data := make([]byte, n)
-		_, _ = file.ReadAt(data, at) // past the end there are zeros, which match nothing
-		return data
-	}
-	// The header and 256 running counts, one for each first byte, are followed by tables of ids, checksums,
-	// offsets and large offsets.
-	const counts = 8
-	const ids = counts + 256*4
-	countUpTo := func(firstByte int) int64 { return int64(binary.BigEndian.Uint32(read(counts+int64(firstByte)*4, 4))) }
-	var first int64
-	if id[0] > 0 {
-		first = countUpTo(int(id[0]) - 1)
-	}
-	size := int64(len(id))
-	position, found := sort.Find(int(countUpTo(int(id[0]))-first), func(i int) int {
-		return bytes.Compare([]byte(id), read(ids+(first+int64(i))*size, len(id)))
-	})
-	if !found {
-		return 0
-	}
-	count := countUpTo(255)
-	offsets := ids + count*(size+4)
-	offset := binary.BigEndian.Uint32(read(offsets+(first+int64(position))*4, 4))
-	const large = 1 << 31
-	if offset < large {
-		return int64(offset)
-	}
-	return int64(binary.BigEndian.Uint64(read(offsets+count*4+int64(offset-large)*8, 8)))
-}
-
 // read returns an object's content.
 func (s *objectStore) read(id objectID) ([]byte, error) {
 	found, err := s.readObject(id)
@@ -191,7 +145,7 @@ func (s *objectStore) readObject(id objectID) (object, error) {
 			return object{}, err
 		}
 		defer release()
-		return s.unpack(pack, offset, 0)
+		return s.unpack(pack, offset)
 	}
 	file, err := fsinfo.Open(name)
 	if err != nil {
@@ -202,87 +156,6 @@ func (s *objectStore) readObject(id objectID) (object, error) {
 	header, content, _ := bytes.Cut(whole, []byte{0})
 	kind, _, _ := strings.Cut(string(header), " ")
 	return object{kind: objectKinds[kind], content: content}, err
-}
-
-// unpack reads the entry at an offset. The base of a delta is in the same pack.
-func (s *objectStore) unpack(pack *os.File, offset int64, depth int) (found object, err error) {
-	if depth > maxDeltas {
-		return object{}, errNoObject
-	}
-	if known, isKnown := s.walk.recall(pack, offset); isKnown {
-		return known, nil
-	}
-	header := make([]byte, 64)
-	if _, err := pack.ReadAt(header, offset); err != nil && !errors.Is(err, io.EOF) {
-		return object{}, errNoObject
-	}
-	c := &cursor{rest: header}
-	kind := header[0] >> 4 & 7
-	c.skipSize()
-	var baseOffset int64
-	switch kind {
-	case offsetDelta:
-		baseOffset = offset - int64(c.offset())
-	case idDelta:
-		baseOffset = s.findInPack(strings.TrimSuffix(pack.Name(), ".pack")+".idx", objectID(c.take(s.idBytes)))
-	}
-	found.kind = kind
-	found.content, err = inflate(pack, offset+int64(len(header)-len(c.rest)))
-	if err == nil && (kind == offsetDelta || kind == idDelta) {
-		delta := found.content
-		found, err = s.unpack(pack, baseOffset, depth+1)
-		if err == nil {
-			found.content, err = applyDelta(found.content, delta)
-		}
-	}
-	if err != nil {
-		return object{}, err
-	}
-	s.walk.remember(pack, offset, found)
-	return found, nil
-}
-
-// applyDelta follows a delta's orders, each of which copies a part of the base or inserts bytes of its own.
-func applyDelta(base, delta []byte) ([]byte, error) {
-	c := &cursor{rest: delta}
-	c.skipSize() // of the base
-	c.skipSize() // of the result
-	var result []byte
-	for len(c.rest) > 0 && len(result) <= maxObject {
-		order := c.take(1)[0]
-		if order&0x80 == 0 {
-			result = append(result, c.take(int(order))...)
-			continue
-		}
-		// The order's bits say which bytes follow, of four for the start and three for the length.
-		var numbers [8]byte
-		for i := range 7 {
-			if order&(1<<i) != 0 {
-				numbers[i] = c.take(1)[0]
-			}
-		}
-		start := int(binary.LittleEndian.Uint32(numbers[:4]))
-		length := int(binary.LittleEndian.Uint32(numbers[4:]))
-		if length == 0 {
-			length = 1 << 16
-		}
-		end := start + length
-		if end > len(base) {
-			return nil, errNoObject
-		}
-		result = append(result, base[start:end]...)
-	}
-	if c.failed || len(result) > maxObject {
-		return nil, errNoObject
-	}
-	return result, nil
-}
-
-// skipSize passes over a number whose bytes have their high bit set, all but the last.
-func (c *cursor) skipSize() {
-	for more := true; more; {
-		more = c.take(1)[0]&0x80 != 0
-	}
 }
 
 // An inflater is kept for the next object: making one costs more than reading a small tree.

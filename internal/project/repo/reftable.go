@@ -130,10 +130,13 @@ func readRecords(block []byte, idBytes int, read func(c *cursor, key string, kin
 	}
 	c := &cursor{rest: block[:end]}
 	key := ""
+	// Keys share their starts, so a small block could stand for gigabytes of them.
+	room := 256 * len(block)
 	for len(c.rest) > 0 {
 		shared := c.offset()
 		sizeAndKind := c.offset()
-		if shared < 0 || shared > len(key) {
+		room -= shared
+		if shared < 0 || shared > len(key) || room < 0 {
 			return false
 		}
 		key = key[:shared] + string(c.take(sizeAndKind>>3))
