@@ -32,7 +32,7 @@ var layers = []string{
 	`internal/session`,
 	`internal/verdict.*`,
 	`internal/(store|delegate.*)`,
-	`internal/(model/.*|box.*|guest)`,
+	`internal/(model/.*|box.*|guest.*)`,
 	`internal/host`,
 	`internal/(config|image)`,
 	`internal/(engine.*|changes.*)`,
@@ -64,6 +64,7 @@ func TestSeams(t *testing.T) {
 	for behind, allowed := range map[string]string{
 		`^internal/delegate/(a2a|agentcli)`:          `^internal/delegate/(kinds|agentcli)`,
 		`^internal/model/(chat|responses|messages)$`: `^internal/model/client$`,
+		`^internal/guest`:                            `^(cmd/paddock-guest|internal/guest)`,
 		`^internal/engine/docker$`:                   `^internal/host$`,
 		`^internal/box/(link|workspace)`:             `^internal/box`,
 		`^internal/(testenv|engine/fake)`:            `^internal/(e2e|testenv)`,
