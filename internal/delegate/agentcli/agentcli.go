@@ -35,8 +35,9 @@ type vendor struct {
 	backend string
 	// These are the defaults of its table in config.toml.
 	version, baseURL, models string
-	// anthropic is set if it speaks the Messages API, and not the Responses API.
-	anthropic bool
+	// routes are the paths of its provider that it may call, and auth says how that provider takes a key.
+	routes []broker.Route
+	auth   func(key string) broker.Auth
 	// npmSpec names the package for a version and an architecture, "x64" or "arm64".
 	npmSpec func(version, arch string) string
 	// conversation is the directory from which it resumes.
@@ -97,7 +98,7 @@ type worker struct {
 	// hangUp ends the broker's requests.
 	hangUp context.CancelFunc
 	state  state
-	// sandbox is nil until the first turn, and resumes is set once it has a conversation.
+	// sandbox is nil until the first turn, and resumes is set while its container has a conversation.
 	sandbox *box.Sandbox
 	resumes bool
 }
@@ -136,11 +137,12 @@ func (w *worker) upstream() (broker.Upstream, error) {
 		return broker.Upstream{}, err
 	}
 	return broker.Upstream{
-		BaseURL:   strings.TrimSuffix(baseURL, "/v1"),
-		Key:       key,
-		Anthropic: w.vendor.anthropic,
-		Allows:    func(name string) bool { return w.table.AllowsModel(name, w.vendor.models) },
-		Price:     prices,
+		BaseURL: strings.TrimSuffix(baseURL, "/v1"),
+		Key:     key,
+		Routes:  w.vendor.routes,
+		Auth:    w.vendor.auth(key),
+		Allows:  func(name string) bool { return w.table.AllowsModel(name, w.vendor.models) },
+		Price:   prices,
 	}, nil
 }
 
