@@ -5,7 +5,7 @@ INTEROP := internal/e2e/testdata/interop
 # Runs its arguments with an engine and the test images at hand.
 WITH_IMAGES := scripts/with-engine scripts/test-images
 
-.PHONY: build demo eval test-staging test-eval test-agents test-kubernetes test-install soak release vulncheck test lint bench test-interop test-model test-engines test-vm test-projects modules
+.PHONY: quick build demo eval test-staging test-eval test-agents test-kubernetes test-install soak release vulncheck test lint bench test-interop test-model test-engines test-vm test-projects modules
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -16,6 +16,10 @@ demo: build
 # By default with each task's own solution; for a model, ARGS="--backend NAME".
 eval: build
 	scripts/with-engine bin/paddock eval evals --out-dir eval-results/$$(date +%Y%m%d-%H%M%S) $(or $(ARGS),--agent oracle)
+
+# The packages that have no test without a container are left out, so that they need not be compiled.
+quick: modules
+	go test -short -race $$(go list ./... | grep -v -E '/(internal/e2e|internal/box|sandbox|images)$$')
 
 test: modules
 	$(WITH_IMAGES) scripts/all-tests
@@ -31,7 +35,7 @@ lint: $(LINT)
 # The server is built as a release is.
 bench: modules $(CACHE)/rivals
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/paddock ./cmd/paddock
-	PADDOCK_TEST_BINARY=$(CURDIR)/bin/paddock PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./internal/project/secrets ./internal/box ./internal/e2e
+	PADDOCK_TEST_BINARY=$(CURDIR)/bin/paddock PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./internal/project/secrets ./internal/project/testoutput ./internal/box ./internal/e2e
 
 test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv $(CACHE)/node
 	PATH="$(CACHE)/node/bin:$$PATH" $(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e

@@ -15,6 +15,7 @@ jobs:
         with:
           go-version: "1.26"
           check-latest: true
+      - run: make lint vulncheck
       # The runner has an engine, and a registry within reach.
-      - run: make lint test
-      - run: make vulncheck
+      # Some tests mount file systems or change user. They fail here if they cannot.
+      - run: sudo --preserve-env env "PATH=$PATH" PADDOCK_TEST_ALL=1 make test

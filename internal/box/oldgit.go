@@ -33,6 +33,6 @@ func (c *connection) checkGit(ctx context.Context, l *link.Link) {
 	reply, _ := l.Ask(ctx, wire.Request{Shell: script})
 	if strings.Contains(reply.Text, "unknown repository extension") {
 		c.notices.tell("Git does not work in the sandbox: the repository has " + needs + " or later, " +
-			"and the image's git is older. Install a newer one with image.needs, or choose another image.")
+			"and the image's git is older. Install a newer one with image.setup, or choose another image.")
 	}
 }

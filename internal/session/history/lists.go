@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"math"
 	"path/filepath"
 	"slices"
 
@@ -35,10 +36,14 @@ func (h *History) Latest(ctx context.Context, limit, older int) (latest Latest, 
 		return latest, err
 	}
 	rows, err := log.Recent(ctx, 0, limit)
-	if err != nil || len(rows) == 0 {
-		return Latest{Rows: rows}, err
+	if err != nil {
+		return latest, err
 	}
-	more, count, err := log.UnappliedBefore(ctx, rows[len(rows)-1].ID, older)
+	oldest := int64(math.MaxInt64)
+	if len(rows) > 0 {
+		oldest = rows[len(rows)-1].ID
+	}
+	more, count, err := log.UnappliedBefore(ctx, oldest, older)
 	latest = Latest{Rows: append(rows, more...), StagedBytes: map[int64]int64{}, Unlisted: count - len(more)}
 	seen := map[int64]bool{}
 	for _, row := range latest.Rows {
