@@ -17,15 +17,16 @@ demo: build
 eval: build
 	scripts/with-engine bin/paddock eval evals --out-dir eval-results/$$(date +%Y%m%d-%H%M%S) $(or $(ARGS),--agent oracle)
 
-# The packages that have no test without a container are left out, so that they need not be compiled.
+# With -short, a test that needs a container skips itself. The packages that have hardly any other are left out.
 quick: modules
-	go test -short -race $$(go list ./... | grep -v -E '/(internal/e2e|internal/box|sandbox|images)$$')
+	GORACE=atexit_sleep_ms=0 go test -count=1 -short -race $$(go list ./... | grep -v -E '/(internal/e2e|internal/box|sandbox|images)$$')
 
 test: modules
 	$(WITH_IMAGES) scripts/all-tests
 
 test-staging: modules
-	PADDOCK_TEST_SEEDS=$(or $(SEEDS),1-1000) $(WITH_IMAGES) go test -count=1 -run=StagingAgainstAModel -parallel=4 -timeout=3h ./internal/box
+	for workspace in auto mirror; do PADDOCK_TEST_WORKSPACE=$$workspace PADDOCK_TEST_SEEDS=$(or $(SEEDS),1-1000) \
+		$(WITH_IMAGES) go test -count=1 -run=StagingAgainstAModel -parallel=4 -timeout=3h ./internal/box || exit; done
 
 lint: $(LINT)
 	go vet -tags=interop,model,engines,projects,harbor,agents,kubernetes,soak,install ./...

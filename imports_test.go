@@ -30,14 +30,18 @@ var layers = []string{
 	`internal/(mcpserver|eval.*)`,
 	`internal/(doctor|prune)`,
 	`internal/session`,
+	`internal/land`,
+	`internal/session/history`,
+	`internal/session/.*`,
 	`internal/verdict.*`,
+	`internal/workcopy`,
 	`internal/(store|delegate.*)`,
 	`internal/(model/.*|box.*|guest.*)`,
 	`internal/host`,
 	`internal/(config|image)`,
 	`internal/(engine.*|changes.*)`,
 	`internal/project/.*`,
-	`internal/(host/env|host/process|model|price|wire|text.*)|policy|` + module,
+	`internal/(host/env|host/process|model|price|spec|wire|text.*)|policy|` + module,
 }
 
 func layerOf(pkg string) int {

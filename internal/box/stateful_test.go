@@ -23,13 +23,13 @@ import (
 )
 
 // TestStagingAgainstAModel plays seeded sequences of a delegate's, a user's and a reviewer's actions, and holds
-// each outcome to stagingModel. PADDOCK_TEST_SEEDS=FROM-TO chooses the seeds, of which each is played on every staging.
+// each outcome to stagingModel. PADDOCK_TEST_SEEDS=FROM-TO chooses the seeds, of which each is played on each staging of this run.
 // Every fourth is played in mode read-write.
 func TestStagingAgainstAModel(t *testing.T) {
 	first, last, _ := strings.Cut(cmp.Or(os.Getenv("PADDOCK_TEST_SEEDS"), "1-12"), "-")
 	t.Parallel()
 	for seed := Must(strconv.Atoi(first))(t); seed <= Must(strconv.Atoi(last))(t); seed++ {
-		for _, method := range slices.Compact(append(stagings(), workspace.MirrorKind)) {
+		for _, method := range stagings() {
 			t.Run(fmt.Sprint(method, "-", seed), func(t *testing.T) {
 				t.Parallel()
 				if seed%4 == 0 {

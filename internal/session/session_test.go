@@ -46,6 +46,7 @@ func database(t *testing.T) *sql.DB {
 }
 
 func TestNoGoroutineOutlivesTheManager(t *testing.T) {
+	NeedEngine(t)
 	m := newManager(t, scripted.Steps(scripted.Bash("sleep 600 & curl -s example.com"), scripted.Call("ask_caller", `{"question":"?"}`), scripted.Bash("sleep 600")))
 	for i := range 8 {
 		id := fmt.Sprint(i)
@@ -64,6 +65,7 @@ func TestNoGoroutineOutlivesTheManager(t *testing.T) {
 }
 
 func TestOldSessionsArePrunedButNoUnappliedChanges(t *testing.T) {
+	NeedEngine(t)
 	m := newManager(t, scripted.Steps(scripted.Bash("touch f"), scripted.Say("done")))
 	t.Setenv("PI_DELEGATE_HISTORY", "1")
 	run := func(id, mode string, capture bool) {
@@ -82,6 +84,7 @@ func TestOldSessionsArePrunedButNoUnappliedChanges(t *testing.T) {
 }
 
 func TestPruningKeepsTheOnlyCopy(t *testing.T) {
+	NeedEngine(t)
 	m := newManager(t, scripted.Steps(scripted.Bash("rm -f notes"), scripted.Say("done")))
 	t.Setenv("PI_DELEGATE_HISTORY", "1")
 	Must(m.Run(t.Context(), Request{Spec: spec.Spec{Prompt: "x", SessionID: "old", Settings: spec.Settings{Dir: Dir(t, Files{"notes": "only copy\n"}), Mode: "staged"}}}))(t)

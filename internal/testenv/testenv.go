@@ -65,7 +65,7 @@ func isolate() (home string, err error) {
 		"HOME="+home,
 		"XDG_CACHE_HOME="+home+"/.cache",
 		"PADDOCK_IMAGE="+Debian,
-		"GORACE=halt_on_error=1",
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
 		"GOMODCACHE="+modules,
 		"GOCACHE="+builds,
 		"GOPROXY=off",

@@ -134,8 +134,8 @@ func (t *try) failedBefore() string {
 func (t *try) account() string {
 	account := "\n\nAnother model has tried this task, and failed. Its changes were thrown away, so you start from a clean tree."
 	if len(t.run.start.Edits) > 0 {
-		account = "\n\nAnother model has tried this request, and failed. You start from the files as they were before it tried, " +
-			"with all the changes that earlier requests made."
+		account = "\n\nAnother model has tried this request, and failed. " +
+			"You start from the files as they were before it tried, with all the changes that earlier requests made."
 	}
 	if own := t.ownChanges(); len(own) > 0 {
 		account += "\nIt had changed:\n" + text.Clip(strings.Join(own, "\n"), maxAccount/3)

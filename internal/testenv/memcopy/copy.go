@@ -80,7 +80,8 @@ func (c *Copy) recorded() (work workcopy.Work) {
 	files := c.Files()
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		if before := c.project.Files[path]; before != files[path] {
-			work.Edits = append(work.Edits, changes.Edit{Path: path, Before: version(path, before), After: version(path, files[path])})
+			edit := changes.Edit{Path: path, Before: version(path, before), After: version(path, files[path])}
+			work.Edits = append(work.Edits, edit)
 			work.Revision += fmt.Sprintf("%q%q", path, files[path])
 		}
 	}
@@ -90,7 +91,8 @@ func (c *Copy) recorded() (work workcopy.Work) {
 // Changes implements workcopy.Copy.
 func (c *Copy) Changes() (workcopy.Changes, error) {
 	work := c.recorded()
-	all := workcopy.Changes{Summary: &store.Changes{Revision: work.Revision, Files: len(work.Edits)}, Incomplete: c.isIncomplete()}
+	all := workcopy.Changes{Summary: &store.Changes{Revision: work.Revision, Files: len(work.Edits)}}
+	all.Incomplete = c.isIncomplete()
 	for _, edit := range work.Edits {
 		made := patch.Make(edit.Before, edit.After)
 		change := changes.Change{Path: wire.Path(edit.Path), Status: changes.Modified, Added: made.Added, Removed: made.Removed}
