@@ -118,6 +118,10 @@ func (a *assembler) count(usage string) {
 		before.Cost = a.usage.Cost
 		a.usage = before
 	}
+	// Only new counts of the cache can turn all of the fresh input into cached input.
+	if a.usage.Input == 0 && a.usage.Read == before.Read && a.usage.CreatedInput == before.CreatedInput {
+		a.usage.Input = before.Input
+	}
 }
 
 func (a *assembler) start(index int64, raw string) {

@@ -74,3 +74,19 @@ func TestOutputLimitIsTheLeastThatIsKnown(t *testing.T) {
 		Contains(t, string(Format{}.Encode(r)), `"max_tokens":`+want+",")
 	}
 }
+
+func TestALaterZeroKeepsTheFreshInput(t *testing.T) {
+	const start = `{"type":"message_start","message":{"usage":{"input_tokens":5,"cache_read_input_tokens":9}}}`
+	for later, cached := range map[string]int{
+		`"input_tokens":0`: 9,
+		`"input_tokens":0,"cache_read_input_tokens":0`:  9,
+		`"input_tokens":0,"cache_read_input_tokens":9`:  9,
+		`"input_tokens":0,"cache_read_input_tokens":14`: 14,
+	} {
+		a := Format{}.NewAssembler()
+		end := `{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"output_tokens":2,` + later + `}}`
+		Equal(t, a.Add([]byte(start), false), nil)
+		Equal(t, a.Add([]byte(end), false), nil)
+		Equal(t, a.Reply().Usage, &model.Usage{Prompt: 14, Cached: cached, Completion: 2})
+	}
+}
