@@ -107,14 +107,12 @@ func (d Delegation) Kept() Try {
 
 // Delegation returns one row.
 func (s *Store) Delegation(ctx context.Context, id int64) (Delegation, error) {
-	rows, err := s.db.QueryContext(ctx, selectDelegations+"WHERE id = ?", id)
-	return first(collect(rows, err, scanDelegation))
+	return first(query(ctx, s.db, scanDelegation, selectDelegations+"WHERE id = ?", id))
 }
 
 // Recent returns the newest rows, newest first.
 func (s *Store) Recent(ctx context.Context, offset, limit int) ([]Delegation, error) {
-	rows, err := s.db.QueryContext(ctx, selectDelegations+"ORDER BY id DESC LIMIT ? OFFSET ?", limit, offset)
-	return collect(rows, err, scanDelegation)
+	return query(ctx, s.db, scanDelegation, selectDelegations+"ORDER BY id DESC LIMIT ? OFFSET ?", limit, offset)
 }
 
 // Since calls each for every row that started at or after a time, oldest first.
@@ -150,8 +148,7 @@ func (s *Store) MarkUndone(ctx context.Context, sessionKey int64, left int) erro
 
 // Owners returns the processes that have unfinished delegations.
 func (s *Store) Owners(ctx context.Context) ([]string, error) {
-	rows, err := s.db.QueryContext(ctx, "SELECT DISTINCT owner FROM delegations WHERE owner IS NOT NULL")
-	return collect(rows, err, func(rows *sql.Rows, owner *string) error { return rows.Scan(owner) })
+	return query(ctx, s.db, scanString, "SELECT DISTINCT owner FROM delegations WHERE owner IS NOT NULL")
 }
 
 // ForgetCompletions removes the events of single completions, which have no session to go with, that ended before a time.
@@ -178,8 +175,7 @@ func (s *Store) Trim(ctx context.Context, keep int) error {
 
 // Unfinished returns the rows that a process owns, whether or not it still lives.
 func (s *Store) Unfinished(ctx context.Context) ([]Delegation, error) {
-	rows, err := s.db.QueryContext(ctx, selectDelegations+"WHERE owner IS NOT NULL")
-	return collect(rows, err, scanDelegation)
+	return query(ctx, s.db, scanDelegation, selectDelegations+"WHERE owner IS NOT NULL")
 }
 
 // keptMessages selects the messages of delegation ?1. Of several tries it takes the one that was kept.
@@ -188,8 +184,7 @@ const keptMessages = ` FROM events WHERE delegation_id = ?1 AND message IS NOT N
 
 // Transcript returns a delegation's messages: the captured ones, else those of its events.
 func (s *Store) Transcript(ctx context.Context, id int64) ([]json.RawMessage, error) {
-	rows, err := s.db.QueryContext(ctx, "SELECT coalesce(transcript, '') FROM delegations WHERE id = ?", id)
-	captured, err := first(collect(rows, err, scanJSON))
+	captured, err := first(query(ctx, s.db, scanJSON, "SELECT coalesce(transcript, '') FROM delegations WHERE id = ?", id))
 	if err != nil {
 		return nil, err
 	}
@@ -198,8 +193,7 @@ func (s *Store) Transcript(ctx context.Context, id int64) ([]json.RawMessage, er
 		err := json.Unmarshal(captured, &messages)
 		return messages, err
 	}
-	rows, err = s.db.QueryContext(ctx, "SELECT message"+keptMessages+" ORDER BY seq", id)
-	return collect(rows, err, scanJSON)
+	return query(ctx, s.db, scanJSON, "SELECT message"+keptMessages+" ORDER BY seq", id)
 }
 
 // Capture copies a delegation's messages into its row, where they outlive its events.

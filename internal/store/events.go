@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-
-	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // EventType says what an event reports.
@@ -143,20 +141,16 @@ func (u *Usage) Add(more Usage) {
 	u.Total += more.Total
 }
 
-func (e Event) encodedData() string { return string(jsonx.Raw(e.Data)) }
-
 const selectEvents = "SELECT seq, ts, type, data FROM events WHERE delegation_id = ? "
 
 // Events returns a delegation's events after the given number: up to limit, or all for -1.
 func (s *Store) Events(ctx context.Context, id int64, after, limit int) ([]Event, error) {
-	rows, err := s.db.QueryContext(ctx, selectEvents+"AND seq > ? ORDER BY seq LIMIT ?", id, after, limit)
-	return collect(rows, err, scanEvent)
+	return query(ctx, s.db, scanEvent, selectEvents+"AND seq > ? ORDER BY seq LIMIT ?", id, after, limit)
 }
 
 // LastEvent returns a delegation's latest event.
 func (s *Store) LastEvent(ctx context.Context, id int64) (Event, error) {
-	rows, err := s.db.QueryContext(ctx, selectEvents+"ORDER BY seq DESC LIMIT 1", id)
-	return first(collect(rows, err, scanEvent))
+	return first(query(ctx, s.db, scanEvent, selectEvents+"ORDER BY seq DESC LIMIT 1", id))
 }
 
 func scanEvent(rows *sql.Rows, e *Event) error {

@@ -61,8 +61,7 @@ func scanMessage(rows *sql.Rows, m *Message) error {
 // Urgent returns the answers and aborts for a process's delegations.
 func (s *Store) Urgent(ctx context.Context, owner string) ([]Message, error) {
 	const urgent = "JOIN delegations d ON d.id = delegation_id WHERE kind != 'steer' AND d.owner = ?"
-	rows, err := s.db.QueryContext(ctx, selectMessages+urgent, owner)
-	return collect(rows, err, scanMessage)
+	return query(ctx, s.db, scanMessage, selectMessages+urgent, owner)
 }
 
 // Steers returns a session's waiting steers after the given one. With seal, if there are none,
@@ -75,6 +74,5 @@ func (s *Store) Steers(ctx context.Context, row Delegation, after int64, seal bo
 			return nil, err
 		}
 	}
-	rows, err := s.db.QueryContext(ctx, selectMessages+waiting+" ORDER BY inbox.id", row.SessionKey, after)
-	return collect(rows, err, scanMessage)
+	return query(ctx, s.db, scanMessage, selectMessages+waiting+" ORDER BY inbox.id", row.SessionKey, after)
 }

@@ -153,6 +153,5 @@ func markUnapplied(ctx context.Context, tx *sql.Tx) error {
 
 // columns returns the quoted column names of the table delegations.
 func columns(ctx context.Context, tx *sql.Tx) ([]string, error) {
-	rows, err := tx.QueryContext(ctx, `SELECT printf('"%w"', lower(name)) FROM pragma_table_info('delegations')`)
-	return collect(rows, err, func(rows *sql.Rows, name *string) error { return rows.Scan(name) })
+	return query(ctx, tx, scanString, `SELECT printf('"%w"', lower(name)) FROM pragma_table_info('delegations')`)
 }

@@ -79,8 +79,7 @@ func archive(ctx context.Context, tx *sql.Tx, id string) error {
 }
 
 func (s *Store) sessions(ctx context.Context, condition string, args ...any) ([]Session, error) {
-	rows, err := s.db.QueryContext(ctx, selectSessions+condition, args...)
-	return collect(rows, err, scanSession)
+	return query(ctx, s.db, scanSession, selectSessions+condition, args...)
 }
 
 // Session returns the session with the given id.
@@ -123,14 +122,13 @@ func (s *Store) MarkUnapplied(ctx context.Context, key int64, unapplied bool) er
 
 // UnappliedBefore returns the last delegations of up to limit marked sessions that were last given work before a delegation,
 // newest first. It also counts all such sessions.
-func (s *Store) UnappliedBefore(ctx context.Context, id int64, limit int) (latest []Delegation, count int, _ error) {
+func (s *Store) UnappliedBefore(ctx context.Context, id int64, limit int) (_ []Delegation, count int, _ error) {
 	const marked = " FROM sessions WHERE unapplied = 1 AND last_delegation < ?"
 	if err := s.db.QueryRowContext(ctx, "SELECT count(*)"+marked, id).Scan(&count); err != nil {
 		return nil, 0, err
 	}
 	const newest = "WHERE id IN (SELECT last_delegation" + marked + " ORDER BY 1 DESC LIMIT ?) ORDER BY id DESC"
-	rows, err := s.db.QueryContext(ctx, selectDelegations+newest, id, limit)
-	latest, err = collect(rows, err, scanDelegation)
+	latest, err := query(ctx, s.db, scanDelegation, selectDelegations+newest, id, limit)
 	return latest, count, err
 }
 
@@ -142,8 +140,7 @@ func (s *Store) LatestIn(ctx context.Context, dir string) (Session, error) {
 
 // Delegations returns a session's delegations, oldest first.
 func (s *Store) Delegations(ctx context.Context, sessionKey int64) ([]Delegation, error) {
-	rows, err := s.db.QueryContext(ctx, selectDelegations+"WHERE session_key = ? ORDER BY id", sessionKey)
-	return collect(rows, err, scanDelegation)
+	return query(ctx, s.db, scanDelegation, selectDelegations+"WHERE session_key = ? ORDER BY id", sessionKey)
 }
 
 // ErrRunning refuses what cannot be done to a session while a delegation of it runs.
@@ -151,8 +148,8 @@ var ErrRunning = errors.New("the session is running; wait for it, or abort it")
 
 func checkIdle(ctx context.Context, tx *sql.Tx, key int64) error {
 	var running bool
-	const query = "SELECT count(*) > 0 FROM delegations WHERE session_key = ? AND owner IS NOT NULL"
-	err := tx.QueryRowContext(ctx, query, key).Scan(&running)
+	const count = "SELECT count(*) > 0 FROM delegations WHERE session_key = ? AND owner IS NOT NULL"
+	err := tx.QueryRowContext(ctx, count, key).Scan(&running)
 	if running {
 		return ErrRunning
 	}

@@ -80,7 +80,7 @@ func OpenOnFullDisk(ctx context.Context, dir string) (*Store, error) {
 }
 
 func connect(path string, pragmas ...string) (*sql.DB, error) {
-	query := url.Values{
+	options := url.Values{
 		"_pragma": append(pragmas, fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())),
 		// A deferred transaction that turns into a write fails at once if another process wrote meanwhile.
 		"_txlock": {"immediate"},
@@ -88,7 +88,7 @@ func connect(path string, pragmas ...string) (*sql.DB, error) {
 	source := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: query.Encode(),
+		RawQuery: options.Encode(),
 	}
 	return sql.Open("sqlite", source.String())
 }
@@ -165,8 +165,14 @@ func (s *Store) transact(ctx context.Context, do func(*sql.Tx) error) error {
 	return tx.Commit()
 }
 
-// collect scans every row of a query.
-func collect[T any](rows *sql.Rows, err error, scan func(*sql.Rows, *T) error) ([]T, error) {
+// A querier is a database, or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, statement string, args ...any) (*sql.Rows, error)
+}
+
+// query scans every row that a statement finds.
+func query[T any](ctx context.Context, db querier, scan func(*sql.Rows, *T) error, statement string, args ...any) ([]T, error) {
+	rows, err := db.QueryContext(ctx, statement, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -181,6 +187,8 @@ func collect[T any](rows *sql.Rows, err error, scan func(*sql.Rows, *T) error) (
 	}
 	return all, rows.Err()
 }
+
+func scanString(rows *sql.Rows, value *string) error { return rows.Scan(value) }
 
 // first returns the one row that a query should have found.
 func first[T any](all []T, err error) (one T, _ error) {

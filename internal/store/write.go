@@ -85,18 +85,15 @@ func insertEvent(ctx context.Context, tx *sql.Tx, id int64, event Event) error {
 	const insert = `INSERT INTO events (delegation_id, seq, ts, type, data, message)
 		SELECT id, (SELECT coalesce(max(seq), 0) + 1 FROM events WHERE delegation_id = ?1), ?2, ?3, ?4, nullif(?5, '')
 		FROM delegations WHERE id = ?1 AND owner IS NOT NULL`
-	result, err := tx.ExecContext(ctx, insert, id, event.Time, event.Type, event.encodedData(), string(event.Message))
+	result, err := tx.ExecContext(ctx, insert, id, event.Time, event.Type, string(jsonx.Raw(event.Data)), string(event.Message))
 	if err != nil {
 		return err
 	}
 	added, err := result.RowsAffected()
-	if err != nil {
-		return err
-	}
-	if added == 0 {
+	if err == nil && added == 0 {
 		return errEnded
 	}
-	return nil
+	return err
 }
 
 // Append adds entries to a delegation's log. Once that has ended, it does nothing.
