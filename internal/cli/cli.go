@@ -64,6 +64,16 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
+// withoutArguments makes a command that takes only flags.
+func withoutArguments(name, short string, run func(context.Context) error) *cobra.Command {
+	return &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return run(command.Context()) },
+	}
+}
+
 // group makes a command that only holds others, and refuses a name that is none of them.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	command := &cobra.Command{

@@ -16,20 +16,16 @@ import (
 func (a *app) doctor() *cobra.Command {
 	var backend, dir string
 	var boundary, asJSON bool
-	command := &cobra.Command{
-		Use:   "doctor",
-		Short: "Check the engine, the image and the backend, and say how to mend what fails",
-		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if boundary {
-				return a.checkBoundary(command.Context(), dir, asJSON)
-			}
-			if asJSON {
-				return usage(errors.New("--json goes with --boundary"))
-			}
-			return a.examine(command.Context(), dir, backend)
-		},
-	}
+	const short = "Check the engine, the image and the backend, and say how to mend what fails"
+	command := withoutArguments("doctor", short, func(ctx context.Context) error {
+		if boundary {
+			return a.checkBoundary(ctx, dir, asJSON)
+		}
+		if asJSON {
+			return usage(errors.New("--json goes with --boundary"))
+		}
+		return a.examine(ctx, dir, backend)
+	})
 	flags := command.Flags()
 	flags.StringVar(&backend, "backend", "", "check this backend instead of the default")
 	flags.StringVar(&dir, "cd", ".", "check with the policy of this project")

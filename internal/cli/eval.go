@@ -67,19 +67,14 @@ func addSelection(command *cobra.Command, f *eval.Selection, repeat int) {
 }
 
 func (a *app) initEval() *cobra.Command {
-	return &cobra.Command{
-		Use:   "init",
-		Short: "Write an example file of tasks for this repository",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			path, err := repotask.WriteExample(".")
-			if err != nil {
-				return err
-			}
-			fmt.Fprintf(a.out, "Wrote %[1]s\nNext: paddock eval %[1]s\n", path)
-			return nil
-		},
-	}
+	return withoutArguments("init", "Write an example file of tasks for this repository", func(context.Context) error {
+		path, err := repotask.WriteExample(".")
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.out, "Wrote %[1]s\nNext: paddock eval %[1]s\n", path)
+		return nil
+	})
 }
 
 // readGates checks --min-pass-rate, and returns the results that --baseline names, or nil.

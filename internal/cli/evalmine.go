@@ -21,24 +21,19 @@ import (
 func (a *app) mineEval() *cobra.Command {
 	var o mine.Options
 	var where place
-	command := &cobra.Command{
-		Use:   "mine",
-		Short: "Make tasks from this repository's history",
-		Long: "Make a task of each commit whose tests fail before it and pass with it, the newest first. " +
-			"Run it again to go on where it ended.",
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			shown := cmp.Or(o.Out, filepath.Join(where.dir, repotask.FileName))
-			dir, errDir := filepath.Abs(where.dir)
-			out, errOut := filepath.Abs(shown)
-			if err := errors.Join(errDir, errOut); err != nil {
-				return usage(err)
-			}
-			o.Dir = dir
-			o.Out = out
-			return a.mine(command.Context(), o, shown)
-		},
-	}
+	command := withoutArguments("mine", "Make tasks from this repository's history", func(ctx context.Context) error {
+		shown := cmp.Or(o.Out, filepath.Join(where.dir, repotask.FileName))
+		dir, errDir := filepath.Abs(where.dir)
+		out, errOut := filepath.Abs(shown)
+		if err := errors.Join(errDir, errOut); err != nil {
+			return usage(err)
+		}
+		o.Dir = dir
+		o.Out = out
+		return a.mine(ctx, o, shown)
+	})
+	command.Long = "Make a task of each commit whose tests fail before it and pass with it, the newest first. " +
+		"Run it again to go on where it ended."
 	flags := command.Flags()
 	flags.StringVar(&o.Out, "out", "", "the `file` to add the tasks to, instead of "+repotask.FileName)
 	flags.IntVar(&o.Limit, "limit", 20, "stop once the file has this many tasks from history")

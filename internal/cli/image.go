@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,42 +11,30 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/box/volumes"
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/image"
 )
 
 func (a *app) image() *cobra.Command {
 	var dir string
-	build := &cobra.Command{
-		Use:   "build",
-		Short: "Build the image now, not at the first delegation",
-		Args:  cobra.NoArgs,
-		RunE:  a.withImages(func(ctx context.Context, images *image.Store) error { return a.buildImage(ctx, images, dir) }),
-	}
+	build := a.onImages("build", "Build the image now, not at the first delegation",
+		func(ctx context.Context, images *image.Store) error { return a.buildImage(ctx, images, dir) })
 	build.Flags().StringVar(&dir, "cd", ".", "build the image of this project")
-	list := &cobra.Command{
-		Use:   "ls",
-		Short: "List the images that Paddock has built",
-		Args:  cobra.NoArgs,
-		RunE:  a.withImages(a.listImages),
-	}
-	prune := &cobra.Command{
-		Use:   "prune",
-		Short: "Remove the images that Paddock has built and no sandbox is using, and the warm caches",
-		Args:  cobra.NoArgs,
-		RunE:  a.withImages(a.pruneImages),
-	}
+	list := a.onImages("ls", "List the images that Paddock has built", a.listImages)
+	const pruneShort = "Remove the images that Paddock has built and no sandbox is using, and the warm caches"
+	prune := a.onImages("prune", pruneShort, a.pruneImages)
 	return group("image", "Build, list and remove sandbox images", build, list, prune)
 }
 
-// withImages makes the body of a command that can do nothing without an engine.
-func (a *app) withImages(run func(context.Context, *image.Store) error) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, _ []string) error {
-		images, err := a.host.Images(command.Context())
+// onImages makes a command that can do nothing without an engine.
+func (a *app) onImages(name, short string, run func(context.Context, *image.Store) error) *cobra.Command {
+	return withoutArguments(name, short, func(ctx context.Context) error {
+		images, err := a.host.Images(ctx)
 		if err != nil {
 			return exitError{exitUnavailable, err}
 		}
-		return run(command.Context(), images)
-	}
+		return run(ctx, images)
+	})
 }
 
 func (a *app) buildImage(ctx context.Context, images *image.Store, dir string) error {
@@ -86,17 +75,21 @@ func (a *app) listImages(ctx context.Context, images *image.Store) error {
 }
 
 func (a *app) pruneImages(ctx context.Context, images *image.Store) error {
-	err := images.Prune(ctx, func(name string, inUse bool) {
-		if inUse {
-			fmt.Fprintln(a.out, "in use ", name)
-		} else {
-			fmt.Fprintln(a.out, "removed", name)
-		}
-	})
+	list, err := images.List(ctx)
 	if err != nil {
 		return err
 	}
 	eng, _ := a.host.Docker(ctx) // the images are there
+	for _, built := range list {
+		switch err := eng.RemoveImage(ctx, built.Name); {
+		case errors.Is(err, engine.ErrInUse):
+			fmt.Fprintln(a.out, "in use ", built.Name)
+		case err != nil:
+			return err
+		default:
+			fmt.Fprintln(a.out, "removed", built.Name)
+		}
+	}
 	kept, err := volumes.Open(a.host.Env, eng)
 	if kept == nil {
 		return err

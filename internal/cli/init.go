@@ -21,14 +21,12 @@ import (
 func (a *app) initPolicy() *cobra.Command {
 	var where place
 	var yes bool
-	command := &cobra.Command{
-		Use:   "init",
-		Short: "Write a " + policy.FileName + " with which the project's tests run offline",
-		Long: "Write a " + policy.FileName + " with which the project's tests run offline.\n" +
-			"On a terminal it then offers to trust the file, build the image and run the tests.",
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return a.setUpProject(command.Context(), where, yes) },
-	}
+	const short = "Write a " + policy.FileName + " with which the project's tests run offline"
+	command := withoutArguments("init", short, func(ctx context.Context) error {
+		return a.setUpProject(ctx, where, yes)
+	})
+	command.Long = "Write a " + policy.FileName + " with which the project's tests run offline.\n" +
+		"On a terminal it then offers to trust the file, build the image and run the tests."
 	command.Flags().BoolVar(&yes, "yes", false, "also trust it, build the image and run the tests, without asking")
 	where.addDir(command)
 	return command
@@ -74,7 +72,7 @@ func (a *app) setUpProject(ctx context.Context, where place, yes bool) error {
 	if err := a.trustDraft(proposal); err != nil {
 		return err
 	}
-	return a.prove(ctx, where)
+	return a.buildAndTest(ctx, where)
 }
 
 const nextSteps = "paddock policy trust && paddock verify"
@@ -125,15 +123,11 @@ func (a *app) trustDraft(p config.Proposal) error {
 		return nil
 	}
 	p.ChangedSources = nil
-	if err := p.Grant(); err != nil {
-		return err
-	}
-	fmt.Fprintln(a.out, "Trusted.")
-	return nil
+	return a.grant(p)
 }
 
-// prove builds the image and runs the tests.
-func (a *app) prove(ctx context.Context, where place) error {
+// buildAndTest builds the image and runs the tests.
+func (a *app) buildAndTest(ctx context.Context, where place) error {
 	described, err := a.sandboxAt(where)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -23,15 +24,10 @@ func (a *app) policy() *cobra.Command {
 		func(p config.Proposal) error { return a.trustPolicy(p, yes) })
 	grant.Flags().BoolVar(&yes, "yes", false, "do not ask")
 
-	schema := &cobra.Command{
-		Use:   "schema",
-		Short: "Print the JSON Schema of " + policy.FileName,
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			_, err := os.Stdout.Write(policy.Schema())
-			return err
-		},
-	}
+	schema := withoutArguments("schema", "Print the JSON Schema of "+policy.FileName, func(context.Context) error {
+		_, err := os.Stdout.Write(policy.Schema())
+		return err
+	})
 	new(place).addDir(schema) // so that all commands of the group take the same flag
 	return group("policy", "Show, check and trust a project's policy", show, check, grant, schema)
 }
@@ -39,22 +35,17 @@ func (a *app) policy() *cobra.Command {
 // onPolicy makes a command that works on the policy of the project at --cd, trusted or not.
 func (a *app) onPolicy(name, short string, run func(config.Proposal) error) *cobra.Command {
 	var where place
-	command := &cobra.Command{
-		Use:   name,
-		Short: short,
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			settings, dir, err := a.settingsAt(where.dir)
-			if err != nil {
-				return err
-			}
-			p, err := settings.Propose(dir)
-			if err != nil {
-				return err
-			}
-			return run(p)
-		},
-	}
+	command := withoutArguments(name, short, func(context.Context) error {
+		settings, dir, err := a.settingsAt(where.dir)
+		if err != nil {
+			return err
+		}
+		p, err := settings.Propose(dir)
+		if err != nil {
+			return err
+		}
+		return run(p)
+	})
 	where.addDir(command)
 	return command
 }
@@ -122,26 +113,20 @@ func (a *app) trustPolicy(p config.Proposal, yes bool) error {
 	for _, file := range p.ChangedSources {
 		fmt.Fprintf(a.log, "A delegate changed %s, which the image's next build gets.\n", text.Line(file, 500))
 	}
-	if !yes {
-		if err := a.askForTrust(); err != nil {
-			return err
-		}
+	if !yes && !isTerminal(os.Stdin) {
+		return usage(errors.New("nothing was trusted: there is no terminal to ask on; pass --yes if you mean it"))
 	}
+	if !yes && !a.confirm("Allow this?") {
+		return errors.New("nothing was trusted")
+	}
+	return a.grant(p)
+}
+
+func (a *app) grant(p config.Proposal) error {
 	if err := p.Grant(); err != nil {
 		return err
 	}
 	fmt.Fprintln(a.out, "Trusted.")
-	return nil
-}
-
-// askForTrust returns an error unless the user says yes.
-func (a *app) askForTrust() error {
-	if !isTerminal(os.Stdin) {
-		return usage(errors.New("nothing was trusted: there is no terminal to ask on; pass --yes if you mean it"))
-	}
-	if !a.confirm("Allow this?") {
-		return errors.New("nothing was trusted")
-	}
 	return nil
 }
 

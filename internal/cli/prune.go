@@ -19,18 +19,14 @@ const maxDays = 36500
 func (a *app) prune() *cobra.Command {
 	options := prune.Options{Notify: a.notice}
 	var days int
-	command := &cobra.Command{
-		Use:   "prune",
-		Short: "Show what mirrors, caches, images and old sessions take, and remove what is not in use",
-		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if days < 0 || days > maxDays {
-				return usage(fmt.Errorf("--keep-days is %d; give 0 to %d", days, maxDays))
-			}
-			options.SessionAge = time.Duration(days) * 24 * time.Hour
-			return a.runPrune(command.Context(), options)
-		},
-	}
+	const short = "Show what mirrors, caches, images and old sessions take, and remove what is not in use"
+	command := withoutArguments("prune", short, func(ctx context.Context) error {
+		if days < 0 || days > maxDays {
+			return usage(fmt.Errorf("--keep-days is %d; give 0 to %d", days, maxDays))
+		}
+		options.SessionAge = time.Duration(days) * 24 * time.Hour
+		return a.runPrune(ctx, options)
+	})
 	flags := command.Flags()
 	flags.BoolVar(&options.DryRun, "dry-run", false, "only show what would be removed")
 	flags.IntVar(&days, "keep-days", 7, "keep the sessions that ended within this many days")

@@ -87,8 +87,6 @@ func statusOf(ctx context.Context, o history.Outcome) (status string, exitCode i
 	return "failed", exitFailed
 }
 
-func (r runResult) encode() []byte { return jsonx.Indented(r) }
-
 // outDir is the directory of --out-dir. A nil one records nothing.
 type outDir struct {
 	result string
@@ -137,7 +135,7 @@ func (o *outDir) finish(result runResult) error {
 	if o == nil {
 		return nil
 	}
-	return errors.Join(o.err, atomicwriter.WriteFile(o.result, result.encode(), 0o644))
+	return errors.Join(o.err, atomicwriter.WriteFile(o.result, jsonx.Indented(result), 0o644))
 }
 
 func (o *outDir) close() error {

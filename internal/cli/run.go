@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/internal/session/ending"
 	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 func (a *app) run() *cobra.Command {
@@ -63,7 +64,7 @@ func (a *app) delegate(ctx context.Context, f *runFlags, args []string) error {
 		result.ExitCode = exitFailed
 	}
 	if f.json {
-		_, _ = os.Stdout.Write(result.encode())
+		_, _ = os.Stdout.Write(jsonx.Indented(result))
 	} else if outcome.Answer != "" {
 		fmt.Fprintln(a.out, outcome.Answer)
 	}

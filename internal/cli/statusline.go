@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,13 +34,8 @@ func (a *app) statusline() *cobra.Command {
 			if settings, err := a.host.Config(); err == nil && wrap == "" {
 				wrap = settings.Sessions.StatuslineWrap
 			}
-			var parts []string
-			if theirs := a.wrappedStatus(command.Context(), wrap); theirs != "" {
-				parts = append(parts, theirs)
-			}
-			if ours := a.delegatesStatus(command.Context()); ours != "" {
-				parts = append(parts, ours)
-			}
+			parts := []string{a.wrappedStatus(command.Context(), wrap), a.delegatesStatus(command.Context())}
+			parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 			if len(parts) > 0 {
 				fmt.Println(strings.Join(parts, " | "))
 			}

@@ -16,24 +16,20 @@ import (
 
 func (a *app) verify() *cobra.Command {
 	var where place
-	command := &cobra.Command{
-		Use:   "verify",
-		Short: "Run the policy's verify on the project as it is, just as after a delegation",
-		Long: "Run the policy's verify on the project as it is, just as after a delegation.\n" +
-			"What it writes is thrown away. The exit code is 0 if the tests pass, and 1 if they fail or there are none.",
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			described, err := a.sandboxAt(where)
-			if err != nil {
-				return err
-			}
-			if described.Policy.Verify == "" {
-				return usage(errors.New("the policy has no verify; run `paddock init`, " +
-					`or add a line such as verify = "make test" at the top of ` + policy.FileName))
-			}
-			return a.runTests(command.Context(), described)
-		},
-	}
+	const short = "Run the policy's verify on the project as it is, just as after a delegation"
+	command := withoutArguments("verify", short, func(ctx context.Context) error {
+		described, err := a.sandboxAt(where)
+		if err != nil {
+			return err
+		}
+		if described.Policy.Verify == "" {
+			return usage(errors.New("the policy has no verify; run `paddock init`, " +
+				`or add a line such as verify = "make test" at the top of ` + policy.FileName))
+		}
+		return a.runTests(ctx, described)
+	})
+	command.Long = "Run the policy's verify on the project as it is, just as after a delegation.\n" +
+		"What it writes is thrown away. The exit code is 0 if the tests pass, and 1 if they fail or there are none."
 	where.addDir(command)
 	return command
 }

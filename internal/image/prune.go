@@ -3,7 +3,6 @@ package image
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/paddock/paddock/internal/engine"
@@ -16,21 +15,4 @@ func (s *Store) List(ctx context.Context) ([]engine.Image, error) {
 		return cmp.Or(cmp.Compare(b.Created, a.Created), cmp.Compare(b.Name, a.Name))
 	})
 	return built, err
-}
-
-// Prune removes the images that Paddock has built and no container uses, and tells report of each as it goes.
-func (s *Store) Prune(ctx context.Context, report func(name string, inUse bool)) error {
-	built, err := s.List(ctx)
-	if err != nil {
-		return err
-	}
-	for _, image := range built {
-		err := s.engine.RemoveImage(ctx, image.Name)
-		inUse := errors.Is(err, engine.ErrInUse)
-		if err != nil && !inUse {
-			return err
-		}
-		report(image.Name, inUse)
-	}
-	return nil
 }
