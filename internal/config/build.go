@@ -47,13 +47,7 @@ func (c *Config) checkBuild(b buildSettings) error {
 			return fmt.Errorf("build.env cannot set %q; a name has letters, digits and _, and a value has no NUL", name)
 		}
 	}
-	for i, path := range b.Certificates {
-		b.Certificates[i] = c.expandHome(strings.TrimSpace(path))
-		if !filepath.IsAbs(b.Certificates[i]) {
-			return fmt.Errorf("build.certificates has %q; give an absolute path, or one that starts with ~/", path)
-		}
-	}
-	return nil
+	return c.expandPaths("build.certificates", b.Certificates)
 }
 
 var (

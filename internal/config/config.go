@@ -14,7 +14,6 @@ import (
 
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
-	"github.com/paddock/paddock/internal/text"
 )
 
 const (
@@ -65,21 +64,14 @@ func (c *Config) path(name string) string { return filepath.Join(c.Dir, name) }
 
 // parseFile reads a file that the user typed. One that is missing or blank gives the zero value.
 func parseFile[T any](path string, parse func(string) (T, error)) (value T, err error) {
-	content, err := fsinfo.ReadFile(path, maxFile)
+	content, err := fsinfo.ReadText(path, maxFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return value, nil
 	}
-	if err != nil {
+	if err != nil || strings.TrimSpace(content) == "" {
 		return value, err
 	}
-	decoded, err := text.Decode(content)
-	if err != nil {
-		return value, fmt.Errorf("%s: %w", path, err)
-	}
-	if strings.TrimSpace(decoded) == "" {
-		return value, nil
-	}
-	value, err = parse(decoded)
+	value, err = parse(content)
 	if err != nil {
 		return value, fmt.Errorf("%s: %w", path, err)
 	}

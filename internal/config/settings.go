@@ -61,7 +61,7 @@ func (c *Config) parseSettings(content string) (settings, error) {
 		return s, err
 	}
 	if s.Roots != nil {
-		if err := c.expandRoots(*s.Roots); err != nil {
+		if err := c.expandPaths("roots", *s.Roots); err != nil {
 			return s, err
 		}
 	}
@@ -102,12 +102,12 @@ func (s *sandboxSettings) normalize() error {
 	return nil
 }
 
-// expandRoots makes each root absolute, in place.
-func (c *Config) expandRoots(roots []string) error {
-	for i, root := range roots {
-		roots[i] = c.expandHome(strings.TrimSpace(root))
-		if !filepath.IsAbs(roots[i]) {
-			return fmt.Errorf("roots has %q; give an absolute path, or one that starts with ~/", root)
+// expandPaths makes each path of a key's list absolute, in place.
+func (c *Config) expandPaths(key string, paths []string) error {
+	for i, path := range paths {
+		paths[i] = c.expandHome(strings.TrimSpace(path))
+		if !filepath.IsAbs(paths[i]) {
+			return fmt.Errorf("%s has %q; give an absolute path, or one that starts with ~/", key, path)
 		}
 	}
 	return nil

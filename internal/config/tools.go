@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -85,12 +86,8 @@ func (f *finder) findNPM() error {
 	}
 	general := f.mirror(settings["registry"], "npm_config_registry", "NPM_CONFIG_REGISTRY")
 	registries[""] = strings.Join(strings.Fields(general), "")
-	f.found.Mirrors.NPM = map[string]string{}
-	for scope, address := range registries {
-		if address != "" {
-			f.found.Mirrors.NPM[scope] = address
-		}
-	}
+	maps.DeleteFunc(registries, func(_, address string) bool { return address == "" })
+	f.found.Mirrors.NPM = registries
 	return nil
 }
 

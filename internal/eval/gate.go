@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/eval/task"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -38,7 +38,7 @@ type Comparison struct {
 
 // ReadBaseline reads an earlier results.json.
 func ReadBaseline(path string) (*Results, error) {
-	content, err := task.ReadText(path, 1<<30)
+	content, err := fsinfo.ReadText(path, 1<<30)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/paddock/paddock/internal/box/service"
-	"github.com/paddock/paddock/internal/eval/task"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/policy"
@@ -77,7 +76,7 @@ func (s Source) Read() (main Service, others []Service, _ error) {
 }
 
 func (s Source) load() (*types.Project, error) {
-	content, err := task.ReadText(filepath.Join(s.Dir, FileName), maxFile)
+	content, err := fsinfo.ReadText(filepath.Join(s.Dir, FileName), maxFile)
 	if err != nil {
 		return nil, err
 	}

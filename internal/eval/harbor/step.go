@@ -52,7 +52,7 @@ func (t *harborTask) loadSteps() error {
 }
 
 func (t *harborTask) addStep(entry stepEntry, dir string) error {
-	prompt, err := task.ReadText(filepath.Join(dir, "instruction.md"), spec.MaxPrompt)
+	prompt, err := fsinfo.ReadText(filepath.Join(dir, "instruction.md"), spec.MaxPrompt)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (e unsupportedError) Error() string {
 func load(s *task.Setup, name, dir string) (*harborTask, error) {
 	t := &harborTask{name: name, dir: dir, setup: s}
 	path := filepath.Join(dir, "task.toml")
-	content, err := task.ReadText(path, maxTaskFile)
+	content, err := fsinfo.ReadText(path, maxTaskFile)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/eval/task"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -57,7 +58,7 @@ type Entry struct {
 
 // Entries reads the file. One that is wrong has only its name, and fails as a task.
 func (r *Repository) Entries() ([]Entry, error) {
-	content, err := task.ReadText(r.path, maxFile)
+	content, err := fsinfo.ReadText(r.path, maxFile)
 	if err != nil {
 		return nil, err
 	}

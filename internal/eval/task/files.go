@@ -7,26 +7,12 @@ import (
 	"path/filepath"
 
 	"github.com/paddock/paddock/internal/project/fsinfo"
-	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/tomlx"
 	"github.com/paddock/paddock/internal/wire"
 )
 
 // smallestSecret is the size below which two files may be the same by chance.
 const smallestSecret = 6
-
-// ReadText reads a file that a person has saved.
-func ReadText(path string, limit int64) (string, error) {
-	content, err := fsinfo.ReadFile(path, limit)
-	if err != nil {
-		return "", err
-	}
-	decoded, err := text.Decode(content)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	return decoded, nil
-}
 
 // DecodeTOML returns the keys that the value has no place for, each with its line.
 func DecodeTOML[T any](content string, into *T) (unknown []string, _ error) {

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/paddock/paddock/internal/text"
 )
 
 // Contains reports whether path is dir or lies below it. It compares the files themselves,
@@ -58,6 +60,19 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s is over the limit of %d bytes", path, limit)
 	}
 	return content.Bytes(), err
+}
+
+// ReadText is ReadFile for a file that a person has saved, in whichever editor.
+func ReadText(path string, limit int64) (string, error) {
+	content, err := ReadFile(path, limit)
+	if err != nil {
+		return "", err
+	}
+	decoded, err := text.Decode(content)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return decoded, nil
 }
 
 // Exists reports whether anything, even a broken symlink, stands at path.
