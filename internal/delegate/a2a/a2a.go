@@ -24,33 +24,18 @@ import (
 
 // kind remembers each session's credentials for its follow-ups, by its State. They are never stored.
 type kind struct {
-	mu        sync.Mutex
-	addresses map[string]spec.Address
+	addresses sync.Map // of spec.Address
 }
 
 // New returns the kind.
-func New(*host.Host) delegate.Kind { return &kind{addresses: map[string]spec.Address{}} }
+func New(*host.Host) delegate.Kind { return &kind{} }
 
 func (*kind) Properties() delegate.Properties {
 	return delegate.Properties{Backend: config.A2ABackend, KeepsConversation: true, Remote: true}
 }
 
-func (k *kind) recall(state string) spec.Address {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.addresses[state]
-}
-
-func (k *kind) remember(state string, address spec.Address) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.addresses[state] = address
-}
-
 func (k *kind) Forget(state string) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	delete(k.addresses, state)
+	k.addresses.Delete(state)
 	return nil
 }
 
@@ -66,7 +51,9 @@ func (k *kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegat
 	}
 	table := settings.Agent(job.Agent)
 	key, errKey := settings.AgentKey(job.Agent)
-	address = address.Over(k.recall(session.State))
+	if earlier, found := k.addresses.Load(session.State); found {
+		address = address.Over(earlier.(spec.Address))
+	}
 	address = address.Over(spec.Address{URL: table.BaseURL, Token: key})
 	if err := errors.Join(errKey, checkAddress(address, table), refuse(job)); err != nil {
 		return nil, delegate.Plan{}, err
@@ -120,7 +107,7 @@ func (w *worker) Work(
 			return w.ask(ctx, session, question)
 		}
 	}
-	defer func() { w.kind.remember(w.state, agent.address) }()
+	defer func() { w.kind.addresses.Store(w.state, agent.address) }()
 	conversation := delegate.Conversation{
 		OutputSchema: w.job.OutputSchema,
 		Session:      session,

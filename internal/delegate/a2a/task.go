@@ -43,7 +43,7 @@ func (r *remote) send(ctx context.Context, parts []spec.Part) error {
 	if !begun {
 		return cmp.Or(err, errors.New("it sent no reply"))
 	}
-	for !r.rests(stale) {
+	for !r.isIdle(stale) {
 		if err := r.poll(ctx); err != nil {
 			return err
 		}
@@ -52,13 +52,13 @@ func (r *remote) send(ctx context.Context, parts []spec.Part) error {
 	return nil
 }
 
-// rests reports whether nothing more will come unasked.
+// isIdle reports whether nothing more will come unasked.
 // A task that has been answered still shows its old question, and is stale, until its status is updated.
-func (r *remote) rests(stale bool) bool {
+func (r *remote) isIdle(stale bool) bool {
 	return !open(r.task) || waits(r.task) && !stale
 }
 
-// stream takes the events of a message until the task rests. It has begun once it has taken one.
+// stream takes the events of a message until the task is idle. It has begun once it has taken one.
 func (r *remote) stream(ctx context.Context, message *protocol.Message) (begun, stale bool, _ error) {
 	stale = waits(r.task)
 	request := &protocol.SendMessageRequest{
@@ -76,7 +76,7 @@ func (r *remote) stream(ctx context.Context, message *protocol.Message) (begun, 
 			return begun, stale, err
 		}
 		begun = true
-		if r.rests(stale) {
+		if r.isIdle(stale) {
 			break
 		}
 	}
@@ -134,7 +134,7 @@ func (r *remote) takeMessage(message *protocol.Message) {
 	}
 }
 
-// takeArtifacts reports an artifact whole: after its last piece, or when the task rests.
+// takeArtifacts reports an artifact whole: after its last piece, or when the task is idle.
 func (r *remote) takeArtifacts(event protocol.Event) {
 	update, isUpdate := event.(*protocol.TaskArtifactUpdateEvent)
 	for _, artifact := range r.task.Artifacts {
@@ -142,7 +142,7 @@ func (r *remote) takeArtifacts(event protocol.Event) {
 			continue
 		}
 		lastPiece := isUpdate && update.LastChunk && update.Artifact.ID == artifact.ID
-		whole := lastPiece || r.rests(false)
+		whole := lastPiece || r.isIdle(false)
 		if whole && r.isNew(fmt.Sprint(r.task.ID, artifact.ID, len(artifact.Parts))) {
 			r.report(report.Step{
 				Kind:  report.Produced,

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -55,7 +56,14 @@ type kind struct {
 	vendor vendor
 }
 
-func (k kind) Forget(state string) error { return forgetState(k.host.Env, state) }
+// Forget removes a saved conversation, if there is one.
+func (k kind) Forget(state string) error {
+	path, err := statePath(k.host.Env, state)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(path), os.RemoveAll(path+".partial"))
+}
 
 func (k kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegate, delegate.Plan, error) {
 	if err := errors.Join(k.check(job), job.Refuse(map[string]bool{"extensions": job.Extensions})); err != nil {

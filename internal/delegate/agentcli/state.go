@@ -47,15 +47,6 @@ func statePath(e env.Env, name string) (string, error) {
 	return filepath.Join(dir, filepath.Base(name)+".v1.tar"), err
 }
 
-// forgetState removes a saved conversation, if there is one.
-func forgetState(e env.Env, name string) error {
-	path, err := statePath(e, name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.RemoveAll(path), os.RemoveAll(path+".partial"))
-}
-
 // open names the archive, and the directory of the sandbox that holds the conversation. An empty name keeps no archive.
 func (s *state) open(e env.Env, sandbox *box.Sandbox, name, dir string) (err error) {
 	s.mu.Lock()

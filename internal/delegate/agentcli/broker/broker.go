@@ -162,18 +162,18 @@ func (b *Broker) checkLimits(modelName string) error {
 	return nil
 }
 
-func (b *Broker) count(modelName string, t tokens) {
+func (b *Broker) count(modelName string, t price.Tokens) {
 	b.turns++
 	b.used.Reported = true
-	b.used.PromptTokens += t.prompt()
-	b.used.CachedTokens += t.read
-	b.used.CompletionTokens += t.output
+	b.used.PromptTokens += t.Prompt
+	b.used.CachedTokens += t.Read
+	b.used.CompletionTokens += t.Output
 	listed := b.Price(modelName)
 	if listed == nil || b.unpriced {
 		b.unpriced = true
 		b.used.CostUSD = nil
 	} else {
-		b.cost += listed.Cost(t.priced(), time.Now())
+		b.cost += listed.Cost(t, time.Now())
 		b.used.CostUSD = new(b.cost)
 	}
 	b.Metered(b.turns, b.used)

@@ -79,7 +79,7 @@ func (b *Broker) judge(key string, value node) error {
 		return fmt.Errorf("%.40q names a URL, which is not allowed; send the content itself", key)
 	case slices.Contains(remoteKeys, key) && !isUnset(value):
 		return fmt.Errorf("%q uses what the provider holds or runs, which is not allowed", key)
-	case (key == "service_tier" || key == "speed") && !isPlainTier(value):
+	case (key == "service_tier" || key == "speed") && value != nil && !slices.Contains(plainTiers, word):
 		return fmt.Errorf("that %s has another price, so it is not allowed", key)
 	case key == "tools":
 		return judgeTools(value)
@@ -98,11 +98,6 @@ func isUnset(value node) bool {
 		return len(value) == 0
 	}
 	return false
-}
-
-func isPlainTier(value node) bool {
-	tier, isWord := value.(string)
-	return value == nil || isWord && slices.Contains(plainTiers, tier)
 }
 
 func judgeTools(value node) error {

@@ -2,26 +2,12 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/price"
 )
-
-// tokens counts a request by price. Of the prompt, some are fresh, some read from the cache and some written to it.
-type tokens struct{ fresh, read, written, writtenForAnHour, output int }
-
-func (t tokens) prompt() int { return t.fresh + t.read + t.written }
-
-func (t tokens) priced() price.Tokens {
-	return price.Tokens{
-		Prompt:           t.prompt(),
-		Read:             t.read,
-		Written:          t.written,
-		WrittenForAnHour: t.writtenForAnHour,
-		Output:           t.output,
-	}
-}
 
 // usage is a provider's count, in either API.
 type usage struct {
@@ -42,7 +28,9 @@ type usage struct {
 
 // A meter reads one reply of either API. Counts in a stream are totals so far.
 type meter struct {
-	tokens
+	price.Tokens
+	// fresh is the part of the prompt that was neither read from the cache nor written to it.
+	fresh    int
 	answered bool
 	// final is set once the provider has counted the output. Until then events stands in.
 	final bool
@@ -77,25 +65,23 @@ func (m *meter) parse(data []byte) {
 			continue
 		}
 		m.fresh = max(m.fresh, u.Input-u.Details.Read-u.Details.Written)
-		m.output = max(m.output, u.Output)
-		m.read = max(m.read, u.Read, u.Details.Read)
-		m.written = max(m.written, u.Written, u.Details.Written)
-		m.writtenForAnHour = max(m.writtenForAnHour, u.Creation.Hour)
+		m.Output = max(m.Output, u.Output)
+		m.Read = max(m.Read, u.Read, u.Details.Read)
+		m.Written = max(m.Written, u.Written, u.Details.Written)
+		m.WrittenForAnHour = max(m.WrittenForAnHour, u.Creation.Hour)
 		m.final = u != payload.Message.Usage // that one comes at the start of a stream
 	}
 }
 
 // total estimates, on the high side, what the provider did not count.
-func (m *meter) total(requestBytes int) tokens {
+func (m *meter) total(requestBytes int) price.Tokens {
 	if m.events == 0 {
 		m.parse(m.unread)
 	}
-	if m.prompt() == 0 {
-		m.fresh = requestBytes / model.BytesPerToken
-	}
+	m.Prompt = cmp.Or(m.fresh+m.Read+m.Written, requestBytes/model.BytesPerToken)
 	if !m.final {
 		const framedBytesPerToken = 20
-		m.output = max(m.output, (m.events+len(m.unread))/framedBytesPerToken)
+		m.Output = max(m.Output, (m.events+len(m.unread))/framedBytesPerToken)
 	}
-	return m.tokens
+	return m.Tokens
 }
