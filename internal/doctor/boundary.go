@@ -29,7 +29,7 @@ func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Bou
 	described.Notify = onceEach(described.Notify)
 	described.NotifyOfEngine = described.Notify
 	for _, mode := range []policy.Mode{policy.ReadOnly, policy.Staged, policy.ReadWrite} {
-		if !allows(described.Policy, mode) {
+		if _, err := described.Policy.Choose(mode, nil); err != nil {
 			break
 		}
 		more, err := tryMode(ctx, h, described, mode)
@@ -43,11 +43,6 @@ func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Bou
 		results = append(results, more...)
 	}
 	return results, nil
-}
-
-func allows(p policy.Policy, mode policy.Mode) bool {
-	_, err := p.Choose(mode, nil)
-	return err == nil
 }
 
 func tryMode(ctx context.Context, h *host.Host, described box.Config, mode policy.Mode) (results []BoundaryResult, err error) {

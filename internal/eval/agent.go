@@ -70,11 +70,11 @@ func (run *Run) delegate(ctx context.Context, request session.Request, work task
 	}
 	r.addOutcome(outcome)
 	r.Escalates = r.Escalates && !work.Continues
-	return cmp.Or(errOpen, notTheAgents(outcome))
+	return cmp.Or(errOpen, outsideFailure(outcome))
 }
 
-// notTheAgents returns the error of a delegation that ended for a reason that its delegate cannot cause.
-func notTheAgents(outcome history.Outcome) error {
+// outsideFailure returns the error of a delegation that ended for a reason that its delegate cannot cause.
+func outsideFailure(outcome history.Outcome) error {
 	switch outcome.Ending {
 	case ending.NoSandbox:
 		return fmt.Errorf("%w: %s", box.ErrUnavailable, outcome.Error)

@@ -32,8 +32,8 @@ type Comparison struct {
 	// Fell lists the tasks with a lower rate now, and Changed those that have been edited since.
 	Fell    []string `json:"fell,omitempty"`
 	Changed []string `json:"changed,omitempty"`
-	// Blind is set if the gate would hold even if every trial failed.
-	Blind bool `json:"too_few_trials,omitempty"`
+	// TooFewTrials is set if the gate would hold even if every trial failed.
+	TooFewTrials bool `json:"too_few_trials,omitempty"`
 }
 
 // ReadBaseline reads an earlier results.json.
@@ -108,7 +108,8 @@ func (r *Results) compareWith(baseline *Results, backend string, isModel bool) {
 		return
 	}
 	result := compare(pairs)
-	c := Comparison{Backend: backend, Tasks: len(pairs), Chance: result.chance, Blind: isModel && isBlind(pairs)}
+	c := Comparison{Backend: backend, Tasks: len(pairs), Chance: result.chance}
+	c.TooFewTrials = isModel && hasTooFewTrials(pairs)
 	hashBefore := baseline.hashes()
 	hashNow := r.hashes()
 	for _, p := range pairs {
@@ -131,7 +132,7 @@ func (r *Results) compareWith(baseline *Results, backend string, isModel bool) {
 	r.Summary.Comparisons = append(r.Summary.Comparisons, c)
 }
 
-func isBlind(pairs []pair) bool {
+func hasTooFewTrials(pairs []pair) bool {
 	worst := slices.Clone(pairs)
 	for i, p := range worst {
 		worst[i].now = tally{Failed: p.now.Judged()}
@@ -155,7 +156,7 @@ func (c Comparison) sentences(regressed bool) []string {
 	if len(c.Fell) > 0 && !regressed {
 		all = append(all, "It did worse on "+listOf(c.Fell)+", which can be luck.")
 	}
-	if c.Blind {
+	if c.TooFewTrials {
 		all = append(all, "With so few trials, or passes in the baseline, no fall could fail the gate; raise --repeat.")
 	}
 	if len(c.Changed) > 0 {

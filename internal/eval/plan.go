@@ -52,7 +52,7 @@ func (run *Run) resumed(p plannedTrial) plannedTrial {
 	case earlier.Outcome == Error:
 		p.Reruns = append(p.Reruns, "it ended in an error: "+text.Line(earlier.Error, 200))
 	case p.TaskHash == "":
-		p.spare = true
+		p.keepsEarlier = true
 	case earlier.TaskHash != "" && earlier.TaskHash != p.TaskHash:
 		p.Reruns = append(p.Reruns, "the task has changed since it "+string(earlier.Outcome))
 	default:

@@ -81,8 +81,8 @@ type plannedTrial struct {
 	Trial
 	task      task.Task
 	contender *contender
-	// spare is set if an earlier verdict must stay on disk, since the task cannot be read now.
-	spare bool
+	// keepsEarlier is set if an earlier verdict must stay on disk, since the task cannot be read now.
+	keepsEarlier bool
 }
 
 // Execute runs the trials that have no verdict yet. Beside an error it returns those that ended.
@@ -129,10 +129,12 @@ func (run *Run) runTrial(ctx context.Context, p *plannedTrial) {
 	run.announceStart(name)
 	r := tryToVerdict(ctx, p.task, p.Trial, func(r *record) task.Agent { return run.agentOf(p.contender, r) })
 	r.CutShort = r.Outcome == Error && ctx.Err() != nil
-	if err := run.save(p, r); err != nil {
-		run.stop(fmt.Errorf("save a trial: %w", err))
-		run.announceEnd(name, nil)
-		return
+	if !p.keepsEarlier {
+		if err := run.records.write(r); err != nil {
+			run.stop(fmt.Errorf("save a trial: %w", err))
+			run.announceEnd(name, nil)
+			return
+		}
 	}
 	// A trial that was cut short is no error, but what it cost still counts when the run is resumed.
 	if r.CutShort {
@@ -141,13 +143,6 @@ func (run *Run) runTrial(ctx context.Context, p *plannedTrial) {
 	}
 	p.Trial = r.Trial
 	run.announceEnd(name, &p.Trial)
-}
-
-func (run *Run) save(p *plannedTrial, r *record) error {
-	if p.spare {
-		return nil
-	}
-	return run.records.write(r)
 }
 
 func (run *Run) announceStart(name string) {

@@ -43,7 +43,8 @@ func (s *Store) WithArchive(
 		added := engine.Build{Name: name, Context: r, Network: "none", Platform: platform.name}
 		return s.engine.Build(ctx, added, func(string) {})
 	}
-	if _, err := s.Ensure(ctx, name, "Adding "+info.Name()+" to the image, once", progress, build); err != nil {
+	adder := resolver{Store: s, progress: progress}
+	if _, err := adder.ensure(ctx, name, "Adding "+info.Name()+" to the image, once", build); err != nil {
 		return policy.Image{}, err
 	}
 	return policy.Image{Name: name, Platform: p.Image.Platform, Caches: p.Image.Caches, Dir: p.Image.Dir}, nil

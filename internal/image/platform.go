@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -20,10 +21,7 @@ type platform struct {
 
 func (s *Store) platformOf(p policy.Policy) (platform, error) {
 	native := s.engine.Info().Arch
-	name := p.Image.Platform
-	if name == "" {
-		name = s.env.Get("DOCKER_DEFAULT_PLATFORM")
-	}
+	name := cmp.Or(p.Image.Platform, s.env.Get("DOCKER_DEFAULT_PLATFORM"))
 	if name == "" {
 		return platform{arch: native, native: native}, nil
 	}

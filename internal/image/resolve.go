@@ -75,10 +75,6 @@ func (r resolver) resolve(ctx context.Context, p policy.Policy) (engine.Image, e
 	return r.withGuest(ctx, image, toolOwner, p.Image)
 }
 
-func (r resolver) ensure(ctx context.Context, name, title string, produce Producer) (engine.Image, error) {
-	return r.Ensure(ctx, name, title, r.progress, produce)
-}
-
 // base returns the image that the policy starts from.
 func (r resolver) base(ctx context.Context, p policy.Policy, inputs []file) (engine.Image, error) {
 	if p.Image.Dockerfile != "" {

@@ -37,20 +37,18 @@ func NewStore(e env.Env, eng engine.Engine, owner func() (*process.Owner, error)
 // Producer pulls or builds an image.
 type Producer func(ctx context.Context, progress func(string)) error
 
-// Ensure returns the named image, after produce has made it if it was missing.
-// Progress, which may be nil, is told the title and what the caller waits for.
+// ensure returns the named image, after produce has made it if it was missing.
+// The resolver's progress, which may be nil, is told the title and what the caller waits for.
 // If ctx ends first, the work goes on for the next caller.
-func (s *Store) Ensure(
-	ctx context.Context, name, title string, progress func(string), produce Producer,
-) (engine.Image, error) {
-	image, err := s.engine.Image(ctx, name)
+func (r resolver) ensure(ctx context.Context, name, title string, produce Producer) (engine.Image, error) {
+	image, err := r.engine.Image(ctx, name)
 	if !errors.Is(err, engine.ErrNoImage) {
 		return image, err
 	}
-	key := Hash(s.engine.Info().Address, name)
-	err = s.once(ctx, key, title, progress, func(ctx context.Context, progress func(string)) error {
+	key := Hash(r.engine.Info().Address, name)
+	err = r.once(ctx, key, title, r.progress, func(ctx context.Context, progress func(string)) error {
 		// Another process may have held the lock to make this very image.
-		if _, err := s.engine.Image(ctx, name); !errors.Is(err, engine.ErrNoImage) {
+		if _, err := r.engine.Image(ctx, name); !errors.Is(err, engine.ErrNoImage) {
 			return err
 		}
 		return produce(ctx, progress)
@@ -58,7 +56,7 @@ func (s *Store) Ensure(
 	if err != nil {
 		return engine.Image{}, err
 	}
-	return s.engine.Image(ctx, name)
+	return r.engine.Image(ctx, name)
 }
 
 // Name names an image by all that it is made from.

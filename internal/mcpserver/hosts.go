@@ -21,7 +21,12 @@ const forever = maxSeconds * time.Second
 
 // patience returns how long a call may block, so that its result reaches the host before that cancels it.
 func (s *Server) patience(ctx context.Context, request mcp.CallToolRequest) time.Duration {
-	limit := hostLimit(hostName(ctx, request))
+	var limit time.Duration
+	for part, known := range hostLimits {
+		if strings.Contains(strings.ToLower(hostName(ctx, request)), part) {
+			limit = known
+		}
+	}
 	if s.CallLimit != nil {
 		limit = *s.CallLimit
 	}
@@ -29,15 +34,6 @@ func (s *Server) patience(ctx context.Context, request mcp.CallToolRequest) time
 		return forever
 	}
 	return limit - min(limit/5, 20*time.Second)
-}
-
-func hostLimit(name string) time.Duration {
-	for part, limit := range hostLimits {
-		if strings.Contains(strings.ToLower(name), part) {
-			return limit
-		}
-	}
-	return 0
 }
 
 // hostName returns what the host called itself at the start. Over HTTP nothing is kept from then, but each request says it.

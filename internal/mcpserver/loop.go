@@ -60,7 +60,7 @@ func (a loopArgs) request(defaults spec.Limits) (session.Request, error) {
 	limits, errLimits := a.limits()
 	attempts, errAttempts := within("attempts", a.Attempts, bounds{low: 1, high: spec.MaxAttempts})
 	var request session.Request
-	request.Spec = spec.Spec{Attempts: attempts, OutputSchema: a.schema(), Limits: limits, Defaults: defaults}
+	request.Spec = spec.Spec{Attempts: attempts, Limits: limits, Defaults: defaults}
 	request.Settings = spec.Settings{
 		Mode:    a.Mode,
 		Agent:   a.Agent,
@@ -68,6 +68,9 @@ func (a loopArgs) request(defaults spec.Limits) (session.Request, error) {
 		Model:   a.Model,
 		Verify:  a.Verify,
 		Repairs: (*int)(a.Repairs),
+	}
+	if a.OutputSchema != nil {
+		request.OutputSchema = json.RawMessage(contentOf(*a.OutputSchema)) // an object, or the text of one
 	}
 	if a.Escalate != nil {
 		request.Escalate = *a.Escalate
@@ -88,12 +91,4 @@ func (a loopArgs) limits() (limits spec.Limits, _ error) {
 	limits.MaxIterations = iterations
 	limits.Timeout = time.Duration(seconds) * time.Second
 	return limits, errors.Join(errIterations, errSeconds)
-}
-
-// schema returns output_schema, or nil. It comes as an object, or as the text of one.
-func (a loopArgs) schema() json.RawMessage {
-	if a.OutputSchema == nil {
-		return nil
-	}
-	return json.RawMessage(contentOf(*a.OutputSchema))
 }

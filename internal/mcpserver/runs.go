@@ -26,7 +26,7 @@ func (s *Server) runTools() []server.ServerTool {
 	runID := mcp.WithString("run_id", mcp.Required())
 	// Gemini refuses an object without properties.
 	backendConfig := mcp.WithObject("backend_config", mcp.Description("For remote_a2a: {agent_url, headers?, auth_token?}"),
-		stringProperties("agent_url", "auth_token"))
+		mcp.Properties(objectOf("agent_url", "auth_token").Properties))
 	messageFields := messageProperties()
 	messageShape := mcp.Description(`{role, parts: [{type: "text", text} | {type: "data", data} | {type: "file", uri or bytes}]}`)
 	spawnRunOptions := loopOptions(sessionLimits,
@@ -77,11 +77,7 @@ func (s *Server) runTools() []server.ServerTool {
 	return tools
 }
 
-// stringProperties describes an object by those of its fields that are strings.
-func stringProperties(names ...string) mcp.PropertyOption {
-	return mcp.Properties(objectOf(names...).Properties)
-}
-
+// objectOf describes an object by those of its fields that are strings.
 func objectOf(names ...string) mcp.ToolInputSchema {
 	var fields []mcp.ToolOption
 	for _, name := range names {

@@ -45,18 +45,14 @@ func newTool[Args any](name, description string, handle handler[Args], options .
 		if err != nil {
 			return errorResult(err), nil
 		}
-		return c.result(said), nil
+		result := mcp.NewToolResultText(said)
+		result.IsError = c.failed
+		if c.footer != "" {
+			result.Content = append(result.Content, mcp.NewTextContent(c.footer))
+		}
+		return result, nil
 	}
 	return server.ServerTool{Tool: tool, Handler: serve}
-}
-
-func (c *call) result(said string) *mcp.CallToolResult {
-	result := mcp.NewToolResultText(said)
-	result.IsError = c.failed
-	if c.footer != "" {
-		result.Content = append(result.Content, mcp.NewTextContent(c.footer))
-	}
-	return result
 }
 
 func errorResult(err error) *mcp.CallToolResult {

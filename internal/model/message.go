@@ -26,8 +26,8 @@ type Message struct {
 type Note struct {
 	// Origin identifies the endpoint and model that its Echo goes back to.
 	Origin string `json:"origin,omitempty"`
-	// Aside marks a user message that the loop wrote, not the caller.
-	Aside bool `json:"aside,omitempty"`
+	// FromPaddock marks a user message that the loop wrote, not the caller.
+	FromPaddock bool `json:"aside,omitempty"`
 	// Compaction is set on a message that replaces earlier ones.
 	Compaction *Compaction `json:"compaction,omitempty"`
 }

@@ -147,8 +147,8 @@ func (c *container) config(user scalar) box.Config {
 	return box.Config{Sandbox: c.setup.Settings.SandboxFor(dir, c.policy), Scratch: scratch, Compose: c.project}
 }
 
-// furnish gives a new sandbox its files, and returns once it is healthy.
-func (c *container) furnish(ctx context.Context, sandbox *box.Sandbox) error {
+// setUp gives a new sandbox its files, and returns once it is healthy.
+func (c *container) setUp(ctx context.Context, sandbox *box.Sandbox) error {
 	files := disk{sandbox: sandbox}
 	if err := files.renew(ctx, agentLogs, artifactLogs, verifierLogs); err != nil {
 		return err

@@ -54,6 +54,10 @@ func (d disk) upload(ctx context.Context, dir, target string) error {
 func (d disk) fetch(ctx context.Context, args ...string) (map[string]patch.File, error) {
 	files := map[string]patch.File{}
 	keep := func(header *tar.Header, content io.Reader) error {
+		// A sparse member may claim more than the archive can hold.
+		if header.Size > maxFetched {
+			return errors.New("a file is over 16 MiB")
+		}
 		data, err := io.ReadAll(content)
 		if err != nil || header.Typeflag != tar.TypeReg {
 			return err
@@ -66,19 +70,9 @@ func (d disk) fetch(ctx context.Context, args ...string) (map[string]patch.File,
 		return nil
 	}
 	pack := func(w io.Writer) error { return d.run(ctx, nil, w, args...) }
-	read := func(r io.Reader) error { return wire.Members(io.LimitReader(r, maxFetched), bounded(keep)) }
+	read := func(r io.Reader) error { return wire.Members(io.LimitReader(r, maxFetched), keep) }
 	err := task.Pipe(pack, read)
 	return files, err
-}
-
-// bounded refuses a member that claims more than the archive can hold, as a sparse one may.
-func bounded(use func(*tar.Header, io.Reader) error) func(*tar.Header, io.Reader) error {
-	return func(header *tar.Header, content io.Reader) error {
-		if header.Size > maxFetched {
-			return errors.New("a file is over 16 MiB")
-		}
-		return use(header, content)
-	}
 }
 
 // diff compares two results of fetch.

@@ -144,7 +144,7 @@ func (t *trial) open(ctx context.Context, config box.Config, first *step) (err e
 	if err != nil {
 		return err
 	}
-	if err := t.agent.furnish(ctx, t.sandbox); err != nil {
+	if err := t.agent.setUp(ctx, t.sandbox); err != nil {
 		return err
 	}
 	if err := t.keepOwnTests(ctx); err != nil {

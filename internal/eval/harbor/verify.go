@@ -1,6 +1,7 @@
 package harbor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,7 +124,7 @@ func (t *trial) openVerifier(ctx context.Context, s *step) (*box.Sandbox, error)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.separate.furnish(ctx, sandbox); err != nil {
+	if err := s.separate.setUp(ctx, sandbox); err != nil {
 		return nil, errors.Join(err, sandbox.Close())
 	}
 	return sandbox, nil
@@ -132,10 +133,7 @@ func (t *trial) openVerifier(ctx context.Context, s *step) (*box.Sandbox, error)
 // runTests runs a step's tests, with nothing of the agent's where their verdict goes, and keeps their output and logs.
 func (t *trial) runTests(ctx context.Context, sandbox *box.Sandbox, s *step) (result, error) {
 	files := disk{sandbox: sandbox}
-	where := t.agent
-	if s.separate != nil {
-		where = s.separate
-	}
+	where := cmp.Or(s.separate, t.agent)
 	for _, dir := range s.tests {
 		if where.hasTests {
 			break

@@ -132,7 +132,7 @@ func (m *Miner) newTestsAndCode(ctx context.Context, c *candidate) (tests, code 
 func (m *Miner) neededNames(ctx context.Context, c *candidate, tests, code string) ([]string, error) {
 	inCode := identifiersOf(comment().ReplaceAllString(code, ""))
 	shared := slices.Sorted(maps.Keys(identifiersOf(comment().ReplaceAllString(tests, ""))))
-	shared = slices.DeleteFunc(shared, func(name string) bool { return !inCode[name] || isKeyword(name) })
+	shared = slices.DeleteFunc(shared, func(name string) bool { return !inCode[name] || slices.Contains(keywords, name) })
 	shared = shared[:min(len(shared), maxNames)]
 	if len(shared) == 0 {
 		return nil, nil
@@ -155,8 +155,6 @@ var keywords = strings.Fields(`and async await bool break case catch class const
 	export false False finally float for from func function import int len let list map match mut new nil None not null
 	Option pub raise range require Result return self Some str string String struct super switch this throw true True try
 	type use ValueError var Vec while with yield`)
-
-func isKeyword(name string) bool { return slices.Contains(keywords, name) }
 
 const writingPrompt = `Write the statement of a programming task, as an issue that a developer would be given.
 Say what the code should do that it does not do yet. Do not say how to change the code.

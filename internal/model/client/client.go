@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"time"
@@ -95,7 +96,9 @@ func (c *Client) Complete(ctx context.Context, messages []model.Message, tools [
 		if miswritten || fault.Kind == format.Empty {
 			sent = remind(messages, reply.Message, miswritten)
 		}
-		c.logRetry(ctx, tries.failed, pause, fault)
+		if c.Log != nil {
+			c.Log.DebugContext(ctx, "retrying a model request", "attempt", tries.failed, "pause", pause, "reason", c.reason(fault))
+		}
 		if err := sleep(ctx, pause); err != nil {
 			return reply, err
 		}
@@ -154,12 +157,6 @@ func (c *Client) nextTry(ctx context.Context, tries *retries, fault *format.Faul
 	return pause, nil
 }
 
-func (c *Client) logRetry(ctx context.Context, attempt int, pause time.Duration, fault *format.Fault) {
-	if c.Log != nil {
-		c.Log.DebugContext(ctx, "retrying a model request", "attempt", attempt, "pause", pause, "reason", c.reason(fault))
-	}
-}
-
 func sleep(ctx context.Context, pause time.Duration) error {
 	if pause == 0 {
 		return nil
@@ -184,7 +181,8 @@ func (c *Client) attempt(ctx context.Context, messages []model.Message, tools []
 		CacheKey:            c.keyFor(messages, tools),
 	})
 	assembler := api.NewAssembler()
-	fault := c.send(ctx, api.Target(c.Backend), body, replyReader(assembler))
+	read := func(content io.Reader) *format.Fault { return readReply(content, assembler) }
+	fault := c.send(ctx, api.Target(c.Backend), body, read)
 	reply := assembler.Reply()
 	if fault == nil {
 		fault = c.tidy(&reply, messages, tools)

@@ -11,8 +11,8 @@ import (
 var (
 	// nameAtStart takes a name out of its quotes, its namespace and its number.
 	nameAtStart = text.Pattern(`^[\s"'` + "`" + `]*(?:[\w-]+[.:/])?([A-Za-z][\w-]*)(?::\d+)?(?s:(.*))`)
-	// aftermath matches what may follow a name and mean nothing: markup, or only punctuation.
-	aftermath = text.Pattern(`^(\(\))?[\s"'` + "`" + `.,:>]*(<[^{=]*)?$`)
+	// meaninglessRest matches what may follow a name and mean nothing: markup, or only punctuation.
+	meaninglessRest = text.Pattern(`^(\(\))?[\s"'` + "`" + `.,:>]*(<[^{=]*)?$`)
 	// channel is left of gpt-oss's markup where a server drops its special tokens.
 	channel   = text.Pattern(`(commentary|analysis|json)+$`)
 	oddInName = text.Pattern(`[^\w-]+`)
@@ -23,7 +23,7 @@ func toolName(written string, tools []model.Tool) string {
 	if slices.ContainsFunc(tools, func(tool model.Tool) bool { return tool.Name == written }) {
 		return written
 	}
-	if parts := nameAtStart().FindStringSubmatch(written); parts != nil && aftermath().MatchString(parts[2]) {
+	if parts := nameAtStart().FindStringSubmatch(written); parts != nil && meaninglessRest().MatchString(parts[2]) {
 		bare := text.Folded(parts[1])
 		for _, name := range []string{bare, channel().ReplaceAllString(bare, "")} {
 			if meant := onlyToolCalled(name, tools); meant != "" {

@@ -24,10 +24,6 @@ func cutOff() *format.Fault {
 	return &format.Fault{Kind: format.Passing, What: "broke off in the middle of its reply"}
 }
 
-func replyReader(assembler format.Assembler) func(io.Reader) *format.Fault {
-	return func(content io.Reader) *format.Fault { return readReply(content, assembler) }
-}
-
 // readReply takes a stream or one JSON body, whichever came: endpoints ignore "stream", and mislabel what they send.
 func readReply(content io.Reader, assembler format.Assembler) *format.Fault {
 	limited := &io.LimitedReader{R: content, N: maxStream}

@@ -60,7 +60,7 @@ func (p *plan) useDevcontainer(top folder) bool {
 		return false
 	}
 	p.devcontainer = file
-	p.inputs = unique(append(p.inputs, inputs...))
+	p.Inputs = unique(append(p.Inputs, inputs...))
 	return true
 }
 

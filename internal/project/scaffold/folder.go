@@ -67,7 +67,7 @@ func (p *project) faults() (notes []string) {
 
 // candidates lists the folders in which a part may lie, from the top down.
 func (f folder) candidates() []folder {
-	dirs := map[string]bool{".": true}
+	dirs := map[string]bool{}
 	for _, file := range f.files {
 		names := strings.Split(path.Dir(file), "/")
 		if len(names) <= maxDepth && !slices.ContainsFunc(names, isSideDir) {

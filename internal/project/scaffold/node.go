@@ -159,7 +159,7 @@ func nodeTest(f folder, top nodePackage, members []string, manager nodeManager) 
 	}
 	for _, member := range members {
 		if decode[nodePackage](f.sub(member), "package.json").testScript() == "test" {
-			return manager.runInMembers("test")
+			return manager.runAll + "test"
 		}
 	}
 	for _, runner := range []string{"vitest run", "jest", "mocha", "ava"} {
@@ -187,7 +187,7 @@ func nodeBuild(f folder, top nodePackage, members []string, manager nodeManager)
 	case isBuilt && top.Scripts["build"] != "":
 		return manager.run + "build"
 	case isBuilt:
-		return manager.runInMembers("build")
+		return manager.runAll + "build"
 	}
 	return ""
 }

@@ -20,8 +20,6 @@ type nodeManager struct {
 	builtInTest string
 }
 
-func (m nodeManager) runInMembers(script string) string { return m.runAll + script }
-
 func findNodeManager(f folder, top nodePackage) nodeManager {
 	name, version, _ := strings.Cut(top.PackageManager, "@")
 	version = first(`^(\d[\w.-]*)`, version)

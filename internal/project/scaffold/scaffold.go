@@ -21,12 +21,11 @@ type Draft struct {
 
 // A plan is what the policy will say.
 type plan struct {
-	verify, image, devcontainer       string
-	toolchains, setup, inputs, caches []string
-	sources                           bool
-	env                               map[string]string
-	services                          []service
-	notes                             []string
+	Steps
+	image, devcontainer string
+	toolchains          []string
+	services            []service
+	notes               []string
 }
 
 // Policy drafts one for the project in dir.
@@ -48,19 +47,19 @@ func Policy(e env.Env, dir string) (Draft, error) {
 
 // combine makes one image of what all the parts need, and one command of their tests.
 func combine(parts []part) *plan {
-	p := &plan{env: map[string]string{}}
+	p := &plan{Steps: Steps{Env: map[string]string{}}}
 	var images []toolchain
 	var tools, installs, tests []string
 	// Where two parts set one variable, the one nearer the top has the say.
 	for _, part := range slices.Backward(parts) {
-		maps.Copy(p.env, part.env)
+		maps.Copy(p.Env, part.env)
 	}
 	for _, part := range parts {
 		images = append(images, part.images...)
 		tools = append(tools, part.tools...)
-		p.inputs = append(p.inputs, part.inputs...)
-		p.caches = append(p.caches, part.caches...)
-		p.sources = p.sources || part.sources
+		p.Inputs = append(p.Inputs, part.inputs...)
+		p.Caches = append(p.Caches, part.caches...)
+		p.Sources = p.Sources || part.sources
 		for _, command := range part.install {
 			installs = append(installs, part.enter()+command)
 		}
@@ -71,10 +70,10 @@ func combine(parts []part) *plan {
 		}
 	}
 	p.chooseImages(images)
-	p.setup = unique(append(tools, installs...))
-	p.inputs = unique(p.inputs)
-	p.caches = unique(p.caches)
-	p.verify = strings.Join(tests, " && ")
+	p.Setup = unique(append(tools, installs...))
+	p.Inputs = unique(p.Inputs)
+	p.Caches = unique(p.Caches)
+	p.Verify = strings.Join(tests, " && ")
 	return p
 }
 
@@ -138,6 +137,5 @@ func StepsFor(e env.Env, dir string) (Steps, error) {
 		return Steps{}, err
 	}
 	parts, _ := findParts(top) // the notes are for a user who gets the file
-	p := combine(parts)
-	return Steps{Verify: p.verify, Setup: p.setup, Inputs: p.inputs, Caches: p.caches, Sources: p.sources, Env: p.env}, nil
+	return combine(parts).Steps, nil
 }

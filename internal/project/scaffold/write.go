@@ -27,19 +27,19 @@ func (d *document) key(name, value, comment string) {
 func (p *plan) String() string {
 	var d document
 	d.WriteString("# What a delegate may do in this project. `paddock policy show` lists every key.\n\n")
-	d.key("verify", tomlString(p.verify), "Paddock runs this after a delegate has changed files. Try it with `paddock verify`.")
-	if p.verify == "" {
+	d.key("verify", tomlString(p.Verify), "Paddock runs this after a delegate has changed files. Try it with `paddock verify`.")
+	if p.Verify == "" {
 		d.WriteString("# The command that runs your tests:\n# verify = \"make test\"\n")
 	}
 	d.WriteString("# Secrets such as .env are hidden already. Add yours:\n# hide = [\"secrets/\"]\n")
 	p.writeImage(&d)
-	if len(p.env) > 0 {
+	if len(p.Env) > 0 {
 		d.WriteString("\n[env]\n")
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.env)) {
-		fmt.Fprintf(&d, "%s = %s\n", name, tomlString(p.env[name]))
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		fmt.Fprintf(&d, "%s = %s\n", name, tomlString(p.Env[name]))
 	}
-	if len(p.setup) > 0 {
+	if len(p.Setup) > 0 {
 		d.WriteString("\n# Room for a compiler and a whole suite.\n[limits]\n")
 		d.WriteString("memory = \"4GiB\"\npids = 2048\ncommand_timeout = \"10m\"\n")
 	}
@@ -61,12 +61,12 @@ func (p *plan) writeImage(d *document) {
 		d.WriteString("# The default has bash, git and Python. Any Linux image works:\n# name = \"debian:bookworm\"\n")
 	}
 	d.key("toolchains", tomlList(p.toolchains), "The tools of these images are added to it.")
-	d.key("setup", tomlList(p.setup), "These run once, with the network, when the image is built.")
-	d.key("inputs", tomlList(p.inputs), "The image is built from these files, and again when they change.")
-	if p.sources {
+	d.key("setup", tomlList(p.Setup), "These run once, with the network, when the image is built.")
+	d.key("inputs", tomlList(p.Inputs), "The image is built from these files, and again when they change.")
+	if p.Sources {
 		d.key("sources", "true", "Setup can read the project's other files too. The tests never see that copy.")
 	}
-	d.key("caches", tomlList(p.caches), "Filled already, and private to each session. A relative one stands in for yours.")
+	d.key("caches", tomlList(p.Caches), "Filled already, and private to each session. A relative one stands in for yours.")
 }
 
 // tripleQuote encloses a string in which nothing is an escape.

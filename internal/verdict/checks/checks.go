@@ -56,11 +56,6 @@ func Sort(edits []changes.Edit, command Command) Change {
 	return c
 }
 
-// MayCheck reports whether a file could have another role than Code, as far as its name tells.
-func (c Command) MayCheck(file string) bool {
-	return protect.IsTest(file) || protect.IsTestSetup(file) || c.Names(file) || isRust(file)
-}
-
 func roleOf(edit changes.Edit, command Command) Role {
 	switch {
 	case protect.IsTestSetup(edit.Path) && concernsTests(edit):
@@ -142,10 +137,8 @@ func altersTests(edit changes.Edit) bool {
 // NamesNewTest reports whether the command names a test that only the change has. It cannot pass without that.
 func (c Change) NamesNewTest() bool {
 	for _, part := range c.Parts {
-		if part.Role == Test && part.Added() && c.command.mentions(path.Base(part.Path)) {
-			return true
-		}
-		if part.Role == Test && part.Added() && c.command.Names(part.Path) {
+		isNewTest := part.Role == Test && part.Added()
+		if isNewTest && (c.command.mentions(path.Base(part.Path)) || c.command.Names(part.Path)) {
 			return true
 		}
 		before := byName(declared(part.Path, part.Before.Content))

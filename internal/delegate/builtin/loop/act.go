@@ -34,7 +34,7 @@ func (l *loop) act(ctx context.Context, calls []model.ToolCall) error {
 			l.record(call, len(calls), done == len(calls))
 			if errors.As(call.err, new(mistake)) {
 				l.result.MalformedCalls++
-			} else if isFatal(call.err) {
+			} else if failure, ok := errors.AsType[fatalError](call.err); ok && failure.Fatal() {
 				fatal = call.err
 			}
 		}
@@ -47,11 +47,6 @@ func (l *loop) act(ctx context.Context, calls []model.ToolCall) error {
 			"despite a warning; reword the task, or use a stronger model", report.ErrRepetition, stopAfter)
 	}
 	return nil
-}
-
-func isFatal(err error) bool {
-	failure, ok := errors.AsType[fatalError](err)
-	return ok && failure.Fatal()
 }
 
 // nextBatch returns the first call, with those after it that can run beside it.

@@ -66,7 +66,7 @@ func (l *loop) compaction(ctx context.Context) (*model.Message, error) {
 		case m.Note.Compaction != nil:
 			c.Requests = slices.Clone(m.Note.Compaction.Requests)
 			c.Summary = m.Note.Compaction.Summary
-		case m.Role == "user" && !m.Note.Aside:
+		case m.Role == "user" && !m.Note.FromPaddock:
 			c.Requests = append(c.Requests, string(m.Content))
 		default:
 			record = append(record, recordOf(m))

@@ -109,8 +109,8 @@ func (l *loop) sendBack(ctx context.Context) bool {
 
 // correct adds a message of Paddock's own, which unlike the caller's need not outlast a compaction.
 func (l *loop) correct(content string) {
-	aside := model.Message{Role: "user", Content: model.Text(content), Note: model.Note{Aside: true}}
-	l.append(aside, report.Step{Kind: report.Prompted, Text: content})
+	message := model.Message{Role: "user", Content: model.Text(content), Note: model.Note{FromPaddock: true}}
+	l.append(message, report.Step{Kind: report.Prompted, Text: content})
 }
 
 func (l *loop) prompt(role, content string) {
