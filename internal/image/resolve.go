@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -223,4 +224,42 @@ func archive(files ...file) io.Reader {
 	}
 	_ = w.Close()
 	return &buffer
+}
+
+// ResolveService returns the image of a service as it was pulled, and that image with the guest.
+func (s *Store) ResolveService(
+	ctx context.Context, name, platform string, progress func(line string),
+) (own, built engine.Image, err error) {
+	r := resolver{Store: s, progress: progress}
+	r.platform, err = s.platformOf(policy.Policy{Image: policy.Image{Platform: platform}})
+	if err != nil {
+		return own, built, err
+	}
+	own, err = r.pulled(ctx, name)
+	if err != nil {
+		return own, built, err
+	}
+	built, err = r.withGuest(ctx, own, "", policy.Image{})
+	return own, built, err
+}
+
+// A KeyError is a failure that the policy's key with that name can mend.
+type KeyError struct {
+	Key string
+	error
+}
+
+func (e KeyError) Unwrap() error { return e.error }
+
+// A guestError is a failure to compile the guest, which no key of the policy can mend.
+type guestError struct{ error }
+
+func (e guestError) Unwrap() error { return e.error }
+
+// blame marks an error, if there is one that the policy can have caused.
+func blame(key string, err error) error {
+	if err == nil || errors.As(err, new(guestError)) {
+		return err
+	}
+	return KeyError{Key: key, error: err}
 }

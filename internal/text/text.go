@@ -121,3 +121,28 @@ func Ends(s string, n int) string {
 	tail := Tail(s, n/3)
 	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", head, len(s)-len(head)-len(tail), tail)
 }
+
+// shortestSecret keeps a placeholder such as "none", or a header such as "Accept: json",
+// from blanking that word everywhere.
+const shortestSecret = 8
+
+// Redact blanks each of the secrets, which may start with "Bearer ".
+func Redact(s string, secrets ...string) string {
+	for _, secret := range secrets {
+		secret = strings.TrimPrefix(secret, "Bearer ")
+		if len(secret) >= shortestSecret {
+			s = strings.ReplaceAll(s, secret, "[redacted]")
+		}
+	}
+	return s
+}
+
+var plainWord = Pattern(`^[\w@%+=:,./-]+$`)
+
+// ShellWord returns a text as one word of a shell command.
+func ShellWord(word string) string {
+	if plainWord().MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,6 +1,9 @@
 package text
 
-import "strings"
+import (
+	"strings"
+	"sync"
+)
 
 // Output is cut between words, so that a secret in it stays whole or goes whole. Half of one could not be masked.
 
@@ -44,3 +47,21 @@ func TailWords(s string, n int) string {
 	}
 	return Tail(s, n)
 }
+
+const maxTail = 16 << 10
+
+// TailWriter keeps the end of a command's output.
+type TailWriter struct {
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (t *TailWriter) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, p...)
+	t.kept = t.kept[max(len(t.kept)-maxTail, 0):]
+	return len(p), nil
+}
+
+func (t *TailWriter) String() string { return Clean(string(t.kept)) }

@@ -3,9 +3,12 @@ package a2a
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
@@ -18,6 +21,7 @@ import (
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 const (
@@ -162,4 +166,19 @@ func (r *remote) cancel(ctx context.Context) error {
 		return errors.New(text.Line(r.redact(err.Error()), 300))
 	}
 	return nil
+}
+
+// noteSecrets notes the credentials in use, in case the agent repeats one.
+func (r *remote) noteSecrets() {
+	r.secrets = append(r.secrets, r.address.Token)
+	r.secrets = slices.AppendSeq(r.secrets, maps.Values(r.address.Headers))
+}
+
+func (r *remote) redact(s string) string { return text.Redact(s, r.secrets...) }
+
+func (r *remote) redactJSON(data []byte) []byte {
+	if redacted := []byte(r.redact(string(data))); json.Valid(redacted) {
+		return redacted
+	}
+	return jsonx.Raw("[redacted]")
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -91,4 +92,21 @@ func share(part, whole int) string {
 		return "-"
 	}
 	return fmt.Sprintf("%d of %d (%.0f%%)", part, whole, 100*float64(part)/float64(whole))
+}
+
+func (a *app) prices() *cobra.Command {
+	var backend string
+	update := withoutArguments("update", "Refresh pricing.json from a backend's model list", func(ctx context.Context) error {
+		updated, path, err := a.manager.UpdatePrices(ctx, backend)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.out, "Wrote %s to %s\n", text.Count(updated, "price"), path)
+		return nil
+	})
+	update.Long = "Refresh pricing.json from a backend's model list, which must have prices in OpenRouter's format.\n" +
+		"Prices that you entered yourself stay as they are."
+	update.Flags().StringVar(&backend, "backend", "", "ask this backend instead of the default")
+	a.addBackendCompletion(update)
+	return group("prices", "Keep the prices of models current", update)
 }
