@@ -97,7 +97,8 @@ func (c *Client) Complete(ctx context.Context, messages []model.Message, tools [
 			sent = remind(messages, reply.Message, miswritten)
 		}
 		if c.Log != nil {
-			c.Log.DebugContext(ctx, "retrying a model request", "attempt", tries.failed, "pause", pause, "reason", c.reason(fault))
+			c.Log.DebugContext(ctx, "retrying a model request",
+				"attempt", tries.failed, "pause", pause, "reason", c.reason(fault))
 		}
 		if err := sleep(ctx, pause); err != nil {
 			return reply, err
