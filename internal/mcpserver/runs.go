@@ -217,7 +217,8 @@ type listRunsResult struct {
 
 func (s *Server) listRuns(ctx context.Context, a listRunsArgs, _ *call) (string, error) {
 	offset, errOffset := position("offset", a.Offset)
-	matching, errList := s.manager.History.Matching(ctx, history.Filter{Status: store.Status(a.Status), Backend: a.Backend, Dir: a.Dir})
+	filter := history.Filter{Status: store.Status(a.Status), Backend: a.Backend, Dir: a.Dir}
+	matching, errList := s.manager.History.Matching(ctx, filter)
 	errStatus := emptyOrOneOf("status", a.Status, runStatuses)
 	if err := errors.Join(errOffset, errList, errStatus); err != nil {
 		return "", err
