@@ -67,19 +67,14 @@ func addSelection(command *cobra.Command, f *eval.Selection, repeat int) {
 }
 
 func (a *app) initEval() *cobra.Command {
-	return &cobra.Command{
-		Use:   "init",
-		Short: "Write an example file of tasks for this repository",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			path, err := repotask.WriteExample(".")
-			if err != nil {
-				return err
-			}
-			fmt.Fprintf(a.out, "Wrote %[1]s\nNext: paddock eval %[1]s\n", path)
-			return nil
-		},
-	}
+	return withoutArguments("init", "Write an example file of tasks for this repository", func(context.Context) error {
+		path, err := repotask.WriteExample(".")
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.out, "Wrote %[1]s\nNext: paddock eval %[1]s\n", path)
+		return nil
+	})
 }
 
 // readGates checks --min-pass-rate, and returns the results that --baseline names, or nil.
@@ -142,6 +137,63 @@ func (a *app) evaluate(ctx context.Context, f evalFlags) error {
 	case cutShort != nil || results.Summary.Errors > 0:
 		return exitError{exitInfrastructure, cutShort}
 	case len(results.Summary.Missed) > 0:
+		return exitError{code: exitFailed}
+	}
+	return nil
+}
+
+func (a *app) checkEval() *cobra.Command {
+	chosen := eval.Selection{Suite: repotask.FileName}
+	command := &cobra.Command{
+		Use:   "check [DIR]",
+		Short: "Say whether a suite of tasks is sound",
+		Long: "Check that each task's solution passes, that doing nothing fails, that repeats agree, and that the agent " +
+			"cannot reach a hidden file or the solution. Exit with 1 if any task is not sound. By default the suite is " +
+			repotask.FileName + ".",
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				chosen.Suite = args[0]
+			}
+			return a.checkSuite(command.Context(), chosen)
+		},
+	}
+	addSelection(command, &chosen, 2)
+	return command
+}
+
+func (a *app) checkSuite(ctx context.Context, chosen eval.Selection) error {
+	chosen.Progress = a.progress
+	checker, err := eval.NewChecker(a.host, chosen)
+	if err != nil {
+		return usage(err)
+	}
+	defer func() { a.host.LogCleanUp("release the suite", checker.Close()) }()
+	all, err := checker.Execute(ctx, func(s eval.Soundness, done, total int) {
+		verdict := "sound"
+		if len(s.Faults) > 0 {
+			verdict = "bad"
+		}
+		about := strings.TrimSuffix(s.Task+" · "+strings.Join(s.Notes, "; "), " · ")
+		a.progress(fmt.Sprintf("[%d/%d] %-5s %s", done, total, verdict, text.Line(about, 400)))
+	})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err != nil {
+		return exitError{exitInfrastructure, err}
+	}
+	sound := 0
+	for _, s := range all {
+		if len(s.Faults) == 0 {
+			sound++
+		}
+		for _, fault := range s.Faults {
+			fmt.Fprintln(a.out, text.Line(s.Task+": "+fault, 1000))
+		}
+	}
+	fmt.Fprintf(a.out, "Sound: %d of %s\n", sound, text.Count(len(all), "task"))
+	if sound < len(all) {
 		return exitError{code: exitFailed}
 	}
 	return nil
