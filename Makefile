@@ -19,7 +19,7 @@ eval: build
 
 # With -short, a test that needs a container skips itself. The packages that have hardly any other are left out.
 quick: modules
-	GORACE=atexit_sleep_ms=0 go test -count=1 -short -race $$(go list ./... | grep -v -E '/(internal/e2e|internal/box|sandbox|images)$$')
+	GORACE=atexit_sleep_ms=0 go test -count=1 -short -race $$(go list ./... | grep -v -E '/(internal/e2e|internal/box|sandbox|images|agent)$$')
 
 test: modules
 	$(WITH_IMAGES) scripts/all-tests

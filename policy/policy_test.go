@@ -238,8 +238,9 @@ func TestUntrustedPolicyNeverWidens(t *testing.T) {
 		}
 		return content
 	}
-	accepted := 0
+	accepted, runs := 0, 0
 	rapid.Check(t, func(t *rapid.T) {
+		runs++
 		before, _, err := mergeText(Default(), some(t, 12))
 		if err != nil {
 			before = Default()
@@ -251,7 +252,7 @@ func TestUntrustedPolicyNeverWidens(t *testing.T) {
 			}
 		}
 	})
-	Equal(t, accepted > 500, true)
+	Equal(t, accepted > 5*runs, true)
 }
 
 func FuzzParse(f *testing.F) {

@@ -9,6 +9,7 @@ import (
 // The host's git may be too old for a reftable or a relative worktree.
 func RecentGit(t testing.TB, dir, script string) {
 	t.Helper()
+	NeedEngine(t)
 	inside := `git config --global user.name Test; git config --global user.email test@example.com
 		git config --global init.defaultBranch main
 		mkdir /tree; cd /tree; tar x --no-same-owner; ( ` + script + "\n) >&2; tar c ."

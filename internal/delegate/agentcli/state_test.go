@@ -38,9 +38,7 @@ func (silentReporter) Step(report.Step) {}
 func (silentReporter) Notice(string)    {}
 
 func TestConversationOutlastsARestartOfItsContainer(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it needs an engine")
-	}
+	NeedEngine(t)
 	h := host.New(env.Process(), io.Discard)
 	t.Cleanup(h.Close)
 	dir := Dir(t, nil)

@@ -54,6 +54,7 @@ func TestAQuestionReachesTheCallerOnceTheDatabaseIsFree(t *testing.T) {
 		r.Step(1, report.Step{Kind: report.Said, Text: "first"})
 		r.SetQuestion(&store.Question{ID: "q"})
 		time.Sleep(7 * time.Second)
+		synctest.Wait()
 		l.exec("DROP TRIGGER refuse")
 		views, timedOut, err := l.Wait(t.Context(), []string{"s"}, true, time.Minute)
 		Check(t, err)

@@ -18,6 +18,7 @@ import (
 func TestMain(m *testing.M) { Main(m) }
 
 func newTask(t *testing.T, files Files, script Script) (Task, *Server) {
+	NeedEngine(t)
 	server := Start(script)
 	t.Cleanup(server.Close)
 	box := Must(sandbox.Open(t.Context(), sandbox.Config{Dir: Dir(t, files), Policy: policy.Default()}))(t)

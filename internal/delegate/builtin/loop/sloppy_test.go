@@ -42,6 +42,7 @@ func TestOtherHarnessesWords(t *testing.T) {
 	for _, c := range cases {
 		steps = append(steps, Call(c.tool, c.arguments))
 	}
+	NeedEngine(t)
 	server := Start(Steps(append(steps, Say("done"))...))
 	defer server.Close()
 	rules := policy.Default()
