@@ -22,8 +22,7 @@ type BoundaryResult struct {
 }
 
 // TryBoundary runs the boundary checks in a directory of its own, in each mode that the sandbox's policy allows.
-// If the engine does not offer read-write, the sandbox's Notify is told why, and that mode is left out.
-// It is also told what the engine does not enforce, with the remedy.
+// The sandbox's Notify is told what the engine does not enforce, with the remedy.
 func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]BoundaryResult, error) {
 	var results []BoundaryResult
 	described.Notify = onceEach(described.Notify)
@@ -34,11 +33,7 @@ func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Bou
 		}
 		more, err := tryMode(ctx, h, described, mode)
 		if err != nil {
-			notOffered := mode == policy.ReadWrite && !errors.Is(err, box.ErrUnavailable)
-			if !notOffered {
-				return nil, err
-			}
-			described.Notify(err.Error())
+			return nil, err
 		}
 		results = append(results, more...)
 	}

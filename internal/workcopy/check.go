@@ -3,6 +3,7 @@ package workcopy
 import (
 	"context"
 	"os"
+	"slices"
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
@@ -57,7 +58,7 @@ func (s *Stored) Test(ctx context.Context, of Copy, command string, variation ch
 				earlier = append(earlier, edit.Before)
 			}
 		}
-		config.Variation.With = append(earlier, variation.With...)
+		config.Variation.With = slices.Concat(earlier, variation.With)
 	}
 	return box.Verify(ctx, s.Host, config, command, 0, nil)
 }

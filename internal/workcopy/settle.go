@@ -26,7 +26,7 @@ func Settle(ctx context.Context, h *host.Host, layer changes.Layer, describe fun
 	if state.Staging == "copy" || state.Staging == "mirror" {
 		release, err := layer.Claim()
 		if err != nil {
-			return nil //nolint:nilerr // A sandbox has it.
+			return nil // a sandbox has it
 		}
 		defer release()
 		return layer.Settle() // what was not recorded went with the container
