@@ -5,7 +5,7 @@ INTEROP := internal/e2e/testdata/interop
 # Runs its arguments with an engine and the test images at hand.
 WITH_IMAGES := scripts/with-engine scripts/test-images
 
-.PHONY: quick build demo eval test-staging test-eval test-agents test-kubernetes test-install soak release vulncheck test lint bench test-interop test-model test-engines test-vm test-projects modules
+.PHONY: quick test-mirror build demo eval test-staging test-eval test-agents test-kubernetes test-install soak release vulncheck test lint bench test-interop test-model test-engines test-vm test-projects modules
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -17,16 +17,18 @@ demo: build
 eval: build
 	scripts/with-engine bin/paddock eval evals --out-dir eval-results/$$(date +%Y%m%d-%H%M%S) $(or $(ARGS),--agent oracle)
 
-# With -short, a test that needs a container skips itself. The packages that have hardly any other are left out.
 quick: modules
-	GORACE=atexit_sleep_ms=0 go test -count=1 -short -race $$(go list ./... | grep -v -E '/(internal/e2e|internal/box|sandbox|images|agent)$$')
+	scripts/quick-tests
 
 test: modules
 	$(WITH_IMAGES) scripts/all-tests
 
+# Most users get a mirror. Its own tests, and those of staging, are in make test; this runs all others on one too.
+test-mirror: modules
+	PADDOCK_TEST_WORKSPACE=mirror $(WITH_IMAGES) go test -count=1 -parallel=4 -timeout=20m ./internal/box
+
 test-staging: modules
-	for workspace in auto mirror; do PADDOCK_TEST_WORKSPACE=$$workspace PADDOCK_TEST_SEEDS=$(or $(SEEDS),1-1000) \
-		$(WITH_IMAGES) go test -count=1 -run=StagingAgainstAModel -parallel=4 -timeout=3h ./internal/box || exit; done
+	PADDOCK_TEST_SEEDS=$(or $(SEEDS),1-1000) $(WITH_IMAGES) go test -count=1 -run=StagingAgainstAModel -parallel=4 -timeout=3h ./internal/box
 
 lint: $(LINT)
 	go vet -tags=interop,model,engines,projects,harbor,agents,kubernetes,soak,install ./...

@@ -18,4 +18,4 @@ jobs:
       - run: make lint vulncheck
       # The runner has an engine, and a registry within reach.
       # Some tests mount file systems or change user. They fail here if they cannot.
-      - run: sudo --preserve-env env "PATH=$PATH" PADDOCK_TEST_ALL=1 make test
+      - run: sudo --preserve-env env "PATH=$PATH" PADDOCK_TEST_ALL=1 make test test-mirror

@@ -60,7 +60,7 @@ func needsLimits(t testing.TB) {
 
 type option func(*Config)
 
-// onlyMirrors is set for the second run of the whole suite, and on an engine that gets no binds.
+// onlyMirrors is set by make test-mirror, and on an engine that gets no binds.
 func onlyMirrors() bool { return os.Getenv("PADDOCK_TEST_WORKSPACE") == workspace.MirrorKind }
 
 // stagings lists the kinds of workspace on which this run tests mode staged.
@@ -68,7 +68,7 @@ func stagings() []string {
 	if onlyMirrors() {
 		return []string{workspace.MirrorKind}
 	}
-	return []string{workspace.OverlayKind, workspace.CopyKind}
+	return []string{workspace.OverlayKind, workspace.MirrorKind, workspace.CopyKind}
 }
 
 // withKind asks for a kind of workspace, by the setting that gives it.

@@ -40,6 +40,7 @@ func TestNoSpellingOpensAHiddenFile(t *testing.T) {
 	hides(openStaged(t, dir, "").testBox)
 	hides(open(t, dir, withMode(policy.ReadWrite)))
 	hides(open(t, Dir(t, nil), mounted, withMode(policy.ReadWrite)))
+	needsLocal(t)
 	// The control has the covers that a tree gets elsewhere, and nothing else.
 	cover := Dir(t, Files{"cover": ""}) + "/cover"
 	control := open(t, dir, func(c *Config) {

@@ -22,7 +22,7 @@ import (
 )
 
 // TestStagingAgainstAModel plays seeded sequences of a delegate's, a user's and a reviewer's actions, and holds
-// each outcome to stagingModel. PADDOCK_TEST_SEEDS=FROM-TO chooses the seeds, of which each is played on each staging of this run.
+// each outcome to stagingModel. PADDOCK_TEST_SEEDS=FROM-TO chooses the seeds, of which each is played on every staging.
 // Every fourth is played in mode read-write.
 func TestStagingAgainstAModel(t *testing.T) {
 	first, last, _ := strings.Cut(cmp.Or(os.Getenv("PADDOCK_TEST_SEEDS"), "1-12"), "-")

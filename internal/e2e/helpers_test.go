@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -11,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -64,7 +67,22 @@ func newUser(t testing.TB, script scripted.Script) *user {
 	t.Cleanup(u.model.Close)
 	u.config = Dir(t, Files{".env": "DELEGATE_BASE_URL=" + u.model.URL + "\nDELEGATE_MODEL=small\nDELEGATE_API_KEY=" + apiKey + "\n"})
 	u.env = append(os.Environ(), "PADDOCK_CONFIG_DIR="+u.config, "PADDOCK_STATE_DIR="+u.state)
+	if probes := knownProbes.Load(); probes != nil {
+		Put(t, u.state, *probes)
+	}
+	t.Cleanup(u.shareProbes)
 	return u
+}
+
+// knownProbes holds what the first user has learned of the engine, which spares each later one a container.
+var knownProbes atomic.Pointer[Files]
+
+func (u *user) shareProbes() {
+	address := sha256.Sum256([]byte(os.Getenv("DOCKER_HOST")))
+	name := fmt.Sprintf("probes/bind-v2-%.8x", address)
+	if found, err := os.ReadFile(filepath.Join(u.state, name)); err == nil && strings.Contains(string(found), `"Objection":""`) {
+		knownProbes.CompareAndSwap(nil, &Files{name: string(found)})
+	}
 }
 
 func (u *user) with(variables ...string) *user {

@@ -100,6 +100,9 @@ func TestPruningKeepsTheOnlyCopy(t *testing.T) {
 }
 
 func TestLockedDatabaseDelaysTheLogAndLosesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for a real lock; package history tests the same on simulated time")
+	}
 	var lock *sql.Conn
 	m := newManager(t, func(ctx context.Context, _ scripted.Request) scripted.Reply {
 		lock = Must(database(t).Conn(ctx))(t)
