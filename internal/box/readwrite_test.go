@@ -66,7 +66,7 @@ func TestReadWriteLeavesProtectedPathsAlone(t *testing.T) {
 		report := s.ok("mkdir .github; mv ci .github/workflows")
 		Contains(t, report, ".github/workflows/build.yml was not written", "ci/build.yml was not written to the project: it was moved")
 		Lacks(t, s.ok("true"), "not written")
-		s.ok(`echo x > shared/settings; rm -r tools; ln -sfT . .vscode; (sleep 0.3; touch late) & git init -q nested; git commit -qam x`)
+		s.ok(`echo x > shared/settings; rm -r tools; ln -sfT . .vscode; (sleep 0.3; touch late) & git init -q nested`)
 		_, _, err := s.Shell(t.Context(), Guard+"touch .mcp.json; /bin/kill --queue 1 -SEGV 1; sleep 20", 0)
 		Fails(t, err, "died")
 		s.ok("sleep 0.5")
@@ -95,5 +95,40 @@ func TestReadWriteFollowsTheUsersEdits(t *testing.T) {
 		Check(t, s.Close())
 		Must(s.layer.Undo())(t)
 		Equal(t, Host(t, dir, "cat", "new", "shared", "server.log"), "mine\n1\n2\n3\n4\nmine\nmine\n")
+	})
+}
+
+func TestReadWriteLosesNothingToAPlaceThatIsNotWritten(t *testing.T) {
+	everyReadWrite(t, func(t *testing.T, method string) {
+		dir := Repo(t, Files{"edited": "old\n"})
+		Host(t, dir, "git", "worktree", "add", "-q", dir+"-linked")
+		t.Cleanup(func() { Check(t, os.RemoveAll(dir+"-linked")) })
+		for _, tree := range []string{dir, dir + "-linked"} {
+			Put(t, tree, Files{"edited": "mine\n", "data/rows": "the only copy\n", "notes": "mine too\n"})
+			want := snapshot(t, tree)
+			b := open(t, tree, withKind(method), withMode(policy.ReadWrite))
+			Contains(t, b.sh("git stash -u; git checkout -qb wip && git commit -qam wip && git checkout -q main; git status -s"), " M edited")
+			Contains(t, b.ok("truncate -s 65M data.tar; rm -r data"), "data/rows was not written to the project: its content may be in data.tar")
+			b.ok("touch more; rm more")
+			Equal(t, snapshot(t, tree), want)
+			// Nothing holds a later call back, so its files are saved.
+			b.ok("rm notes")
+			Check(t, b.Close())
+			_, kept, _ := strings.Cut(b.told(), "are kept in ")
+			Equal(t, Host(t, strings.Split(kept, ",")[0], "cat", "1/notes"), "mine too\n")
+		}
+	})
+}
+
+func TestReadWriteKeepsPermissionsAndLinksToTheSystem(t *testing.T) {
+	everyReadWrite(t, func(t *testing.T, method string) {
+		dir := Repo(t, Files{"private": "p\n", ".gitignore": ".venv\n"})
+		Check(t, os.Chmod(dir+"/private", 0o600))
+		s := openReadWrite(t, dir, method)
+		s.ok("mv private /tmp/p")
+		s.ok("sed s/p/q/ /tmp/p > private; mkdir .venv; ln -s /usr/bin/python3 .venv/python3; ln -s python3 .venv/python")
+		Contains(t, s.ok("ln -s /etc/passwd leak"), "leak was not written")
+		Equal(t, Host(t, dir, "sh", "-c", "stat -c %a private; readlink .venv/python .venv/python3"), "600\npython3\n/usr/bin/python3\n")
+		Equal(t, Must(s.layer.WrittenBy(s.Name()))(t).Ignored, 2)
 	})
 }

@@ -26,7 +26,7 @@ func (l Layer) Edits(sandbox string) (edits []Edit, revision string, err error) 
 		revision = state.Revision
 		review, err := l.reviewer(state).choose(nil)
 		if sandbox != "" {
-			review.Files, _ = writtenBy(state, sandbox)
+			review = writtenBy(state, sandbox)
 		}
 		for _, f := range filesOf(slices.DeleteFunc(review.Files, func(change Change) bool { return change.ignored })) {
 			edit, errEdit := l.Objects().edit(f)

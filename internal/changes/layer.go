@@ -16,6 +16,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -109,7 +110,8 @@ func (l Layer) Unapplied() bool {
 	unapplied := false
 	err := l.View(func(state *State) error {
 		review, err := l.reviewer(state).choose(nil)
-		unapplied = len(review.Files) > 0 || state.Unsettled || len(state.Applying) > 0
+		waits := slices.ContainsFunc(filesOf(review.Files), func(f File) bool { return !f.Rejected })
+		unapplied = waits || state.Unsettled || len(state.Applying) > 0
 		return err
 	})
 	return unapplied || err != nil

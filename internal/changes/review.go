@@ -111,6 +111,8 @@ type reviewer struct {
 	state *State
 	// conflicts holds further paths to withhold, with the reasons.
 	conflicts map[wire.Path]string
+	// writesThrough is set in mode read-write.
+	writesThrough bool
 }
 
 func (l Layer) reviewer(state *State) reviewer {

@@ -50,6 +50,9 @@ func (o Objects) takeBack(state *State) error {
 		return err
 	}
 	state.setFiles(files)
+	if state.lastApply().Sandbox != "" {
+		state.reject(nil) // or else the next call of a follow-up would write all that again
+	}
 	state.Applies = state.Applies[:len(state.Applies)-1]
 	state.Git = ""
 	return nil
@@ -88,7 +91,6 @@ func (o Objects) originals(past pastApply) (lines string) {
 // restage puts an apply's changes back among the files. What a follow-up has made of one since is kept.
 func (o Objects) restage(files map[wire.Path]File, past pastApply) error {
 	for _, staged := range past.Files {
-		staged.Rejected = past.Sandbox != "" // or else the next call of a follow-up would write it again
 		later := files[staged.Path]
 		if !later.Pending() {
 			files[staged.Path] = staged

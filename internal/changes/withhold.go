@@ -64,6 +64,9 @@ func (r reviewer) objection(rules protect.Rules, f File) (string, error) {
 		return "no file of that name can be made here", nil
 	case f.Ours.Mode == patch.Symlink:
 		target, err := r.content(f.Ours)
+		if r.writesThrough && strings.HasPrefix(path.Clean(target), "/usr/") {
+			return "", err // as a virtual environment's link to its interpreter is
+		}
 		return linkObjection(string(r.state.Project), rules, file, target), err
 	case r.isLFSPointer(f.Ours) && f.Base.Mode.IsFile() && !r.isLFSPointer(f.Base):
 		return "a pointer of Git LFS in place of the file's content", nil

@@ -26,15 +26,18 @@ type Written struct {
 func (l Layer) WriteThrough(sandbox string) (written Written, err error) {
 	err = l.transact(true, func(state *State, p planner) ([]step, func(), error) {
 		r := l.reviewer(state)
-		r.conflicts = conflictError{}
+		r.writesThrough = true
+		r.conflicts = state.heldBack()
+		held := len(r.conflicts)
 		review, steps, err := planAllThatFit(r, p)
 		if err != nil {
 			return nil, nil, err
 		}
+		keepPermissions(state.lastApply(), sandbox, steps)
 		commit := func() {
 			files := filesOf(review.Files)
 			written.Paths = pathsOf(files)
-			written.Diverged = len(r.conflicts) > 0 || anyMerged(files, steps)
+			written.Diverged = len(r.conflicts) > held || anyMerged(files, steps)
 			state.markApplied(pastApply{Steps: steps, Files: files, Sandbox: sandbox})
 			p.joinLastTwo(state, sandbox)
 			written.Rejected = state.reject(review.Withheld)
@@ -42,6 +45,39 @@ func (l Layer) WriteThrough(sandbox string) (written Written, err error) {
 		return steps, commit, nil
 	})
 	return written, err
+}
+
+// heldBack returns the changes that are not to be written now, with the reasons. One that was rejected stays so until its file
+// changes again. No file is deleted by the call that made one whose content is unknown, since that may be an archive of it.
+func (s *State) heldBack() map[wire.Path]string {
+	unknown := slices.IndexFunc(s.Files, func(f File) bool {
+		return f.Pending() && !f.Rejected && f.Problem != "" && f.Ours.Mode == patch.Absent
+	})
+	held := map[wire.Path]string{}
+	for _, f := range s.Files {
+		if f.Rejected {
+			held[f.Path] = "it was rejected earlier"
+		} else if unknown >= 0 && f.deleted() {
+			held[f.Path] = "its content may be in " + patch.Quote(string(s.Files[unknown].Path)) + ", which is not written, so it stays"
+		}
+	}
+	return held
+}
+
+// keepPermissions gives a file that comes back the permissions that it had before the same sandbox removed it.
+func keepPermissions(earlier pastApply, sandbox string, steps []step) {
+	removed := map[wire.Path]step{}
+	for _, s := range earlier.Steps {
+		if earlier.Sandbox == sandbox && s.After.Mode == patch.Absent {
+			removed[s.Path] = s
+		}
+	}
+	for i, s := range steps {
+		if before, found := removed[s.Path]; found && s.Before.Mode == patch.Absent {
+			steps[i].Perm = before.Perm
+			steps[i].Dirs = before.Dirs
+		}
+	}
 }
 
 // planAllThatFit withholds the changes that conflict with the project, and plans the rest.
@@ -127,30 +163,37 @@ func (o Objects) withUserEdits(earlier step, now Version) (_ Version, fits bool)
 }
 
 // WrittenBy returns all that a sandbox has written to the project. Withheld has what it could not write.
-// Of the files that the project ignores, Files has only those that were deleted, and LeftOut those that were overwritten.
+// Of the files that the project ignores, Files has only those that were deleted. Ignored counts the others,
+// and LeftOut names those that were overwritten.
 func (l Layer) WrittenBy(sandbox string) (review Review, err error) {
 	err = l.View(func(state *State) error {
 		review, err = l.reviewer(state).choose(nil)
 		for _, f := range filesOf(review.Files) {
-			review.Withheld = append(review.Withheld, Withheld{f.Path, "it conflicts with the project"})
+			review.Withheld = append(review.Withheld, Withheld{f.Path, "it is not in the project"})
 		}
-		review.Files, review.LeftOut = writtenBy(state, sandbox)
+		written := writtenBy(state, sandbox)
+		review.Files = written.Files
+		review.LeftOut = written.LeftOut
+		review.Ignored = written.Ignored
 		return err
 	})
 	return review, err
 }
 
-func writtenBy(state *State, sandbox string) (changes []Change, overwrittenIgnored []wire.Path) {
+func writtenBy(state *State, sandbox string) (review Review) {
 	ignores := repo.NewIgnores(string(state.Project), nil)
 	for _, f := range netChanges(state.Applies, sandbox) {
 		change := Change{Path: f.Path, Status: statusOf(f), files: []File{f}, ignored: ignores.Ignored(string(f.Path), false)}
 		if !change.ignored || change.Status == Deleted {
-			changes = append(changes, change)
-		} else if f.Base.Mode != patch.Absent {
-			overwrittenIgnored = append(overwrittenIgnored, f.Path)
+			review.Files = append(review.Files, change)
+			continue
+		}
+		review.Ignored++
+		if f.Base.Mode != patch.Absent {
+			review.LeftOut = append(review.LeftOut, f.Path)
 		}
 	}
-	return changes, overwrittenIgnored
+	return review
 }
 
 // netChanges returns the first and the last version of each file that a sandbox's applies have changed, sorted by path.

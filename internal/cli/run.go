@@ -118,7 +118,7 @@ func (a *app) printAfterAnswer(outcome history.Outcome) {
 	if evidence := history.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
 		a.progress(evidence)
 		id := history.ShortID(outcome.SessionID)
-		if outcome.Changes.Files > 0 && outcome.Changes.Direct {
+		if outcome.Changes.Direct && outcome.Changes.Files+outcome.Changes.Ignored > 0 {
 			a.progress("To take that back: paddock undo " + id)
 		} else if outcome.Changes.Files > 0 {
 			a.progress("Next: paddock diff " + id + ", then paddock apply " + id)

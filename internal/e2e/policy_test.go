@@ -66,6 +66,22 @@ func TestReadWriteAndNetworkAreReported(t *testing.T) {
 	Equal(t, Host(t, dir, "ls"), "")
 }
 
+func TestAFollowUpWritesNothingThatWasUndoneAfterAKill(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, Steps(Bash("echo bad >> f"), Bash("echo worse >> f; rm g; sleep 600"), Bash("true"), Say("done")))
+	Put(t, u.config, Files{"config.toml": "[policy]\nmax_mode = 'read-write'\n"})
+	dir := Dir(t, Files{"f": "f\n", "g": "g\n"})
+	h := u.serve()
+	h.call("spawn", args{"id": "s", "prompt": "x", "cwd": dir, "mode": "read-write"})
+	u.untilSleeping()
+	h.kill()
+	u.ok("undo", "s")
+	Contains(t, u.ok("diff", "s"), "+bad\n+worse\n")
+	u.ok("run", "--session", "s", "go on")
+	Equal(t, Host(t, dir, "cat", "f", "g"), "f\ng\n")
+	u.ok("rm", "s")
+}
+
 func TestProjectImage(t *testing.T) {
 	t.Parallel()
 	u, dir := newUser(t, obedient), Repo(t, Files{

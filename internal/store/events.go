@@ -113,6 +113,8 @@ type Changes struct {
 	Summary  string `json:"summary"`
 	// Direct is set if they are in the project already.
 	Direct bool `json:"direct,omitempty"`
+	// Ignored then counts the ignored files that were written too.
+	Ignored int `json:"ignored,omitempty"`
 	// Flags names the first files that a reviewer should look at closely.
 	Flags []Flag `json:"flags,omitempty"`
 	// Diff is the whole patch, if that is small.

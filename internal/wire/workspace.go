@@ -143,3 +143,6 @@ func Members(content io.Reader, visit func(*tar.Header, io.Reader) error) error 
 		}
 	}
 }
+
+// ReadOnlyDir is the type of a member that takes the permission to write from a directory which is there already.
+const ReadOnlyDir = 'r'

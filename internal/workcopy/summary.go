@@ -19,8 +19,12 @@ const (
 func (c *storedCopy) Changes() (Changes, error) {
 	if c.writer() != "" {
 		review, err := c.layer.WrittenBy(c.writer())
-		lines := append([]string{text.Count(len(review.Files), "file") + " changed"}, review.List(writtenLines)...)
-		summary := &store.Changes{Files: len(review.Files), Withheld: len(review.Withheld), Direct: true}
+		totals := text.Count(len(review.Files), "file") + " changed"
+		if review.Ignored > 0 {
+			totals += ", and " + text.Count(review.Ignored, "ignored file")
+		}
+		lines := append([]string{totals}, review.List(writtenLines)...)
+		summary := &store.Changes{Files: len(review.Files), Withheld: len(review.Withheld), Direct: true, Ignored: review.Ignored}
 		summary.Summary = strings.Join(lines, "\n")
 		return Changes{Files: review.Files, Summary: summary, Incomplete: c.layer.Unsettled()}, err
 	}

@@ -75,7 +75,7 @@ func describeMode(mode policy.Mode) string {
 			"changes to .git, CI and editor settings are never applied."
 	case policy.ReadWrite:
 		return "You change its real files, except .git, CI and editor settings. " +
-			"Every process ends with the call that started it."
+			"Git can only read, so there is no commit or stash. Every process ends with the call that started it."
 	}
 	return "The working directory is read-only. You can write to /tmp and $HOME."
 }

@@ -44,6 +44,11 @@ func extract(root string, header *tar.Header, content io.Reader) error {
 	switch header.Typeflag {
 	case wire.Removal:
 		return removeFile(root, file)
+	case wire.ReadOnlyDir:
+		if info, err := os.Lstat(file); err != nil || !info.IsDir() {
+			return nil //nolint:nilerr // It is hidden, or has gone.
+		}
+		return os.Chmod(file, 0o555)
 	case tar.TypeDir:
 		return errors.Join(os.MkdirAll(file, 0o755), os.Chmod(file, mode|0o700))
 	}

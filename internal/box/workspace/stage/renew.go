@@ -156,10 +156,10 @@ func (s *Set) Complete(ctx context.Context, l *link.Link, since time.Time, betwe
 			return err
 		}
 	}
-	if s.writer != nil {
-		s.writer.begin(since)
+	if s.writer == nil {
+		return nil
 	}
-	return nil
+	return s.writer.begin(ctx, l, since)
 }
 
 // rehearse adds the changes of another layer, if that was asked for.
@@ -186,6 +186,9 @@ func (s *Set) saveStart(st *stage, since time.Time) error {
 		state.Unsettled = true
 		state.Git = s.facts().git
 		state.Reached = s.facts().reached
+		if s.writer != nil {
+			state.Git = "" // no later container gets git's directories as this one has them
+		}
 		return nil
 	})
 }

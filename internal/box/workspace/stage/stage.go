@@ -275,8 +275,13 @@ func (s *Set) Close(ctx context.Context) (err error) {
 		}
 	}
 	s.unclaim()
-	if s.Layer == "" {
-		err = errors.Join(err, changes.RemoveAll(s.stages[0].layer.Dir))
+	if s.Layer != "" {
+		return err
 	}
-	return err
+	if s.writer != nil {
+		if errSave := s.writer.saveReplaced(); errSave != nil {
+			return errors.Join(err, errSave)
+		}
+	}
+	return errors.Join(err, changes.RemoveAll(s.stages[0].layer.Dir))
 }

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"archive/tar"
 	"context"
 	"iter"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/box/link"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/repo"
@@ -25,6 +27,8 @@ type writer struct {
 	name string
 	// revision is that of the record when it was last applied.
 	revision string
+	// rejected is set once a change could not be written.
+	rejected bool
 	// emptied holds the directories from which a file was removed.
 	emptied map[wire.Path]bool
 
@@ -43,12 +47,25 @@ func (s *Set) SandboxName() string {
 	return s.writer.name
 }
 
-func (w *writer) begin(since time.Time) {
+// begin readies a new container. Git's data is never written to the project, so git must not take it for a safe place:
+// after `git stash`, the user's uncommitted work would be only there. Without leave to make its lock, git refuses.
+func (w *writer) begin(ctx context.Context, l *link.Link, since time.Time) error {
 	w.since = since
 	w.checked = since
 	w.written = map[string]time.Time{}
 	w.diverged = false
 	w.revision = ""
+	return l.Unpack(ctx, wire.Unpack{Root: w.root()}, func(archive *tar.Writer) error {
+		for _, dir := range w.origin.Repositories {
+			if !inGit(dir) {
+				continue
+			}
+			if err := archive.WriteHeader(&tar.Header{Name: dir, Typeflag: wire.ReadOnlyDir}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // write applies what has been recorded, and returns a note on each change that could not be.
@@ -62,6 +79,7 @@ func (w *writer) write() (notes []string, _ error) {
 		return nil, err
 	}
 	w.revision = revision
+	w.rejected = w.rejected || len(done.Rejected) > 0
 	w.diverged = w.diverged || done.Diverged
 	for _, file := range done.Paths {
 		w.written[string(file)] = w.changedAt(string(file))
@@ -122,7 +140,7 @@ func (w *writer) finish(ctx context.Context, l *link.Link) error {
 // Hidden and ignored files do not count, since a development server may write them without end.
 func (w *writer) outdated() string {
 	if w.diverged {
-		return "a file that the delegate changed was also changed in the project"
+		return "the project does not have a file as the delegate left it"
 	}
 	if _, err := w.tree.Scanner.All(); err != nil || !w.tree.Scanner.ChangedSince(w.checked) {
 		return "" // the check of the masks reports a failure
@@ -146,4 +164,19 @@ func (w *writer) changedByUser(file string) bool {
 		return !changed.Equal(written)
 	}
 	return changed.IsZero() || changed.After(w.since) || !w.origin.HasFile(file)
+}
+
+// saveReplaced removes a layer that keeps nothing for an undo. If something was not written, a command may have counted on it,
+// as one does that removes files after it has packed them. The files that it replaced are then saved.
+func (w *writer) saveReplaced() error {
+	review, _ := w.layer.WrittenBy(w.name) // what cannot be read is not removed either
+	if !w.rejected && len(review.Withheld) == 0 {
+		return nil
+	}
+	kept, err := changes.LayersAt(w.set.Host.Env, w.layer.Dir).Remove()
+	if kept != "" {
+		w.set.Notify("Since not everything could be written, the files that were replaced or removed are kept in " + kept +
+			", which is yours to delete.")
+	}
+	return err
 }

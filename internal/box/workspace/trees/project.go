@@ -185,7 +185,7 @@ func (p *Project) add(t *Tree, rules policy.Policy, adjust func(*mask.Rules)) (e
 	if err != nil {
 		return err
 	}
-	t.Staged = t.Stageable && rules.Mode != policy.ReadOnly
+	t.Staged = t.Writable || t.Stageable && rules.Mode == policy.Staged
 	masking.KeepNames = t.Staged
 	masking.GitDir = strings.Contains(filepath.ToSlash(t.Dir)+"/", ".git/")
 	adjust(&masking)
