@@ -28,7 +28,7 @@ func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Bou
 	described.Notify = onceEach(described.Notify)
 	described.NotifyOfEngine = described.Notify
 	for _, mode := range []policy.Mode{policy.ReadOnly, policy.Staged, policy.ReadWrite} {
-		if _, err := described.Policy.Choose(mode, nil); err != nil {
+		if !allows(described.Policy, mode) {
 			break
 		}
 		more, err := tryMode(ctx, h, described, mode)
@@ -38,6 +38,11 @@ func TryBoundary(ctx context.Context, h *host.Host, described box.Config) ([]Bou
 		results = append(results, more...)
 	}
 	return results, nil
+}
+
+func allows(p policy.Policy, mode policy.Mode) bool {
+	_, err := p.Choose(mode, nil)
+	return err == nil
 }
 
 func tryMode(ctx context.Context, h *host.Host, described box.Config, mode policy.Mode) (results []BoundaryResult, err error) {
@@ -65,7 +70,7 @@ func tryMode(ctx context.Context, h *host.Host, described box.Config, mode polic
 	for _, check := range boundary.Checks(scene, described.Policy) {
 		breached, err := attempt.Run(check)
 		if errors.Is(err, box.ErrUnavailable) || ctx.Err() != nil {
-			return nil, err
+			return nil, errors.Join(err, ctx.Err())
 		}
 		result := BoundaryResult{Mode: mode, Protection: check.Protection, Check: check.Name, Passed: !breached && err == nil}
 		if err != nil {
