@@ -58,7 +58,8 @@ func (s *State) heldBack() map[wire.Path]string {
 		if f.Rejected {
 			held[f.Path] = "it was rejected earlier"
 		} else if unknown >= 0 && f.deleted() {
-			held[f.Path] = "its content may be in " + patch.Quote(string(s.Files[unknown].Path)) + ", which is not written, so it stays"
+			unwritten := patch.Quote(string(s.Files[unknown].Path))
+			held[f.Path] = "its content may be in " + unwritten + ", which is not written, so it stays"
 		}
 	}
 	return held
