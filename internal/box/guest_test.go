@@ -66,7 +66,7 @@ func TestGuestSurvives(t *testing.T) {
 	t.Parallel()
 	b := open(t, Dir(t, nil), withLimits(small))
 	b.ok("touch /tmp/same-container")
-	for _, script := range []string{
+	scripts := []string{
 		"for s in $(seq 1 31); do kill -$s 1; done",
 		"kill 0", "kill -KILL -1",
 		"echo junk > /proc/1/fd/1; head -c 1 /proc/1/fd/0",
@@ -74,8 +74,12 @@ func TestGuestSurvives(t *testing.T) {
 		"f() { f | f & }; f; sleep 100",
 		"for i in $(seq 40); do python3 -c 'import time; x = b\"x\" * 2**23; time.sleep(100)' & done; wait",
 		"cat /dev/zero > /tmp/full; cat /dev/zero > ~/full; cat /dev/zero > /dev/shm/full; rm /tmp/full ~/full /dev/shm/full",
-		"mkdir /tmp/many; cd /tmp/many; i=0; while : > $((i++)); do :; done; rm -r /tmp/many",
-	} {
+	}
+	// Podman cannot limit the number of files. There they use up the memory, and the container is restarted.
+	if !onPodman() {
+		scripts = append(scripts, "mkdir /tmp/many; cd /tmp/many; i=0; while : > $((i++)); do :; done; rm -r /tmp/many")
+	}
+	for _, script := range scripts {
 		if _, _, err := b.Shell(t.Context(), Guard+script, 2*time.Second); err != nil {
 			t.Errorf("%s: %v", script, err)
 		}
@@ -85,6 +89,18 @@ func TestGuestSurvives(t *testing.T) {
 		})
 	}
 	Equal(t, b.told(), "")
+}
+
+func TestCommandsRunAgainAfterAFloodOfFiles(t *testing.T) {
+	needsLimits(t)
+	t.Parallel()
+	b := open(t, Dir(t, nil), withLimits(func(l *policy.Limits) { l.Memory = 64 << 20 }))
+	// Whether this call fails, or the container is lost with it, depends on the engine.
+	_, _, _ = b.Shell(t.Context(), Guard+"mkdir /tmp/many; cd /tmp/many; i=0; while : > $((i++)); do :; done", patience)
+	Eventually(t, patience, "a command runs", func() bool {
+		report, _, _ := b.Shell(t.Context(), "rm -rf /tmp/many; echo back", 0)
+		return report == "back\n"
+	})
 }
 
 func TestProcessLimitIsLifted(t *testing.T) {

@@ -42,8 +42,10 @@ func setupPolicy(image string, commands ...string) string {
 
 // wholeImage returns all that the engine has of an image: its configuration, its history and its layers.
 func wholeImage(t *testing.T, image string) string {
-	return Host(t, "", "docker", "inspect", image) + Host(t, "", "docker", "history", "--no-trunc", image) +
-		Host(t, "", "docker", "save", image)
+	described := Host(t, "", "docker", "inspect", image) + Host(t, "", "docker", "history", "--no-trunc", image)
+	// An engine that keeps its images in containerd saves the layers compressed. With -f, gzip passes other files on.
+	const unpack = `docker save "$1" | tar -x && find . -type f -exec gzip -cdf {} +`
+	return described + Host(t, t.TempDir(), "sh", "-c", unpack, "sh", image)
 }
 
 // newAuthority starts a server whose certificate is from an authority that nobody knows, and returns that as PEM.

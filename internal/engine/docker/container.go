@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
 
 	"github.com/paddock/paddock/internal/engine"
@@ -34,10 +35,21 @@ func (c *dockerContainer) create(ctx context.Context, spec engine.Spec) (err err
 	if err != nil {
 		return err
 	}
-	created, err := c.on.client.ContainerCreate(ctx, config, host, nil, c.on.platformOf(spec), "")
+	created, err := c.on.create(ctx, spec, config, host)
 	c.id = created.ID
 	c.warnings = created.Warnings
 	return err
+}
+
+// create asks for one container at a time where Podman keeps the caller's ids. It then reads /etc/subuid through
+// a library that is not safe for threads, and two requests at once can crash its service, with every session on it.
+func (d *Engine) create(ctx context.Context, spec engine.Spec, config *container.Config, host *container.HostConfig,
+) (container.CreateResponse, error) {
+	if d.keepID {
+		d.creating.Lock()
+		defer d.creating.Unlock()
+	}
+	return d.client.ContainerCreate(ctx, config, host, nil, d.platformOf(spec), "")
 }
 
 func (c *dockerContainer) remove(ctx context.Context) error {

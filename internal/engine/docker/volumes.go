@@ -70,7 +70,7 @@ func (d *Engine) MountOnce(ctx context.Context, spec engine.Spec) error {
 	spec.Command = []string{"none"}
 	config, host := d.configure(spec)
 	host.Resources = container.Resources{}
-	created, err := d.client.ContainerCreate(ctx, config, host, nil, d.platformOf(spec), "")
+	created, err := d.create(ctx, spec, config, host)
 	if err != nil {
 		return d.unreachable(err)
 	}
