@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/docker/docker/api/types"
@@ -36,8 +35,6 @@ type Engine struct {
 	info   engine.Info
 	// keepID is set if the engine must be asked to keep the caller's ids.
 	keepID bool
-	// creating is held while such an engine creates a container.
-	creating sync.Mutex
 	// snap is set if Docker runs from a snap, and unfiltered if by default it gives containers no seccomp filter.
 	snap, unfiltered bool
 	loosen           func(*container.Config, *container.HostConfig)

@@ -41,13 +41,16 @@ func (c *dockerContainer) create(ctx context.Context, spec engine.Spec) (err err
 	return err
 }
 
+// creating is held while rootless Podman creates a container. It is no field of Engine, since those are copied.
+var creating sync.Mutex
+
 // create asks for one container at a time where Podman keeps the caller's ids. It then reads /etc/subuid through
 // a library that is not safe for threads, and two requests at once can crash its service, with every session on it.
 func (d *Engine) create(ctx context.Context, spec engine.Spec, config *container.Config, host *container.HostConfig,
 ) (container.CreateResponse, error) {
 	if d.keepID {
-		d.creating.Lock()
-		defer d.creating.Unlock()
+		creating.Lock()
+		defer creating.Unlock()
 	}
 	return d.client.ContainerCreate(ctx, config, host, nil, d.platformOf(spec), "")
 }
