@@ -116,7 +116,7 @@ func TestSoakDisasters(t *testing.T) {
 			tx := Must(db.BeginTx(t.Context(), nil))(u.t)
 			time.Sleep(12 * time.Second)
 			Check(u.t, tx.Rollback())
-		}, "could not be logged"},
+		}, "survived"},
 		"corrupt database": {func(u *user, _ *host) {
 			Host(u.t, u.state, "sh", "-c", "for file in delegations.db*; do head -c 1M /dev/urandom | dd of=$file conv=notrunc status=none; done")
 		}, "could not be logged"},
@@ -144,6 +144,10 @@ func TestSoakDisasters(t *testing.T) {
 			result := <-answered
 			t.Log(result)
 			Contains(t, result, c.says)
+			if c.says != "could not be logged" {
+				Lacks(t, result, "could not be logged")
+				Contains(t, u.ok("ls"), "completed")
+			}
 			u.ok("apply", sessionOf(result))
 			Equal(t, Host(t, dir, "cat", "a"), "kept\n")
 		})
