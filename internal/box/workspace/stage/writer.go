@@ -169,8 +169,9 @@ func (w *writer) changedByUser(file string) bool {
 // saveReplaced removes a layer that keeps nothing for an undo. If something was not written, a command may have counted on it,
 // as one does that removes files after it has packed them. The files that it replaced are then saved.
 func (w *writer) saveReplaced() error {
-	review, _ := w.layer.WrittenBy(w.name) // what cannot be read is not removed either
-	if !w.rejected && len(review.Withheld) == 0 {
+	review, err := w.layer.WrittenBy(w.name)
+	allWritten := err == nil && !w.rejected && len(review.Withheld) == 0
+	if allWritten {
 		return nil
 	}
 	kept, err := changes.LayersAt(w.set.Host.Env, w.layer.Dir).Remove()
