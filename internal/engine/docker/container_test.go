@@ -36,7 +36,8 @@ func createsOverlap(t *testing.T, keepID bool, patience time.Duration) bool {
 	var both sync.WaitGroup
 	for range 2 {
 		both.Go(func() {
-			made := &dockerContainer{on: d}
+			copied := *d // as for a container that fills a volume
+			made := &dockerContainer{on: &copied}
 			if err := made.create(t.Context(), engine.Spec{Command: []string{"guest", "serve"}}); err != nil {
 				t.Error(err)
 			}
