@@ -18,6 +18,7 @@ type Engine struct {
 	// BeforeStart, if set, can hold a start up or fail it.
 	BeforeStart func(context.Context, engine.Spec) error
 
+	volumes    engine.Volumes
 	mu         sync.Mutex
 	events     []string
 	containers []*Container
@@ -70,8 +71,8 @@ func (*Engine) Image(_ context.Context, name string) (engine.Image, error) {
 // MountOnce implements engine.Engine.
 func (*Engine) MountOnce(context.Context, engine.Spec) error { return nil }
 
-// Volumes implements engine.Engine. It keeps none.
-func (*Engine) Volumes() engine.Volumes { return nil }
+// Volumes implements engine.Engine. Only an engine from WithVolumes keeps any.
+func (e *Engine) Volumes() engine.Volumes { return e.volumes }
 
 // Sweep implements engine.Engine.
 func (*Engine) Sweep(context.Context, string, func(string) bool) error { return nil }
