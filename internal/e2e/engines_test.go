@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	. "github.com/paddock/paddock/internal/testenv"
@@ -119,4 +120,21 @@ func TestEngineDelegation(t *testing.T) {
 	Equal(t, strings.Contains(answer, noLimits), !hasLimits())
 	h.call("apply_changes", args{"sessionId": sessionOf(answer)})
 	Equal(t, read(t, dir+"/f")+read(t, dir+"/moved/g"), "text\nmore\ng\n")
+}
+
+// Two creations at once can crash the service of rootless Podman.
+func TestEngineServesProcessesThatStartAtOnce(t *testing.T) {
+	u := engineUser(t, scripted.Echo)
+	dir := Repo(t, Files{"f": "text\n"})
+	results := make([]result, 6)
+	var all sync.WaitGroup
+	for i := range results {
+		all.Go(func() { results[i] = u.run("exec", "--cd", dir, "--", "cat", "f") })
+	}
+	all.Wait()
+	for _, r := range results {
+		if r.code != 0 || r.stdout != "text\n" {
+			t.Errorf("exit code %d\n%s%s", r.code, r.stdout, r.stderr)
+		}
+	}
 }

@@ -4,12 +4,16 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
+	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
+	"github.com/gofrs/flock"
 
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/text"
@@ -41,18 +45,29 @@ func (c *dockerContainer) create(ctx context.Context, spec engine.Spec) (err err
 	return err
 }
 
-// creating is held while rootless Podman creates a container. It is no field of Engine, since those are copied.
-var creating sync.Mutex
-
 // create asks for one container at a time where Podman keeps the caller's ids. It then reads /etc/subuid through
 // a library that is not safe for threads, and two requests at once can crash its service, with every session on it.
 func (d *Engine) create(ctx context.Context, spec engine.Spec, config *container.Config, host *container.HostConfig,
 ) (container.CreateResponse, error) {
 	if d.keepID {
-		creating.Lock()
-		defer creating.Unlock()
+		turn, err := d.awaitTurn(ctx)
+		if err != nil {
+			return container.CreateResponse{}, fmt.Errorf("wait for Podman to create another container: %w", err)
+		}
+		defer turn.Close()
 	}
 	return d.client.ContainerCreate(ctx, config, host, nil, d.platformOf(spec), "")
+}
+
+// awaitTurn takes a lock that all of the user's Paddock processes share.
+func (d *Engine) awaitTurn(ctx context.Context) (io.Closer, error) {
+	dir, err := d.env.StateDir()
+	if err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "podman.lock"))
+	_, err = lock.TryLockContext(ctx, 5*time.Millisecond)
+	return lock, err
 }
 
 func (c *dockerContainer) remove(ctx context.Context) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/host/env"
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
@@ -31,13 +32,13 @@ func createsOverlap(t *testing.T, keepID bool, patience time.Duration) bool {
 	}))
 	defer server.Close()
 	connection := Must(client.NewClientWithOpts(client.WithHost("tcp://" + server.Listener.Addr().String())))(t)
-	d := &Engine{client: connection, keepID: keepID}
-	defer d.Close()
+	defer connection.Close()
+	user := env.Process().With("PADDOCK_STATE_DIR", t.TempDir())
 	var both sync.WaitGroup
 	for range 2 {
 		both.Go(func() {
-			copied := *d // as for a container that fills a volume
-			made := &dockerContainer{on: &copied}
+			// Each has an engine of its own, as two processes do.
+			made := &dockerContainer{on: &Engine{client: connection, env: user, keepID: keepID}}
 			if err := made.create(t.Context(), engine.Spec{Command: []string{"guest", "serve"}}); err != nil {
 				t.Error(err)
 			}
