@@ -42,10 +42,9 @@ func hashWindow(window uint32) uint32 { return (window | 0x202020) * (0x9e3779 <
 
 // nextClue returns where a clue may start, or the text's length. One at the very end has no credential after it.
 func (t *clueTable) nextClue(text string, at int) int {
-	for ; at+4 <= len(text); at++ {
-		four := text[at : at+4]
-		if t.slots[hashWindow(uint32(four[0])|uint32(four[1])<<8|uint32(four[2])<<16|uint32(four[3])<<24)] != 0 {
-			return at
+	for rest := text[at:]; len(rest) >= 4; rest = rest[1:] {
+		if t.slots[hashWindow(uint32(rest[0])|uint32(rest[1])<<8|uint32(rest[2])<<16|uint32(rest[3])<<24)] != 0 {
+			return len(text) - len(rest)
 		}
 	}
 	return len(text)
