@@ -14,6 +14,8 @@ import (
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
+func TestMain(m *testing.M) { Main(m) }
+
 // storeOn returns the store of a new state directory.
 func storeOn(t *testing.T, eng engine.Engine) *Store {
 	return Must(Open(env.Process().With("PADDOCK_STATE_DIR", t.TempDir()), eng))(t)

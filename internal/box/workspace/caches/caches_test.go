@@ -16,6 +16,8 @@ import (
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
+func TestMain(m *testing.M) { Main(m) }
+
 // A project has two caches, and counts the runs that warm them.
 type project struct {
 	t        *testing.T

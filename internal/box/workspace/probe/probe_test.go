@@ -14,6 +14,8 @@ import (
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
+func TestMain(m *testing.M) { Main(m) }
+
 func TestWhenAResultIsRemembered(t *testing.T) {
 	unchanged := func(*Prober) {}
 	for name, c := range map[string]struct {

@@ -10,6 +10,8 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
+func TestMain(m *testing.M) { Main(m) }
+
 func TestBatchesKeepEveryPathInOrder(t *testing.T) {
 	long := wire.Path(strings.Repeat("x", batchBytes/2))
 	Equal(t, batches([]wire.Path{"a", long, long, "b"}), [][]wire.Path{{"a", long, long}, {"b"}})
