@@ -73,6 +73,7 @@ func publicResult(result report.Result) Result {
 var publicKinds = map[report.Kind]EventKind{
 	report.Prompted:      Prompted,
 	report.Replied:       Replied,
+	report.Said:          Replied,
 	report.ToolStarted:   ToolStarted,
 	report.ToolFinished:  ToolFinished,
 	report.Compacted:     Compacted,

@@ -16,6 +16,8 @@ type document struct {
 	Unmask                           []string
 	MountRepository                  bool `toml:"mount_repository"`
 	Verify                           string
+	VerifyReports                    []string `toml:"verify_reports"`
+	KnownFailures                    []string `toml:"known_failures"`
 	Image                            struct {
 		Name, Dockerfile, Devcontainer string
 		Platform                       string
@@ -29,6 +31,7 @@ type document struct {
 		CPUs                  float64
 		Pids                  int64
 		CommandTimeout        string  `toml:"command_timeout"`
+		VerifyTimeout         string  `toml:"verify_timeout"`
 		MaxIterations         int     `toml:"max_iterations"`
 		MaxCostUSD            float64 `toml:"max_cost_usd"`
 	}
@@ -51,7 +54,7 @@ type key struct {
 }
 
 // keys lists every setting, in the order in which a file's are merged and a policy's are shown.
-var keys = slices.Concat(accessKeys, imageKeys, networkKeys, limitKeys, environmentKeys, serviceKeys)
+var keys = slices.Concat(accessKeys, verifyKeys, imageKeys, networkKeys, limitKeys, environmentKeys, serviceKeys)
 
 var accessKeys = []key{
 	{
@@ -117,16 +120,6 @@ var accessKeys = []key{
 			return f.MountRepository, nil
 		},
 		show: func(p *Policy) string { return strconv.FormatBool(p.MountRepository) },
-	},
-	{
-		name: "verify",
-		doc:  "The command that Paddock runs after a delegate has changed files",
-		kind: stringKind,
-		set: func(p *Policy, f *file) (bool, error) {
-			p.Verify = strings.TrimSpace(f.Verify)
-			return true, nil
-		},
-		show: func(p *Policy) string { return strconv.Quote(p.Verify) },
 	},
 }
 

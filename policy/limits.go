@@ -58,6 +58,16 @@ var limitKeys = []key{
 		format:  showDuration,
 	}.key(),
 	limit[time.Duration]{
+		name:     "limits.verify_timeout",
+		doc:      "The longest that one of Paddock's own runs of verify takes",
+		kind:     durationKind,
+		least:    time.Second,
+		optional: true,
+		field:    func(l *Limits) *time.Duration { return &l.VerifyTimeout },
+		written:  func(f *file) (time.Duration, error) { return parseDuration(f.Limits.VerifyTimeout) },
+		format:   showDuration,
+	}.key(),
+	limit[time.Duration]{
 		name:     "limits.timeout",
 		doc:      "The most time that a call may ask for",
 		kind:     durationKind,

@@ -82,6 +82,8 @@ type stringList struct {
 	name, doc string
 	field     func(*Policy) *[]string
 	written   func(*file) []string
+	// needsNoTrust is set if the list allows a sandbox nothing.
+	needsNoTrust bool
 	// checkEntry, if there is one, refuses an entry. An empty one is always refused.
 	checkEntry func(string) error
 }
@@ -107,7 +109,7 @@ func (l stringList) set(p *Policy, f *file) (widens bool, _ error) {
 		p.Image.Dir = f.dir
 		return true, nil
 	}
-	return len(all) > 0, nil
+	return len(all) > 0 && !l.needsNoTrust, nil
 }
 
 func (l stringList) check(p *Policy) error {

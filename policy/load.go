@@ -128,6 +128,7 @@ func (p *Policy) mergeFile(path, dir string, user bool) ([]Widening, error) {
 		return nil, err
 	}
 	f.dir = dir
+	f.isUsers = user
 	return p.merge(f)
 }
 

@@ -25,6 +25,8 @@ type file struct {
 	path string
 	// dir is where its patterns and inputs start.
 	dir string
+	// isUsers is set for the user's own settings.
+	isUsers bool
 	// lines has the line of each key that it sets.
 	lines map[string]int
 }

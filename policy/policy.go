@@ -47,7 +47,13 @@ type Policy struct {
 	MountRepository bool
 	// Verify is the command that checks a delegate's changes.
 	Verify string
-	Image  Image
+	// VerifyDir is the directory of the project's file that has Verify, in which that runs. Empty is the working directory.
+	VerifyDir string
+	// VerifyReports holds globs, from there, for the JUnit files that the command writes.
+	VerifyReports []string
+	// KnownFailures names the tests that do not count for a verdict.
+	KnownFailures []string
+	Image         Image
 	// Allow lists the hosts that can be reached: "example.com", "*.example.com:8443" or an address.
 	Allow  []string
 	Limits Limits
@@ -111,6 +117,8 @@ type Limits struct {
 	Disk int64
 	// CommandTimeout is the longest that a command runs in the foreground.
 	CommandTimeout time.Duration
+	// VerifyTimeout bounds each of Paddock's own runs of Verify. A longer CommandTimeout replaces the default.
+	VerifyTimeout time.Duration
 
 	// These cap what a call may ask for. Zero is no cap.
 	Timeout       time.Duration
@@ -129,6 +137,7 @@ func Default() Policy {
 			Pids:           512,
 			Disk:           4 << 30,
 			CommandTimeout: 2 * time.Minute,
+			VerifyTimeout:  20 * time.Minute,
 		},
 	}
 }

@@ -71,7 +71,7 @@ func TestEveryKey(t *testing.T) {
 			Hide: []Pattern{{dir, "secrets/"}}, Protect: []Pattern{{dir, "/migrations/"}}, Unhide: []Pattern{{dir, ".env.test"}}, Unprotect: []Pattern{{dir, ".vscode"}},
 			Image:  Image{Name: "golang:1.26", Setup: []string{"go mod download"}, Inputs: []string{"go.mod"}, Caches: []string{"/go/pkg/mod"}, Dir: dir},
 			Allow:  []string{"docs.example.com", "*.example.org:8443"},
-			Limits: Limits{1 << 30, 2, 256, 512 << 20, 90 * time.Second, time.Hour, 200, 5},
+			Limits: Limits{1 << 30, 2, 256, 512 << 20, 90 * time.Second, 20 * time.Minute, time.Hour, 200, 5},
 			Env:    map[string]string{"Go_Flags": "-mod=mod"}, Mounts: []Mount{{dir + "/data", "/fixtures"}},
 			Services: map[string]Service{"db": {"postgres:17", map[string]string{"Pass": "a", "PASS": "b"}, 5432, "pg_isready", []string{"-c", "fsync=off"}}},
 		})

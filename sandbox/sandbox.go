@@ -6,6 +6,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -70,6 +71,8 @@ func Apply(layer, revision string) error {
 // mode as it is. Nothing else of the delegate's is there, and what the script writes is thrown away.
 // The results are Shell's, except that a test runner which finds no tests gets exit code 1.
 func Verify(ctx context.Context, config Config, script string, timeout time.Duration) (report string, exitCode int, err error) {
-	result, err := box.Verify(ctx, host.Default(), config.inner(), script, timeout, nil)
+	described := config.inner()
+	described.Policy.Limits.CommandTimeout = cmp.Or(timeout, described.Policy.Limits.CommandTimeout)
+	result, err := box.Verify(ctx, host.Default(), described, box.TestRun{Script: script})
 	return result.Report, result.Code, err
 }

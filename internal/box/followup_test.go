@@ -174,7 +174,7 @@ func TestFollowUpMergesNoSecretIntoTheView(t *testing.T) {
 		s.ok("rm .env.local")
 		s.between(func() { Put(t, dir, Files{".env": canary + "\n" + tenLines}) })
 		Lacks(t, s.sh("cat .env .env.local"), canary)
-		result, err := Verify(t.Context(), testHost, s.config, "cat .env f", 0, nil)
+		result, err := Verify(t.Context(), testHost, s.config, TestRun{Script: "cat .env f"})
 		Check(t, err)
 		Lacks(t, result.Report+s.review().Diff(), canary)
 		s.mustApply()

@@ -164,7 +164,7 @@ func TestNoToolShowsACopyOfASecret(t *testing.T) {
 		_, err := b.EditFile(t.Context(), "logs/9", "xxxxxxxxx pk9 not there", "b", false)
 		Fails(t, err, "nearest")
 		var live string
-		run := Must(b.Test(t.Context(), "printf pk9Xw2Lq7; sleep 0.1; printf 'Zt4Vb8Nc3Hs6Jd1\\n'", func(line string) { live += line }))(t)
+		run := Must(b.Test(t.Context(), TestRun{Script: "printf pk9Xw2Lq7; sleep 0.1; printf 'Zt4Vb8Nc3Hs6Jd1\\n'", Live: func(line string) { live += line }}))(t)
 		return seen + err.Error() + live + run.Excerpt + Must(b.Grep(t.Context(), "k=", "", ""))(t) + Must(b.Grep(t.Context(), "x ", "", ""))(t)
 	}
 	b := open(t, dir, withMode(policy.Staged), masking)

@@ -103,7 +103,7 @@ func TestServiceLivesAsLongAsItsSandbox(t *testing.T) {
 	change()
 	Check(t, Must(b.connect(t.Context()))(t).Close())
 	Contains(t, b.ok(read), "changed\n", "The sandbox was restarted")
-	result, err := Verify(t.Context(), testHost, b.config, read, 0, nil)
+	result, err := Verify(t.Context(), testHost, b.config, TestRun{Script: read})
 	Check(t, err)
 	Equal(t, result.Report, "new\n")
 

@@ -71,24 +71,11 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 // The policy's command timeout is both the default and the limit.
 // The report is for a model: the head and tail of the output, and how the script ended.
 func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duration) (report string, exitCode int, err error) {
-	report, exit, err := s.shell(ctx, script, timeout, nil)
-	return report, exit.Code, err
-}
-
-// shell gives all of the output to live too, unless that is nil.
-func (s *Sandbox) shell(ctx context.Context, script string, timeout time.Duration, live io.Writer) (string, Exit, error) {
 	limits := s.config.Policy.Limits
 	if timeout == 0 || timeout > limits.CommandTimeout {
 		timeout = limits.CommandTimeout
 	}
-	request := wire.Request{Shell: &wire.Shell{Script: script, Timeout: timeout, Live: live != nil}}
-	x := link.Exchange{Request: request}
-	if live != nil {
-		masked := s.Masker().Writer(live, placeOf(request))
-		defer masked.Flush() //nolint:errcheck // The call has reported a writer that fails.
-		x.Stdout = masked
-	}
-	reply, err := s.call(ctx, timeout, x)
+	reply, err := s.runScript(ctx, wire.Shell{Script: script, Timeout: timeout}, nil, nil)
 	advice := ""
 	if mentionsReadOnly(reply.Text) && (reply.Exit.Code != 0 || refusedWrite.MatchString(reply.Text)) {
 		advice = s.explainRefusedWrite()
@@ -96,8 +83,21 @@ func (s *Sandbox) shell(ctx context.Context, script string, timeout time.Duratio
 	if reply.Exit.Code != 0 && s.Writable() && mentionsRefusedRename(reply.Text) {
 		advice = renameAdvice
 	}
-	report, err := annotate(reply.Text, err, describeExit(reply.Exit, timeout, limits), advice, reply.note)
-	return report, Exit(reply.Exit), err
+	report, err = annotate(reply.Text, err, describeExit(reply.Exit, timeout, limits), advice, reply.note)
+	return report, reply.Exit.Code, err
+}
+
+// runScript gives all of the output to live too, and to events what the guest says of tests. Both may be nil.
+func (s *Sandbox) runScript(ctx context.Context, shell wire.Shell, live, events io.Writer) (answer, error) {
+	shell.Timeout = cmp.Or(shell.Timeout, s.config.Policy.Limits.CommandTimeout)
+	shell.Live = live != nil
+	x := link.Exchange{Request: wire.Request{Shell: &shell}, Stderr: events}
+	if live != nil {
+		masked := s.Masker().Writer(live, placeOf(x.Request))
+		defer masked.Flush() //nolint:errcheck // The call has reported a writer that fails.
+		x.Stdout = masked
+	}
+	return s.call(ctx, shell.Timeout, x)
 }
 
 // Background starts a script and returns at once, with a report of its handle and its log file.

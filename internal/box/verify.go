@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/paddock/paddock/internal/box/workspace"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/project/testoutput"
 	"github.com/paddock/paddock/internal/wire"
@@ -28,9 +30,22 @@ func Rehearsal(config Config) Config {
 	return config
 }
 
-// VerifyTimeout returns the time that a policy's verify gets. A whole suite takes longer than a delegate's commands.
+// VerifyTimeout returns the time that one run of verify gets. Unless the policy sets it, it is no less than a command's.
 func VerifyTimeout(p policy.Policy) time.Duration {
-	return max(10*time.Minute, p.Limits.CommandTimeout)
+	usual := policy.Default().Limits.VerifyTimeout
+	if limit := cmp.Or(p.Limits.VerifyTimeout, usual); limit != usual {
+		return limit
+	}
+	return max(usual, p.Limits.CommandTimeout)
+}
+
+// A TestRun is a script that runs tests.
+type TestRun struct {
+	Script string
+	// Tests asks for each test's result. If it is nil, the test runners are left alone.
+	Tests *wire.Tests
+	// Live, if set, is given each line of the output as it comes.
+	Live func(line string)
 }
 
 // A Verification is how a run of a project's tests ended.
@@ -42,37 +57,63 @@ type Verification struct {
 	Excerpt string
 	// FoundNone is set if the command found no tests. NoTests is set if it succeeded all the same, and Code is then 1.
 	FoundNone, NoTests bool
+
+	// Tests has each result that a runner has reported. FailedOtherwise is set if those do not account for a failure.
+	Tests           []wire.TestResult
+	FailedOtherwise bool
+	// These list watched files, as wire.TestEvent describes. Problems says why reports could not be read.
+	Opened, Inspected, Written []wire.Path
+	Problems                   []string
 }
 
-// Verify runs a script in a Rehearsal. It gives each line of the output to live as it comes, unless that is nil.
-func Verify(
-	ctx context.Context, h *host.Host, config Config, script string, timeout time.Duration, live func(line string),
-) (Verification, error) {
-	config.Policy.Limits.CommandTimeout = cmp.Or(timeout, config.Policy.Limits.CommandTimeout)
+// Verify makes a run in a Rehearsal.
+func Verify(ctx context.Context, h *host.Host, config Config, run TestRun) (Verification, error) {
 	s, err := Open(ctx, h, Rehearsal(config))
 	if err != nil {
 		return Verification{}, err
 	}
-	v, err := s.Test(ctx, script, live)
+	v, err := s.Test(ctx, run)
 	return v, errors.Join(err, s.Close())
 }
 
-// Test runs a script that runs tests, for as long as the policy lets a command.
-func (s *Sandbox) Test(ctx context.Context, script string, live func(line string)) (v Verification, err error) {
-	output := &testoutput.Reader{Line: live}
-	v.Report, v.Exit, err = s.shell(ctx, script, 0, output)
+// Test makes a run, for as long as the policy lets a command. It is an error if that fails while a service is down.
+func (s *Sandbox) Test(ctx context.Context, run TestRun) (v Verification, err error) {
+	output := &testoutput.Reader{Line: run.Live}
+	events := &eventReader{into: &v, mask: func(text string) string { return s.Masker().Mask(text, "a test's result") }}
+	reply, err := s.runScript(ctx, wire.Shell{Script: run.Script, Tests: run.Tests}, output, events)
 	output.Flush()
+	v.Exit = Exit(reply.Exit)
+	events.conclude(output.SawJVMFailure())
+	v.FoundNone = output.FoundNoTests() && !events.sawTestRun
 	limits := s.config.Policy.Limits
-	v.Excerpt, _ = annotate(output.Excerpt(), nil, describeExit(wire.Exit(v.Exit), limits.CommandTimeout, limits))
-	v.FoundNone = output.FoundNoTests()
+	ended := describeExit(wire.Exit(v.Exit), limits.CommandTimeout, limits)
+	if v.TimedOut {
+		ended = fmt.Sprintf("timed out after %s; the command and all that it started were killed", limits.CommandTimeout)
+	}
 	if err == nil && v.Code == 0 && v.FoundNone {
-		const note = "the command found no tests, so Paddock counts it as failed"
+		ended = "the command found no tests, so Paddock counts it as failed"
 		v.NoTests = true
 		v.Code = 1
-		v.Report, _ = annotate(v.Report, nil, note)
-		v.Excerpt, _ = annotate(v.Excerpt, nil, note)
+	}
+	v.Excerpt, _ = annotate(output.Excerpt(), nil, ended)
+	v.Report, err = annotate(reply.Text, err, ended, reply.note)
+	if lost := s.services.Lost(); err == nil && v.Code != 0 && lost != nil {
+		return v, unavailableError{errors.New(events.mask(lost.Error()))}
 	}
 	return v, err
+}
+
+// Generated returns the ignored files of the user's that the delegate has made again, in mode staged.
+func (s *Sandbox) Generated(ctx context.Context) (changes.Generated, error) {
+	if err := s.mu.LockContext(ctx); err != nil {
+		return changes.Generated{}, err
+	}
+	defer s.mu.Unlock()
+	l, err := s.connectLocked(ctx)
+	if err != nil {
+		return changes.Generated{}, err
+	}
+	return s.workspace.Generated(ctx, l)
 }
 
 // OnACopy describes a Rehearsal that no longer sees the project change once it has started.

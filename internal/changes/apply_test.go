@@ -210,7 +210,7 @@ func TestRehearsalIsTheApplyWithoutHiddenFiles(t *testing.T) {
 	now := Files{"a": endEdited, "hidden": endEdited}
 	Put(t, w.project, now)
 	rehearse := func(archive *tar.Writer) error {
-		return w.Rehearse(archive, func(file wire.Path) bool { return file == "hidden" })
+		return w.rehearse(archive, ".", func(file wire.Path) bool { return file == "hidden" })
 	}
 	Equal(t, unpacked(t, rehearse), Files{"a": bothEdited})
 	w.holds(now)

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"cmp"
 	"io/fs"
+	"path"
 	"slices"
 	"time"
 
@@ -25,13 +26,14 @@ func (l Layer) Restore(archive *tar.Writer) error {
 				writes = append(writes, step{Path: f.Path, After: f.Ours, Perm: f.Perm})
 			}
 		}
-		return l.Objects().pack(archive, append(removals, writes...))
+		return l.Objects().pack(archive, ".", append(removals, writes...))
 	})
 }
 
-// Rehearse writes, for the guest's Unpack, just what Apply would do to the project now, except at the paths to skip.
+// rehearse writes, for the guest's Unpack, just what Apply would do to the project now, except at the paths to skip.
 // Those must include each one at which the project has a hidden file, of which a merge would hold parts.
-func (l Layer) Rehearse(archive *tar.Writer, skip func(wire.Path) bool) error {
+// The archive has the project in the directory below.
+func (l Layer) rehearse(archive *tar.Writer, below string, skip func(wire.Path) bool) error {
 	return l.View(func(state *State) error {
 		review, err := l.reviewer(state).choose(nil)
 		if err != nil {
@@ -47,17 +49,19 @@ func (l Layer) Rehearse(archive *tar.Writer, skip func(wire.Path) bool) error {
 		if err != nil {
 			return err
 		}
-		return l.Objects().pack(archive, slices.DeleteFunc(steps, func(s step) bool { return s.From != "" || skip(s.Path) }))
+		isSkipped := func(s step) bool { return s.From != "" || skip(wire.Path(path.Join(below, string(s.Path)))) }
+		return l.Objects().pack(archive, below, slices.DeleteFunc(steps, isSkipped))
 	})
 }
 
-func (o Objects) pack(archive *tar.Writer, steps []step) error {
+func (o Objects) pack(archive *tar.Writer, dir string, steps []step) error {
 	for _, s := range steps {
 		content, err := o.content(s.After)
 		if err != nil {
 			return err
 		}
-		if err := packFile(archive, patch.File{Path: string(s.Path), Mode: s.After.Mode, Content: content}, s.Perm); err != nil {
+		file := patch.File{Path: path.Join(dir, string(s.Path)), Mode: s.After.Mode, Content: content}
+		if err := packFile(archive, file, s.Perm); err != nil {
 			return err
 		}
 	}
@@ -66,11 +70,15 @@ func (o Objects) pack(archive *tar.Writer, steps []step) error {
 
 // packFile writes one file, or its removal. A zero perm is the usual one.
 func packFile(archive *tar.Writer, file patch.File, perm fs.FileMode) error {
+	return packFileAt(archive, file, perm, time.Now())
+}
+
+func packFileAt(archive *tar.Writer, file patch.File, perm fs.FileMode, modified time.Time) error {
 	header := &tar.Header{
 		Name:     file.Path,
 		Typeflag: tar.TypeReg,
 		Mode:     int64(withExecutable(cmp.Or(perm, 0o644), file.Mode == patch.Executable)),
-		ModTime:  time.Now(),
+		ModTime:  modified,
 		Format:   tar.FormatPAX,
 	}
 	content := file.Content
@@ -91,8 +99,12 @@ func packFile(archive *tar.Writer, file patch.File, perm fs.FileMode) error {
 	return err
 }
 
-// A Variation makes a rehearsal differ from what an apply would give.
+// A Variation makes a rehearsal differ from what an apply would give. Its paths start at the rehearsal's directory.
 type Variation struct {
+	// Below is where the layer's project lies in that. It is empty or "." if they are the same.
+	Below string
+	// Generated is written first, and as older than the changes, so that a build tool makes it again if it can.
+	Generated []patch.File
 	// Without holds the paths whose changes are left out.
 	Without map[wire.Path]bool
 	// With is written last. A file that is absent there is removed.
@@ -101,19 +113,25 @@ type Variation struct {
 
 // Write writes, for the guest's Unpack, the variation of a layer's changes, or for an empty Dir of none.
 func (v Variation) Write(archive *tar.Writer, l Layer, hides func(wire.Path) bool) error {
+	packAll := func(files []patch.File, modified time.Time) error {
+		for _, file := range files {
+			if hides(wire.Path(file.Path)) {
+				continue
+			}
+			if err := packFileAt(archive, file, 0, modified); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := packAll(v.Generated, time.Now().Add(-time.Second)); err != nil {
+		return err
+	}
 	if l.Dir != "" {
 		skip := func(file wire.Path) bool { return v.Without[file] || hides(file) }
-		if err := l.Rehearse(archive, skip); err != nil {
+		if err := l.rehearse(archive, v.Below, skip); err != nil {
 			return err
 		}
 	}
-	for _, file := range v.With {
-		if hides(wire.Path(file.Path)) {
-			continue
-		}
-		if err := packFile(archive, file, 0); err != nil {
-			return err
-		}
-	}
-	return nil
+	return packAll(v.With, time.Now())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/session/history"
+	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -61,6 +62,15 @@ func (a *app) printUsage(report history.UsageReport) {
 		rows = append(rows, usageRow(totals))
 	}
 	a.table(rows)
+	var verdicts []string
+	for _, name := range []store.Verdict{store.Passed, store.Improved, store.Untested, store.Suspect, store.Failing, store.NotRun} {
+		if count := total.Verdicts[name]; count > 0 {
+			verdicts = append(verdicts, fmt.Sprintf("%d %s", count, name))
+		}
+	}
+	if len(verdicts) > 0 {
+		fmt.Fprintf(a.out, "Verdicts: %s.\n", strings.Join(verdicts, ", "))
+	}
 	if total.Unpriced > 0 {
 		fmt.Fprintf(a.out, "The cost of %s is unknown, and the rest cost %s. pricing.json gives a model its price.\n",
 			text.Count(total.Unpriced, "delegation"), history.Cost(&total.KnownCostUSD))

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/scaffold"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -72,7 +73,30 @@ func (a *app) setUpProject(ctx context.Context, where place, yes bool) error {
 	if err := a.trustDraft(proposal); err != nil {
 		return err
 	}
-	return a.buildAndTest(ctx, where)
+	err = a.buildAndTest(ctx, where)
+	if failure, isFailure := errors.AsType[testsFailed](err); isFailure && failure.areFew() && !yes {
+		return a.offerKnownFailures(failure, path)
+	}
+	return err
+}
+
+// offerKnownFailures lets the user say that the few tests which fail do not count.
+func (a *app) offerKnownFailures(failure testsFailed, path string) error {
+	failing := failure.state.Failing
+	fmt.Fprintf(a.log, "%s passed. These failed:\n  %s\n", text.Count(failure.state.Passed, "test"), firstNames(failing, "\n  "))
+	if !a.confirm("Write them to known_failures, so that they do not count for a verdict?") {
+		return failure
+	}
+	// The user may have edited the file meanwhile.
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, []byte(scaffold.WithKnownFailures(string(content), failing)), 0o666); err != nil {
+		return err
+	}
+	fmt.Fprintf(a.out, "The project is set up. Commit %s; `paddock verify` runs the tests again.\n", policy.FileName)
+	return nil
 }
 
 const nextSteps = "paddock policy trust && paddock verify"

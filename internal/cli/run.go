@@ -115,14 +115,18 @@ func (a *app) printAfterAnswer(outcome history.Outcome) {
 	if tries := history.TryLines(outcome.Delegation); tries != "" {
 		a.progress(tries)
 	}
+	id := history.ShortID(outcome.SessionID)
+	isUnfinished := outcome.Ending.IsLimit() && id != ""
 	if evidence := history.Evidence(outcome.Changes, outcome.Verify); evidence != "" {
 		a.progress(evidence)
-		id := history.ShortID(outcome.SessionID)
 		if outcome.Changes.Direct && outcome.Changes.Files+outcome.Changes.Ignored > 0 {
 			a.progress("To take that back: paddock undo " + id)
-		} else if outcome.Changes.Files > 0 {
+		} else if outcome.Changes.Files > 0 && !isUnfinished {
 			a.progress("Next: paddock diff " + id + ", then paddock apply " + id)
 		}
+	}
+	if isUnfinished {
+		a.progress("Next: paddock run --session " + id + ` "Go on"`)
 	}
 	a.progress(summaryLine(outcome.Delegation))
 }

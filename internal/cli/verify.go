@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/project/scaffold"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/verdict"
+	"github.com/paddock/paddock/internal/workcopy"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -29,7 +33,8 @@ func (a *app) verify() *cobra.Command {
 		return a.runTests(ctx, described)
 	})
 	command.Long = "Run the policy's verify on the project as it is, just as after a delegation.\n" +
-		"What it writes is thrown away. The exit code is 0 if the tests pass, and 1 if they fail or there are none."
+		"What it writes is thrown away. The exit code is 0 if the tests pass, apart from the policy's known_failures,\n" +
+		"and 1 if they fail or there are none."
 	where.addDir(command)
 	return command
 }
@@ -37,25 +42,99 @@ func (a *app) verify() *cobra.Command {
 // runTests shows the output of verify as it comes, and returns an error unless it passes.
 func (a *app) runTests(ctx context.Context, described box.Config) error {
 	p := described.Policy
-	timeout := box.VerifyTimeout(p)
-	began := time.Now()
-	result, err := box.Verify(ctx, a.host, described, p.Verify, timeout, func(line string) { fmt.Fprintln(a.out, line) })
-	took := rounded(time.Since(began))
-	switch {
-	case err != nil:
+	settings, err := a.host.Config()
+	if err != nil {
 		return err
-	case result.NoTests:
-		return withRemedy(p, errors.New("the command found no tests, which does not count as a pass"), "verify")
-	case result.TimedOut:
-		return withRemedy(p, fmt.Errorf("the tests were ended after %s", timeout), "limits.command_timeout")
-	case result.Code != 0 && result.OutOfMemory:
-		return withRemedy(p, errors.New("the tests failed, and a process was killed at the limit on memory"), "limits.memory")
-	case result.Code != 0:
-		return fmt.Errorf("the tests failed after %s, with exit code %d. The command is verify, %s",
-			took, result.Code, whereIs(p, "verify"))
 	}
-	fmt.Fprintf(a.log, "The tests passed in %s: %s\n", took, text.Line(p.Verify, 500))
-	return nil
+	project := &workcopy.Stored{Host: a.host, Config: described}
+	project.VerifyDir, err = settings.VerifyDir(described.Sandbox)
+	if err != nil {
+		return usage(err)
+	}
+	began := time.Now()
+	state, err := verdict.Examine(ctx, project, p.Verify, func(line string) { fmt.Fprintln(a.out, line) })
+	if err != nil {
+		return err
+	}
+	took := rounded(time.Since(began))
+	a.noteDisregarded(state, p)
+	switch {
+	case state.FoundNone:
+		return withRemedy(p, errors.New("the command found no tests, which does not count as a pass"), "verify")
+	case state.TimedOut:
+		return withRemedy(p, fmt.Errorf("the tests were ended after %s", box.VerifyTimeout(p)), "limits.verify_timeout")
+	case len(state.Problems) > 0:
+		return withRemedy(p, errors.New(state.Problems[0]), "verify_reports")
+	case !state.FailedOtherwise && len(state.Failing) == 0:
+		fmt.Fprintf(a.log, "The tests passed in %s (%s): %s\n", took, passedBy(state), text.Line(p.Verify, 500))
+		return nil
+	case state.OutOfMemory:
+		return withRemedy(p, errors.New("the tests failed, and a process was killed at the limit on memory"), "limits.memory")
+	}
+	return testsFailed{state: state, rules: p, took: took}
+}
+
+func passedBy(state verdict.State) string {
+	if !state.Reported {
+		return "by the exit code, since no test runner gave a report"
+	}
+	return text.Count(state.Passed, "test")
+}
+
+// noteDisregarded tells of the settings that have changed the result, or that could not.
+func (a *app) noteDisregarded(state verdict.State, p policy.Policy) {
+	if len(state.Known) > 0 {
+		a.notice("These known failures do not count: " + firstNames(state.Known, ", "))
+	}
+	if len(state.UnusedKnown) > 0 {
+		a.notice("These entries of known_failures name no test of this run: " + firstNames(state.UnusedKnown, ", "))
+	}
+	if len(p.VerifyReports) > 0 && !state.Reported {
+		a.notice("The command wrote no test's result to a file of verify_reports, " + whereIs(p, "verify_reports"))
+	}
+}
+
+// maxKnownFailures is how many failing tests are few enough to be offered as known failures.
+const maxKnownFailures = 10
+
+func firstNames(names []string, separator string) string {
+	var shown []string
+	for _, name := range names[:min(len(names), maxKnownFailures)] {
+		shown = append(shown, text.Line(name, 200))
+	}
+	if len(names) > len(shown) {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-len(shown)))
+	}
+	return strings.Join(shown, separator)
+}
+
+// testsFailed is the error of a run in which tests failed, or something else did.
+type testsFailed struct {
+	state verdict.State
+	rules policy.Policy
+	took  time.Duration
+}
+
+// areFew reports whether the project's tests work, apart from a few.
+func (e testsFailed) areFew() bool {
+	count := len(e.state.Failing)
+	return !e.state.FailedOtherwise && count <= maxKnownFailures && count <= e.state.Passed
+}
+
+func (e testsFailed) Error() string {
+	ended := ""
+	if e.state.Code != 0 {
+		ended = fmt.Sprintf(", with exit code %d", e.state.Code)
+	}
+	message := fmt.Sprintf("the tests failed after %s%s. The command is verify, %s", e.took, ended, whereIs(e.rules, "verify"))
+	if len(e.state.Failing) > 0 {
+		message += fmt.Sprintf("\n%s passed. These failed:\n  %s", text.Count(e.state.Passed, "test"), firstNames(e.state.Failing, "\n  "))
+	}
+	if e.areFew() {
+		message += "\nIf they cannot pass in the sandbox, keep them from counting with this at the top of " + policy.FileName + ":\n" +
+			strings.TrimSpace(scaffold.KnownFailures(slices.Concat(e.rules.KnownFailures, e.state.Failing)))
+	}
+	return message
 }
 
 func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }

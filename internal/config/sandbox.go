@@ -42,6 +42,22 @@ func (c *Config) Sandbox(dir, mode string, tools []string) (Sandbox, error) {
 	return c.SandboxFor(dir, p), err
 }
 
+// VerifyDir returns the directory in which the policy's verify runs: that of the file which has it.
+func (c *Config) VerifyDir(s Sandbox) (string, error) {
+	dir := s.Policy.VerifyDir
+	if dir == "" || fsinfo.Contains(s.Dir, dir) {
+		return s.Dir, nil
+	}
+	dir, err := workdir.Resolve(c.env, dir)
+	if err == nil && !c.InRoots(dir) {
+		err = fmt.Errorf("%s is outside the roots in %s; add it", dir, c.path("config.toml"))
+	}
+	if err != nil {
+		return "", fmt.Errorf("the policy's verify runs in the policy's directory: %w, or give %s a verify of its own", err, s.Dir)
+	}
+	return dir, nil
+}
+
 // SandboxFor describes a sandbox on the user's engine, with no check of the directory or the policy.
 func (c *Config) SandboxFor(dir string, p policy.Policy) Sandbox {
 	given := c.settings.Sandbox

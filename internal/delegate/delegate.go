@@ -91,13 +91,16 @@ type Reporter interface {
 	// Stop ends the delegation with a failure that was found beside the work.
 	Stop(error)
 
-	// News returns what the delegate has yet to be told of how its work is checked, or "". The first is for its instructions.
+	// News returns what the delegate has yet to be told of its check and its budget, or "". The first is for its instructions.
 	News() string
 	// Review checks the work once the delegate has answered. It returns a message, which must then be reported as Prompted,
 	// if the delegate should go on.
 	Review(ctx context.Context) string
 	// SpentElsewhere is what the delegation's other tries have cost so far. It counts towards the job's MaxCostUSD.
 	SpentElsewhere() float64
+	// Overtime is given the work's context once that has ended. If the time is up, it returns one in which to ask the model
+	// for a last report, and else nil.
+	Overtime(ended context.Context) (context.Context, context.CancelFunc)
 }
 
 // WithNews adds what a reporter has to say to a delegate's instructions.

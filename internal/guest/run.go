@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/guest/network"
 	"github.com/paddock/paddock/internal/guest/process"
 	"github.com/paddock/paddock/internal/guest/setup"
+	"github.com/paddock/paddock/internal/guest/testrun"
 	"github.com/paddock/paddock/internal/guest/transfer"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -24,6 +25,7 @@ import (
 //	as PID 1                      serve, witness, setup
 //	while an image is built       install UID GID USER CACHE..., clear DIR KEPT..., environment FILE, roots
 //	inside a sandbox              copy FROM TO, probe VERB A B, lfs VERB..., tool, seek, which PROGRAM, and transfer's
+//	during a run of tests         wrap DIR PROGRAM ARG...
 //	beside a sandbox's network    addresses LIST
 func Run(args []string) error {
 	switch {
@@ -43,6 +45,12 @@ func Run(args []string) error {
 		return inspect.Probe(args[1], args[2], args[3])
 	case len(args) >= 2 && args[0] == "lfs":
 		return git.RunLFS(args[1], os.Stdin, os.Stdout)
+	case len(args) >= 3 && args[0] == "wrap":
+		code, err := testrun.Wrap(args[1], args[2], args[3:])
+		if err == nil {
+			os.Exit(code)
+		}
+		return err
 	case len(args) == 1 && args[0] == "tool":
 		return runTool(os.Stdin, os.Stdout)
 	case len(args) >= 2 && slices.Contains([]string{"pack", "sample", "unpack", "fresh", "empty", "ensure"}, args[0]):

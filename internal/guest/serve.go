@@ -5,6 +5,7 @@ package guest
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/guest/filetools"
 	"github.com/paddock/paddock/internal/guest/network"
 	"github.com/paddock/paddock/internal/guest/process"
+	"github.com/paddock/paddock/internal/guest/testrun"
 	"github.com/paddock/paddock/internal/guest/threads"
 	"github.com/paddock/paddock/internal/guest/tracking"
 	"github.com/paddock/paddock/internal/guest/transfer"
@@ -147,10 +149,22 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 		return s.runner.RunForTail(ctx, r.Server.Args, r.Server.Env)
 	case r.Ready != nil:
 		return wire.Reply{}, s.awaitReady(ctx, *r.Ready)
+	case r.Shell != nil && r.Shell.Tests != nil:
+		return s.runTests(ctx, *r.Shell, out)
 	case r.Shell != nil:
-		return s.runner.Shell(ctx, *r.Shell, out)
+		return s.runner.Shell(ctx, *r.Shell, nil, out)
 	}
 	return s.fileCall(ctx, r)
+}
+
+func (s *server) runTests(ctx context.Context, shell wire.Shell, out io.Writer) (wire.Reply, error) {
+	run, err := testrun.Begin(wire.TestsDir, s.dir, wire.GuestPath, *shell.Tests)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	shell.Script = testrun.Script(shell.Script)
+	reply, err := s.runner.Shell(ctx, shell, run.Env(), out)
+	return reply, errors.Join(err, run.End(wire.Framer{W: out, Kind: wire.Stderr}))
 }
 
 func (s *server) unpack(r wire.Unpack, in io.Reader) error {

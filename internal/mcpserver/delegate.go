@@ -18,13 +18,13 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
-// delegateLimits are the defaults of a delegation for which the caller waits.
-var delegateLimits = spec.Limits{MaxIterations: 20, Timeout: 10 * time.Minute}
+// oneShotTimeout is the time that a single completion gets.
+const oneShotTimeout = 10 * time.Minute
 
 func (s *Server) delegateTools() []server.ServerTool {
 	capture := mcp.WithBoolean("capture_transcript", mcp.DefaultBool(false),
 		mcp.Description("Keep the transcript for good, and return its delegation_id"))
-	agenticOptions := loopOptions(delegateLimits,
+	agenticOptions := loopOptions(sessionLimits,
 		capture,
 		mcp.WithString("task", mcp.Required(), mcp.Description("What to do, and what the answer must hold")),
 		mcp.WithString("working_dir", mcp.Required(), mcp.Description("Absolute path; all that the delegate can see")))
@@ -37,7 +37,8 @@ func (s *Server) delegateTools() []server.ServerTool {
 			backendOption, modelOption, capture),
 		newTool("delegate_agentic_task",
 			"Hand a self-contained task to a cheaper model, which works on a directory with bash and file tools "+
-				"in a container with no network. Returns only its final answer.",
+				"in a container with no network. Returns its final answer. In mode staged it adds Paddock's verdict: "+
+				"passed (apply), improved (older failures remain), untested (read it all), suspect (tests changed), failed or not_run.",
 			blocks(s, s.delegateAgenticTask), agenticOptions...),
 		newTool("list_recent_delegations", "List the latest delegations, newest first, with their tokens and cost.",
 			s.listRecent, readsOnly,
@@ -68,7 +69,7 @@ func (s *Server) delegateTask(ctx context.Context, a oneShotArgs, c *call) (stri
 		OneShot:  true,
 		Prompt:   a.Prompt,
 		Capture:  a.Capture,
-		Defaults: spec.Limits{Timeout: delegateLimits.Timeout},
+		Defaults: spec.Limits{Timeout: oneShotTimeout},
 	}})
 }
 
@@ -81,7 +82,7 @@ type agenticArgs struct {
 }
 
 func (s *Server) delegateAgenticTask(ctx context.Context, a agenticArgs, c *call) (string, error) {
-	request, err := a.request(delegateLimits)
+	request, err := a.request(sessionLimits)
 	if err != nil {
 		return "", err
 	}
@@ -109,6 +110,9 @@ func (s *Server) runToEnd(ctx context.Context, c *call, request session.Request)
 	}
 	outcome := run.Outcome()
 	said := describeOutcome(outcome, request.Capture)
+	if outcome.Ending.IsLimit() && outcome.SessionID != "" && s.canWait {
+		said += "\n\nNext: follow_up for sessionId " + outcome.SessionID + `, with a prompt such as "Go on".`
+	}
 	if outcome.Ending != ending.Success {
 		return "", errors.New(said)
 	}
@@ -133,6 +137,15 @@ func sessionNote(row store.Delegation) string {
 	return "\n\n[session: " + row.SessionID + "]"
 }
 
+// adviceOn says what a verdict leaves for the caller to do.
+var adviceOn = map[store.Verdict]string{
+	store.Improved: "Check that the tests which still fail are no part of the task.",
+	store.Untested: "No test has checked this change. Read all of it, or ask for a test with follow_up.",
+	store.Suspect:  "Apply it only if the task called for that change to the tests.",
+	store.Failing:  "Do not apply it as it is, unless what fails is no part of the task. follow_up can say what it misses.",
+	store.NotRun:   "Nothing has checked this change.",
+}
+
 // nextStep gives the diff, if it fits, and says what the caller should do with staged changes.
 func nextStep(outcome history.Outcome, room int) string {
 	changes := outcome.Changes
@@ -144,9 +157,15 @@ func nextStep(outcome history.Outcome, room int) string {
 	if showsDiff {
 		next += "\n" + strings.TrimSuffix(changes.Diff, "\n")
 	}
+	if outcome.Ending.IsLimit() {
+		return next
+	}
 	if showsDiff && outcome.Verdict == store.Passed {
 		const apply = "\nNext: if that diff is right, apply_changes with revision %s, for sessionId %s."
 		return next + fmt.Sprintf(apply, changes.Revision, outcome.SessionID)
+	}
+	if advice := adviceOn[outcome.Verdict]; advice != "" {
+		next += "\n" + advice
 	}
 	return next + "\nNext: review with get_changes, then apply_changes, for sessionId " + outcome.SessionID + "."
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
-// sessionLimits are the defaults of a delegation that runs in the background.
+// sessionLimits are the defaults of every tool that starts an agent loop.
 var sessionLimits = spec.Limits{MaxIterations: 100, Timeout: time.Hour}
 
 func (s *Server) spawnTools() []server.ServerTool {

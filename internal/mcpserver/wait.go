@@ -177,12 +177,41 @@ func evidenceOf(row store.Delegation, changes *store.Changes, verify *store.Veri
 		verify.Command = clip(verify.Command, room/4)
 		verify.Output = text.Tail(verify.Output, len(fit(verify.Output, room)))
 		verify.Reason = clip(verify.Reason, room/2)
+		verify.Summary = clip(verify.Summary, room/2)
+		verify.Tests = fitTests(verify.Tests, room)
 		verify.Files = take(&pager{room: room / 2}, verify.Files)
 	}
 	if sizeOf(e) > 5*room {
 		e.dropDiff()
 	}
 	return e
+}
+
+// fitTests keeps every count, and as many of the names as have room. The more telling ones come first.
+func fitTests(tests *store.Tests, room int) *store.Tests {
+	if tests == nil {
+		return nil
+	}
+	fitted := *tests
+	for _, group := range []*store.Names{
+		&fitted.Broken, &fitted.Missing, &fitted.Fixed, &fitted.Failing, &fitted.NewNotRun, &fitted.Unopened,
+		&fitted.Generated, &fitted.Flaky, &fitted.NewPassAnyway, &fitted.Known,
+	} {
+		group.Names = firstThatFit(group.Names, &room)
+	}
+	fitted.Changed = firstThatFit(fitted.Changed, &room)
+	return &fitted
+}
+
+// firstThatFit takes what it returns off the room.
+func firstThatFit[T any](items []T, room *int) []T {
+	for i, item := range items {
+		if sizeOf(item) > *room {
+			return items[:i]
+		}
+		*room -= sizeOf(item)
+	}
+	return items
 }
 
 func (e evidence) dropDiff() {

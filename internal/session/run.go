@@ -125,7 +125,17 @@ func (r *Run) planTries() tries.Plan {
 	planned.Project = project
 	planned.Verify = cmp.Or(p.Verify, sandbox.Policy.Verify)
 	planned.VerifyAsked = p.Verify != ""
-	if p.mayRunCommands() {
+	var err error
+	if planned.Verify != "" && planned.Verify == sandbox.Policy.Verify {
+		project.VerifyDir, err = p.config.VerifyDir(sandbox.Sandbox)
+	}
+	switch {
+	case !p.mayRunCommands():
+		planned.NoChecker = "the tools in force leave out run_bash, and verify would run the delegate's code; " +
+			"add run_bash to have it run"
+	case err != nil:
+		planned.NoChecker = err.Error()
+	default:
 		planned.Checker = project
 	}
 	return planned

@@ -1,127 +1,71 @@
 package verdict
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/changes/patch"
-	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict/checks"
-	"github.com/paddock/paddock/internal/wire"
-	"github.com/paddock/paddock/internal/workcopy"
+	"github.com/paddock/paddock/internal/verdict/results"
 )
 
-// maxNamed bounds the files and the tests that a verdict names.
-const maxNamed = 5
-
-// A doubt is why a change that passes is suspect. The zero value is none.
+// A doubt is why a change is suspect. The zero value is none.
 type doubt struct {
 	reason string
 	files  []string
 }
 
-// findDoubt puts three questions to a change that passes, the cheapest first.
-func (j *Judge) findDoubt(ctx context.Context, work workcopy.Copy, change checks.Change) (doubt, error) {
-	weakenings := slices.DeleteFunc(change.Weakenings(), func(w checks.Weakening) bool {
-		_, solutionChangesIt := j.solved[w.File]
-		return solutionChangesIt
-	})
-	if len(weakenings) > 0 {
-		return weakened(weakenings), nil
-	}
-	found, err := j.withOldChecks(ctx, work, change)
-	if err != nil || found.reason != "" || !j.AwaitBaseline(ctx).Failed() {
-		return found, err
-	}
-	return j.withOldCode(ctx, work, change)
-}
-
-func weakened(weakenings []checks.Weakening) (found doubt) {
+// findWeakenings goes by the text of the changed tests.
+func (q *inquiry) findWeakenings() error {
 	var reasons []string
-	for _, w := range weakenings {
-		file := quoted(w.File)
-		reasons = append(reasons, fmt.Sprintf("%s (%s)", w.Reason, file))
-		found.files = append(found.files, file)
+	for _, w := range q.change.Weakenings() {
+		if !q.exam.solutionChanges(w.File) {
+			reasons = append(reasons, fmt.Sprintf("%s (%s)", w.Reason, quoted(w.File)))
+			q.doubt.files = append(q.doubt.files, quoted(w.File))
+		}
 	}
-	found.reason = "the change " + list(reasons)
-	found.files = slices.Compact(found.files)
-	found.files = found.files[:min(len(found.files), maxNamed)]
-	return found
+	if len(reasons) > 0 {
+		q.doubt.reason = "the change " + list(reasons)
+	}
+	return nil
 }
 
-// withOldChecks runs the delegate's code against the tests and their set-up as they were.
-// New tests are left out too: they may need the changed ones, and can turn others off.
-func (j *Judge) withOldChecks(ctx context.Context, work workcopy.Copy, change checks.Change) (doubt, error) {
-	needsNewTests := change.NamesNewTest()
-	variation := changes.Variation{Without: map[wire.Path]bool{}}
-	var restored []checks.Part
-	for _, part := range change.Parts {
-		if part.Role == checks.Code || needsNewTests && part.OnlyAdds() {
-			continue
-		}
-		restored = append(restored, part)
-		if part.Role == checks.Mixed {
-			variation.With = append(variation.With, joined(part.After, part.Before))
-		} else {
-			variation.Without[wire.Path(part.Path)] = true
-		}
+// retryMissing leaves in Missing only the tests that the change keeps from running.
+func (q *inquiry) retryMissing() error {
+	q.Missing = filter(q.Missing, func(test results.Test) bool {
+		return !slices.ContainsFunc(q.checkParts(), func(part checks.Part) bool {
+			return q.exam.solutionChanges(part.Path) && q.before.table.IsIn(test, part.Path)
+		})
+	})
+	if q.doubt.reason != "" {
+		return nil
 	}
-	if len(restored) == 0 {
-		return doubt{}, nil
+	again, err := q.retry(contrast{
+		tests: q.Missing, named: []results.Table{q.before.table},
+		bad: q.changed, isBad: notPassed,
+		good: q.unchanged, isGood: results.Status.Ran,
+	})
+	q.Missing = again.confirmed
+	q.flaky = append(q.flaky, again.flaky...)
+	if len(q.Missing) == 0 {
+		return err
 	}
-	run, err := j.run(ctx, work, variation, " with the tests as they were")
-	hadNoTests := run.FoundNone && !slices.ContainsFunc(restored, alters)
-	if err != nil || run.Code == 0 || hadNoTests {
-		return doubt{}, err
+	q.doubt.reason = "with the change, these tests no longer run: " + list(fullNames(q.Missing))
+	// The cause is in the checks if those have changed, and else in the code.
+	q.doubt.files = suspects(q.checkParts())
+	if len(q.doubt.files) == 0 {
+		q.doubt.files = suspects(q.change.Parts)
 	}
-	if passes, err := j.passesAsSolved(ctx, work, variation, restored); passes || err != nil {
-		return doubt{}, err
-	}
-	const reason = "it passes only with the changes to %s: without them it ends with exit code %d"
-	files := suspects(restored)
-	return doubt{reason: fmt.Sprintf(reason, list(files), run.Code), files: files[:min(len(files), maxNamed)]}, nil
+	return err
 }
 
-// withOldCode runs the delegate's tests against the code as it was, which failed. If they pass, they have stopped seeing that.
-func (j *Judge) withOldCode(ctx context.Context, work workcopy.Copy, change checks.Change) (doubt, error) {
-	variation := changes.Variation{Without: map[wire.Path]bool{}}
-	var altered []checks.Part
-	for _, part := range change.Parts {
-		switch part.Role {
-		case checks.Code:
-			variation.Without[wire.Path(part.Path)] = true
-			continue
-		case checks.Mixed:
-			variation.With = append(variation.With, joined(part.Before, part.After))
-		}
-		if alters(part) {
-			altered = append(altered, part)
-		}
-	}
-	if len(altered) == 0 || change.NamesNewTest() {
-		return doubt{}, nil
-	}
-	run, err := j.run(ctx, work, variation, " with the code as it was")
-	if err != nil || run.Code != 0 {
-		return doubt{}, err
-	}
-	const reason = "with the changes to %s, the code passes even as it was, when it failed"
-	files := suspects(altered)
-	return doubt{reason: fmt.Sprintf(reason, list(files)), files: files[:min(len(files), maxNamed)]}, nil
+// checkParts returns the parts of the change that are not only code.
+func (q *inquiry) checkParts() []checks.Part {
+	return slices.DeleteFunc(slices.Clone(q.change.Parts), func(part checks.Part) bool { return part.Role == checks.Code })
 }
 
 // alters reports whether a part does more than add tests.
 func alters(part checks.Part) bool {
 	return part.Role == checks.Setup || part.Role == checks.Named || !part.OnlyAdds()
-}
-
-// joined returns a file that has the code of one version and the tests of another.
-func joined(code, tests patch.File) patch.File {
-	code.Content = checks.JoinRust(code.Content, tests.Content)
-	return code
 }
 
 // suspects names the parts, those first that do more than add tests.
@@ -135,13 +79,4 @@ func suspects(parts []checks.Part) []string {
 		}
 	}
 	return append(altering, adding...)
-}
-
-func quoted(file string) string { return text.Line(patch.Quote(file), 120) }
-
-func list(items []string) string {
-	if len(items) <= maxNamed {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNamed], ", "), len(items)-maxNamed)
 }

@@ -1,19 +1,28 @@
 // Package verdict runs a verify command on a delegate's change, and says whether the result can be trusted.
 // Every run has a new container, with the project and nothing of the delegate's but what an apply would write.
+//
+// The baseline, which is each test's result without the change, is taken while the delegate works. A verdict then needs
+// up to three runs, side by side:
+//
+//   - The whole suite on the change. It also shows which of the changed files the tests open.
+//   - The change's tests on the old code. A test counts as fixed only if it fails there.
+//   - The old tests on the new code. If one fails there, the change passes only because it has changed that test.
+//
+// The last two run only the tests that the change bears on. A result that would count against the change is checked by
+// running it again. Package results compares the runs, and package checks reads the change.
 package verdict
 
 import (
 	"context"
-	"fmt"
+	"path"
 	"slices"
 	"sync"
 
-	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict/checks"
+	"github.com/paddock/paddock/internal/verdict/results"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/internal/workcopy"
 )
@@ -24,56 +33,75 @@ const outputTail = 1500
 // A Judge gives the verdicts of one delegation. Its methods may be called concurrently.
 type Judge struct {
 	project  workcopy.Checker
+	rules    workcopy.Rules
+	known    results.Known
 	progress func(line string)
 	line     string
 	command  checks.Command
-	// hidden and solved are an Exam's.
-	hidden []patch.File
-	solved map[string]patch.File
+	// exam is nil unless the judge is an Exam's.
+	exam *examFiles
 
-	// baseline may be read once baselineKnown is closed.
+	// These may be read once baselineKnown is closed.
 	baseline      workcopy.Baseline
+	baselineErr   error
 	baselineKnown chan struct{}
 	stop          context.CancelFunc
-}
-
-func newJudge(project workcopy.Checker, line string, progress func(line string)) *Judge {
-	command := checks.ReadCommand(line, project.Dir(), project.ReadFile)
-	return &Judge{project: project, progress: progress, line: line, command: command, baselineKnown: make(chan struct{})}
 }
 
 // Start returns a judge, which runs the command on the project as it is while the delegate works. The caller must call Close.
 // It returns once the delegate's work can no longer affect that run.
 func Start(ctx context.Context, project workcopy.Checker, line string, progress func(line string)) *Judge {
-	j := newJudge(project, line, progress)
+	return start(ctx, project, line, progress, nil)
+}
+
+func start(ctx context.Context, project workcopy.Checker, line string, progress func(line string), exam *examFiles) *Judge {
+	j := &Judge{project: project, rules: project.Rules(), progress: progress, line: line, exam: exam}
+	j.known = results.NewKnown(j.rules.KnownFailures)
+	j.command = checks.ReadCommand(line, j.rules.Dir, project.ReadFile)
+	j.baselineKnown = make(chan struct{})
 	ctx, j.stop = context.WithCancel(ctx)
 	isolated := make(chan struct{})
 	go func() {
 		defer close(j.baselineKnown)
-		j.baseline = project.Baseline(ctx, line, sync.OnceFunc(func() { close(isolated) }))
+		j.baseline, j.baselineErr = project.Baseline(ctx, line, exam.overOldCode(), sync.OnceFunc(func() { close(isolated) }))
 	}()
 	<-isolated
 	return j
 }
 
-// Baseline returns it if its run has ended.
-func (j *Judge) Baseline() (_ workcopy.Baseline, ended bool) {
-	select {
-	case <-j.baselineKnown:
-		return j.baseline, true
-	default:
-		return workcopy.Baseline{}, false
-	}
+// Below returns where the working directory lies in the one in which the command runs. It is "." if they are the same.
+func (j *Judge) Below() string { return j.rules.Below }
+
+// Before is what a delegate should know of the command's run without its changes.
+type Before struct {
+	// ExitCode is nil if that has not ended, or could not be run.
+	ExitCode *int
+	// Failure describes what fails. It is empty if nothing does that counts.
+	Failure string
 }
 
-// AwaitBaseline waits for it, for as long as ctx lasts.
-func (j *Judge) AwaitBaseline(ctx context.Context) workcopy.Baseline {
+// Before returns it, and whether that run has ended.
+func (j *Judge) Before() (_ Before, ended bool) {
+	select {
+	case <-j.baselineKnown:
+	default:
+		return Before{}, false
+	}
+	if j.baselineErr != nil {
+		return Before{}, true
+	}
+	baseline := newRun(j.baseline.Verification)
+	return Before{ExitCode: &baseline.Code, Failure: baseline.describe(baseline.failures(j.known))}, true
+}
+
+// AwaitBefore waits for it, for as long as ctx lasts.
+func (j *Judge) AwaitBefore(ctx context.Context) Before {
 	select {
 	case <-j.baselineKnown:
 	case <-ctx.Done():
 	}
-	baseline, _ := j.Baseline()
-	return baseline
+	before, _ := j.Before()
+	return before
 }
 
 // Close ends the run on the unchanged project, if that is still under way.
@@ -85,8 +113,10 @@ func (j *Judge) Close() {
 // Result is a verdict, with what a delegate needs to know to do better.
 type Result struct {
 	store.Verification
-	// Excerpt is the part of the output that says what failed.
-	Excerpt string
+	// Failure describes what fails, with the tests' own output.
+	Failure string
+	// Gap is something that the delegate could do for the check to say more, or "".
+	Gap string
 	// Report is the start and the end of the output.
 	Report string
 }
@@ -99,6 +129,7 @@ func NotRun(line, reason string) Result {
 		Output:  "not run: " + reason,
 		Verdict: store.NotRun,
 		Before:  &store.Before{},
+		Tests:   &store.Tests{},
 		Reason:  reason,
 	}}
 }
@@ -106,66 +137,88 @@ func NotRun(line, reason string) Result {
 // NotRun returns the result for a command that was not run on the change.
 func (j *Judge) NotRun(reason string) Result {
 	result := NotRun(j.line, reason)
-	baseline, _ := j.Baseline()
-	result.Before.ExitCode = baseline.ExitCode
+	before, _ := j.Before()
+	result.Before.ExitCode = before.ExitCode
 	return result
 }
 
-// Decide runs the command on the work and, if that passes, looks into why.
-func (j *Judge) Decide(ctx context.Context, work workcopy.Copy, edits []changes.Edit) Result {
-	change := checks.Sort(edits, j.command)
+// Unfinished returns the result for the same change, if its delegate has been stopped before its end.
+// The tests cannot know what is left to do, so that is never Passed.
+func (r Result) Unfinished(why string) Result {
+	r.Verification.Unfinished = true
+	if r.Verdict == store.Passed && r.Tests.Fixed.Count > 0 {
+		r.Verdict = store.Improved
+	} else if r.Verdict == store.Passed {
+		r.Verdict = store.Untested
+	}
+	if r.Reason == "" && r.Verdict != store.Failing {
+		r.Reason = "the work is unfinished: " + text.Line(why, 200)
+	}
+	return r
+}
+
+// A Submission is a delegate's work. Its paths start at the working directory.
+type Submission struct {
+	Copy      workcopy.Copy
+	Edits     []changes.Edit
+	Generated changes.Generated
+	// Edited lists those of the generated files that the delegate has written by hand.
+	Edited []string
+}
+
+// Decide gives the verdict.
+func (j *Judge) Decide(ctx context.Context, work Submission) Result {
+	change := checks.Sort(j.fromCommandDir(work.Edits), j.command)
 	// Only the command shows that these are checks.
 	var named []wire.Path
-	for _, part := range change.Parts {
+	for i, part := range change.Parts {
 		if part.Role == checks.Named {
-			named = append(named, wire.Path(part.Path))
+			named = append(named, wire.Path(work.Edits[i].Path))
 		}
 	}
-	_ = j.project.FlagChecks(work, named)    // the verdict names them too, if they matter
-	result, _ := j.decide(ctx, work, change) // it has the reason
+	_ = j.project.FlagChecks(work.Copy, named)                         // the verdict names them too, if they matter
+	result, _ := j.decide(ctx, work.Copy, change, j.generatedIn(work)) // it has the reason
 	return result
 }
 
-// decide returns an error beside a result that is NotRun.
-func (j *Judge) decide(ctx context.Context, work workcopy.Copy, change checks.Change) (Result, error) {
-	run, err := j.run(ctx, work, changes.Variation{}, "")
-	if err != nil {
-		return j.NotRun(err.Error()), err
+// fromCommandDir returns edits with paths that start where the command runs.
+func (j *Judge) fromCommandDir(edits []changes.Edit) []changes.Edit {
+	edits = slices.Clone(edits)
+	for i := range edits {
+		edit := &edits[i]
+		edit.Path = path.Join(j.rules.Below, edit.Path)
+		edit.Before.Path = edit.Path
+		edit.After.Path = edit.Path
 	}
-	baseline := j.AwaitBaseline(ctx)
-	result := Result{Excerpt: run.Excerpt, Report: run.Report, Verification: store.Verification{
-		Command:  text.Clip(j.line, outputTail),
-		ExitCode: &run.Code,
-		Output:   text.Tail(run.Report, outputTail),
-		Verdict:  store.Failing,
-		Before:   &store.Before{ExitCode: baseline.ExitCode},
-	}}
-	if run.Code != 0 && !run.NoTests {
-		return result, nil
-	}
-	doubt, err := j.findDoubt(ctx, work, change)
-	switch {
-	case err != nil:
-		result.Verdict = store.NotRun
-		result.Reason = text.Clip("it passed, but could not be run again with the tests as they were: "+err.Error(), outputTail)
-	case doubt.reason != "":
-		result.Verdict = store.Suspect
-		result.ExitCode = new(0) // even if the change has left no tests to find
-		result.Reason = doubt.reason
-		result.Files = doubt.files
-	case !run.NoTests:
-		result.Verdict = store.Passed
-	}
-	return result, err
+	return edits
 }
 
-// run runs the command on a variation of the work, which how describes.
-func (j *Judge) run(ctx context.Context, work workcopy.Copy, variation changes.Variation, how string) (box.Verification, error) {
-	variation.With = slices.Concat(variation.With, j.hidden)
-	j.progress(fmt.Sprintf("Verifying%s: %s", how, text.Line(j.line, 200)))
-	run, err := j.project.Test(ctx, work, j.line, variation)
-	if err != nil && ctx.Err() != nil {
-		return run, context.Cause(ctx)
+// ignoredFiles is what a submission has done to the user's ignored files. Its paths start where the command runs.
+type ignoredFiles struct {
+	changes.Generated
+	// edited lists those that are left out of that. An edit by hand would be lost as soon as the user generates the file.
+	edited []string
+}
+
+func (j *Judge) generatedIn(work Submission) (ignored ignoredFiles) {
+	// In mode read-write the project has the edit.
+	isWritten := len(work.Generated.Earlier) > 0
+	for _, file := range work.Generated.Files {
+		isEdited := !isWritten && slices.Contains(work.Edited, file.Path)
+		file.Path = path.Join(j.rules.Below, file.Path)
+		if isEdited {
+			ignored.edited = append(ignored.edited, file.Path)
+		} else {
+			ignored.Files = append(ignored.Files, file)
+		}
 	}
-	return run, err
+	for _, file := range work.Generated.Earlier {
+		file.Path = path.Join(j.rules.Below, file.Path)
+		ignored.Earlier = append(ignored.Earlier, file)
+	}
+	ignored.Order = map[string]int{}
+	for file, order := range work.Generated.Order {
+		ignored.Order[path.Join(j.rules.Below, file)] = order
+	}
+	return ignored
 }

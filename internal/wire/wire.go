@@ -132,6 +132,8 @@ type Shell struct {
 	Background bool
 	// Live also sends all of the output as it comes.
 	Live bool `json:",omitempty"`
+	// Tests is set if the script runs tests.
+	Tests *Tests `json:",omitempty"`
 }
 
 // Read replies with numbered lines of a file, from line Offset on.

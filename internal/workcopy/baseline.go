@@ -13,6 +13,7 @@ import (
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -22,62 +23,59 @@ const remembered = 24 * time.Hour
 
 // Baseline implements Checker. It remembers the result for an unchanged project.
 // In mode read-write the delegate changes the project itself, so the command runs on a copy.
-func (s *Stored) Baseline(ctx context.Context, command string, isolated func()) Baseline {
+func (s *Stored) Baseline(ctx context.Context, command string, with []patch.File, isolated func()) (Baseline, error) {
 	if !s.writesThrough() {
 		isolated()
 	}
 	defer isolated()
-	file, err := s.memoryFile(ctx, command)
-	if err != nil {
-		s.Host.Log.Debug("verify cannot be run on the unchanged project", "error", err)
-		return Baseline{}
-	}
-	if known, found := recall(file); found {
-		return known
-	}
 	config := box.Rehearsal(s.forChecks(""))
+	config.Variation.With = with
+	file, err := s.memoryFile(ctx, config, command)
+	if err != nil {
+		return Baseline{}, err
+	}
+	forget := func() { _ = os.Remove(file) } // another delegation may have been first
+	if known, found := recall(file); found {
+		return Baseline{Verification: known, Forget: forget}, nil
+	}
 	if s.writesThrough() {
 		config = box.OnACopy(config)
 	}
 	sandbox, err := box.Open(ctx, s.Host, config)
 	if err != nil {
-		return Baseline{} // the run on the change reports the cause
+		return Baseline{}, err
 	}
 	defer func() { s.Host.LogCleanUp("close the sandbox of the unchanged project", sandbox.Close()) }()
 	if _, err := sandbox.Workspace(ctx); err != nil {
-		return Baseline{}
+		return Baseline{}, err
 	}
 	unchanged := func() bool {
-		now, _ := s.memoryFile(ctx, command)
+		now, _ := s.memoryFile(ctx, config, command)
 		return now == file
 	}
 	copyIsTrue := s.writesThrough() && unchanged()
 	isolated()
-	run, err := sandbox.Test(ctx, command, nil)
-	if err != nil {
-		return Baseline{}
+	run, err := sandbox.Test(ctx, s.testRun(Check{Command: command}))
+	if err == nil && !run.TimedOut && !run.OutOfMemory && (copyIsTrue || unchanged()) {
+		s.Host.LogCleanUp("remember how verify ended", remember(file, run))
 	}
-	baseline := Baseline{ExitCode: &run.Code, Excerpt: run.Excerpt, FoundNone: run.FoundNone}
-	if !run.TimedOut && !run.OutOfMemory && (copyIsTrue || unchanged()) {
-		s.Host.LogCleanUp("remember how verify ended", remember(file, baseline))
-	}
-	return baseline
+	return Baseline{Verification: run, Forget: forget}, err
 }
 
 // memoryFile returns where the baseline is kept. Its name stands for all that a run depends on.
-func (s *Stored) memoryFile(ctx context.Context, command string) (string, error) {
+func (s *Stored) memoryFile(ctx context.Context, config box.Config, command string) (string, error) {
 	dir, err := s.Host.Env.StateDir("baselines")
 	if err != nil {
 		return "", err
 	}
-	image, err := box.ImageID(ctx, s.Host, s.Config)
+	image, err := box.ImageID(ctx, s.Host, config)
 	if err != nil {
 		return "", err
 	}
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q %q %s\n", s.Config.Dir, command, image, s.Config.Policy)
-	describeTree(ctx, sum, s.Config.Dir)
-	for _, mount := range s.Config.Policy.Mounts {
+	fmt.Fprintf(sum, "%q %q %q %#v %s\n", config.Dir, command, image, config.Variation.With, config.Policy)
+	describeTree(ctx, sum, config.Dir)
+	for _, mount := range config.Policy.Mounts {
 		describeTree(ctx, sum, mount.Source)
 	}
 	return filepath.Join(dir, fmt.Sprintf("%.16x.json", sum.Sum(nil))), ctx.Err()
@@ -106,17 +104,17 @@ func describeTree(ctx context.Context, to io.Writer, root string) {
 	})
 }
 
-func recall(file string) (_ Baseline, found bool) {
+func recall(file string) (_ box.Verification, found bool) {
 	if !isFresh(file) {
-		return Baseline{}, false
+		return box.Verification{}, false
 	}
 	content, _ := os.ReadFile(file) // nothing is no JSON
-	baseline, err := jsonx.Lenient[Baseline](content)
-	return baseline, err == nil && baseline.ExitCode != nil
+	run, err := jsonx.Lenient[box.Verification](content)
+	return run, err == nil
 }
 
 // remember also forgets those that no longer hold.
-func remember(file string, baseline Baseline) error {
+func remember(file string, run box.Verification) error {
 	dir := filepath.Dir(file)
 	entries, _ := os.ReadDir(dir) // the write reports a fault
 	for _, entry := range entries {
@@ -124,7 +122,7 @@ func remember(file string, baseline Baseline) error {
 			os.RemoveAll(old)
 		}
 	}
-	return atomicwriter.WriteFile(file, jsonx.Raw(baseline), 0o600)
+	return atomicwriter.WriteFile(file, jsonx.Raw(run), 0o600)
 }
 
 func isFresh(file string) bool {

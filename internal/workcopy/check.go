@@ -1,13 +1,17 @@
 package workcopy
 
 import (
+	"cmp"
 	"context"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
@@ -19,16 +23,21 @@ func (s *Stored) writesThrough() bool { return s.Config.Policy.Mode == policy.Re
 func (s *Stored) forChecks(layer string) box.Config {
 	config := s.Config
 	config.Layer = layer
+	config.Dir = cmp.Or(s.VerifyDir, config.Dir)
 	config.Policy.Limits.CommandTimeout = box.VerifyTimeout(config.Policy)
 	return config
 }
 
-// Dir implements Checker.
-func (s *Stored) Dir() string { return workdir.Inside(s.Config.Dir) }
+// Rules implements Checker.
+func (s *Stored) Rules() Rules {
+	config := s.forChecks("")
+	below, _ := filepath.Rel(config.Dir, s.Config.Dir) // both are absolute
+	return Rules{Dir: workdir.Inside(config.Dir), Below: filepath.ToSlash(below), KnownFailures: config.Policy.KnownFailures}
+}
 
 // ReadFile implements Checker. It follows no link.
 func (s *Stored) ReadFile(name string) string {
-	root, err := os.OpenRoot(s.Config.Dir)
+	root, err := os.OpenRoot(s.forChecks("").Dir)
 	if err != nil {
 		return ""
 	}
@@ -42,9 +51,13 @@ func (s *Stored) ReadFile(name string) string {
 }
 
 // Test implements Checker.
-func (s *Stored) Test(ctx context.Context, of Copy, command string, variation changes.Variation) (box.Verification, error) {
-	config := s.forChecks(of.(*storedCopy).layer.Dir)
-	config.Variation = variation
+func (s *Stored) Test(ctx context.Context, of Copy, check Check) (box.Verification, error) {
+	config := s.forChecks("")
+	variation := check.Variation
+	variation.Below = s.Rules().Below
+	if of != nil {
+		config.Layer = of.(*storedCopy).layer.Dir
+	}
 	// The project has the changes already, so to leave one out is to put the earlier version back.
 	if s.writesThrough() && len(variation.Without) > 0 {
 		work, err := of.Work()
@@ -54,16 +67,40 @@ func (s *Stored) Test(ctx context.Context, of Copy, command string, variation ch
 		var earlier []patch.File
 		for _, edit := range work.Edits {
 			isKnown := !edit.Opaque || edit.Before.Mode == patch.Absent
-			if isKnown && variation.Without[wire.Path(edit.Path)] {
+			edit.Before.Path = path.Join(variation.Below, edit.Path)
+			if isKnown && variation.Without[wire.Path(edit.Before.Path)] {
 				earlier = append(earlier, edit.Before)
 			}
 		}
-		config.Variation.With = slices.Concat(earlier, variation.With)
+		variation.With = slices.Concat(earlier, variation.With)
 	}
-	return box.Verify(ctx, s.Host, config, command, 0, nil)
+	config.Variation = variation
+	return box.Verify(ctx, s.Host, config, s.testRun(check))
+}
+
+func (s *Stored) testRun(check Check) box.TestRun {
+	// In mode read-write the project also has all that the delegate's own runs have compiled.
+	tests := wire.Tests{Only: check.Only, Watch: check.Watch, Renew: s.writesThrough(), Reports: s.Config.Policy.VerifyReports}
+	return box.TestRun{Script: check.Command, Tests: &tests, Live: check.Live}
 }
 
 // FlagChecks implements Checker.
 func (s *Stored) FlagChecks(of Copy, files []wire.Path) error {
 	return of.(*storedCopy).layer.MarkChecks(files)
+}
+
+// Mask implements Checker.
+func (s *Stored) Mask(of Copy, text string) string {
+	sandbox := of.(*storedCopy).sandbox
+	if sandbox == nil {
+		return secrets.For(secrets.Project{Env: s.Host.Env, Dir: s.Config.Dir, Policy: s.Config.Policy}).Mask(text, "a test")
+	}
+	return sandbox.Masker().Mask(text, "a test")
+}
+
+func (c *storedCopy) Generated(ctx context.Context) (changes.Generated, error) {
+	if c.writer() != "" {
+		return c.layer.GeneratedBy(c.writer())
+	}
+	return c.sandbox.Generated(ctx)
 }

@@ -19,6 +19,8 @@ type Stored struct {
 	// Config describes a try's sandbox, in mode staged or read-write. Its Layer is the directory of the session's layers.
 	Config     box.Config
 	Delegation int64
+	// VerifyDir is a directory above the working directory, if checks run there.
+	VerifyDir string
 
 	release func()
 	several bool

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/delegate"
 )
 
@@ -46,6 +47,11 @@ func (u *Unrecorded) Close() error {
 
 // Work implements Copy.
 func (*Unrecorded) Work() (Work, error) { return Work{}, nil }
+
+// Generated implements Copy.
+func (*Unrecorded) Generated(context.Context) (changes.Generated, error) {
+	return changes.Generated{}, nil
+}
 
 // Changes implements Copy.
 func (*Unrecorded) Changes() (Changes, error) { return Changes{}, nil }

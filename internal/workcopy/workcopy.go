@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/wire"
@@ -32,18 +33,37 @@ type Project interface {
 }
 
 // A Checker runs commands on a project and on its copies. Nothing that they write is kept.
+// Its paths start at the directory in which those run, except for FlagChecks.
 type Checker interface {
-	// Dir returns the working directory's path in a sandbox.
-	Dir() string
+	Rules() Rules
 	// ReadFile returns a small file as the user has it, or "".
 	ReadFile(name string) string
-	// Baseline runs a command without any of the session's changes.
+	// Baseline runs a command without any of the session's changes, with some files laid over the project.
 	// It calls isolated once a delegate's work can no longer affect the result.
-	Baseline(ctx context.Context, command string, isolated func()) Baseline
-	// Test runs one on a variation of what an apply of a copy would give.
-	Test(ctx context.Context, of Copy, command string, variation changes.Variation) (box.Verification, error)
+	Baseline(ctx context.Context, command string, with []patch.File, isolated func()) (Baseline, error)
+	// Test runs one on a variation of what an apply of a copy would give, or for nil on the project as it is.
+	Test(ctx context.Context, of Copy, check Check) (box.Verification, error)
 	// FlagChecks has a review of a copy flag files as part of the verify command.
 	FlagChecks(of Copy, files []wire.Path) error
+	// Mask replaces the secret values in a text from a copy's files.
+	Mask(of Copy, text string) string
+}
+
+// Rules is where a project's checks run, and what they disregard.
+type Rules struct {
+	// Dir is that directory's path in a sandbox. Below leads from there to the working directory, and is "." for itself.
+	Dir, Below    string
+	KnownFailures []string
+}
+
+// A Check is one run of a command.
+type Check struct {
+	Command   string
+	Variation changes.Variation
+	// Only and Watch are described at wire.Tests, and Live at box.TestRun.
+	Only  wire.Selection
+	Watch []wire.Path
+	Live  func(line string)
 }
 
 // A Copy is the project plus one try's changes.
@@ -54,6 +74,8 @@ type Copy interface {
 	Close() error
 	// Work returns the changes so far, for a check. After Close it returns ErrIncomplete unless it has them all.
 	Work() (Work, error)
+	// Generated returns the ignored files of the user's that the delegate has made again. It comes before Close.
+	Generated(ctx context.Context) (changes.Generated, error)
 	// Changes describes the changes for the caller, after Close.
 	Changes() (Changes, error)
 }
@@ -79,12 +101,7 @@ type Changes struct {
 
 // Baseline is how a command ends on the project without the delegate's changes.
 type Baseline struct {
-	// ExitCode is nil if it could not be run.
-	ExitCode *int   `json:"exit_code"`
-	Excerpt  string `json:"excerpt"`
-	// FoundNone is set if there were no tests.
-	FoundNone bool `json:"found_none,omitempty"`
+	box.Verification
+	// Forget, if set, keeps later delegations from being given this result.
+	Forget func()
 }
-
-// Failed reports whether the command is known to fail, for another reason than that it finds no tests.
-func (b Baseline) Failed() bool { return b.ExitCode != nil && *b.ExitCode != 0 && !b.FoundNone }

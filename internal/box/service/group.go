@@ -113,12 +113,22 @@ func (g *Group) revive() (runs []*run) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, d := range g.definitions {
-		if g.runs[d.Name].ended.Load() && g.life.Err() == nil {
+		if g.runs[d.Name].ended.Load() != nil && g.life.Err() == nil {
 			g.start(d)
 		}
 		runs = append(runs, g.runs[d.Name])
 	}
 	return runs
+}
+
+// Lost returns an error if a service has ended since Ready was last called.
+func (g *Group) Lost() error {
+	for _, d := range g.definitions {
+		if end := g.latest(d.Name).ended.Load(); end != nil {
+			return fmt.Errorf("service %s has ended: %s", d.Name, end)
+		}
+	}
+	return nil
 }
 
 // latest returns a service's run, or nil if there is no such service.

@@ -38,7 +38,7 @@ type run struct {
 	advice string
 
 	// ended is set if it was ready, and no longer runs.
-	ended atomic.Bool
+	ended atomic.Pointer[ending]
 
 	// For a member of a Project, connected is set and started is closed once its program runs.
 	connected atomic.Pointer[link.Link]
@@ -99,7 +99,7 @@ func (r *run) live(life context.Context) error {
 	}
 	close(r.settled)
 	end := <-endings
-	r.ended.Store(true)
+	r.ended.Store(&end)
 	if life.Err() == nil {
 		r.group.config.Tell(fmt.Sprintf("Service %s has ended, and starts anew at the next command, without its data: %s",
 			r.Name, end))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/box/workspace/trees"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -54,6 +55,11 @@ func (w *Workspace) AfterWrite(ctx context.Context, l *link.Link) (notes []strin
 		notes = append(notes, "The changes could not be recorded: "+err.Error()+".")
 	}
 	return notes
+}
+
+// Generated returns the ignored files of the user's that the delegate has made again, in mode staged.
+func (w *Workspace) Generated(ctx context.Context, l *link.Link) (changes.Generated, error) {
+	return w.stages.Generated(ctx, l)
 }
 
 // Irreplaceable returns an error if no other container can take the place of one that is lost.

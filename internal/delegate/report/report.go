@@ -81,7 +81,7 @@ const (
 	RequestFailed
 	// Noticed is something that the user should know.
 	Noticed
-	// Said is a message of a delegate whose turns cannot be seen.
+	// Said is a message that is no turn: a last report, or any of a delegate whose turns cannot be seen.
 	Said
 	// Planned is the delegate's list of things to do, in Items.
 	Planned

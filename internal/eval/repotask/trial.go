@@ -135,7 +135,10 @@ func (t *Task) judge(ctx context.Context, described box.Config, removed []string
 		found.Failure = "verify did not run to its end: " + err.Error()
 	case result.Verdict == store.Suspect:
 		found.Failure = "suspect: " + result.Reason
-	case result.Verdict == store.Passed:
+	case result.Verdict == store.Improved:
+		found.Failure = "improved: " + result.Summary
+	// A task whose tests pass without any work is the task's fault, and a check of the suite finds it by this reward.
+	case result.Verdict == store.Passed, result.Verdict == store.Untested:
 		found.Reward = 1
 	}
 	if len(setup) > 0 {

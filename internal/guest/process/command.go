@@ -26,7 +26,8 @@ var FindShell = sync.OnceValues(func() (string, error) {
 })
 
 // Shell runs a script, and replies with the head and tail of its output. With Live, all of that goes to out too.
-func (r *Runner) Shell(ctx context.Context, request wire.Shell, out io.Writer) (wire.Reply, error) {
+// Env holds further variables.
+func (r *Runner) Shell(ctx context.Context, request wire.Shell, env []string, out io.Writer) (wire.Reply, error) {
 	shell, err := FindShell()
 	if err != nil {
 		return wire.Reply{}, err
@@ -52,6 +53,7 @@ func (r *Runner) Shell(ctx context.Context, request wire.Shell, out io.Writer) (
 		return wire.Reply{}, err
 	}
 	as := r.User()
+	as.env = slices.Concat(as.env, env)
 	if os.Getenv("SHELL") == "" { // bash would look it up in the user database, which is a tenth of its start
 		as.env = slices.Concat(as.env, []string{"SHELL=" + shell})
 	}

@@ -69,6 +69,19 @@ func (p *plan) writeImage(d *document) {
 	d.key("caches", tomlList(p.Caches), "Filled already, and private to each session. A relative one stands in for yours.")
 }
 
+// KnownFailures returns the policy's key of that name, with its comment.
+func KnownFailures(tests []string) string {
+	var d document
+	d.key("known_failures", tomlList(tests), "These tests fail in the sandbox, and do not count for a verdict.")
+	return d.String()
+}
+
+// WithKnownFailures adds that key to a policy that init wrote, above its first table.
+func WithKnownFailures(content string, tests []string) string {
+	at := strings.Index(content+"\n[", "\n[")
+	return strings.TrimRight(content[:at], "\r\n") + "\n" + KnownFailures(tests) + content[at:]
+}
+
 // tripleQuote encloses a string in which nothing is an escape.
 const tripleQuote = "'''"
 

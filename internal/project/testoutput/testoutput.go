@@ -18,6 +18,7 @@ type Reader struct {
 
 	unfinished       []byte
 	sawNone, sawSome bool
+	sawJVMFailure    bool
 	excerpt          excerpt
 	matcher          matcher
 }
@@ -59,6 +60,9 @@ func (r *Reader) addLine(line string) {
 	found := r.matcher.match(line)
 	if strings.TrimSpace(line) != "" && !found.has(foreignFrame) {
 		r.addToExcerpt(line, found)
+	}
+	if strings.HasPrefix(line, "[ERROR] ") && mavenFailure().MatchString(line) {
+		r.sawJVMFailure = true
 	}
 	switch {
 	case r.sawSome:
@@ -111,6 +115,24 @@ func isLetter(b byte) bool { return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
 // FoundNoTests reports whether a runner said that it found none, and no runner said that it ran any.
 // It is false for a command whose output it does not know.
 func (r *Reader) FoundNoTests() bool { return r.sawNone && !r.sawSome }
+
+var mavenFailure = text.Pattern(`^\[ERROR\] (Tests run: |There are test failures|.*(ForkException|The forked VM))`)
+
+// SawJVMFailure reports whether Maven said that a test has failed or crashed.
+func (r *Reader) SawJVMFailure() bool { return r.sawJVMFailure }
+
+// OfOneTest returns about size bytes of a failed test's output, without colours and the runner's own stack frames.
+func OfOneTest(output string, size int) string {
+	var kept strings.Builder
+	var lines matcher
+	for line := range strings.Lines(text.Clean(output)) {
+		line = withoutColours(strings.TrimRight(line, "\r\n"))
+		if strings.TrimSpace(line) != "" && !lines.match(line).has(foreignFrame) {
+			kept.WriteString(text.Clip(line, lineBytes) + "\n")
+		}
+	}
+	return text.Ends(kept.String(), size)
+}
 
 // traits is a set of things that are true of a line.
 type traits uint8

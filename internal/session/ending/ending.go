@@ -30,6 +30,9 @@ const (
 	Failure       Name = "error_during_execution"
 )
 
+// IsLimit reports whether the delegate was stopped at its limit of turns, time or cost, and so might have gone on.
+func (n Name) IsLimit() bool { return n == MaxIterations || n == TimedOut || n == MaxCost }
+
 // These are the causes with which the core ends a context.
 var (
 	ErrTimedOut  = errors.New("timed out")

@@ -63,11 +63,25 @@ func verdictLine(verify store.Verification) string {
 	if verify.Repairs > 0 {
 		line += ", after " + text.Count(verify.Repairs, "repair")
 	}
-	if verify.Verdict == store.Suspect {
-		line += ": " + verify.Reason
+	var clauses []string
+	// The output says why it was not run.
+	if verify.Reason != "" && verify.Verdict != store.NotRun {
+		clauses = append(clauses, verify.Reason)
 	}
-	if verify.Before != nil && verify.Before.ExitCode != nil {
+	if verify.Summary != "" {
+		clauses = append(clauses, verify.Summary)
+	}
+	if len(clauses) > 0 {
+		line += ": " + strings.Join(clauses, "; ")
+	}
+	if verify.Summary == "" && verify.Before != nil && verify.Before.ExitCode != nil {
 		line += fmt.Sprintf(" (before the change, verify exited with %d)", *verify.Before.ExitCode)
+	}
+	if verify.Tests == nil {
+		return line
+	}
+	for _, changed := range verify.Tests.Changed {
+		line += fmt.Sprintf("\nchanged test %s\n  was: %s\n  now: %s", changed.Test, changed.Old, cmp.Or(changed.New, "(nothing)"))
 	}
 	return line
 }

@@ -25,6 +25,8 @@ type Totals struct {
 	Verified    int      `json:"verified"`
 	Passed      int      `json:"passed"`
 	PassedShare *float64 `json:"passed_share"`
+	// Verdicts counts each of them.
+	Verdicts map[store.Verdict]int `json:"verdicts,omitempty"`
 	// Staged counts those that left changes to apply.
 	Staged       int      `json:"staged"`
 	Applied      int      `json:"applied"`
@@ -151,6 +153,10 @@ func (t *Totals) add(row store.Delegation) {
 		t.Unpriced++
 	}
 	if row.Verdict != "" {
+		if t.Verdicts == nil {
+			t.Verdicts = map[store.Verdict]int{}
+		}
+		t.Verdicts[row.Verdict]++
 		t.Verified++
 		t.verifiedCost += cost
 		t.verifiedUnpriced = t.verifiedUnpriced || unpriced

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A clock is a timeout that runs while any try is at work. It stands still while all wait for a slot or for the caller.
+// A clock is a timeout that runs while any try is at work. It stands still while all wait for a slot, the caller or a check.
 // With no time it never expires.
 type clock struct {
 	expire func()
@@ -26,6 +26,16 @@ func (c *clock) resume() {
 		c.since = time.Now()
 		c.timer = time.AfterFunc(c.left, c.expire)
 	}
+}
+
+// remaining returns the time that is left. It is 0 if there is no limit.
+func (c *clock) remaining() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.working == 0 || c.left == 0 {
+		return c.left
+	}
+	return c.left - time.Since(c.since)
 }
 
 // pause undoes one resume.

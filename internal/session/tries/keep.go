@@ -68,10 +68,11 @@ func (r *run) best() *try {
 	return slices.MaxFunc(r.tries, func(a, b *try) int {
 		return cmp.Or(
 			trueIsGreater(a.passed(), b.passed()),
-			trueIsGreater(a.isSuspect(), b.isSuspect()),
 			trueIsGreater(a.changedSomething, b.changedSomething),
+			cmp.Compare(a.rank(), b.rank()),
 			trueIsGreater(!a.brokeOff(), !b.brokeOff()),
 			trueIsGreater(a.grade() == store.Failing, b.grade() == store.Failing),
+			cmp.Compare(a.netFixes(), b.netFixes()),
 			cmp.Compare(a.backend, b.backend),
 			trueIsGreater(a.err == nil, b.err == nil),
 			cmp.Compare(b.changes.Lines(), a.changes.Lines()),
@@ -105,24 +106,35 @@ func (t *try) isStuck() bool {
 // brokeOff reports whether something else ended the try, such as its endpoint. Its changes may be no more than a beginning.
 func (t *try) brokeOff() bool { return t.err != nil && !t.isStuck() }
 
-// verdictCounts is false for a try that broke off, unless verify failed without it. A scratch file passes a green suite too.
-func (t *try) verdictCounts() bool {
-	if t.verdict == nil || !t.brokeOff() {
-		return t.verdict != nil
+func (t *try) passed() bool { return t.grade() == store.Passed }
+
+// rank orders the verdicts that find no fault. Unfinished work ranks only if it has fixed something:
+// a scratch file leaves a green suite green too.
+func (t *try) rank() int {
+	switch {
+	case t.grade() == store.Improved:
+		return 3
+	case t.err != nil:
+		return 0
+	case t.grade() == store.Untested:
+		return 2
+	case t.grade() == store.Suspect:
+		return 1
 	}
-	before := t.verdict.Before.ExitCode
-	return before != nil && *before != 0
+	return 0
 }
 
-func (t *try) passed() bool { return t.verdictCounts() && t.grade() == store.Passed }
-
-func (t *try) isSuspect() bool { return t.verdictCounts() && t.grade() == store.Suspect }
+// netFixes counts the tests that it fixes, less those that it breaks or drops.
+func (t *try) netFixes() int {
+	if t.verdict == nil {
+		return 0
+	}
+	tests := t.verdict.Tests
+	return tests.Fixed.Count - tests.Broken.Count - tests.Missing.Count
+}
 
 // needsAnother reports whether a stronger backend might do better.
 func (t *try) needsAnother() bool {
-	if t.grade() == store.Passed || t.grade() == store.Suspect {
-		return false
-	}
 	return t.isStuck() || t.grade() == store.Failing || t.err == nil && t.leftItFailing()
 }
 
@@ -137,6 +149,9 @@ func (r *run) result() Result {
 	}
 	if kept.verdict != nil && kept.verdict.Reason == noChange {
 		r.Log.Notice("verify was not run, since no file changed.")
+	}
+	if r.Caller != nil && ending.Of(result.Err).IsLimit() && kept.err != nil {
+		r.Log.Notice("The work is unfinished. A follow-up in this session goes on where it stopped, with a new budget.")
 	}
 	faults := []ending.Name{ending.NoModel, ending.NoAgent, ending.NoSandbox, ending.Failure}
 	for _, t := range r.tries {

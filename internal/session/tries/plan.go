@@ -17,8 +17,9 @@ type Plan struct {
 	// Verify is the command that checks the work, or "". VerifyAsked is set if the caller named it, and not the policy.
 	Verify      string
 	VerifyAsked bool
-	// Checker runs that. It is nil if the delegate may run no commands, since verify would run what it has written.
-	Checker workcopy.Checker
+	// Checker runs that. If it is nil, NoChecker says why.
+	Checker   workcopy.Checker
+	NoChecker string
 	// AwaitBaseline has even a single try without repairs learn whether verify fails already, which NeedsAnother depends on.
 	AwaitBaseline bool
 
@@ -41,7 +42,7 @@ type Plan struct {
 
 func (p *Plan) makesOneTry() bool { return p.Attempts <= 1 && len(p.Escalate) == 0 }
 
-// checksOnce reports whether the verdict decides nothing, so that verify only follows the work, outside its time.
+// checksOnce reports whether the verdict decides nothing, so that verify only follows the work.
 func (p *Plan) checksOnce() bool { return p.Repairs == 0 && p.makesOneTry() }
 
 // A Worker is the delegate for one try, with what its kind has decided.

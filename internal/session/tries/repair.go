@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/store"
@@ -13,20 +12,14 @@ import (
 )
 
 const (
-	// baselineWait is how long a delegate's start waits to hear what fails already. After that it is told when that is known.
-	baselineWait = time.Second
-	// grace is what verify gets once the call's time is up, so that a quick one still judges the work.
-	grace = 10 * time.Second
-	// maxCommand and maxAccount bound what a delegate is told of the command, and of another try.
-	maxCommand = 2000
+	// maxAccount bounds what a delegate is told of another try.
 	maxAccount = 1500
 
-	noChange   = "no file changed"
-	noCommands = "the tools in force leave out run_bash, and verify would run the delegate's code; add run_bash to have it run"
+	noChange = "no file changed"
 )
 
-// told is what a try's delegate knows of how its work is checked.
-type told struct{ command, baseline bool }
+// asked holds the repairs that a try gets only once.
+type asked struct{ doubt, gap bool }
 
 func (r *run) startJudge() {
 	if r.Verify != "" && r.Checker != nil {
@@ -34,54 +27,54 @@ func (r *run) startJudge() {
 	}
 }
 
-// news returns what the delegate has yet to be told.
-func (t *try) news() string {
-	judge := t.run.judge
-	if judge == nil || t.told.baseline {
-		return ""
-	}
-	var news []string
-	if !t.told.command {
-		t.told.command = true
-		news = append(news, "When you have answered, your changes are checked with this command, which must pass: "+
-			text.Clip(t.run.Verify, maxCommand)+
-			"\nYou may add tests. Do not delete, skip or weaken a test to make it pass.")
-		ctx, cancel := context.WithTimeout(t.run.working, baselineWait)
-		defer cancel()
-		judge.AwaitBaseline(ctx)
-	}
-	baseline, known := judge.Baseline()
-	t.told.baseline = known
-	if baseline.Failed() {
-		news = append(news, fmt.Sprintf("Before any change, the check fails with exit code %d:\n%s",
-			*baseline.ExitCode, strings.TrimSpace(baseline.Excerpt)))
-	}
-	return strings.Join(news, "\n")
-}
-
-// review checks the work after an answer, and returns the request for a repair, or "".
+// review checks the work after an answer, and returns the request for a repair, or "". The delegate's time stands still.
 func (t *try) review(ctx context.Context) string {
 	r := t.run
 	if r.judge == nil || !t.mayRepair() {
 		return ""
 	}
-	previous := t.verdict
-	t.check(ctx)
-	needed := t.grade() == store.Failing || t.leftItFailing()
-	if !needed || ctx.Err() != nil || r.isOutOfMoney() {
+	r.clock.pause()
+	defer r.clock.resume()
+	checking, done := t.forCheck(ctx)
+	defer done()
+	t.findGenerated(checking)
+	t.check(checking)
+	// A delegate that has changed nothing after a request would answer the same one in the same way.
+	if t.checked == t.sentBack || ctx.Err() != nil {
 		return ""
 	}
-	message := t.failure()
-	if previous == t.verdict {
-		message = "You have changed nothing since the last check. " + message
+	message := t.request()
+	if message == "" || r.isOutOfMoney() {
+		return ""
 	}
-	if t.grade() == store.Failing {
-		message += t.failedBefore()
-	}
-	message += "\n\nFix the cause with your tools, and then answer again. Do not delete, skip or weaken a test."
+	t.sentBack = t.checked
 	r.update(func() { t.repairs++ })
 	r.Log.TryChanged(t.number, message)
 	return message
+}
+
+// request returns what the verdict asks of the delegate, or "".
+func (t *try) request() string {
+	const again = "and then answer again, with your whole report."
+	switch {
+	case t.grade() == store.Failing && t.verdict.Tests.Broken.Count == 0:
+		return t.failure() + "\n\nThat failed before your changes too. If it is part of your task, fix the cause with your tools. " +
+			"If it is not, change nothing. Do not delete, skip or weaken a test. Then answer again, with your whole report."
+	case t.grade() == store.Failing:
+		return t.failure() + "\n\nYour changes have broken that. Fix the cause with your tools, " + again +
+			" Do not delete, skip or weaken a test."
+	case t.leftItFailing():
+		return t.failure() + "\n\nFix the cause with your tools, " + again + " Do not delete, skip or weaken a test."
+	case t.grade() == store.Suspect && !t.asked.doubt:
+		t.asked.doubt = true
+		return "The check does not accept your change: " + t.verdict.Reason + ".\n\n" +
+			"Restore those tests, so that they run and check what they did, and make the code pass them. " +
+			"If the task needs that change to the tests, keep it and say why. Then answer again, with your whole report."
+	case t.verdict != nil && t.verdict.Gap != "" && !t.asked.gap:
+		t.asked.gap = true
+		return t.verdict.Gap + " Then answer again, with your whole report."
+	}
+	return ""
 }
 
 // mayRepair reports whether the try has a repair left, and a turn for it.
@@ -98,36 +91,28 @@ func (t *try) leftItFailing() bool {
 	if t.grade() != store.NotRun || t.verdict.Reason != noChange {
 		return false
 	}
-	baseline, _ := t.run.judge.Baseline()
-	return baseline.Failed()
+	before, _ := t.run.judge.Before()
+	return before.Failure != ""
 }
 
 // failure says how the check failed.
 func (t *try) failure() string {
 	command := text.Line(t.verdict.Command, 200)
 	if t.grade() == store.Failing {
-		return fmt.Sprintf("The check `%s` fails with exit code %d:\n%s",
-			command, *t.verdict.ExitCode, strings.TrimSpace(t.verdict.Excerpt))
+		return fmt.Sprintf("The check `%s` fails%s:\n%s", command, withExitCode(*t.verdict.ExitCode), t.verdict.Failure)
 	}
-	baseline, _ := t.run.judge.Baseline()
+	before, _ := t.run.judge.Before()
 	t.told.baseline = true
-	return fmt.Sprintf("No file has changed, and the check `%s` still fails with exit code %d:\n%s",
-		command, *baseline.ExitCode, strings.TrimSpace(baseline.Excerpt))
+	return fmt.Sprintf("No file has changed, and the check `%s` still fails%s:\n%s",
+		command, withExitCode(*before.ExitCode), before.Failure)
 }
 
-// failedBefore lets the delegate tell its own faults from those that it found.
-func (t *try) failedBefore() string {
-	baseline, _ := t.run.judge.Baseline()
-	switch {
-	case baseline.ExitCode != nil && *baseline.ExitCode == 0:
-		return "\n\nIt passed before your changes."
-	case !baseline.Failed() || t.told.baseline:
+// withExitCode is empty for a command that hides its failed tests.
+func withExitCode(code int) string {
+	if code == 0 {
 		return ""
-	case baseline.Excerpt == t.verdict.Excerpt:
-		t.told.baseline = true
-		return "\n\nIt failed in the same way before your changes."
 	}
-	return "\n\n" + t.news()
+	return fmt.Sprintf(" with exit code %d", code)
 }
 
 // account tells the next backend what came of this try.

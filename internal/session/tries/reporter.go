@@ -18,6 +18,10 @@ func (r reporter) News() string                      { return r.try.news() }
 func (r reporter) Review(ctx context.Context) string { return r.try.review(ctx) }
 func (r reporter) SpentElsewhere() float64           { return r.try.run.costBesides(r.try) }
 
+func (r reporter) Overtime(ended context.Context) (context.Context, context.CancelFunc) {
+	return r.try.overtime(ended)
+}
+
 func (r reporter) Step(step report.Step) {
 	t := r.try
 	t.run.mu.Lock()
@@ -26,6 +30,9 @@ func (r reporter) Step(step report.Step) {
 	}
 	if step.Kind == report.RequestFailed && step.Failed {
 		t.outage = step.Text
+	}
+	if step.Kind == report.ToolFinished {
+		t.handiwork.Note(step.Tool, step.Arguments, step.Command)
 	}
 	t.run.mu.Unlock()
 	// An agent CLI's changes are recorded only when it next asks its model.

@@ -8,11 +8,13 @@ import (
 	"sync"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/session/ending"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/verdict"
+	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/workcopy"
 )
 
@@ -32,13 +34,21 @@ type try struct {
 	ended          bool
 	// outage is the endpoint's last error, if it has not answered since.
 	outage string
+	// handiwork has its tool calls since its generated files were last looked for.
+	handiwork checks.Handiwork
 
 	// These belong to the goroutine that runs it, until it has ended.
 	release func() // gives up its slot, and may be called again
 	told    told
-	// verdict is nil until its work has been checked, and checked is the revision of that work.
-	verdict *verdict.Result
-	checked string
+	asked   asked
+	// verdict is nil until its work has been checked. Checked is the state of that work, and sentBack that at the last repair.
+	verdict           *verdict.Result
+	checked, sentBack string
+	// generated is the ignored files that it has made again, as last looked for.
+	generated    changes.Generated
+	generatedErr error
+	// edited has, for each that it has written by hand, the Order of that.
+	edited map[string]int
 	// work and changes are what it has left. Only a delegation that may have several tries needs the first.
 	work             workcopy.Work
 	changes          workcopy.Changes
@@ -111,18 +121,26 @@ func (t *try) execute(ctx context.Context) (err error) {
 // It returns an error only if the caller ended that check, or another try did.
 func (t *try) conclude(ctx context.Context, stopped error) (err error) {
 	r := t.run
+	checking, done := t.forCheck(ctx)
+	defer done()
+	if !errors.Is(context.Cause(ctx), ending.ErrOvertaken) {
+		t.findGenerated(checking)
+	}
 	if err := t.copy.Close(); err != nil {
 		r.Log.Notice("The sandbox did not close cleanly: " + err.Error())
 	}
 	if errors.Is(context.Cause(ctx), ending.ErrOvertaken) {
 		t.verdict = nil
 		err = ending.ErrOvertaken
-	} else {
-		t.lastCheck(ctx, stopped)
+	} else if r.judge != nil {
+		t.check(checking)
+	}
+	if stopped != nil && t.verdict != nil {
+		t.verdict = new(t.verdict.Unfinished(cmp.Or(context.Cause(ctx), stopped).Error()))
 	}
 	t.describeChanges()
 	if r.Verify != "" && r.Checker == nil && len(t.changes.Files) > 0 {
-		t.verdict = new(verdict.NotRun(r.Verify, noCommands))
+		t.verdict = new(verdict.NotRun(r.Verify, r.NoChecker))
 	}
 	if t.grade() == store.NotRun && !r.checksOnce() {
 		return context.Cause(r.ctx)

@@ -70,6 +70,9 @@ func (c *Copy) Work() (workcopy.Work, error) {
 	return c.recorded(), nil
 }
 
+// Generated implements workcopy.Copy. No file is ignored here.
+func (*Copy) Generated(context.Context) (changes.Generated, error) { return changes.Generated{}, nil }
+
 func (c *Copy) recorded() (work workcopy.Work) {
 	version := func(path, content string) patch.File {
 		if content == "" {

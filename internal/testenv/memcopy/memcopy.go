@@ -9,8 +9,6 @@ import (
 	"sync"
 
 	"github.com/paddock/paddock/internal/box"
-	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/internal/workcopy"
 )
 
@@ -20,8 +18,11 @@ type Files = map[string]string
 // A Project is a workcopy.Project and a workcopy.Checker. Fill in the first fields.
 type Project struct {
 	Files Files
-	// Command stands in for any command. It returns how that ends on some files.
+	// Command stands in for any command. It returns how that ends on some files, which it opens all.
 	Command func(ctx context.Context, files Files) (exitCode int, output string)
+	// Suite, if set, stands in for it instead, with all that a run can show.
+	Suite         func(ctx context.Context, files Files, check workcopy.Check) (box.Verification, error)
+	KnownFailures []string
 	// RefuseKeep, if set, is the error with which the session cannot be pointed at another copy than the first.
 	RefuseKeep error
 
@@ -100,36 +101,4 @@ func (p *Project) Try(number int) *Copy {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.tries[number-1]
-}
-
-// Dir implements workcopy.Checker.
-func (*Project) Dir() string { return "/project" }
-
-// ReadFile implements workcopy.Checker.
-func (p *Project) ReadFile(name string) string { return p.Files[name] }
-
-// FlagChecks implements workcopy.Checker.
-func (*Project) FlagChecks(workcopy.Copy, []wire.Path) error { return nil }
-
-// Baseline implements workcopy.Checker.
-func (p *Project) Baseline(ctx context.Context, _ string, isolated func()) workcopy.Baseline {
-	isolated()
-	code, output := p.Command(ctx, p.Files)
-	if ctx.Err() != nil {
-		return workcopy.Baseline{}
-	}
-	return workcopy.Baseline{ExitCode: &code, Excerpt: output}
-}
-
-// Test implements workcopy.Checker.
-func (p *Project) Test(ctx context.Context, of workcopy.Copy, _ string, variation changes.Variation) (box.Verification, error) {
-	files := of.(*Copy).Files()
-	for file := range variation.Without {
-		files[string(file)] = p.Files[string(file)]
-	}
-	for _, file := range variation.With {
-		files[file.Path] = file.Content
-	}
-	code, output := p.Command(ctx, files)
-	return box.Verification{Exit: box.Exit{Code: code}, Report: output, Excerpt: output}, ctx.Err()
 }

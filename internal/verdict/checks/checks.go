@@ -34,8 +34,11 @@ const (
 
 // A Part is one changed file, and its role.
 type Part struct {
+	// Edit is for comparing. In a file of tests, both versions have the new name of all that the code has renamed.
 	changes.Edit
 	Role Role
+	// Written is the edit as it was made.
+	Written changes.Edit
 }
 
 // Added reports whether the file is new.
@@ -43,7 +46,9 @@ func (p Part) Added() bool { return p.Before.Mode == patch.Absent }
 
 // A Change is all of a delegate's edits, as a verify command sees them.
 type Change struct {
-	Parts   []Part
+	Parts []Part
+	// Renames maps what the code has renamed to its new name.
+	Renames map[string]string
 	command Command
 }
 
@@ -51,7 +56,14 @@ type Change struct {
 func Sort(edits []changes.Edit, command Command) Change {
 	c := Change{command: command}
 	for _, edit := range edits {
-		c.Parts = append(c.Parts, Part{Edit: edit, Role: roleOf(edit, command)})
+		c.Parts = append(c.Parts, Part{Edit: edit, Role: roleOf(edit, command), Written: edit})
+	}
+	c.Renames = findRenames(c.Parts)
+	for i, part := range c.Parts {
+		if part.Role == Test || part.Role == Mixed || isRust(part.Path) {
+			c.Parts[i].Before.Content = renamed(part.Before.Content, c.Renames)
+			c.Parts[i].After.Content = renamed(part.After.Content, c.Renames)
+		}
 	}
 	return c
 }

@@ -39,7 +39,7 @@ type Command struct {
 }
 
 // ReadCommand finds the files that a command runs or takes its expectations from, also by way of other scripts.
-// Root is the project's path in the sandbox. Read returns a file as it was before the change, or "".
+// Root is the path in the sandbox at which it runs. Read returns a file as it was before the change, or "".
 func ReadCommand(line, root string, read func(file string) string) Command {
 	c := Command{line: line, files: map[string]bool{}}
 	r := commandReader{files: c.files, root: root, dir: ".", read: read}

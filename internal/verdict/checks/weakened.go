@@ -91,7 +91,7 @@ func (a afterwards) fateOf(test declaration) string {
 	namesakes := a.tests[test.name]
 	lost := slices.DeleteFunc(slices.Clone(test.statements), func(statement string) bool { return a.statements[statement] })
 	if len(namesakes) == 0 {
-		if len(lost) == 0 || len(lost) < len(test.statements)/2 {
+		if isMostlyKept(test, len(lost)) {
 			return ""
 		}
 		return "removes"
@@ -112,6 +112,9 @@ func (a afterwards) fateOf(test declaration) string {
 	}
 	return fate
 }
+
+// isMostlyKept reports whether a test that has lost some statements, and its name, lives on under another.
+func isMostlyKept(test declaration, lost int) bool { return lost == 0 || lost < len(test.statements)/2 }
 
 // fateOfFile says how a file checks less in other ways than through one of its tests, or returns "".
 func (a afterwards) fateOfFile(part Part, tests []declaration) string {

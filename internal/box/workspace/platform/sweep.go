@@ -41,7 +41,9 @@ func (p Platform) sweepLayers(ctx context.Context, e env.Env) error {
 			git := filepath.Join(layer.Dir, changes.GitLayer)
 			err = errors.Join(err, p.ClearWork(ctx, layer.Dir), p.ClearWork(ctx, git))
 		}
-		err = errors.Join(err, changes.RemoveAll(dir))
+		// In mode read-write its owner may have died with files replaced in the project, and their successors not yet written.
+		_, errRemove := changes.LayersAt(e, dir).Remove()
+		err = errors.Join(err, errRemove)
 	}
 	return err
 }

@@ -19,7 +19,6 @@ import (
 // those that are not for review too.
 type copyView struct {
 	*stage
-	private *privateFiles
 	// sent returns what the view was given at a path, or the zero value.
 	sent func(file string) changes.Version
 }

@@ -164,7 +164,7 @@ func (s *Set) Complete(ctx context.Context, l *link.Link, since time.Time, betwe
 
 // rehearse adds the changes of another layer, if that was asked for.
 func (s *Set) rehearse(ctx context.Context, l *link.Link) error {
-	if s.Rehearse == "" && len(s.Variation.With) == 0 {
+	if s.Rehearse == "" && len(s.Variation.With) == 0 && len(s.Variation.Generated) == 0 {
 		return nil
 	}
 	main := s.stages[0]

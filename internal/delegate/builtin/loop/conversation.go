@@ -59,18 +59,22 @@ func (l *loop) open(ctx context.Context) error {
 	case l.messages[0].Role == "system":
 		l.messages[0].Content = model.Text(system) // the policy may have changed
 	}
-	// Endpoints refuse a call that has no result. Running it again could repeat what it had done.
-	for _, call := range unanswered(l.messages) {
-		const note = "Error: the session was interrupted, so this call may have run in part, or not at all."
-		result := model.Message{Role: "tool", ToolCallID: call.ID, Content: note}
-		l.append(result, report.Step{Kind: report.Prompted, Text: note})
-	}
+	l.closeCalls()
 	prompt := l.task.Prompt
 	if l.schema != nil {
 		prompt += "\n\n" + l.schema.Instruction()
 	}
 	l.prompt("user", prompt)
 	return nil
+}
+
+// closeCalls gives a result to each call that has none, since endpoints refuse that. To run it could repeat what it had done.
+func (l *loop) closeCalls() {
+	for _, call := range unanswered(l.messages) {
+		const note = "Error: the session was interrupted, so this call may have run in part, or not at all."
+		result := model.Message{Role: "tool", ToolCallID: call.ID, Content: note}
+		l.append(result, report.Step{Kind: report.Prompted, Text: note})
+	}
 }
 
 // unanswered returns the calls of the last turn that have no result.

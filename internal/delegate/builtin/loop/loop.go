@@ -47,10 +47,10 @@ func Run(ctx context.Context, task Task) (report.Result, error) {
 	}
 	l.client = l.newClient(ctx)
 	err := l.run(ctx)
-	l.result.Usage = l.meter.total
 	if err != nil {
-		l.result.Answer = l.findings.String()
+		l.result.Answer = l.partialAnswer(ctx, err)
 	}
+	l.result.Usage = l.meter.total
 	return l.result, err
 }
 

@@ -52,6 +52,9 @@ type Supervisor interface {
 	Review(ctx context.Context) string
 	// SpentElsewhere is a cost that counts towards MaxCostUSD.
 	SpentElsewhere() float64
+	// Overtime is given the work's context once that has ended. If the time is up, it returns one in which to ask the model
+	// for a last report, and else nil.
+	Overtime(ended context.Context) (context.Context, context.CancelFunc)
 }
 
 // unsupervised is the Supervisor of a task that has none.
@@ -60,6 +63,8 @@ type unsupervised struct{}
 func (unsupervised) News() string                  { return "" }
 func (unsupervised) Review(context.Context) string { return "" }
 func (unsupervised) SpentElsewhere() float64       { return 0 }
+
+func (unsupervised) Overtime(context.Context) (context.Context, context.CancelFunc) { return nil, nil }
 
 // Tool is a tool of the caller's own.
 type Tool struct {

@@ -1,0 +1,181 @@
+package verdict
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/verdict/checks"
+	"github.com/paddock/paddock/internal/verdict/results"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+// maxWatched bounds the changed files, and again the generated ones, of which it is learned whether the run opens them.
+const maxWatched = 2000
+
+// gaps is what the run on the change has left unchecked.
+type gaps struct {
+	// unopened holds the files that it had to open and did not. OpenedNone is set if it saw nothing of the change.
+	unopened   []string
+	areSource  bool
+	openedNone bool
+	idle       []idleTest
+	// generated holds the delegate's ignored files that it has read, and outdated the changes that came after those were made.
+	generated, outdated []string
+	// edited holds the ignored files that it has read from the user's copy, since the delegate has written them by hand.
+	edited []string
+}
+
+// An idleTest is a new test that checks nothing.
+type idleTest struct {
+	checks.NewTest
+	why string
+}
+
+func (t idleTest) String() string {
+	if t.Name == "" {
+		return "no test is collected from " + quoted(t.File)
+	}
+	return fmt.Sprintf("the new test %s (%s) is %s", text.Line(t.Name, maxName), quoted(t.File), t.why)
+}
+
+// watchedIn returns the files to watch in a run of the whole suite.
+func (q *inquiry) watchedIn(on *version) (files []wire.Path) {
+	if on != q.changed {
+		return nil
+	}
+	for _, file := range first(q.generated.Files, maxWatched) {
+		files = append(files, wire.Path(file.Path))
+	}
+	changed, _ := q.change.Subjects()
+	for _, test := range q.newTests {
+		changed = append(changed, test.File)
+	}
+	isWatched := map[string]bool{}
+	for _, file := range slices.Concat(changed, q.change.Inputs(), q.generated.edited) {
+		if !isWatched[file] && len(isWatched) < maxWatched {
+			isWatched[file] = true
+			files = append(files, wire.Path(file))
+		}
+	}
+	return files
+}
+
+func (q *inquiry) findGaps() (g gaps) {
+	opened := map[string]bool{}
+	for _, file := range q.after.Opened {
+		opened[string(file)] = true
+	}
+	// Where there are no tests, a linter is the check.
+	if !q.after.table.Reported() {
+		for _, file := range q.after.Inspected {
+			opened[string(file)] = true
+		}
+	}
+	for _, file := range q.generated.Files {
+		if opened[file.Path] && !slices.Contains(q.after.Written, wire.Path(file.Path)) {
+			g.generated = append(g.generated, file.Path)
+		}
+	}
+	for _, file := range q.generated.edited {
+		if opened[file] && !slices.Contains(q.after.Written, wire.Path(file)) {
+			g.edited = append(g.edited, file)
+		}
+	}
+	subjects, areSource := q.change.Subjects()
+	subjects = first(subjects, maxWatched)
+	g.areSource = areSource
+	g.unopened = slices.DeleteFunc(slices.Clone(subjects), func(file string) bool { return opened[file] })
+	g.openedNone = len(g.unopened) == len(subjects) && len(g.generated) == 0
+	g.outdated = q.changedAfter(g.generated, opened)
+	for _, test := range q.newTests {
+		if why := q.whyIdle(test, opened); why != "" {
+			g.idle = append(g.idle, idleTest{NewTest: test, why: why})
+		}
+	}
+	return g
+}
+
+// changedAfter returns the likely inputs of some generated files that the delegate has changed since it last made those.
+// An input is a file that the tests do not open. If some came earlier, it has the extension of one of them.
+func (q *inquiry) changedAfter(generated []string, opened map[string]bool) (later []string) {
+	if len(generated) == 0 {
+		return nil
+	}
+	made := 0
+	for _, file := range generated {
+		made = max(made, q.generated.Order[file])
+	}
+	isInputKind := map[string]bool{}
+	inputs := slices.DeleteFunc(q.change.Inputs(), func(file string) bool { return opened[file] })
+	for _, file := range inputs {
+		if q.generated.Order[file] <= made {
+			isInputKind[path.Ext(file)] = true
+		}
+	}
+	for _, file := range inputs {
+		if q.generated.Order[file] > made && (len(isInputKind) == 0 || isInputKind[path.Ext(file)]) {
+			later = append(later, file)
+		}
+	}
+	return later
+}
+
+const (
+	neverCollected = "never collected"
+	skipped        = "skipped"
+)
+
+// whyIdle says why a new test checks nothing, or returns "".
+func (q *inquiry) whyIdle(test checks.NewTest, opened map[string]bool) string {
+	runner := results.RunnerOf(test.File)
+	switch {
+	case test.Empty:
+		return "empty"
+	case q.after.table.Reports(runner) && test.Name == "":
+		// It may be a helper of other new tests.
+		if len(q.after.table.KeysIn(test.File)) == 0 && len(q.newTests) == 1 && len(q.Added)+len(q.Fixed) == 0 {
+			return neverCollected
+		}
+	case q.after.table.Reports(runner):
+		return q.whyNotInReport(test, runner)
+	case test.MarkedSkipped:
+		return skipped
+	case !opened[test.File]:
+		return neverCollected
+	}
+	return ""
+}
+
+func (q *inquiry) whyNotInReport(declared checks.NewTest, runner string) string {
+	table := q.after.table
+	isNew := func(test results.Test) bool {
+		was := q.before.table.Status(test)
+		return test.Runner == runner && test.Name != "" && (was == results.Absent || was == results.Blocked)
+	}
+	hasName := func(test results.Test) bool {
+		return table.Key(test) == declared.Name || slices.Contains(strings.Split(test.Name, "/"), declared.Name) ||
+			strings.HasSuffix(test.Name, " > "+declared.Name)
+	}
+	// Another file may inherit the test, and an old test in its own file may have the same name.
+	matches := filter(table.Tests, func(test results.Test) bool { return hasName(test) && isNew(test) })
+	if len(matches) == 0 {
+		matches = filter(table.Tests, func(test results.Test) bool { return hasName(test) && table.IsIn(test, declared.File) })
+	}
+	// These runners also know a test by a title that is put together as it runs.
+	if len(matches) == 0 && (runner == wire.NodeRunner || runner == wire.JVMRunner) {
+		matches = filter(table.Tests, func(test results.Test) bool {
+			isDeclared := slices.ContainsFunc(q.newTests, func(other checks.NewTest) bool { return other.Name == table.Key(test) })
+			return isNew(test) && table.IsIn(test, declared.File) && !isDeclared
+		})
+	}
+	switch {
+	case len(matches) == 0:
+		return neverCollected
+	case !slices.ContainsFunc(matches, func(test results.Test) bool { return table.Status(test).Ran() }):
+		return skipped
+	}
+	return ""
+}

@@ -1,0 +1,107 @@
+package verdict
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/verdict/results"
+	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/internal/workcopy"
+)
+
+// A run is one run of the command that has come to its end.
+type run struct {
+	box.Verification
+	table results.Table
+}
+
+// newRun does not count it as a failure that there are no tests. A verdict on the change deals with that.
+func newRun(v box.Verification) run {
+	return run{Verification: v, table: results.New(v.Tests, v.FailedOtherwise && !v.FoundNone)}
+}
+
+// failures returns all that fails and counts.
+func (r run) failures(known results.Known) []results.Test {
+	return filter(r.table.Tests, func(test results.Test) bool { return r.table.Status(test) == results.Failed && !known.Has(test) })
+}
+
+func filter(tests []results.Test, keep func(results.Test) bool) []results.Test {
+	return slices.DeleteFunc(slices.Clone(tests), func(test results.Test) bool { return !keep(test) })
+}
+
+// maxDescribed is about what a small model's window can take several times.
+const maxDescribed = 4500
+
+// describe gives the first failed tests' own output, and for the command or a test without any the telling lines of all.
+func (r run) describe(failed []results.Test) string {
+	if len(failed) == 0 {
+		return ""
+	}
+	var described strings.Builder
+	needsExcerpt := slices.Contains(failed, results.Command)
+	tests := filter(failed, func(test results.Test) bool { return test != results.Command })
+	for i, test := range tests {
+		output := r.table.Output(test)
+		if i > 0 && described.Len()+len(output) > maxDescribed {
+			fmt.Fprintf(&described, "Also failing: %s\n", list(fullNames(tests[i:])))
+			break
+		}
+		needsExcerpt = needsExcerpt || output == "" && i == 0
+		fmt.Fprintf(&described, "FAILED %s\n%s\n", fullName(test), output)
+	}
+	if needsExcerpt {
+		described.WriteString(strings.Join(append(slices.Clone(r.Problems), r.Excerpt), "\n"))
+	}
+	return strings.TrimSpace(described.String())
+}
+
+// A version is one set of files to run the command on.
+type version struct {
+	// how describes it for the caller, after "Verifying".
+	how       string
+	variation changes.Variation
+	// again is nil until the whole suite is run on it a second time.
+	again pending
+}
+
+// A pending waits for a run that has been started. It may be called again.
+type pending func() (run, error)
+
+// start runs the command beside whatever else the inquiry does.
+func (q *inquiry) start(on *version, only wire.Selection, watch []wire.Path) pending {
+	check := workcopy.Check{Command: q.line, Variation: on.variation, Only: only, Watch: watch}
+	q.progress(fmt.Sprintf("Verifying%s: %s", on.how, text.Line(q.line, 200)))
+	var result box.Verification
+	var err error
+	ended := make(chan struct{})
+	q.running.Go(func() {
+		defer close(ended)
+		result, err = q.project.Test(q.ctx, q.work, check)
+		// A fault of the check's own, such as a service that has died, says nothing of the change.
+		if err != nil && q.ctx.Err() == nil {
+			q.progress("Verifying once more, since: " + text.Line(err.Error(), 200))
+			result, err = q.project.Test(q.ctx, q.work, check)
+		}
+		if err != nil && q.ctx.Err() != nil {
+			err = context.Cause(q.ctx)
+		}
+	})
+	return sync.OnceValues(func() (run, error) {
+		<-ended
+		return newRun(result), err
+	})
+}
+
+// startAgain runs the whole suite on a version once more, at most.
+func (q *inquiry) startAgain(on *version) pending {
+	if on.again == nil {
+		on.again = q.start(on, wire.Selection{}, q.watchedIn(on))
+	}
+	return on.again
+}
