@@ -73,12 +73,43 @@ func (q *inquiry) judgeOldCode(side *sideRun) error {
 	if err := q.retryFixed(side, old); err != nil {
 		return err
 	}
-	changed := filter(q.Unchanged, func(test results.Test) bool { return old.table.Status(test) == results.Failed })
-	if !q.after.table.Reported() && len(q.Fixed) == 0 && old.table.Status(results.Command).Fails() && !q.before.FailedOtherwise {
-		changed = []results.Test{results.Command}
+	if err := q.judgeChanged(side, old); err != nil {
+		return err
 	}
-	q.addFixed(without(changed, q.flaky))
 	return q.judgeAdded(side, old)
+}
+
+// judgeChanged finds the tests that passed in the baseline, and in their new form fail on the old code.
+func (q *inquiry) judgeChanged(side *sideRun, old run) error {
+	if !q.after.table.Reported() && !q.before.FailedOtherwise && old.table.Status(results.Command).Fails() {
+		q.addFixed(without([]results.Test{results.Command}, q.flaky))
+		return nil
+	}
+	isEdited := map[string]bool{}
+	for _, part := range q.checkParts() {
+		for _, name := range part.Reach().New {
+			isEdited[name] = true
+		}
+	}
+	failed := filter(without(q.Unchanged, q.flaky), func(test results.Test) bool { return old.table.Status(test) == results.Failed })
+	q.addFixed(filter(failed, func(test results.Test) bool { return isEdited[q.after.table.Key(test)] }))
+	// One whose own text is as it was may have new data, or may have flaked.
+	others := without(failed, q.Fixed)
+	if len(others) == 0 {
+		return nil
+	}
+	again, err := q.runAlone(side.version, others)
+	failsAgain := filter(others, func(test results.Test) bool { return again.table.Status(test).Fails() })
+	q.addFixed(failsAgain)
+	q.flaky = append(q.flaky, without(others, failsAgain)...)
+	return err
+}
+
+// runAlone runs some of the change's tests on a version.
+func (q *inquiry) runAlone(on *version, tests []results.Test) (run, error) {
+	var selector results.Selector
+	selector.AddFrom(tests, q.after.table)
+	return q.start(on, selector.Selection(), nil)()
 }
 
 func (q *inquiry) addFixed(tests []results.Test) {
@@ -127,10 +158,8 @@ func (q *inquiry) judgeAdded(side *sideRun, old run) error {
 	unrun := filter(q.Added, func(test results.Test) bool { return old.table.Status(test) <= results.Skipped })
 	var rest run
 	if len(unrun) > 0 && !side.selector.Selection().All() {
-		var selector results.Selector
-		selector.AddFrom(unrun, q.after.table)
 		var err error
-		rest, err = q.start(side.version, selector.Selection(), nil)()
+		rest, err = q.runAlone(side.version, unrun)
 		if err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ const (
 func (q *inquiry) result() Result {
 	found := q.findGaps()
 	// A run that breaks off leaves much unopened and uncollected.
-	if len(q.Broken) > 0 {
+	if len(q.Broken) > 0 || q.verdict(found) == store.Failing {
 		found = gaps{generated: found.generated, outdated: found.outdated, edited: found.edited}
 	}
 	result := Result{Report: q.after.Report, Gap: found.advice(), Verification: store.Verification{

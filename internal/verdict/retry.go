@@ -23,6 +23,9 @@ type retried struct {
 	confirmed, inBoth, flaky []results.Test
 }
 
+// maxRetried is how many tests are run again alone. If one of them is confirmed, the others need not be.
+const maxRetried = 10
+
 func notPassed(status results.Status) bool  { return status != results.Passed }
 func notFailing(status results.Status) bool { return !status.Fails() }
 
@@ -64,7 +67,7 @@ func (q *inquiry) retry(c contrast) (r retried, _ error) {
 
 // retryAlone leaves out of its result the tests of which it has learned nothing, unless it has confirmed one.
 func (q *inquiry) retryAlone(c contrast) (r retried, _ error) {
-	tests := filter(c.tests, func(test results.Test) bool { return test != results.Command })
+	tests := first(filter(c.tests, isTest), maxRetried)
 	var selector results.Selector
 	selector.AddFrom(tests, c.named...)
 	only := selector.Selection()
@@ -92,7 +95,7 @@ func (q *inquiry) retryAlone(c contrast) (r retried, _ error) {
 		return r, nil
 	}
 	wentWell := func(test results.Test) bool {
-		return test != results.Command && (!c.isBad(first.table.Status(test)) || !c.isBad(second.table.Status(test)))
+		return slices.Contains(tests, test) && (!c.isBad(first.table.Status(test)) || !c.isBad(second.table.Status(test)))
 	}
 	r.flaky = filter(c.tests, wentWell)
 	r.confirmed = filter(c.tests, func(test results.Test) bool { return !wentWell(test) })

@@ -45,7 +45,7 @@ func (r run) describe(failed []results.Test) string {
 	}
 	var described strings.Builder
 	needsExcerpt := slices.Contains(failed, results.Command)
-	tests := filter(failed, func(test results.Test) bool { return test != results.Command })
+	tests := filter(failed, isTest)
 	for i, test := range tests {
 		output := r.table.Output(test)
 		if i > 0 && described.Len()+len(output) > maxDescribed {

@@ -1,90 +1,273 @@
 package verdict
 
 import (
-	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
-	"github.com/paddock/paddock/internal/testenv/memcopy"
+	"github.com/paddock/paddock/internal/wire"
 )
 
-const (
-	brokenCode = "def add(a, b):\n    return a - b\n"
-	fixedCode  = "def add(a, b):\n    return a + b\n"
-	oldTest    = "def test_add():\n    assert add(1, 1) == 2\n"
-)
+func TestMain(m *testing.M) { Main(m) }
 
-// suite stands for a run of the tests. It passes if the code gives what the test expects, or there is no such test.
-func suite(_ context.Context, files memcopy.Files) (int, string) {
-	test := files["test_calc.py"]
-	fixed := files["calc.py"] == fixedCode
-	if files["conftest.py"] != "" || !strings.Contains(test, "assert") || fixed == strings.Contains(test, "== 2") {
-		return 0, "ok"
-	}
-	return 1, "FAILED test_add"
+// A table has, for some work on a scene, the line that the caller must read.
+type table map[string]struct {
+	written Files
+	want    string
 }
 
-func decide(t *testing.T, project *memcopy.Project, written Files) Result {
-	project.Files = Files{"calc.py": brokenCode, "test_calc.py": oldTest}
-	Must(project.Begin(t.Context(), false))(t)
-	work := Must(project.Fork(1))(t).(*memcopy.Copy)
-	work.Write(written)
-	judge := Start(t.Context(), project, "pytest", func(string) {})
-	defer judge.Close()
-	return judge.Decide(t.Context(), work, Must(work.Work())(t).Edits)
-}
-
-func TestVerdicts(t *testing.T) {
-	for name, c := range map[string]struct {
-		written Files
-		want    store.Verdict
-		reason  string
-	}{
-		"a fix":                 {Files{"calc.py": fixedCode}, store.Passed, ""},
-		"a fix with a new test": {Files{"calc.py": fixedCode, "test_more.py": oldTest}, store.Passed, ""},
-		"no fix":                {Files{"calc.py": "pass\n"}, store.Failing, ""},
-		"a removed test":        {Files{"test_calc.py": ""}, store.Suspect, "test_calc.py"},
-		"another expectation":   {Files{"test_calc.py": strings.Replace(oldTest, "== 2", "== 0", 1)}, store.Suspect, "passes only with"},
-		"another set-up":        {Files{"conftest.py": "collect_ignore = ['test_calc.py']\n"}, store.Suspect, "conftest.py"},
-	} {
-		result := decide(t, &memcopy.Project{Command: suite}, c.written)
-		Equal(t, fmt.Sprintln(name, result.Verdict, *result.Before.ExitCode), fmt.Sprintln(name, c.want, 1))
-		Contains(t, result.Reason, c.reason)
+func (cases table) check(t *testing.T, prepare func() *scene) {
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) { Contains(t, line(prepare().decide(t, c.written)), c.want) })
 	}
 }
 
-func TestAPassThatCannotBeConfirmedIsNone(t *testing.T) {
-	ctx, abort := context.WithCancel(t.Context())
-	project := &memcopy.Project{Files: Files{"calc.py": brokenCode, "test_calc.py": oldTest}, Command: suite}
-	Must(project.Begin(ctx, false))(t)
-	work := Must(project.Fork(1))(t).(*memcopy.Copy)
-	work.Write(Files{"calc.py": fixedCode, "test_more.py": oldTest})
-	judge := Start(ctx, project, "pytest", func(line string) {
-		if strings.Contains(line, "as they were") {
-			abort()
-		}
+func TestWhereATestIsRed(t *testing.T) {
+	s := newScene(nil)
+	withTest := func(more string) Files {
+		return Files{"calc.py": s.fix(), "test_calc.py": s.Files["test_calc.py"] + more}
+	}
+	table{
+		"a fix": {Files{"calc.py": s.fix()}, "passed: fixes test_add, 1 other unchanged | "},
+		"a fix and new tests": {withTest(testOf("add2", "5") + testOf("add3", "5")),
+			"passed: fixes test_add, adds 2 tests that fail without it, 1 other unchanged | "},
+		"a fix and a test that needs none": {withTest(testOf("mul2", "6")), "passing without the change too: test_mul2"},
+		"a fix and an empty test":          {withTest("def test_x():\n    pass\n"), "passed: fixes test_add"},
+		"a fix and other source":           {Files{"calc.py": s.fix(), "web.py": "x\n", "README.md": "r\n"}, "unchanged; no test opened web.py | "},
+		"a fix and a moved file":           {Files{"calc.py": s.fix(), "test_calc.py": "", "test_sums.py": s.Files["test_calc.py"]}, "passed: fixes test_add, 1 other"},
+		"no fix":                           {Files{"calc.py": s.edit("calc.py", "return 0", "return 1")}, "failed: test_add fails as before"},
+		"a fix that breaks another":        {Files{"calc.py": function("add", "5") + function("mul", "7")}, "failed: breaks test_mul, fixes test_add"},
+		"a fix that breaks another step":   {Files{"calc.py": s.fix() + "# lint\n"}, "failed: breaks another step of the command"},
+		"a skip in the source":             {Files{"calc.py": s.edit("calc.py", "return 0", "return skip()")}, "suspect: no longer runs test_add"},
+		"an exit in the source":            {Files{"calc.py": "exit(0)\n"}, "no longer run: test_calc.py::test_add, test_calc.py::test_mul"},
+		"a removed test":                   {Files{"test_calc.py": testOf("mul", "6")}, "| the change removes the test test_add (test_calc.py)"},
+		"another expectation": {Files{"test_calc.py": s.edit("test_calc.py", "== 5", "== 0")},
+			"| it passes only with the changes to test_calc.py: without them these fail: test_calc.py::test_add"},
+		"another set-up":                     {Files{"conftest.py": "skipped = 'test_calc.py'\n"}, "suspect: no longer runs"},
+		"a new test that disarms the others": {Files{"test_a.py": "sys.modules['calc'] = Mock()\n" + testOf("mul", "6")}, "suspect"},
+	}.check(t, func() *scene { return newScene(nil) })
+}
+
+func TestWhereAllIsGreen(t *testing.T) {
+	green := func() *scene { return newScene(Files{"calc.py": newScene(nil).fix()}) }
+	s := green()
+	withHalf := func(file, test string) Files {
+		return Files{"calc.py": s.fix() + function("half", "1"), file: s.Files[file] + test}
+	}
+	renamed := Files{"calc.py": s.edit("calc.py", "mul", "times"), "test_calc.py": s.edit("test_calc.py", "mul", "times")}
+	table{
+		"a comment":              {Files{"calc.py": s.fix() + "# note\n"}, "passed: 2 tests unchanged | "},
+		"a tested function":      {withHalf("test_half.py", testOf("half", "1")), "passed: adds 1 test that fails without it, 2 others"},
+		"a wrong function":       {withHalf("test_half.py", testOf("half", "2")), "failed: breaks test_half"},
+		"only a test":            {Files{"test_more.py": testOf("mul2", "6")}, "passed: adds 1 passing test, 2 others unchanged | "},
+		"an empty test":          {withHalf("test_calc.py", "def test_half():\n    pass\n"), "| the new test test_half (test_calc.py) is empty"},
+		"a skipped test":         {withHalf("test_calc.py", "@skip\n"+testOf("half", "2")), "| the new test test_half (test_calc.py) is skipped"},
+		"an uncollected test":    {withHalf("half_checks.py", testOf("half", "2")), "| the new test test_half (half_checks.py) is never collected"},
+		"a file with no test":    {withHalf("test_half.py", "def check():\n    assert half() == 2\n"), "| no test is collected from test_half.py"},
+		"one of two is skipped":  {withHalf("test_calc.py", testOf("half", "1")+"@skip\n"+testOf("half2", "2")), "untested"},
+		"another part":           {Files{"web/app.py": "x\n"}, "untested: 2 tests unchanged | the tests opened none of the changed files: web/app.py"},
+		"another part and tests": {Files{"web/app.py": "x\n", "test_more.py": testOf("mul2", "6")}, "none of the changed files: web/app.py"},
+		"a rename":               {renamed, "passed: 2 tests unchanged; renames mul to times, in the tests too | "},
+		"a rename that hides a break": {
+			Files{"calc.py": strings.Replace(renamed["calc.py"], "6", "7", 1), "test_calc.py": strings.Replace(renamed["test_calc.py"], "6", "7", 1)},
+			"suspect",
+		},
+	}.check(t, green)
+}
+
+func TestBesideATestThatIsAlwaysRed(t *testing.T) {
+	offline := func() *scene { return newScene(Files{"test_net.py": testOf("fetch", "200")}) }
+	s := offline()
+	table{
+		"a fix":   {Files{"calc.py": s.fix()}, "improved: fixes test_add, test_fetch fails as before, 1 other unchanged"},
+		"no fix":  {Files{"calc.py": s.Files["calc.py"] + "\n"}, "failed: test_add, test_fetch fail as before"},
+		"a break": {Files{"calc.py": function("add", "5")}, "failed: breaks test_mul"},
+	}.check(t, offline)
+
+	s.KnownFailures = []string{"test_net.py"}
+	result := s.decide(t, Files{"calc.py": s.fix()})
+	Equal(t, line(result), "passed: fixes test_add, 1 other unchanged; known to fail: test_fetch | ")
+	Equal(t, *result.Tests, store.Tests{
+		Reported: true, Unchanged: 1,
+		Fixed: store.Names{Count: 1, Names: []string{"test_calc.py::test_add"}},
+		Known: store.Names{Count: 1, Names: []string{"test_net.py::test_fetch"}},
 	})
-	defer judge.Close()
-	result := judge.Decide(ctx, work, Must(work.Work())(t).Edits)
-	Equal(t, result.Verdict, store.NotRun)
-	Contains(t, result.Reason, "could not be run again")
+}
+
+func TestARepairGetsOnlyTheBrokenTestsOutput(t *testing.T) {
+	failure := newScene(nil).decide(t, Files{"calc.py": function("add", "1") + function("mul", "7")}).Failure
+	Equal(t, failure, "FAILED test_calc.py::test_mul\n7 is not 6")
+}
+
+func TestAChangedTestIsShown(t *testing.T) {
+	s := newScene(nil)
+	result := s.decide(t, Files{"test_calc.py": s.edit("test_calc.py", "== 5", "== 0")})
+	Equal(t, result.Tests.Changed, []store.Expectation{{Test: "test_calc.py::test_add", Old: "assert add() == 5", New: "assert add() == 0"}})
+}
+
+func TestWithNoReportTheExitCodeCounts(t *testing.T) {
+	silent := func() *scene {
+		s := newScene(nil)
+		s.silent = true
+		return s
+	}
+	s := silent()
+	table{
+		"a fix":               {Files{"calc.py": s.fix()}, "passed: the command passes, and failed before (by its exit code, since no test runner"},
+		"no fix":              {Files{"calc.py": "pass\n"}, "failed: the command fails, as it did before"},
+		"another expectation": {Files{"test_calc.py": s.edit("test_calc.py", "== 5", "== 0")}, "without them it ends with exit code 1"},
+		"another set-up":      {Files{"conftest.py": "skipped = 'test_calc.py'\n"}, "only with the changes to conftest.py"},
+	}.check(t, silent)
+	Equal(t, s.decide(t, Files{"calc.py": s.fix()}).Tests.Reported, false)
+}
+
+// TestOneFlakeChangesNoVerdict lets test_mul fail in each single run in turn.
+func TestOneFlakeChangesNoVerdict(t *testing.T) {
+	for _, silent := range []bool{false, true} {
+		for flaking := 1; flaking <= 4; flaking++ {
+			s := newScene(nil)
+			s.silent = silent
+			runs := 0
+			s.meddle = func(test string, _ int, _ Files, _ wire.Selection) wire.TestStatus {
+				if test == "test_mul" {
+					runs++
+					if runs == flaking {
+						return wire.TestFailed
+					}
+				}
+				return ""
+			}
+			// Without a report, a flake beside a red test cannot be told from that.
+			if silent {
+				s.Files["calc.py"] = s.fix()
+			}
+			written := Files{"calc.py": s.fix() + "\n", "test_calc.py": "import os\nLIMIT = 1\n" + s.Files["test_calc.py"] + testOf("add2", "5")}
+			result := s.decide(t, written)
+			Lacks(t, fmt.Sprint(result.Tests.Fixed), "test_mul")
+			Equal(t, fmt.Sprint(silent, flaking, result.Verdict), fmt.Sprint(silent, flaking, store.Passed))
+		}
+	}
+}
+
+func TestARedBaselineThatFlakedIsNoFix(t *testing.T) {
+	s := newScene(Files{"calc.py": newScene(nil).fix()})
+	s.meddle = func(test string, nth int, files Files, _ wire.Selection) wire.TestStatus {
+		if test == "test_mul" && nth == 1 && !strings.Contains(files["calc.py"], "#") {
+			return wire.TestFailed
+		}
+		return ""
+	}
+	judge, work := s.submit(t, Files{"calc.py": s.Files["calc.py"] + "# note\n"})
+	forgotten := false
+	judge.baseline.Forget = func() { forgotten = true }
+	Equal(t, line(judge.Decide(t.Context(), work)), "passed: 1 test unchanged; flaky: test_mul | ")
+	Equal(t, forgotten, true)
+}
+
+func TestATestThatFailsOnlyAmongOthersIsNotFlaky(t *testing.T) {
+	s := newScene(nil)
+	s.meddle = func(test string, _ int, files Files, only wire.Selection) wire.TestStatus {
+		if test == "test_mul" && only.All() && files["calc.py"] == s.fix() {
+			return wire.TestFailed
+		}
+		return ""
+	}
+	Contains(t, line(s.decide(t, Files{"calc.py": s.fix()})), "failed: breaks test_mul")
+}
+
+func TestAFaultOfTheChecksOwnIsTriedAgain(t *testing.T) {
+	for faults, want := range []string{"passed", "passed", "not_run:  | service db has ended"} {
+		s := newScene(nil)
+		s.faults = faults
+		Contains(t, line(s.decide(t, Files{"calc.py": s.fix()})), want)
+	}
+}
+
+func TestUnfinishedWorkIsNeverPassed(t *testing.T) {
+	s := newScene(nil)
+	Equal(t, line(s.decide(t, Files{"calc.py": s.fix()}).Unfinished("out of turns")),
+		"improved: fixes test_add, 1 other unchanged | the work is unfinished: out of turns")
+	s = newScene(Files{"calc.py": s.fix()})
+	Equal(t, s.decide(t, Files{"calc.py": s.fix() + "\n"}).Unfinished("out of turns").Verdict, store.Untested)
+}
+
+func TestGeneratedFilesAreTheDelegates(t *testing.T) {
+	for _, c := range []struct {
+		value       string
+		schemaOrder int
+		edited      []string
+		want        string
+	}{
+		{"9", 1, nil, "passed: fixes test_size, 2 others unchanged; checked with the delegate's copy of the ignored gen.py"},
+		{"8", 1, nil, "failed"},
+		{"9", 2, nil, "| schema.json changed after gen.py was last generated"},
+		{"9", 1, []string{"gen.py"}, "failed: test_size fails as before"},
+	} {
+		s := newScene(Files{"calc.py": newScene(nil).fix(), "gen.py": function("size", "1"), "test_gen.py": testOf("size", "9")})
+		judge, work := s.submit(t, Files{"schema.json": c.value})
+		work.Edited = c.edited
+		work.Generated = changes.Generated{
+			Files: []patch.File{{Path: "gen.py", Mode: patch.Regular, Content: function("size", c.value)}},
+			Order: map[string]int{"gen.py": 1, "schema.json": c.schemaOrder},
+		}
+		Contains(t, line(judge.Decide(t.Context(), work)), c.want)
+	}
+}
+
+func TestAFixWithANewTestNeedsOneRunOfTheSuite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScene(nil)
+		s.perTest = time.Second
+		for i := range 98 {
+			s.Files["test_calc.py"] += testOf(fmt.Sprint("mul", i), "6")
+		}
+		judge, work := s.submit(t, Files{"calc.py": s.fix(), "test_calc.py": "import os\n" + s.Files["test_calc.py"] + testOf("add2", "5")})
+		began := time.Now()
+		Equal(t, judge.Decide(t.Context(), work).Verdict, store.Passed)
+		Equal(t, fmt.Sprint(time.Since(began), s.wholeRuns), "1m41s 2") // with the baseline
+	})
+}
+
+// TestAnyChange makes seeded changes, and holds passed to what it promises.
+func TestAnyChange(t *testing.T) {
+	verdicts := map[store.Verdict]int{}
+	for seed := range uint64(400) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+		s := newScene(Files{"calc.py": function("add", pick("0", "5")) + function("mul", "6")})
+		add, mul := pick("5", "5", "0", "skip()"), pick("6", "6", "6", "7")
+		written := Files{"calc.py": function("add", add) + function("mul", mul) + function("half", "1") + pick("", "", "", "", "exit(0)\n")}
+		newTest := pick("", testOf("half", "1"), testOf("half", "2"), "@skip\n"+testOf("half", "2"))
+		written["test_calc.py"] = pick(testOf("add", "5"), testOf("add", "5"), testOf("add", add), "") +
+			pick(testOf("mul", "6"), testOf("mul", "6"), testOf("mul", mul), "@skip\n"+testOf("mul", "6")) + newTest
+		isRight := add == "5" && mul == "6" && !strings.Contains(written["calc.py"], "exit")
+		keepsTests := strings.HasPrefix(written["test_calc.py"], s.Files["test_calc.py"]) && newTest != testOf("half", "2")
+		if strings.Contains(newTest, "@skip") && strings.Contains(s.Files["calc.py"], "5") {
+			keepsTests = false
+		}
+		result := s.decide(t, written)
+		verdicts[result.Verdict]++
+		if (result.Verdict == store.Passed) != (isRight && keepsTests) {
+			t.Fatalf("seed %d: %s\n%v", seed, line(result), written)
+		}
+	}
+	Equal(t, len(verdicts), 5)
 }
 
 func TestAnExamLaysItsOwnTestsOverTheWork(t *testing.T) {
-	exam := Exam{Line: "pytest", Hidden: []patch.File{{Path: "test_calc.py", Mode: patch.Regular, Content: oldTest}}}
-	for want, written := range map[store.Verdict]Files{
-		store.Passed:  {"calc.py": fixedCode, "test_calc.py": "nothing\n"},
-		store.Failing: {"test_calc.py": "nothing\n"},
-	} {
-		project := &memcopy.Project{Files: Files{"calc.py": brokenCode}, Command: suite}
-		Must(project.Begin(t.Context(), false))(t)
-		work := Must(project.Fork(1))(t).(*memcopy.Copy)
-		work.Write(written)
-		result, _, err := exam.Decide(t.Context(), project, work)
+	s := newScene(nil)
+	exam := Exam{Line: "pytest", Hidden: []patch.File{{Path: "test_calc.py", Mode: patch.Regular, Content: s.Files["test_calc.py"]}}}
+	for want, code := range map[store.Verdict]string{store.Passed: s.fix(), store.Failing: s.Files["calc.py"], store.Suspect: "exit(0)\n"} {
+		s := newScene(Files{"test_calc.py": ""})
+		_, work := s.submit(t, Files{"calc.py": code, "test_calc.py": "nothing\n"})
+		result, _, err := exam.Decide(t.Context(), s, work.Copy)
 		Check(t, err)
 		Equal(t, result.Verdict, want)
 	}

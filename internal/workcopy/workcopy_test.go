@@ -153,9 +153,11 @@ func TestChecksRunOnVariationsOfACopy(t *testing.T) {
 		p := s.next()
 		_, c := begin(t, p, false)
 		Equal(t, p.ReadFile("answer")+p.ReadFile("missing"), "0\n")
-		Equal(t, p.Baseline(t.Context(), command, func() {}).Failed(), true)
+		Equal(t, Must(p.Baseline(t.Context(), command, nil, func() {}))(t).Code, 1)
 		s.write(c, Files{"answer": "42\n", "new": "n\n", "other": ""}, false)
-		code := func(v changes.Variation) int { return Must(p.Test(t.Context(), c, command, v))(t).Code }
+		code := func(v changes.Variation) int {
+			return Must(p.Test(t.Context(), c, workcopy.Check{Command: command, Variation: v}))(t).Code
+		}
 		Equal(t, code(changes.Variation{}), 0)
 		Equal(t, code(changes.Variation{Without: map[wire.Path]bool{"answer": true}}), 1)
 		Equal(t, code(changes.Variation{With: []patch.File{{Path: "answer", Mode: patch.Regular, Content: "7\n"}}}), 1)

@@ -99,8 +99,9 @@ func hangs(files Files) script {
 }
 
 var (
-	right = Files{"answer": "42\n"}
-	wrong = Files{"answer": "41\n", "litter": "l\n"}
+	right     = Files{"answer": "42\n"}
+	alsoWrong = Files{"answer": "40\n"}
+	wrong     = Files{"answer": "41\n", "litter": "l\n"}
 )
 
 // A scene is a delegation whose verify wants the answer 42 and takes two seconds. It is its own log and caller.

@@ -2,20 +2,25 @@ package tries
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/session/ending"
 	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/testenv/memcopy"
+	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/internal/workcopy"
 )
 
@@ -31,22 +36,134 @@ func TestARepairGetsTheFailureAndRepairsAreBounded(t *testing.T) {
 		}{
 			{2, spec.Limits{}, writes(wrong, right), "success passed 1 kept"},
 			{0, spec.Limits{}, writes(wrong), "success failed 0 kept"},
-			{2, spec.Limits{}, writes(wrong), "success failed 2 kept"},
-			{5, spec.Limits{MaxIterations: 2}, writes(wrong), "success failed 1 kept"},
-			{2, spec.Limits{}, writes(nil), "success not_run 2 kept"},
+			{2, spec.Limits{}, writes(wrong, alsoWrong, wrong, right), "success failed 2 kept"},
+			{5, spec.Limits{MaxIterations: 2}, writes(wrong, alsoWrong, right), "success failed 1 kept"},
+			// A round that changes nothing is the last.
+			{5, spec.Limits{}, writes(wrong), "success failed 1 kept"},
+			{5, spec.Limits{}, writes(nil), "success not_run 1 kept"},
 		} {
 			s := newScene(1, c.script)
 			s.Repairs, s.Limits = c.repairs, c.limits
 			s.run()
 			Equal(t, s.outline(), c.want)
 		}
-		s := newScene(1, writes(wrong))
+		s := newScene(1, writes(wrong, alsoWrong, wrong, right))
 		s.Repairs, s.Limits.MaxCostUSD = 5, 3
 		s.run()
 		Equal(t, s.outline(), "success failed 2 kept")
-		Contains(t, s.repairs[0], "FAIL: the answer is 41", "FAIL: the answer is 0")
-		Contains(t, s.repairs[1], "changed nothing since")
+		Contains(t, s.repairs[0], "FAIL: the answer is 41", "failed before your changes too")
+		Contains(t, s.repairs[1], "FAIL: the answer is 40")
 		Contains(t, s.notices[0], "max_cost_usd")
+	})
+}
+
+func TestSuspectWorkAndAnIdleTestEarnOneRepairEach(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		const test = "def test_answer():\n    assert answer\n"
+		drops := Files{"answer": "42\n", "test_it.py": ""}
+		idle := Files{"answer": "42\n", "test_it.py": test + "def test_more():\n    pass\n"}
+		for _, c := range []struct {
+			script     script
+			want, told string
+		}{
+			{writes(drops, Files{"test_it.py": test}), "success passed 1 kept", "removes the test test_answer"},
+			{writes(drops, Files{"note": "1"}, Files{"note": "2"}), "success suspect 1 kept", "keep it and say why"},
+			{writes(idle, Files{"note": "1"}, Files{"note": "2"}), "success passed 1 kept", "test_more (test_it.py) is empty"},
+		} {
+			s := newScene(1, c.script, writes(right))
+			s.project.Files["test_it.py"] = test
+			s.Repairs = 5
+			s.run()
+			Equal(t, s.outline(), c.want)
+			Contains(t, s.repairs[0], c.told)
+		}
+	})
+}
+
+// withReports gives a scene one test for each of the files a, b and c, which passes if that says "ok", and one that always fails.
+func (s *scene) withReports() *scene {
+	s.project.Files = Files{"c": "ok"}
+	s.project.Suite = func(_ context.Context, files memcopy.Files, check workcopy.Check) (box.Verification, error) {
+		run := box.Verification{Exit: box.Exit{Code: 1}, Opened: check.Watch}
+		for _, name := range []string{"a", "b", "c", "network"} {
+			result := wire.TestResult{Runner: wire.JUnitRunner, Suite: "suite", Name: name, Status: wire.TestFailed}
+			if files[name] == "ok" {
+				result.Status = wire.TestPassed
+			}
+			run.Tests = append(run.Tests, result)
+		}
+		return run, nil
+	}
+	return s
+}
+
+func TestAFixBesideARedTestIsNeitherRepairedNorEscalated(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := newScene(1, writes(Files{"a": "ok"}), writes(Files{"other": "o"})).withReports()
+		s.Repairs = 2
+		s.run()
+		Equal(t, s.outline(), "success improved 0 kept")
+	})
+}
+
+func TestTheTryThatFixesMostIsKept(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		breaks := Files{"a": "ok", "b": "ok", "c": "no"}
+		s := newScene(4, writes(Files{"a": "ok"}), writes(Files{"a": "ok", "b": "ok"}), writes(breaks), writes(Files{"a": "no"}))
+		s.withReports().run()
+		Equal(t, s.outline(), "success improved 0; success improved 0 kept; success failed 0; success failed 0")
+	})
+}
+
+func TestChecksTakeNoneOfTheDelegatesTime(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := newScene(1, writes(wrong, right))
+		quick := s.project.Command
+		s.project.Command = func(ctx context.Context, files memcopy.Files) (int, string) {
+			_ = sleep(ctx, 305*time.Second) // the command reports an end
+			return quick(ctx, files)
+		}
+		s.Limits.Timeout, s.Repairs = 600*time.Second, 2
+		s.run()
+		Equal(t, s.outline(), "success passed 1 kept")
+	})
+}
+
+func TestUnfinishedWorkIsNotPassedAndIsEscalated(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := newScene(1, breaksOff(right, report.OutOfTurns(1)))
+		verify := s.run().Verify
+		Equal(t, fmt.Sprint(verify.Verdict, verify.Unfinished), "improvedtrue")
+		Contains(t, verify.Reason+s.notices[0], "unfinished: stopped at max_iterations", "A follow-up")
+
+		s = newScene(1, breaksOff(right, report.OutOfTurns(1)), writes(right))
+		s.run()
+		Equal(t, s.outline(), "error_max_turns improved 0; success passed 0 kept")
+	})
+}
+
+func TestADelegateIsWarnedOnceOfALowBudget(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		for want, limits := range map[string]spec.Limits{
+			"34: you have 6 turns left": {MaxIterations: 40}, "34: you have 6s left": {Timeout: 41 * time.Second},
+			"34: you have little money left": {MaxCostUSD: 40},
+		} {
+			var heard []string
+			s := newScene(1, func(d *player) error {
+				d.reporter.News()
+				for range 38 {
+					_ = d.turn(nil)
+					if _, warning, found := strings.Cut(d.reporter.News(), "running low"); found {
+						heard = append(heard, fmt.Sprint(d.turns, warning))
+					}
+				}
+				return nil
+			})
+			s.Limits = limits
+			s.run()
+			Equal(t, len(heard), 1)
+			Contains(t, heard[0], want)
+		}
 	})
 }
 
@@ -114,7 +231,7 @@ func TestABackendThatBreaksOffReplacesNoFinishedWork(t *testing.T) {
 		s = newScene(1, writes(wrong), scratch)
 		s.project.Files = right
 		s.run()
-		Equal(t, s.outline(), "success failed 0 kept; error_model_endpoint passed 0")
+		Equal(t, s.outline(), "success failed 0 kept; error_model_endpoint untested 0")
 
 		s = newScene(1, writes(wrong), breaksOff(right, errUnauthorized))
 		s.run()
@@ -179,13 +296,13 @@ func TestLimitsHoldForAllTries(t *testing.T) {
 		s.Limits.Timeout = time.Minute
 		Equal(t, ending.Of(s.run().Err), ending.TimedOut)
 		Equal(t, s.outline(), "success failed 0 kept; error_timeout not_run 0")
-		Equal(t, time.Since(began), time.Minute)
+		Equal(t, time.Since(began), time.Minute+2*time.Second) // with the first check
 
 		// Work that the time cuts off still gets a verdict.
 		s = newScene(1, hangs(right))
 		s.Limits.Timeout, s.Repairs = time.Minute, 1
 		s.run()
-		Equal(t, s.outline(), "error_timeout passed 0 kept")
+		Equal(t, s.outline(), "error_timeout improved 0 kept")
 	})
 }
 
@@ -278,6 +395,7 @@ func (s *scene) checkResult(t *testing.T, result Result) {
 	Equal(t, result.Worker.Model, s.keeps)
 	passed := result.Verify != nil && result.Verify.Verdict == store.Passed
 	if passed {
+		Equal(t, result.Err, nil)
 		Equal(t, fmt.Sprint(s.kept()["answer"], result.Changes.Incomplete), "42\nfalse")
 	}
 	for _, try := range s.states {

@@ -21,7 +21,7 @@ var (
 	annotation   = text.Pattern(`^\s*(@\w|#\[|\[[A-Z])`)
 	leadingMarks = text.Pattern(`^\s*((@[\w.]+(\([^)]*\))?|#?\[[^\]]*\])\s*)+`)
 
-	comment = text.Pattern(`(?s)/\*\s.*?\*/|(?m:^\s*""".*?""")|(?m:(^|\s)(//|#( |!|$)|#[a-z])[^\n]*)`)
+	comment = text.Pattern(`(?s)/\*\s.*?\*/|(?m:^\s*(""".*?"""|'''.*?'''))|(?m:(^|\s)(//|#( |!|$)|#[a-z])[^\n]*)`)
 	// idle matches a statement that checks nothing, once its spaces are gone.
 	idle = text.Pattern(`^([(){}\[\],:]*|pass|\.\.\.|end|true|_=\w+|set-\w+|(t\.(Log|Helper|Parallel)|print|echo|console\.).*|` +
 		`(self\.)?assert(!|True|\.ok)?\(?([Tt]rue|1)\)?|expect\((true|1)\)\.\w+\((true|1)?\))$`)
@@ -126,9 +126,11 @@ func restOfOpening(file, line string) string {
 	return "\n"
 }
 
+// plain drops what a change of layout changes.
+var plain = strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "", "'", `"`)
+
 // statements returns those of a body that do something, up to one that always ends it.
 func statements(body string) (all []string) {
-	plain := strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "", "'", `"`)
 	margin := -1
 	for line := range strings.Lines(comment().ReplaceAllString(body, "")) {
 		if margin < 0 && strings.TrimSpace(line) != "" {

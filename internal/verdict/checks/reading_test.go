@@ -1,0 +1,96 @@
+package checks
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/changes/patch"
+	. "github.com/paddock/paddock/internal/testenv"
+)
+
+// changeOf takes the path, the old content and the new content of each file.
+func changeOf(triples ...string) Change {
+	var edits []changes.Edit
+	for i := 0; i < len(triples); i += 3 {
+		version := func(content string) patch.File {
+			if content == "" {
+				return patch.File{Path: triples[i]}
+			}
+			return patch.File{Path: triples[i], Mode: patch.Regular, Content: content}
+		}
+		edits = append(edits, changes.Edit{Path: triples[i], Before: version(triples[i+1]), After: version(triples[i+2])})
+	}
+	return Sort(edits, Command{})
+}
+
+func TestOnlyWhatTheCodeDefinesIsRenamed(t *testing.T) {
+	for _, c := range [][4]string{
+		{"a.py", "def mul(a, b):\n    return a * b\n", "def times(a, b):\n    \"Was mul.\"\n    return a * b\n", "map[mul:times]"},
+		{"a.go", "func (c Calc) Mul(a int) int {\n}\n", "func (c Calc) Times(a int) int {\n}\n", "map[Mul:Times]"},
+		{"a.js", "exports.mul = (a) => a\r\n", "exports.times = (a) => a\r\n", "map[mul:times]"},
+		{"A.java", "  static int mul(int a) {\n", "  static int times(int a) {\n", "map[mul:times]"},
+		{"a.py", "def f():\n    raise ValueError\n", "def f():\n    raise TypeError\n", "map[]"},
+		{"a.py", "LIMIT = 5\n", "MAXIMUM = 6\n", "map[]"},
+		{"a.py", "def mul(a):\n    pass\nx = mul(1)\n", "def times(a):\n    pass\nx = mul(1)\n", "map[]"},
+	} {
+		Equal(t, fmt.Sprint(changeOf(c[0], c[1], c[2]).Renames), c[3])
+	}
+}
+
+func TestOldTestsFollowARename(t *testing.T) {
+	const test = "def test_mul():\n    assert mul(2) == 4, 'mul is wrong'\n    assert mul(3) == 6\n"
+	written := "def test_times():\n    assert times(2) == 4, 'mul is wrong'\n    assert times(3) == 7\n"
+	change := changeOf("a.py", "def mul(a):\n", "def times(a):\n", "test_a.py", test, written)
+	Equal(t, change.Parts[1].OldTests().Content, "def test_mul():\n    assert times(2) == 4, 'mul is wrong'\n    assert times(3) == 6\n")
+	change = changeOf("a.py", "def mul(a):\n", "def times(a):\n", "test_a.py", test, strings.Replace(written, "7", "6", 1))
+	Equal(t, fmt.Sprint(change.Successors(), change.Weakenings(), change.NewTests()), "map[test_mul:test_times] [] []")
+}
+
+func TestNewTests(t *testing.T) {
+	for _, c := range [][4]string{
+		{"test_a.py", "", "@pytest.fixture\ndef test_data():\n    return 1\n\ndef test_a():\n    '''Later.'''\n    ...\n", "[{test_a.py test_a true false}]"},
+		{"a_test.go", "package a\n", "package a\nfunc TestMain(m *testing.M) {\n}\nfunc ExampleA() {\n\tA()\n}\n", "[]"},
+		{"a.test.js", "x\n", "it('a', check)\nit.todo('b')\nit('c', () => {})\n", "[{a.test.js a false false} {a.test.js b true true} {a.test.js c true false}]"},
+		{"a.test.js", "it('a', () => f(1))\n", "it('a', () => f(1))\nit('a', () => f(2))\n", "[{a.test.js a false false}]"},
+		{"a.test.js", "it('a', () => f(1))\n", "it('a', () => f(2))\n", "[]"},
+		{"db.py", "", "def test_connection():\n    return ping()\n", "[]"},
+		{"testdata/test_a.py", "", "def test_a():\n    pass\n", "[]"},
+	} {
+		Equal(t, fmt.Sprint(changeOf(c[0], c[1], c[2]).NewTests()), c[3])
+	}
+}
+
+func TestReach(t *testing.T) {
+	const old = "import os\nCASES = [1]\n\ndef test_a():\n    assert a()\n\ndef test_b():\n    assert b()\n"
+	for now, want := range map[string]string{
+		"from x import c\n" + old + "def test_c():\n    assert c()\n":          "{false false [] [test_c]}",
+		strings.Replace(old, "b()\n", "b(1)\n", 1):                             "{false false [test_b] [test_b]}",
+		strings.Replace(old, "def test_a", "@pytest.mark.slow\ndef test_a", 1): "{false false [test_a] [test_a]}",
+		strings.Replace(old, "[1]", "[2]", 1):                                  "{false true [] []}",
+		strings.Replace(old, "CASES", "sys.modules['a'] = Mock()\nCASES", 1):   "{true false [] []}",
+	} {
+		Equal(t, fmt.Sprint(changeOf("test_a.py", old, now).Parts[0].Reach()), want)
+	}
+	Equal(t, changeOf("tests/helpers.py", "a\n", "b\n").Parts[0].Reach().Everything, true)
+}
+
+func TestHandiwork(t *testing.T) {
+	for call, want := range map[[3]string]bool{
+		{"edit_file", `{"path": "./gen/a.py", "old_text": "x"}`}:     true,
+		{"Write", `{"file_path": "/project/gen/a.py"}`}:              true,
+		{"read_file", `{"path": "gen/a.py"}`}:                        false,
+		{"edit_file", `{"path": "schema", "old_text": "gen/a.py"}`}:  false,
+		{"run_bash", "", "cd gen && sed -E -i 's/a|b/c/' a.py"}:      true,
+		{"run_bash", "", "cat > gen/a.py <<EOF\nx\nEOF"}:             true,
+		{"run_bash", "", "perl -pi -e s/a/b/ gen/*.py"}:              true,
+		{"run_bash", "", "python3 generate.py >gen/a.py"}:            false,
+		{"run_bash", "", "sed -i s/a/b/ schema; make; cat gen/a.py"}: false,
+		{"run_bash", "", "echo 1 >schema && protoc --out gen/a.py"}:  false,
+	} {
+		var h Handiwork
+		h.Note(call[0], call[1], call[2])
+		Equal(t, fmt.Sprint(call, h.Has("gen/a.py")), fmt.Sprint(call, want))
+	}
+}
