@@ -66,6 +66,10 @@ func TestAPolicysCommandRunsInThePolicysDirectory(t *testing.T) {
 	}
 	got := decide("echo right >page")
 	Equal(t, fmt.Sprint(got.Verdict, got.Repairs, got.Tests.Fixed), "passed0 {1 [api/test_api.py::T::test_it]}")
+	// The delegate hears that a test outside its directory fails, and nothing of that test's source.
+	decide("echo other >page")
+	Contains(t, bodies(u.model.Requests()), "FAILED api/test_api.py::T::test_it", "output is not shown")
+	Lacks(t, bodies(u.model.Requests()), "os.path.exists")
 	Put(t, dir, Files{"web/page": "right\n"})
 	Contains(t, u.run("verify", "--cd", dir+"/web").stderr, "The tests passed", "1 test")
 	got = decide("echo x >app.js")

@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,10 +59,13 @@ func (q *inquiry) mask(fromFiles string) string { return q.project.Mask(q.work, 
 
 // failure describes the broken tests, or if there are none those that fail as before.
 func (q *inquiry) failure() string {
-	if len(q.Broken) > 0 {
-		return q.after.describe(q.Broken)
+	switch {
+	case len(q.Broken) > 0:
+		return q.describe(q.after, q.Broken)
+	case len(q.Failing) > 0:
+		return q.describe(q.after, q.Failing)
 	}
-	return cmp.Or(q.after.describe(q.Failing), strings.TrimSpace(q.after.Excerpt))
+	return q.describe(q.after, []results.Test{results.Command}) // it has found no tests
 }
 
 func (q *inquiry) tests(found gaps) *store.Tests {

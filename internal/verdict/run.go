@@ -38,8 +38,12 @@ func filter(tests []results.Test, keep func(results.Test) bool) []results.Test {
 // maxDescribed is about what a small model's window can take several times.
 const maxDescribed = 4500
 
-// describe gives the first failed tests' own output, and for the command or a test without any the telling lines of all.
-func (r run) describe(failed []results.Test) string {
+// outsideNote takes the place of output that may quote files which a delegate cannot read.
+const outsideNote = "[The output is not shown, since the check also runs outside your directory. Run your own tests to see theirs.]"
+
+// describe gives a delegate the first failed tests' own output.
+// For the command, or a test without any, it gives the telling lines of all the output.
+func (j *Judge) describe(r run, failed []results.Test) string {
 	if len(failed) == 0 {
 		return ""
 	}
@@ -48,6 +52,9 @@ func (r run) describe(failed []results.Test) string {
 	tests := filter(failed, isTest)
 	for i, test := range tests {
 		output := r.table.Output(test)
+		if j.rules.HidesOutside && !strings.HasPrefix(r.table.File(test)+"/", j.rules.Below+"/") {
+			output = ""
+		}
 		if i > 0 && described.Len()+len(output) > maxDescribed {
 			fmt.Fprintf(&described, "Also failing: %s\n", list(fullNames(tests[i:])))
 			break
@@ -55,7 +62,9 @@ func (r run) describe(failed []results.Test) string {
 		needsExcerpt = needsExcerpt || output == "" && i == 0
 		fmt.Fprintf(&described, "FAILED %s\n%s\n", fullName(test), output)
 	}
-	if needsExcerpt {
+	if needsExcerpt && j.rules.HidesOutside {
+		described.WriteString(outsideNote)
+	} else if needsExcerpt {
 		described.WriteString(strings.Join(append(slices.Clone(r.Problems), r.Excerpt), "\n"))
 	}
 	return strings.TrimSpace(described.String())

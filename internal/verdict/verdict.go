@@ -91,7 +91,7 @@ func (j *Judge) Before() (_ Before, ended bool) {
 		return Before{}, true
 	}
 	baseline := newRun(j.baseline.Verification)
-	return Before{ExitCode: &baseline.Code, Failure: baseline.describe(baseline.failures(j.known))}, true
+	return Before{ExitCode: &baseline.Code, Failure: j.describe(baseline, baseline.failures(j.known))}, true
 }
 
 // AwaitBefore waits for it, for as long as ctx lasts.

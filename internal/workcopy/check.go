@@ -32,7 +32,12 @@ func (s *Stored) forChecks(layer string) box.Config {
 func (s *Stored) Rules() Rules {
 	config := s.forChecks("")
 	below, _ := filepath.Rel(config.Dir, s.Config.Dir) // both are absolute
-	return Rules{Dir: workdir.Inside(config.Dir), Below: filepath.ToSlash(below), KnownFailures: config.Policy.KnownFailures}
+	return Rules{
+		Dir:           workdir.Inside(config.Dir),
+		Below:         filepath.ToSlash(below),
+		HidesOutside:  below != "." && !config.Policy.MountRepository,
+		KnownFailures: config.Policy.KnownFailures,
+	}
 }
 
 // ReadFile implements Checker. It follows no link.

@@ -52,7 +52,9 @@ type Checker interface {
 // Rules is where a project's checks run, and what they disregard.
 type Rules struct {
 	// Dir is that directory's path in a sandbox. Below leads from there to the working directory, and is "." for itself.
-	Dir, Below    string
+	Dir, Below string
+	// HidesOutside is set if a delegate may not see what lies outside its working directory.
+	HidesOutside  bool
 	KnownFailures []string
 }
 

@@ -51,9 +51,12 @@ class Report {
   }
 
   // add takes the titles from the outermost suite to the test. A failure of a whole file has none.
-  add(file, titles, status, output, key = titles[titles.length - 1]) {
+  add(file, titles, status, output = '', key = titles[titles.length - 1]) {
     const suite = file ? relative(file) : ''
-    this.event({ test: { runner: 'node', suite, file: suite, name: titles.join(' > '), key, status, output } })
+    // Old runners take any value for a title, and an empty one must not read as the whole file.
+    const name = titles.length > 0 ? titles.map(String).join(' > ') || '(no title)' : ''
+    const test = { runner: 'node', suite, file: suite, name, key: name && String(key), status, output: String(output) }
+    this.event({ test })
     if (status === 'failed') this.failures++
   }
 
