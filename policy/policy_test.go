@@ -29,6 +29,8 @@ unhide = [".env.test"]
 unprotect = [".vscode"]
 mount_repository = true
 verify = "go test ./..."
+verify_reports = ["out/*.xml"]
+known_failures = [" TestMail "]
 [image]
 name = "golang:1.26"
 setup = ["go mod download"]
@@ -45,6 +47,7 @@ command_timeout = "90s"
 timeout = "1h"
 max_iterations = 200
 max_cost_usd = 5.0
+verify_timeout = "5m"
 [env]
 Go_Flags = "-mod=mod"
 [[mounts]]
@@ -64,14 +67,15 @@ func TestEveryKey(t *testing.T) {
 	for _, content := range []string{everyKey, "\uFEFF" + strings.NewReplacer("\n", " \r\n", "[limits]", "[Limits]", "verify", "VERIFY", `"staged"`, `"Staged "`).Replace(everyKey)} {
 		dir := Dir(t, Files{FileName: content})
 		p := Must(Load(dir, Options{Trusted: trusted}))(t)
-		Contains(t, p.String(), `limits.memory = "1GiB"`, FileName+":18\n", `image.dockerfile = ""                        # default`)
+		Contains(t, p.String(), `limits.memory = "1GiB"`, FileName+":20\n", `image.dockerfile = ""                        # default`)
 		p.origins = nil
 		Equal(t, p, Policy{
 			Mode: Staged, MaxMode: ReadWrite, Tools: []string{"read_file", "grep"}, MountRepository: true, Verify: "go test ./...",
+			VerifyDir: dir, VerifyReports: []string{"out/*.xml"}, KnownFailures: []string{"TestMail"},
 			Hide: []Pattern{{dir, "secrets/"}}, Protect: []Pattern{{dir, "/migrations/"}}, Unhide: []Pattern{{dir, ".env.test"}}, Unprotect: []Pattern{{dir, ".vscode"}},
 			Image:  Image{Name: "golang:1.26", Setup: []string{"go mod download"}, Inputs: []string{"go.mod"}, Caches: []string{"/go/pkg/mod"}, Dir: dir},
 			Allow:  []string{"docs.example.com", "*.example.org:8443"},
-			Limits: Limits{1 << 30, 2, 256, 512 << 20, 90 * time.Second, 20 * time.Minute, time.Hour, 200, 5},
+			Limits: Limits{1 << 30, 2, 256, 512 << 20, 90 * time.Second, 5 * time.Minute, time.Hour, 200, 5},
 			Env:    map[string]string{"Go_Flags": "-mod=mod"}, Mounts: []Mount{{dir + "/data", "/fixtures"}},
 			Services: map[string]Service{"db": {"postgres:17", map[string]string{"Pass": "a", "PASS": "b"}, 5432, "pg_isready", []string{"-c", "fsync=off"}}},
 		})

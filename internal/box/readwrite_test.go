@@ -132,3 +132,16 @@ func TestReadWriteKeepsPermissionsAndLinksToTheSystem(t *testing.T) {
 		Equal(t, Must(s.layer.WrittenBy(s.Name()))(t).Ignored, 2)
 	})
 }
+
+func TestTheLayerOfADeadProcessKeepsTheFilesThatItHasReplaced(t *testing.T) {
+	t.Parallel()
+	s := openReadWrite(t, Dir(t, Files{"notes": "the only copy\n"}), "overlay")
+	s.ok("rm notes")
+	Check(t, s.Close())
+	orphan := Must(changes.Temporary(testHost.Env, "dead"))(t)
+	Check(t, os.MkdirAll(filepath.Dir(orphan.Dir), 0o700))
+	Check(t, os.Rename(s.layer.Dir, orphan.Dir))
+	_ = s.workspace.Sweep(t.Context(), testHost.Env) // another test's sandbox may sweep at the same time
+	kept := filepath.Join(Must(testHost.Env.StateDir())(t), "kept", filepath.Base(orphan.Dir))
+	Equal(t, Host(t, kept, "cat", "1/notes"), "the only copy\n")
+}

@@ -87,6 +87,24 @@ func TestInitTrustsOnlyWhatItWroteAndOnlyIfAsked(t *testing.T) {
 	}
 }
 
+func TestInitOffersToWriteKnownFailures(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, obedient)
+	const outcome = `echo '{"Action":"pass","Package":"m","Test":"TestA"}'; echo '{"Action":"fail","Package":"m","Test":"TestMail"}'; exit 1`
+	project := together(inDevcontainer(), Files{"outcome": outcome})
+	ran := u.run("init", "--yes", "--cd", Dir(t, project))
+	Contains(t, ran.stderr, `known_failures = ["m::TestMail"]`)
+	Equal(t, ran.code, 1)
+
+	dir := Dir(t, project)
+	terminal := u.command()
+	terminal.Args = []string{"script", "--quiet", "--command", terminal.Path + " init --cd " + dir, "/dev/null"}
+	terminal.Path = "/usr/bin/script"
+	terminal.Stdin = strings.NewReader("y\ny\n")
+	Contains(t, string(Must(terminal.Output())(t)), "Write them to known_failures", "The project is set up")
+	Contains(t, u.run("verify", "--cd", dir).stderr, "do not count: m::TestMail", "The tests passed")
+}
+
 func TestSetupGetsSourcesOnlyWithConsent(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, obedient)

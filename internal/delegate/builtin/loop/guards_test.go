@@ -50,6 +50,33 @@ func TestLimitsReturnWhatWasLearned(t *testing.T) {
 	}
 }
 
+// generous gives overtime.
+type generous struct{ unsupervised }
+
+func (generous) Overtime(ended context.Context) (context.Context, context.CancelFunc) {
+	return context.WithCancel(context.WithoutCancel(ended))
+}
+
+func TestAtALimitTheModelGetsALastTurnToReport(t *testing.T) {
+	timeUp := errors.New("time is up")
+	for _, want := range []error{report.ErrMaxIterations, timeUp} {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		defer cancel(nil)
+		task, server := newTask(t, nil, Steps(Bash("echo half"), Say("Half is left.")))
+		task.MaxIterations = 1
+		task.Supervisor = generous{}
+		task.Observe = func(step report.Step, _ report.Usage) {
+			if step.Kind == report.ToolStarted && errors.Is(want, timeUp) {
+				cancel(timeUp)
+			}
+		}
+		result, err := Run(ctx, task)
+		Equal(t, errors.Is(err, want), true)
+		Equal(t, fmt.Sprint(result.Answer, result.Iterations), "Half is left.1")
+		Contains(t, server.Requests()[1].Last(), "what is left to do")
+	}
+}
+
 func TestCostCapNeedsACost(t *testing.T) {
 	task, _ := newTask(t, nil, Steps(Say("free?")))
 	task.MaxCostUSD = 1

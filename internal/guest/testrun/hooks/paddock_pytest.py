@@ -34,7 +34,8 @@ def make_plugin(config, results):
 
     class Plugin:
         def pytest_collection_modifyitems(self, items):
-            items[:] = [item for item in items if is_selected(item)]
+            if paddock_report.NARROWED:
+                items[:] = [item for item in items if is_selected(item)]
 
         def pytest_collectreport(self, report):
             if report.failed:
