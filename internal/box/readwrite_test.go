@@ -2,6 +2,7 @@ package box
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
