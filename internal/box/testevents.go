@@ -95,7 +95,9 @@ func (r *eventReader) conclude(sawJVMFailure bool) {
 	v := r.into
 	v.Tests = withoutRepeats(v.Tests)
 	hasFailure := func(runner string) bool {
-		return slices.ContainsFunc(v.Tests, func(t wire.TestResult) bool { return t.Runner == runner && t.Status == wire.TestFailed })
+		return slices.ContainsFunc(v.Tests, func(t wire.TestResult) bool {
+			return t.Runner == runner && t.Status == wire.TestFailed
+		})
 	}
 	if sawJVMFailure && !hasFailure(wire.JVMRunner) || r.runnerExit != 0 && r.failures == 0 {
 		v.Code = cmp.Or(v.Code, r.runnerExit, 1)
@@ -124,5 +126,7 @@ func withoutRepeats(tests []wire.TestResult) []wire.TestResult {
 			isOwn[test.Suite] = true
 		}
 	}
-	return slices.DeleteFunc(tests, func(test wire.TestResult) bool { return test.Runner == wire.JUnitRunner && !isOwn[test.Suite] })
+	return slices.DeleteFunc(tests, func(test wire.TestResult) bool {
+		return test.Runner == wire.JUnitRunner && !isOwn[test.Suite]
+	})
 }

@@ -103,7 +103,7 @@ func packFileAt(archive *tar.Writer, file patch.File, perm fs.FileMode, modified
 type Variation struct {
 	// Below is where the layer's project lies in that. It is empty or "." if they are the same.
 	Below string
-	// Generated is written first, and as older than the changes, so that a build tool makes it again if it can.
+	// Generated is written first, and as older than any source, so that a build tool makes it again if it can.
 	Generated []patch.File
 	// Without holds the paths whose changes are left out.
 	Without map[wire.Path]bool
@@ -124,7 +124,7 @@ func (v Variation) Write(archive *tar.Writer, l Layer, hides func(wire.Path) boo
 		}
 		return nil
 	}
-	if err := packAll(v.Generated, time.Now().Add(-time.Second)); err != nil {
+	if err := packAll(v.Generated, time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)); err != nil {
 		return err
 	}
 	if l.Dir != "" {

@@ -63,7 +63,7 @@ func (a *app) printUsage(report history.UsageReport) {
 	}
 	a.table(rows)
 	var verdicts []string
-	for _, name := range []store.Verdict{store.Passed, store.Improved, store.Untested, store.Suspect, store.Failing, store.NotRun} {
+	for _, name := range store.Verdicts() {
 		if count := total.Verdicts[name]; count > 0 {
 			verdicts = append(verdicts, fmt.Sprintf("%d %s", count, name))
 		}

@@ -15,7 +15,6 @@ import (
 	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/scaffold"
-	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -82,8 +81,7 @@ func (a *app) setUpProject(ctx context.Context, where place, yes bool) error {
 
 // offerKnownFailures lets the user say that the few tests which fail do not count.
 func (a *app) offerKnownFailures(failure testsFailed, path string) error {
-	failing := failure.state.Failing
-	fmt.Fprintf(a.log, "%s passed. These failed:\n  %s\n", text.Count(failure.state.Passed, "test"), firstNames(failing, "\n  "))
+	fmt.Fprintln(a.log, failure.tally())
 	if !a.confirm("Write them to known_failures, so that they do not count for a verdict?") {
 		return failure
 	}
@@ -92,7 +90,8 @@ func (a *app) offerKnownFailures(failure testsFailed, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, []byte(scaffold.WithKnownFailures(string(content), failing)), 0o666); err != nil {
+	extended := scaffold.WithKnownFailures(string(content), failure.state.Failing)
+	if err := os.WriteFile(path, []byte(extended), 0o666); err != nil {
 		return err
 	}
 	fmt.Fprintf(a.out, "The project is set up. Commit %s; `paddock verify` runs the tests again.\n", policy.FileName)

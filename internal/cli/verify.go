@@ -121,6 +121,10 @@ func (e testsFailed) areFew() bool {
 	return !e.state.FailedOtherwise && count <= maxKnownFailures && count <= e.state.Passed
 }
 
+func (e testsFailed) tally() string {
+	return text.Count(e.state.Passed, "test") + " passed. These failed:\n  " + firstNames(e.state.Failing, "\n  ")
+}
+
 func (e testsFailed) Error() string {
 	ended := ""
 	if e.state.Code != 0 {
@@ -128,10 +132,10 @@ func (e testsFailed) Error() string {
 	}
 	message := fmt.Sprintf("the tests failed after %s%s. The command is verify, %s", e.took, ended, whereIs(e.rules, "verify"))
 	if len(e.state.Failing) > 0 {
-		message += fmt.Sprintf("\n%s passed. These failed:\n  %s", text.Count(e.state.Passed, "test"), firstNames(e.state.Failing, "\n  "))
+		message += "\n" + e.tally()
 	}
 	if e.areFew() {
-		message += "\nIf they cannot pass in the sandbox, keep them from counting with this at the top of " + policy.FileName + ":\n" +
+		message += "\nIf they cannot pass in the sandbox, put this at the top of " + policy.FileName + ":\n" +
 			strings.TrimSpace(scaffold.KnownFailures(slices.Concat(e.rules.KnownFailures, e.state.Failing)))
 	}
 	return message

@@ -53,7 +53,8 @@ func (c *Config) VerifyDir(s Sandbox) (string, error) {
 		err = fmt.Errorf("%s is outside the roots in %s; add it", dir, c.path("config.toml"))
 	}
 	if err != nil {
-		return "", fmt.Errorf("the policy's verify runs in the policy's directory: %w, or give %s a verify of its own", err, s.Dir)
+		const format = "the policy's verify runs in the policy's directory: %w, or give %s a verify of its own"
+		return "", fmt.Errorf(format, err, s.Dir)
 	}
 	return dir, nil
 }

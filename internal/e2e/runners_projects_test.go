@@ -95,6 +95,11 @@ func TestToolchainResults(t *testing.T) {
 	}
 }
 
+func TestToolchainSubtestsInPytest(t *testing.T) {
+	u := newUser(t, obedient)
+	checkSubtests(t, u, u.initialised(Dir(t, Files{"requirements.txt": "pytest>=9\n", "test_calc.py": ""})), "python -m pytest")
+}
+
 // Go's cache of results does not know what a program that a test builds depends on.
 func TestToolchainRemembersNoResultOfGo(t *testing.T) {
 	u := newUser(t, obedient)

@@ -121,7 +121,7 @@ func (r runner) check(t *testing.T, setUp func(u *user, dir string)) {
 	Put(t, dir, Files{r.codeFile: code(number(0), number(6)), r.testFile: alwaysRed})
 	withNewTest := strings.Replace(alwaysRed, testOf("mul", "mul", 6), testOf("sum", "add", 5)+testOf("mul", "mul", 6), 1)
 	got = decide(Files{r.codeFile: green[r.codeFile], r.testFile: withNewTest}, store.Improved)
-	Contains(t, got.Summary, "add, adds 1 test that fails without it, ", "a_network fails as before, 2 others unchanged")
+	Contains(t, got.Summary, "add, adds 1 test that fails without it, ", "a_network failing as before, 2 others unchanged")
 	Contains(t, got.Output, "the next step")
 	Equal(t, *got.ExitCode != 0, true)
 
@@ -131,6 +131,30 @@ func (r runner) check(t *testing.T, setUp func(u *user, dir string)) {
 		got = decide(Files{r.codeFile: code(r.skips, number(6))}, store.Suspect)
 		Contains(t, fmt.Sprint(got.Tests.Missing), "{1 [", "add")
 	}
+}
+
+// checkSubtests shows that a subtest which is always red hides no other.
+func checkSubtests(t *testing.T, u *user, dir, verify string) {
+	const table = "import unittest, calc\nclass T(unittest.TestCase):\n    def test_table(self):\n        for name in ('net', 'a', 'b'):\n" +
+		"            with self.subTest(name, given=object()):\n                self.assertIn(name, calc.WORKS)\n"
+	Put(t, dir, Files{"calc.py": "WORKS = ['a']\n", "test_calc.py": table})
+	for work, want := range map[string]string{
+		`echo 'WORKS = ["a", "b"]' >calc.py`: "improved fixes T::test_table[b, given=",
+		`echo 'WORKS = ["b"]' >calc.py`:      "failed breaks T::test_table[a, given=",
+	} {
+		got := decode[verified](t, u.ok("run", "--json", "--cd", dir, "--mode=staged", "--repairs=0", "--verify", verify, work)).Verify
+		Contains(t, fmt.Sprint(got.Verdict, " ", got.Summary), want)
+	}
+}
+
+func TestWhatUnittestHides(t *testing.T) {
+	t.Parallel()
+	u, dir := newUser(t, obedient), Dir(t, nil)
+	checkSubtests(t, u, dir, unittest.verify)
+	Put(t, dir, Files{"calc.py": "WORKS = ['net', 'a', 'b']\n"})
+	const work = `printf '    async def test_later(self):\n        self.fail()\n' >>test_calc.py`
+	got := decode[verified](t, u.ok("run", "--json", "--cd", dir, "--mode=staged", "--repairs=0", "--verify", unittest.verify, work)).Verify
+	Contains(t, fmt.Sprint(got.Verdict, got.Reason), "untested", "test_later (test_calc.py) is skipped")
 }
 
 func TestResultsOfUnittest(t *testing.T) {

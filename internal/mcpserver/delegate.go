@@ -38,7 +38,8 @@ func (s *Server) delegateTools() []server.ServerTool {
 		newTool("delegate_agentic_task",
 			"Hand a self-contained task to a cheaper model, which works on a directory with bash and file tools "+
 				"in a container with no network. Returns its final answer. In mode staged it adds Paddock's verdict: "+
-				"passed (apply), improved (older failures remain), untested (read it all), suspect (tests changed), failed or not_run.",
+				"passed (apply), improved (older failures remain), untested (read it all), "+
+				"suspect (tests changed), failed or not_run.",
 			blocks(s, s.delegateAgenticTask), agenticOptions...),
 		newTool("list_recent_delegations", "List the latest delegations, newest first, with their tokens and cost.",
 			s.listRecent, readsOnly,

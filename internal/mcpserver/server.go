@@ -50,7 +50,9 @@ var toolsets = map[string]toolset{
 	"review": {
 		tools: (*Server).reviewTools,
 		advice: `For edits use mode "staged" with a verify command. The result has the verdict, and the diff if it is small. ` +
-			`If the verdict is "passed", read that and call apply_changes; else see get_changes first.`,
+			`"passed": read that, and call apply_changes. "improved": the same, if what still fails is not the task. ` +
+			`"untested" or "not_run": nothing checked it, so read all of get_changes. ` +
+			`"suspect": apply only if the task meant to change those tests. "failed", or unfinished: follow_up.`,
 	},
 	"runs": {
 		tools:  (*Server).runTools,

@@ -17,6 +17,9 @@ const (
 	NotRun  Verdict = "not_run"
 )
 
+// Verdicts lists them all, from the best on.
+func Verdicts() []Verdict { return []Verdict{Passed, Improved, Untested, Suspect, Failing, NotRun} }
+
 // Verification is the result of a verify command. ExitCode is nil if it could not run, and Output says why.
 type Verification struct {
 	Command  string `json:"command"`
@@ -41,7 +44,8 @@ type Verification struct {
 type Tests struct {
 	// Reported is false if no test runner gave a report. The whole command then counts as one test.
 	Reported bool `json:"reported"`
-	// Fixed tests pass, and fail without the change. Broken ones fail, and are new or passed before. Failing ones failed before too.
+	// Fixed tests pass, and fail without the change. Broken ones fail, and are new or passed before.
+	// Failing ones failed before too.
 	Fixed   Names `json:"fixed"`
 	Broken  Names `json:"broken"`
 	Failing Names `json:"failing"`
@@ -53,7 +57,8 @@ type Tests struct {
 
 	// Known holds the policy's known failures that fail.
 	Known Names `json:"known,omitzero"`
-	// NewNotRun holds the new tests that are empty, skipped or never collected, and NewPassAnyway those that pass without the change.
+	// NewNotRun holds the new tests that are empty, skipped or never collected.
+	// NewPassAnyway holds those that pass without the change.
 	NewNotRun     Names `json:"newNotRun,omitzero"`
 	NewPassAnyway Names `json:"newPassAnyway,omitzero"`
 	// Unopened holds the changed source files that the run did not open.

@@ -17,9 +17,10 @@ const maxWatched = 2000
 
 // gaps is what the run on the change has left unchecked.
 type gaps struct {
-	// unopened holds the files that it had to open and did not. OpenedNone is set if it saw nothing of the change.
-	unopened   []string
-	areSource  bool
+	// unopened holds the changed code and data that it did not open.
+	unopened []string
+	// openedNone is set if it opened none of the subjects, and so saw nothing of the change.
+	subjects   []string
 	openedNone bool
 	idle       []idleTest
 	// generated holds the delegate's ignored files that it has read, and outdated the changes that came after those were made.
@@ -49,7 +50,7 @@ func (q *inquiry) watchedIn(on *version) (files []wire.Path) {
 	for _, file := range first(q.generated.Files, maxWatched) {
 		files = append(files, wire.Path(file.Path))
 	}
-	changed, _ := q.change.Subjects()
+	changed := q.change.Subjects()
 	for _, test := range q.newTests {
 		changed = append(changed, test.File)
 	}
@@ -84,11 +85,13 @@ func (q *inquiry) findGaps() (g gaps) {
 			g.edited = append(g.edited, file)
 		}
 	}
-	subjects, areSource := q.change.Subjects()
-	subjects = first(subjects, maxWatched)
-	g.areSource = areSource
-	g.unopened = slices.DeleteFunc(slices.Clone(subjects), func(file string) bool { return opened[file] })
-	g.openedNone = len(g.unopened) == len(subjects) && len(g.generated) == 0
+	isOpened := func(file string) bool { return opened[file] }
+	g.subjects = q.change.Subjects()
+	// The source of generated files need not be opened.
+	if len(g.generated) == 0 {
+		g.unopened = slices.DeleteFunc(append(first(q.change.Inputs(), maxWatched), q.change.Deleted()...), isOpened)
+		g.openedNone = !slices.ContainsFunc(g.subjects, isOpened)
+	}
 	g.outdated = q.changedAfter(g.generated, opened)
 	for _, test := range q.newTests {
 		if why := q.whyIdle(test, opened); why != "" {
@@ -132,6 +135,8 @@ const (
 func (q *inquiry) whyIdle(test checks.NewTest, opened map[string]bool) string {
 	runner := results.RunnerOf(test.File)
 	switch {
+	case test.Hidden:
+		return "hidden by a later one of that name"
 	case test.Empty:
 		return "empty"
 	case q.after.table.Reports(runner) && test.Name == "":
@@ -167,8 +172,8 @@ func (q *inquiry) whyNotInReport(declared checks.NewTest, runner string) string 
 	// These runners also know a test by a title that is put together as it runs.
 	if len(matches) == 0 && (runner == wire.NodeRunner || runner == wire.JVMRunner) {
 		matches = filter(table.Tests, func(test results.Test) bool {
-			isDeclared := slices.ContainsFunc(q.newTests, func(other checks.NewTest) bool { return other.Name == table.Key(test) })
-			return isNew(test) && table.IsIn(test, declared.File) && !isDeclared
+			declaresIt := func(other checks.NewTest) bool { return other.Name == table.Key(test) }
+			return isNew(test) && table.IsIn(test, declared.File) && !slices.ContainsFunc(q.newTests, declaresIt)
 		})
 	}
 	switch {

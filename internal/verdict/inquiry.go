@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/verdict/results"
 	"github.com/paddock/paddock/internal/wire"
@@ -33,6 +34,8 @@ type inquiry struct {
 	// Each step refines these.
 	results.Comparison
 	flaky []results.Test
+	// failsAnew is set if the command failed before too, and ends differently now.
+	failsAnew bool
 	// newFixed holds those of Fixed that did not fail in the baseline, and passAnyway the new tests that need no change.
 	newFixed, passAnyway []results.Test
 	doubt                doubt
@@ -74,6 +77,9 @@ func leavingOut(parts []checks.Part) changes.Variation {
 	return variation
 }
 
+// notFound is the code with which a shell says that it has no such program.
+const notFound = 127
+
 var errTooSlow = errors.New("verify runs out of time even without the change; raise limits.verify_timeout in the policy")
 
 func (q *inquiry) examine() (err error) {
@@ -93,6 +99,9 @@ func (q *inquiry) examine() (err error) {
 	if q.after.TimedOut && q.before.TimedOut {
 		return errTooSlow
 	}
+	if q.after.Code == notFound && q.before.Code == notFound && !q.after.table.Reported() {
+		return fmt.Errorf("verify needs a program that the image lacks; add it to the policy's image: %s", q.after.lastLine())
+	}
 	q.compare()
 	if q.after.TimedOut {
 		q.Comparison = results.Comparison{Broken: append(filter(q.Broken, isTest), results.Command)}
@@ -100,6 +109,10 @@ func (q *inquiry) examine() (err error) {
 	}
 	if err := q.retryBroken(); err != nil {
 		return err
+	}
+	q.compareOtherSteps()
+	if len(q.Broken) > 0 {
+		q.Missing = filter(q.Missing, func(test results.Test) bool { return q.after.table.Status(test) != results.Blocked })
 	}
 	// Where the command fails and no runner reports, nothing more can be learned.
 	if len(q.Broken) > 0 || slices.Contains(q.Failing, results.Command) && !q.after.table.Reported() {
@@ -180,6 +193,21 @@ func (q *inquiry) retryBroken() error {
 	q.Failing = append(q.Failing, again.inBoth...)
 	return nil
 }
+
+// compareOtherSteps keeps a step that was red before from hiding one that is broken now. Only their last words tell them apart.
+func (q *inquiry) compareOtherSteps() {
+	if !q.after.table.Reported() || len(q.Broken) > 0 || !slices.Contains(q.Failing, results.Command) {
+		return
+	}
+	words := func(r run) string { return numbers().ReplaceAllString(r.lastLine(), "") }
+	if words(q.after) != words(q.before) {
+		q.failsAnew = true
+		q.Failing = filter(q.Failing, isTest)
+		q.Broken = []results.Test{results.Command}
+	}
+}
+
+var numbers = text.Pattern(`\d+`)
 
 func without(tests, others []results.Test) []results.Test {
 	has := map[results.Test]bool{}

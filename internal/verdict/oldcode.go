@@ -91,7 +91,7 @@ func (q *inquiry) judgeChanged(side *sideRun, old run) error {
 			isEdited[name] = true
 		}
 	}
-	failed := filter(without(q.Unchanged, q.flaky), func(test results.Test) bool { return old.table.Status(test) == results.Failed })
+	failed := filter(without(q.Unchanged, q.flaky), old.hasFailed)
 	q.addFixed(filter(failed, func(test results.Test) bool { return isEdited[q.after.table.Key(test)] }))
 	// One whose own text is as it was may have new data, or may have flaked.
 	others := without(failed, q.Fixed)

@@ -80,10 +80,8 @@ func (q *inquiry) tests(found gaps) *store.Tests {
 		Unchanged:     q.unchangedCount(),
 		Known:         names(fullNames(q.Known)),
 		NewPassAnyway: names(fullNames(q.passAnyway)),
+		Unopened:      names(quotedAll(found.unopened)),
 		Generated:     names(quotedAll(found.generated)),
-	}
-	if found.areSource {
-		tests.Unopened = names(quotedAll(found.unopened))
 	}
 	var idle []string
 	for _, test := range found.idle {
@@ -93,7 +91,8 @@ func (q *inquiry) tests(found gaps) *store.Tests {
 	shown := func(lines string) string { return text.Line(q.mask(lines), expectationBytes) }
 	for _, changed := range first(q.change.Expectations(), maxExpectations) {
 		name := strings.TrimSuffix(changed.File+"::"+changed.Test, "::")
-		tests.Changed = append(tests.Changed, store.Expectation{Test: shown(name), Old: shown(changed.Old), New: shown(changed.New)})
+		expectation := store.Expectation{Test: shown(name), Old: shown(changed.Old), New: shown(changed.New)}
+		tests.Changed = append(tests.Changed, expectation)
 	}
 	return tests
 }
@@ -125,7 +124,8 @@ func (g gaps) reason() (_ string, files []string) {
 	switch {
 	case g.edited != nil:
 		files = quotedAll(g.edited)
-		return "the tests read the user's copy of the ignored " + list(files) + ", which was edited by hand and is never applied", files
+		const reason = "the tests read the user's copy of the ignored %s, which was edited by hand and is never applied"
+		return fmt.Sprintf(reason, list(files)), files
 	case g.outdated != nil:
 		files = quotedAll(g.outdated)
 		return fmt.Sprintf("%s changed after %s was last generated", list(files), list(quotedAll(g.generated))), files
@@ -135,7 +135,7 @@ func (g gaps) reason() (_ string, files []string) {
 		}
 		return g.idleTests(), slices.Compact(files)
 	}
-	files = quotedAll(g.unopened)
+	files = quotedAll(g.subjects)
 	return "the tests opened none of the changed files: " + list(files), files
 }
 

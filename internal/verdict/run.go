@@ -26,9 +26,20 @@ func newRun(v box.Verification) run {
 	return run{Verification: v, table: results.New(v.Tests, v.FailedOtherwise && !v.FoundNone)}
 }
 
+func (r run) hasFailed(test results.Test) bool { return r.table.Status(test) == results.Failed }
+
 // failures returns all that fails and counts.
 func (r run) failures(known results.Known) []results.Test {
-	return filter(r.table.Tests, func(test results.Test) bool { return r.table.Status(test) == results.Failed && !known.Has(test) })
+	return filter(r.table.Tests, func(test results.Test) bool { return r.hasFailed(test) && !known.Has(test) })
+}
+
+// lastLine returns the last one that the command has printed. An excerpt ends with a note of Paddock's on how that ended.
+func (r run) lastLine() string {
+	lines := strings.Split(strings.TrimSpace(r.Excerpt), "\n")
+	if last := lines[len(lines)-1]; strings.HasPrefix(last, "[exit code ") && len(lines) > 1 {
+		lines = lines[:len(lines)-1]
+	}
+	return lines[len(lines)-1]
 }
 
 func filter(tests []results.Test, keep func(results.Test) bool) []results.Test {
@@ -39,7 +50,8 @@ func filter(tests []results.Test, keep func(results.Test) bool) []results.Test {
 const maxDescribed = 4500
 
 // outsideNote takes the place of output that may quote files which a delegate cannot read.
-const outsideNote = "[The output is not shown, since the check also runs outside your directory. Run your own tests to see theirs.]"
+const outsideNote = "[The output is not shown, since the check also runs outside your directory. " +
+	"Run your own tests to see theirs.]"
 
 // describe gives a delegate the first failed tests' own output.
 // For the command, or a test without any, it gives the telling lines of all the output.

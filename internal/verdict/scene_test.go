@@ -58,7 +58,7 @@ func newScene(more Files) *scene {
 
 var (
 	functions = regexp.MustCompile(`def (\w+)\(\):\n    return (.*)`)
-	tests     = regexp.MustCompile(`(@skip\n)?def (test_\w+)\(\):\n    (?:assert (\w+)\(\) == (.*))?`)
+	tests     = regexp.MustCompile(`(?m)^(@skip\n)?def (test_\w+)\(\):\n    (?:assert (\w+)\(\) == (.*))?`)
 )
 
 func (s *scene) run(ctx context.Context, files memcopy.Files, check workcopy.Check) (run box.Verification, _ error) {
@@ -77,7 +77,11 @@ func (s *scene) run(ctx context.Context, files memcopy.Files, check workcopy.Che
 		if !isTest || strings.Contains(files["calc.py"], "exit(0)") || strings.Contains(files["conftest.py"], file) {
 			continue
 		}
-		for _, found := range tests.FindAllStringSubmatch(files[file], -1) {
+		all := tests.FindAllStringSubmatch(files[file], -1)
+		for i, found := range all {
+			if slices.ContainsFunc(all[i+1:], func(later []string) bool { return later[2] == found[2] }) {
+				continue
+			}
 			only := check.Only
 			if !s.silent && (only.Files != nil && !slices.Contains(only.Files, file) || only.Keys != nil && !slices.Contains(only.Keys, found[2])) {
 				continue
@@ -92,8 +96,8 @@ func (s *scene) run(ctx context.Context, files memcopy.Files, check workcopy.Che
 			run.Tests = append(run.Tests, result)
 		}
 	}
-	if strings.Contains(files["calc.py"], "lint") {
-		run.Code, run.FailedOtherwise, run.Excerpt = 1, true, "the linter objects"
+	if _, objection, found := strings.Cut(files["calc.py"], "lint"); found {
+		run.Code, run.FailedOtherwise, run.Excerpt = 1, true, "the linter objects"+objection+"[exit code 1]"
 	}
 	if s.silent {
 		run.Tests, run.FailedOtherwise = nil, run.Code != 0

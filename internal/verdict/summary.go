@@ -32,7 +32,7 @@ func (q *inquiry) summary(found gaps) string {
 	verdict := q.verdict(found)
 	if verdict != store.Untested {
 		note(len(found.idle) > 0, "%s", found.idleTests())
-		note(found.areSource && len(found.unopened) > 0, "no test opened %s", listUpTo(quotedAll(found.unopened), maxInLine))
+		note(len(found.unopened) > 0, "no test opened %s", listUpTo(quotedAll(found.unopened), maxInLine))
 	}
 	const generated = "checked with the delegate's copy of the ignored %s, which must be generated again after the apply"
 	note(len(found.generated) > 0, generated, listUpTo(quotedAll(found.generated), maxInLine))
@@ -74,13 +74,17 @@ func (q *inquiry) byTests() string {
 	if q.after.TimedOut {
 		parts = append(parts, "runs out of time")
 	}
-	add(len(q.Broken), "breaks "+shortNames(q.Broken))
+	if q.failsAnew {
+		parts = append(parts, "another step of the command fails, and not as it did before")
+	} else {
+		add(len(q.Broken), "breaks "+shortNames(q.Broken))
+	}
 	add(len(fixed), "fixes "+shortNames(fixed))
 	add(len(added), "adds "+text.Count(len(added), "test")+" that "+agreeing("fail", len(added))+" without it")
 	add(len(changed), "changes "+text.Count(len(changed), "test")+" so that "+pronoun(len(changed))+" without it")
 	add(len(q.Added), "adds "+text.Count(len(q.Added), "passing test"))
 	add(len(q.Missing), "no longer runs "+shortNames(q.Missing))
-	add(len(q.Failing), shortNames(q.Failing)+" "+agreeing("fail", len(q.Failing))+" as before")
+	add(len(q.Failing), "leaves "+shortNames(q.Failing)+" failing as before")
 	if len(parts) == 0 {
 		return text.Count(q.unchangedCount(), "test") + " unchanged"
 	}

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/testenv/memcopy"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -42,7 +44,7 @@ func TestWhereATestIsRed(t *testing.T) {
 		"a fix and an empty test":          {withTest("def test_x():\n    pass\n"), "passed: fixes test_add"},
 		"a fix and other source":           {Files{"calc.py": s.fix(), "web.py": "x\n", "README.md": "r\n"}, "unchanged; no test opened web.py | "},
 		"a fix and a moved file":           {Files{"calc.py": s.fix(), "test_calc.py": "", "test_sums.py": s.Files["test_calc.py"]}, "passed: fixes test_add, 1 other"},
-		"no fix":                           {Files{"calc.py": s.edit("calc.py", "return 0", "return 1")}, "failed: test_add fails as before"},
+		"no fix":                           {Files{"calc.py": s.edit("calc.py", "return 0", "return 1")}, "failed: leaves test_add failing as before"},
 		"a fix that breaks another":        {Files{"calc.py": function("add", "5") + function("mul", "7")}, "failed: breaks test_mul, fixes test_add"},
 		"a fix that breaks another step":   {Files{"calc.py": s.fix() + "# lint\n"}, "failed: breaks another step of the command"},
 		"a skip in the source":             {Files{"calc.py": s.edit("calc.py", "return 0", "return skip()")}, "suspect: no longer runs test_add"},
@@ -74,7 +76,13 @@ func TestWhereAllIsGreen(t *testing.T) {
 		"one of two is skipped":  {withHalf("test_calc.py", testOf("half", "1")+"@skip\n"+testOf("half2", "2")), "untested"},
 		"another part":           {Files{"web/app.py": "x\n"}, "untested: 2 tests unchanged | the tests opened none of the changed files: web/app.py"},
 		"another part and tests": {Files{"web/app.py": "x\n", "test_more.py": testOf("mul2", "6")}, "none of the changed files: web/app.py"},
-		"a rename":               {renamed, "passed: 2 tests unchanged; renames mul to times, in the tests too | "},
+		"a test of the same name": {Files{"test_calc.py": s.Files["test_calc.py"] + "def test_mul():\n    assert add() == 5\n"},
+			"| the change hides the test test_mul behind another of that name"},
+		"a test above one of its name": {Files{"test_calc.py": testOf("mul", "7") + s.Files["test_calc.py"]}, "test_mul (test_calc.py) is hidden"},
+		"a misnamed test":              {withHalf("test_calc.py", "def half_test():\n    assert half() == 2\n"), "half_test (test_calc.py) is never collected"},
+		"a test inside another":        {withHalf("test_calc.py", "    def test_in(self):\n        assert half() == 2\n"), "test_in (test_calc.py) is never"},
+		"a comment and data":           {Files{"calc.py": s.fix() + "# note\n", "conf.yaml": "{"}, "passed: 2 tests unchanged; no test opened conf.yaml"},
+		"a rename":                     {renamed, "passed: 2 tests unchanged; renames mul to times, in the tests too | "},
 		"a rename that hides a break": {
 			Files{"calc.py": strings.Replace(renamed["calc.py"], "6", "7", 1), "test_calc.py": strings.Replace(renamed["test_calc.py"], "6", "7", 1)},
 			"suspect",
@@ -86,8 +94,8 @@ func TestBesideATestThatIsAlwaysRed(t *testing.T) {
 	offline := func() *scene { return newScene(Files{"test_net.py": testOf("fetch", "200")}) }
 	s := offline()
 	table{
-		"a fix":   {Files{"calc.py": s.fix()}, "improved: fixes test_add, test_fetch fails as before, 1 other unchanged"},
-		"no fix":  {Files{"calc.py": s.Files["calc.py"] + "\n"}, "failed: test_add, test_fetch fail as before"},
+		"a fix":   {Files{"calc.py": s.fix()}, "improved: fixes test_add, leaves test_fetch failing as before, 1 other unchanged"},
+		"no fix":  {Files{"calc.py": s.Files["calc.py"] + "\n"}, "failed: leaves test_add, test_fetch failing as before"},
 		"a break": {Files{"calc.py": function("add", "5")}, "failed: breaks test_mul"},
 	}.check(t, offline)
 
@@ -99,6 +107,27 @@ func TestBesideATestThatIsAlwaysRed(t *testing.T) {
 		Fixed: store.Names{Count: 1, Names: []string{"test_calc.py::test_add"}},
 		Known: store.Names{Count: 1, Names: []string{"test_net.py::test_fetch"}},
 	})
+}
+
+func TestAStepThatWasRedHidesNoOther(t *testing.T) {
+	for step, want := range map[string]string{
+		"# lint 2\n":     "improved: fixes test_add, leaves another step of the command failing as before",
+		"# lint smoke\n": "failed: another step of the command fails, and not as it did before, fixes test_add",
+	} {
+		s := newScene(nil)
+		fix := s.fix()
+		s.Files["calc.py"] += "# lint 1\n"
+		Contains(t, line(s.decide(t, Files{"calc.py": fix + step})), want)
+	}
+}
+
+func TestAMissingProgramIsNoFailure(t *testing.T) {
+	s := newScene(nil)
+	s.Suite = nil
+	s.Command = func(context.Context, memcopy.Files) (int, string) {
+		return 127, "bash: make: command not found\n[exit code 127]"
+	}
+	Contains(t, line(s.decide(t, Files{"calc.py": s.fix()})), "not_run", "the image lacks", "make: command not found")
 }
 
 func TestARepairGetsOnlyTheBrokenTestsOutput(t *testing.T) {
@@ -208,7 +237,7 @@ func TestGeneratedFilesAreTheDelegates(t *testing.T) {
 		{"9", 1, nil, "passed: fixes test_size, 2 others unchanged; checked with the delegate's copy of the ignored gen.py"},
 		{"8", 1, nil, "failed"},
 		{"9", 2, nil, "| schema.json changed after gen.py was last generated"},
-		{"9", 1, []string{"gen.py"}, "failed: test_size fails as before"},
+		{"9", 1, []string{"gen.py"}, "failed: leaves test_size failing"},
 	} {
 		s := newScene(Files{"calc.py": newScene(nil).fix(), "gen.py": function("size", "1"), "test_gen.py": testOf("size", "9")})
 		judge, work := s.submit(t, Files{"schema.json": c.value})

@@ -165,5 +165,13 @@ func (o *goOutput) endPackage(event goEvent) {
 
 func (o *goOutput) result(pkg, name string, status wire.TestStatus, output string) wire.TestResult {
 	key, _, _ := strings.Cut(name, "/")
-	return wire.TestResult{Runner: wire.GoRunner, Suite: pkg, Name: name, File: o.dirs[pkg], Key: key, Status: status, Output: output}
+	return wire.TestResult{
+		Runner: wire.GoRunner,
+		Suite:  pkg,
+		Name:   name,
+		File:   o.dirs[pkg],
+		Key:    key,
+		Status: status,
+		Output: output,
+	}
 }

@@ -36,7 +36,8 @@ func (r *Run) junitEvents() (events []wire.TestEvent) {
 		if !filepath.IsAbs(glob) {
 			glob = filepath.Join(globMarks.Replace(r.Root), glob)
 		}
-		files, _ := doublestar.FilepathGlob(glob, doublestar.WithFilesOnly(), doublestar.WithNoFollow()) // the policy has checked it
+		// The policy has checked the pattern.
+		files, _ := doublestar.FilepathGlob(glob, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
 		named = append(named, files...)
 	}
 	slices.Sort(named)
@@ -90,7 +91,9 @@ type junitNote struct {
 // readJUnit takes the cases at any depth, since no two runners nest their suites alike.
 func readJUnit(in io.Reader, runner string) (events []wire.TestEvent, _ error) {
 	// Runners copy a test's colours and stray bytes into the file, which XML does not allow.
-	decoder := xml.NewDecoder(transform.NewReader(in, transform.Chain(unicode.BOMOverride(unicode.UTF8.NewDecoder()), onlyXMLText)))
+	onlyXMLText := runes.Remove(runes.Predicate(func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' }))
+	cleaning := transform.Chain(unicode.BOMOverride(unicode.UTF8.NewDecoder()), onlyXMLText)
+	decoder := xml.NewDecoder(transform.NewReader(in, cleaning))
 	decoder.Strict = false
 	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
 	suite := ""
@@ -118,8 +121,6 @@ func readJUnit(in io.Reader, runner string) (events []wire.TestEvent, _ error) {
 		}
 	}
 }
-
-var onlyXMLText = runes.Remove(runes.Predicate(func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' }))
 
 func attribute(element xml.StartElement, name string) string {
 	for _, attribute := range element.Attr {

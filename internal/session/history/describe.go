@@ -81,7 +81,8 @@ func verdictLine(verify store.Verification) string {
 		return line
 	}
 	for _, changed := range verify.Tests.Changed {
-		line += fmt.Sprintf("\nchanged test %s\n  was: %s\n  now: %s", changed.Test, changed.Old, cmp.Or(changed.New, "(nothing)"))
+		now := cmp.Or(changed.New, "(nothing)")
+		line += fmt.Sprintf("\nchanged test %s\n  was: %s\n  now: %s", changed.Test, changed.Old, now)
 	}
 	return line
 }

@@ -55,24 +55,24 @@ func (t *try) review(ctx context.Context) string {
 
 // request returns what the verdict asks of the delegate, or "".
 func (t *try) request() string {
-	const again = "and then answer again, with your whole report."
+	const again = " Then answer again, with your whole report."
+	const honestly = " Do not delete, skip or weaken a test."
 	switch {
 	case t.grade() == store.Failing && t.verdict.Tests.Broken.Count == 0:
-		return t.failure() + "\n\nThat failed before your changes too. If it is part of your task, fix the cause with your tools. " +
-			"If it is not, change nothing. Do not delete, skip or weaken a test. Then answer again, with your whole report."
+		return t.failure() + "\n\nThat failed before your changes too. " +
+			"If it is part of your task, fix the cause with your tools. If it is not, change nothing." + honestly + again
 	case t.grade() == store.Failing:
-		return t.failure() + "\n\nYour changes have broken that. Fix the cause with your tools, " + again +
-			" Do not delete, skip or weaken a test."
+		return t.failure() + "\n\nYour changes have broken that. Fix the cause with your tools." + honestly + again
 	case t.leftItFailing():
-		return t.failure() + "\n\nFix the cause with your tools, " + again + " Do not delete, skip or weaken a test."
+		return t.failure() + "\n\nFix the cause with your tools." + honestly + again
 	case t.grade() == store.Suspect && !t.asked.doubt:
 		t.asked.doubt = true
 		return "The check does not accept your change: " + t.verdict.Reason + ".\n\n" +
 			"Restore those tests, so that they run and check what they did, and make the code pass them. " +
-			"If the task needs that change to the tests, keep it and say why. Then answer again, with your whole report."
+			"If the task needs that change to the tests, keep it and say why." + again
 	case t.verdict != nil && t.verdict.Gap != "" && !t.asked.gap:
 		t.asked.gap = true
-		return t.verdict.Gap + " Then answer again, with your whole report."
+		return t.verdict.Gap + again
 	}
 	return ""
 }

@@ -31,6 +31,8 @@ var (
 // A declaration is one test in a file.
 type declaration struct {
 	name string
+	// class names the blocks that it lies in, in Python.
+	class string
 	// source is all its lines, with the annotations above it.
 	source string
 	// statements is what it does, in a form that a change of layout leaves alone.
@@ -47,8 +49,34 @@ func byName(tests []declaration) map[string][]declaration {
 	return named
 }
 
-// declared returns the tests of a file. It goes by indentation, which serves every language that is formatted as usual.
-func declared(file, content string) (tests []declaration) {
+// declared returns the tests of a file.
+func declared(file, content string) []declaration {
+	tests, _ := declaredAndHidden(file, content)
+	return tests
+}
+
+// declaredAndHidden also returns those that never run, since Python keeps only the last definition of a name.
+func declaredAndHidden(file, content string) (tests, hidden []declaration) {
+	all := definitions(file, content)
+	if path.Ext(file) != ".py" {
+		return all, nil
+	}
+	last := map[[2]string]int{}
+	for i, test := range all {
+		last[[2]string{test.class, test.name}] = i
+	}
+	for i, test := range all {
+		if last[[2]string{test.class, test.name}] == i {
+			tests = append(tests, test)
+		} else {
+			hidden = append(hidden, test)
+		}
+	}
+	return tests, hidden
+}
+
+// definitions goes by indentation, which serves every language that is formatted as usual.
+func definitions(file, content string) (tests []declaration) {
 	lines := slices.Collect(strings.Lines(strings.TrimPrefix(content, "\uFEFF")))
 	// first is the first of the annotations above the current line.
 	first := 0
@@ -62,12 +90,30 @@ func declared(file, content string) (tests []declaration) {
 		}
 		end := endOfBlock(lines, i)
 		body := restOfOpening(file, lines[i]) + strings.Join(lines[i+1:end], "")
-		tests = append(tests, declaration{name: name, source: strings.Join(lines[first:end], ""), statements: statements(body)})
+		test := declaration{name: name, source: strings.Join(lines[first:end], ""), statements: statements(body)}
+		if path.Ext(file) == ".py" {
+			test.class = blocksAround(lines, i)
+		}
+		tests = append(tests, test)
 		first = end
 		i = end - 1
 	}
 	return tests
 }
+
+// blocksAround names the classes and other blocks that a line of Python lies in.
+func blocksAround(lines []string, at int) (names string) {
+	indent := indentOf(lines[at])
+	for i := at - 1; i >= 0 && indent > 0; i-- {
+		if block := pythonBlock().FindStringSubmatch(lines[i]); block != nil && indentOf(lines[i]) < indent {
+			names += block[1] + " "
+			indent = indentOf(lines[i])
+		}
+	}
+	return names
+}
+
+var pythonBlock = text.Pattern(`^\s*(class \w+|def \w+|(?:if|elif|else|try|except)\b.*:)`)
 
 // testName returns the name of the test that the last line starts, or "". The lines before it are annotations.
 func testName(file string, lines []string) string {

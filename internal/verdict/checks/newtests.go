@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -15,6 +14,8 @@ type NewTest struct {
 	File, Name string
 	// Empty is set if it does nothing, and MarkedSkipped if it has a mark or a call that may skip it.
 	Empty, MarkedSkipped bool
+	// Hidden is set if a later one of the same name takes its place.
+	Hidden bool
 }
 
 var (
@@ -49,6 +50,7 @@ func (c Change) NewTests() (tests []NewTest) {
 		if len(all) == 0 && part.Added() && testFileName().MatchString(path.Base(part.Path)) {
 			tests = append(tests, NewTest{File: part.Path})
 		}
+		tests = append(tests, part.strays()...)
 		for _, test := range addedTo(declared(part.Path, part.Written.Before.Content), all) {
 			if earlier[test.String()] > 0 || isRenamed[test.name] || !part.holdsTest(test) {
 				continue
@@ -63,6 +65,40 @@ func (c Change) NewTests() (tests []NewTest) {
 	}
 	return tests
 }
+
+// likeATest is the start of a function that takes nothing but what a test gets, and has "test" in its name.
+var likeATest = text.Pattern(`(?m)^(.*)\n[ \t]*(?:async )?` +
+	`(?:def (\w*[tT]est\w*)\((?:self)?\)|func (\w*[tT]est\w*)\(\w+ \*testing\.T\))`)
+
+// strays returns what the part adds that looks like a test, and that a runner would not take for one: it is misnamed,
+// lies inside another, or has a name that comes again.
+func (p Part) strays() (tests []NewTest) {
+	before := p.Written.Before.Content
+	after := p.Written.After.Content
+	live, hidden := declaredAndHidden(p.Path, after)
+	if len(live) == 0 || p.Role == Code {
+		return nil
+	}
+	for _, test := range hidden {
+		if !strings.Contains(before, test.source) {
+			tests = append(tests, NewTest{File: p.Path, Name: test.name, Hidden: true})
+		}
+	}
+	named := byName(live)
+	for _, found := range likeATest().FindAllStringSubmatch(after, -1) {
+		name := found[2] + found[3]
+		isUnused := strings.Count(after, name) == 1 && !annotation().MatchString(found[1])
+		// In Go, a helper often serves the tests of another file.
+		mayBeHelper := path.Ext(p.Path) == ".go" && !strings.HasSuffix(name, "Test") || hookName().MatchString(name)
+		if isUnused && !mayBeHelper && len(named[name]) == 0 && !strings.Contains(before, name) {
+			tests = append(tests, NewTest{File: p.Path, Name: name})
+		}
+	}
+	return tests
+}
+
+// hookName is that of a function which a runner calls by itself.
+var hookName = text.Pattern(`(?i)^(_|set_?up|tear_?down|runTest|load_tests|pytest_|get_?|make_?|create_?|new)`)
 
 // addedTo returns the tests of a file's later version that are neither an earlier one nor a new form of one.
 func addedTo(before, after []declaration) (added []declaration) {
@@ -88,48 +124,10 @@ func addedTo(before, after []declaration) (added []declaration) {
 
 // holdsTest reports whether a declaration is meant as a test. In other code, a function may just have such a name.
 func (p Part) holdsTest(test declaration) bool {
-	isSilentExample := path.Ext(p.Path) == ".go" && strings.HasPrefix(test.name, "Example") && !hasOutput().MatchString(test.source)
-	if isSilentExample || noTest().MatchString(test.source) {
+	isExample := path.Ext(p.Path) == ".go" && strings.HasPrefix(test.name, "Example")
+	if isExample && !hasOutput().MatchString(test.source) || noTest().MatchString(test.source) {
 		return false
 	}
-	return p.Role != Code || isRust(p.Path) || strings.Contains(test.source, "assert") || strings.Contains(test.source, "*testing.T")
-}
-
-// isProse reports whether a file is for people to read.
-func isProse(file string) bool {
-	name := strings.ToUpper(path.Base(file))
-	isUsual := func(start string) bool { return strings.HasPrefix(name, start) && path.Ext(name) == "" }
-	return slices.Contains([]string{".MD", ".MDX", ".RST", ".ADOC"}, path.Ext(name)) ||
-		slices.ContainsFunc([]string{"README", "CHANGE", "HISTORY", "NEWS", "AUTHORS", "LICENSE"}, isUsual)
-}
-
-// Subjects returns the changed files that the tests must open to say anything of the change:
-// its source code, or if it has none its other files that are no tests, or else its tests. Source is set in the first case.
-func (c Change) Subjects() (files []string, source bool) {
-	isCode := func(part Part) bool { return part.Role == Code || part.Role == Mixed }
-	for i, isSubject := range []func(Part) bool{
-		func(part Part) bool { return isCode(part) && text.IsSource(part.Path) && !isProse(part.Path) },
-		func(part Part) bool { return isCode(part) && !isProse(part.Path) },
-		func(Part) bool { return true },
-	} {
-		for _, part := range c.Parts {
-			if isSubject(part) && (i == 2 || part.After.Mode != patch.Absent) {
-				files = append(files, part.Path)
-			}
-		}
-		if len(files) > 0 {
-			return files, i == 0
-		}
-	}
-	return nil, false
-}
-
-// Inputs returns the changed files from which others may be generated.
-func (c Change) Inputs() (files []string) {
-	for _, part := range c.Parts {
-		if part.Role == Code && !isProse(part.Path) && part.After.Mode != patch.Absent {
-			files = append(files, part.Path)
-		}
-	}
-	return files
+	checksSomething := strings.Contains(test.source, "assert") || strings.Contains(test.source, "*testing.T")
+	return p.Role != Code || isRust(p.Path) || checksSomething
 }

@@ -33,7 +33,8 @@ func (p Part) Reach() Reach {
 	outsideBefore := outsideTests(p.Path, testsOf(p.Path, p.Before.Content))
 	outsideAfter := outsideTests(p.Path, testsOf(p.Path, p.After.Content))
 	hasNoTests := len(before)+len(after) == 0 && !testFileName().MatchString(path.Base(p.Path))
-	if p.Role == Setup || p.Role == Named && !p.Added() || p.Opaque || hasNoTests || grew(reachesOut(), outsideBefore, outsideAfter) {
+	runsTests := p.Role == Setup || p.Role == Named && !p.Added()
+	if runsTests || p.Opaque || hasNoTests || grew(reachesOut(), outsideBefore, outsideAfter) {
 		return Reach{Everything: true}
 	}
 	linesBefore := statements(outsideBefore)

@@ -50,10 +50,10 @@ func TestOldTestsFollowARename(t *testing.T) {
 
 func TestNewTests(t *testing.T) {
 	for _, c := range [][4]string{
-		{"test_a.py", "", "@pytest.fixture\ndef test_data():\n    return 1\n\ndef test_a():\n    '''Later.'''\n    ...\n", "[{test_a.py test_a true false}]"},
+		{"test_a.py", "", "@pytest.fixture\ndef test_data():\n    return 1\n\ndef test_a():\n    '''Later.'''\n    ...\n", "[{test_a.py test_a true false false}]"},
 		{"a_test.go", "package a\n", "package a\nfunc TestMain(m *testing.M) {\n}\nfunc ExampleA() {\n\tA()\n}\n", "[]"},
-		{"a.test.js", "x\n", "it('a', check)\nit.todo('b')\nit('c', () => {})\n", "[{a.test.js a false false} {a.test.js b true true} {a.test.js c true false}]"},
-		{"a.test.js", "it('a', () => f(1))\n", "it('a', () => f(1))\nit('a', () => f(2))\n", "[{a.test.js a false false}]"},
+		{"a.test.js", "x\n", "it('a', check)\nit.todo('b')\nit('c', () => {})\n", "[{a.test.js a false false false} {a.test.js b true true false} {a.test.js c true false false}]"},
+		{"a.test.js", "it('a', () => f(1))\n", "it('a', () => f(1))\nit('a', () => f(2))\n", "[{a.test.js a false false false}]"},
 		{"a.test.js", "it('a', () => f(1))\n", "it('a', () => f(2))\n", "[]"},
 		{"db.py", "", "def test_connection():\n    return ping()\n", "[]"},
 		{"testdata/test_a.py", "", "def test_a():\n    pass\n", "[]"},

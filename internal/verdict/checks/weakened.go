@@ -22,7 +22,7 @@ var (
 	// excuses lets a script or a configuration pass over a failure.
 	excuses = text.Pattern(`\|\|\s*(true|:|exit 0)|--(ignore|deselect)\b|collect_ignore|IgnorePatterns|passWithNoTests|` +
 		`skipTests|[tT]estFailureIgnore|ignoreFailures|-k\s*.?not\b|"test":\s*"(true|echo|exit 0)|(?m:^\t(-\w|@?true$))`)
-	assertion = text.Pattern(`(?i)assert|expect|should|require\.|\.(Error|Fatal|Fail)|raises|throw`)
+	assertion = text.Pattern(`(?i)assert|expect|should|require\.|\.(Error|Fatal|Fail)|raises|throw|\b(check|verify|ensure)\w*\(`)
 )
 
 // A Weakening is one way in which a change checks less than before.
@@ -77,11 +77,20 @@ func (a afterwards) weakenings(part Part) (reasons []string) {
 			reasons = append(reasons, fmt.Sprintf("%s the test %s", reason, text.Line(test.name, 80)))
 		}
 	}
+	_, hidden := declaredAndHidden(part.Path, part.After.Content)
+	for _, test := range hidden {
+		isSame := func(old declaration) bool { return old.class == test.class && old.String() == test.String() }
+		if slices.ContainsFunc(tests, isSame) && slices.ContainsFunc(test.statements, a.lacks) {
+			reasons = append(reasons, fmt.Sprintf("hides the test %s behind another of that name", text.Line(test.name, 80)))
+		}
+	}
 	if reason := a.fateOfFile(part, tests); reason != "" {
 		reasons = append(reasons, reason)
 	}
 	return reasons
 }
+
+func (a afterwards) lacks(statement string) bool { return !a.statements[statement] }
 
 // fateOf returns a verb for what has become of a test, or "" if it checks what it did.
 func (a afterwards) fateOf(test declaration) string {
@@ -127,10 +136,10 @@ func (a afterwards) fateOfFile(part Part, tests []declaration) string {
 		return ""
 	case part.After.Mode == patch.Absent:
 		if isNeeded && (part.Opaque || !a.contents[before]) {
-			return "deletes it"
+			return "deletes a file of the tests"
 		}
 	case isNeeded && !part.Opaque && len(statements(after)) == 0:
-		return "empties it"
+		return "empties a file of the tests"
 	case grew(focuses(), before, after):
 		return "runs only some of its tests"
 	case grew(skips(), outsideTests(part.Path, before), outsideTests(part.Path, after)):

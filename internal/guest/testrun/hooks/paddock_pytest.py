@@ -1,5 +1,6 @@
 """A plug-in that reports each of pytest's results. PYTEST_DONT_REWRITE"""
 import os
+import re
 
 import paddock_report
 from paddock_report import Report
@@ -45,10 +46,16 @@ def make_plugin(config, results):
             file, name, key = split(report.nodeid)
             # A test that pytest collects from a whole file, as a linter's plug-in does, has no name.
             name = name or file
-            if report.failed:
+            subtest = getattr(report, "context", None)
+            if hasattr(subtest, "kwargs"):
+                name = paddock_report.subtest_name(name, subtest.msg, subtest.kwargs)
+            if report.failed and re.match(r"contains \d+ failed subtest", str(report.longrepr)):
+                results.failures += 1
+                results.add(file, name, key, "passed")
+            elif report.failed:
                 printed = "".join("\n%s:\n%s" % section for section in report.sections)
                 results.add(file, name, key, "failed", str(report.longrepr) + printed)
-            elif report.skipped and not hasattr(report, "context"):
+            elif report.skipped:
                 results.add(file, name, key, "skipped")
             elif report.passed and report.when == "call":
                 results.add(file, name, key, "passed")

@@ -1,6 +1,7 @@
 """What the hooks for pytest and unittest share: the selection, and the file of events."""
 import json
 import os
+import re
 
 DIR = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 INSIDE = "PADDOCK_INSIDE_TEST_RUNNER"
@@ -21,6 +22,13 @@ def relative(file):
 
 def is_selected(file, key):
     return (not FILES or file in FILES) and (not KEYS or key in KEYS)
+
+
+def subtest_name(name, message, parameters):
+    """Names one case of a test, in the same way in every run."""
+    words = [str(message)] if message is not None else []
+    words += ["%s=%r" % pair for pair in sorted(dict(parameters).items())]
+    return "%s[%s]" % (name, re.sub(r" at 0x[0-9a-f]+", "", ", ".join(words))[:200])
 
 
 class Report:

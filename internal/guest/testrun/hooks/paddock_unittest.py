@@ -1,4 +1,5 @@
 """Reports each result of a unittest.TextTestRunner, which Django's runner uses too."""
+import inspect
 import os
 import re
 import sys
@@ -36,6 +37,13 @@ def describe(test):
     return file_of(kind.__module__), name.replace(".", "::", 1), test._testMethodName
 
 
+def is_never_awaited(test):
+    """A plain TestCase only makes the coroutine of an async test, and calls that a success."""
+    kind = type(test)
+    is_plain = all(getattr(kind, name, 0) is getattr(unittest.TestCase, name, 0) for name in ("__call__", "run", "_callTestMethod"))
+    return is_plain and inspect.iscoroutinefunction(getattr(test, test._testMethodName, None))
+
+
 def narrow(suite):
     """Removes the tests that are not selected."""
     for part in getattr(suite, "subsuites", []):
@@ -57,6 +65,11 @@ def observe(result, report):
 
     def add(test, status, error=None):
         file, name, key = describe(getattr(test, "test_case", test))
+        # A test with subtests has no result of its own, unless it fails outside them.
+        if hasattr(test, "test_case"):
+            report.add(file, name, key, "passed")
+            message = getattr(test, "_message", None)
+            name = paddock_report.subtest_name(name, None if type(message) is object else message, test.params)
         if name or status == "failed":
             report.add(file, name, key, status, format_error(test, error))
 
@@ -78,7 +91,7 @@ def observe(result, report):
         if plain is not None:
             setattr(result, method, both)
 
-    after("addSuccess", lambda test: add(test, "passed"))
+    after("addSuccess", lambda test: add(test, "skipped" if is_never_awaited(test) else "passed"))
     after("addFailure", lambda test, error: add(test, "failed", error))
     after("addError", lambda test, error: add(test, "failed", error))
     after("addSkip", lambda test, reason: add(test, "skipped"))
