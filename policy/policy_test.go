@@ -232,6 +232,7 @@ func TestUntrustedPolicyNeverWidens(t *testing.T) {
 		"image.platform": {"''", "'linux/amd64'"}, "image.toolchains": {"[]", "['a']"}, "image.secrets": {"[]", "['A']"}, "image.sources": {"true", "false"},
 		"image.setup": {"[]", "['x']"}, "image.inputs": {"[]", "['x']"}, "image.caches": {"[]", "['/c']"}, "network.allow": {"[]", "['example.com']"},
 		"limits.memory": sizes, "limits.disk": sizes, "limits.cpus": {"0.5", "64"}, "limits.pids": counts, "limits.max_iterations": counts, "limits.max_cost_usd": counts,
+		"verify_reports": {"[]", "['a']"}, "known_failures": {"[]", "['a']"}, "limits.verify_timeout": times,
 		"limits.timeout": times, "limits.command_timeout": times, "env": {"{}", "{A = 'b'}"}, "mounts": {"[]", "[{source = '/a', target = '/a'}]"},
 		"services": {"{}", "{db = {image = 'a', port = 1}}"},
 	}

@@ -21,8 +21,8 @@ type Generated struct {
 	Files []patch.File
 	// Earlier has the user's versions, in mode read-write. In mode staged the project still has those.
 	Earlier []patch.File
-	// Order tells which was written later, of these files and the changes for review. Equal numbers are one call.
-	Order map[string]int
+	// Order has when these files and the changes for review were last written, by the container's clock.
+	Order map[string]int64
 }
 
 // toolDirs hold what a tool keeps for itself. It brings that up to date when it runs.

@@ -48,6 +48,8 @@ func clonePolicy(p policy.Policy) policy.Policy {
 	p.Unhide = slices.Clone(p.Unhide)
 	p.Unprotect = slices.Clone(p.Unprotect)
 	p.Unmask = slices.Clone(p.Unmask)
+	p.VerifyReports = slices.Clone(p.VerifyReports)
+	p.KnownFailures = slices.Clone(p.KnownFailures)
 	p.Allow = slices.Clone(p.Allow)
 	p.Env = maps.Clone(p.Env)
 	p.Mounts = slices.Clone(p.Mounts)

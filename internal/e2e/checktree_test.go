@@ -34,6 +34,7 @@ func TestACheckHasTheFilesThatTheDelegateHasGenerated(t *testing.T) {
 		{"overlay", "read-write", []string{"echo 9 >schema; sh generate; python3 -m unittest"}, "failed breaks T::test_it"},
 		{"mirror", "staged", []string{"echo 2 >schema", "sh generate", "echo >README.md"}, "passed 1 test unchanged; checked with the delegate's copy"},
 		{"overlay", "staged", []string{"echo 2 >schema; sh generate", "echo 9 >schema"}, "schema changed after gen/model.py was last generated"},
+		{"copy", "staged", []string{"echo 2 >schema; sh generate; sleep 0.1; echo 9 >schema"}, "schema changed after"},
 		{"overlay", "staged", []string{"echo 9 >schema"}, "opened none of the changed files: schema"},
 		{"overlay", "staged", []string{"echo 9 >schema; sed -i s/1/2/ gen/model.py"}, "gen/model.py, which was edited by hand"},
 	} {

@@ -70,7 +70,7 @@ func TestLimitsKeepThePartialAnswer(t *testing.T) {
 	}
 	h, dir := newUser(t, working).serve(), Dir(t, nil)
 	h.fail("delegate_agentic_task", args{"task": "date +%N", "working_dir": dir, "max_iterations": 2, "capture_transcript": true},
-		"max_iterations (2)", "found so far", "\n\n[session: ", "\n\n[tokens: 200 prompt", "\n\n[delegation_id: 1]")
+		"max_iterations (2)", "found so far", "\n\n[session: ", "\n\n[tokens: 300 prompt", "\n\n[delegation_id: 1]")
 	h.fail("delegate_agentic_task", args{"task": "sleep 600", "working_dir": dir, "timeout_seconds": 2}, "timed out after 2s", "found so far", "[session: ")
 }
 

@@ -90,7 +90,8 @@ func TestInitTrustsOnlyWhatItWroteAndOnlyIfAsked(t *testing.T) {
 func TestInitOffersToWriteKnownFailures(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, obedient)
-	const outcome = `echo '{"Action":"pass","Package":"m","Test":"TestA"}'; echo '{"Action":"fail","Package":"m","Test":"TestMail"}'; exit 1`
+	const outcome = `[ "$1" = test ] || exit
+		echo '{"Action":"pass","Package":"m","Test":"TestA"}'; echo '{"Action":"fail","Package":"m","Test":"TestMail"}'; exit 1`
 	project := together(inDevcontainer(), Files{"outcome": outcome})
 	ran := u.run("init", "--yes", "--cd", Dir(t, project))
 	Contains(t, ran.stderr, `known_failures = ["m::TestMail"]`)

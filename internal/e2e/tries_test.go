@@ -72,7 +72,7 @@ func TestAFixThatIsWrongAtFirstTakesTwoCalls(t *testing.T) {
 	u, dir := ladderUser(t, map[string]Script{"default": rightLater})
 	h := u.serve()
 	said := h.call("delegate_agentic_task", args{"task": "x", "working_dir": dir, "mode": "staged", "verify": checkAnswer})
-	Contains(t, said, "repaired", "verdict: passed, after 1 repair (before the change, verify exited with 1)", "-0\n+42\n", "($4.000000)")
+	Contains(t, said, "repaired", "verdict: passed, after 1 repair: the command passes, and failed before", "-0\n+42\n", "($4.000000)")
 	Contains(t, string(u.model.Requests()[0].Messages[0].Content), checkAnswer)
 	Contains(t, u.model.Requests()[2].Last(), "FAIL: the answer is 41")
 	Contains(t, string(u.model.Requests()[2].Body), "FAIL: the answer is 0")

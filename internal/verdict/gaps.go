@@ -107,7 +107,7 @@ func (q *inquiry) changedAfter(generated []string, opened map[string]bool) (late
 	if len(generated) == 0 {
 		return nil
 	}
-	made := 0
+	var made int64
 	for _, file := range generated {
 		made = max(made, q.generated.Order[file])
 	}

@@ -216,7 +216,7 @@ func (j *Judge) generatedIn(work Submission) (ignored ignoredFiles) {
 		file.Path = path.Join(j.rules.Below, file.Path)
 		ignored.Earlier = append(ignored.Earlier, file)
 	}
-	ignored.Order = map[string]int{}
+	ignored.Order = map[string]int64{}
 	for file, order := range work.Generated.Order {
 		ignored.Order[path.Join(j.rules.Below, file)] = order
 	}

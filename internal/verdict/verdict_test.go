@@ -230,7 +230,7 @@ func TestUnfinishedWorkIsNeverPassed(t *testing.T) {
 func TestGeneratedFilesAreTheDelegates(t *testing.T) {
 	for _, c := range []struct {
 		value       string
-		schemaOrder int
+		schemaOrder int64
 		edited      []string
 		want        string
 	}{
@@ -244,7 +244,7 @@ func TestGeneratedFilesAreTheDelegates(t *testing.T) {
 		work.Edited = c.edited
 		work.Generated = changes.Generated{
 			Files: []patch.File{{Path: "gen.py", Mode: patch.Regular, Content: function("size", c.value)}},
-			Order: map[string]int{"gen.py": 1, "schema.json": c.schemaOrder},
+			Order: map[string]int64{"gen.py": 1, "schema.json": c.schemaOrder},
 		}
 		Contains(t, line(judge.Decide(t.Context(), work)), c.want)
 	}

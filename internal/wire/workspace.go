@@ -57,6 +57,8 @@ type Survey struct {
 	CopyUp bool
 	// Changed asks, instead, for all that differs from what the last such survey saw, or with All from what Unpack left.
 	Changed, All bool
+	// Times asks when each of Paths last changed.
+	Times bool `json:",omitempty"`
 }
 
 // Measure replies with the Size of all under Root that differs from what Unpack left. A file counts as at least BlockSize.
@@ -110,6 +112,8 @@ type Entry struct {
 	Perm fs.FileMode `json:",omitempty"`
 	// Stamp changes whenever the file does. It is empty if the file changed too recently to promise that.
 	Stamp string `json:",omitempty"`
+	// Changed is when it last did, in nanoseconds, if the Survey has Times.
+	Changed int64 `json:",omitempty"`
 }
 
 // CopyExactly copies the size that a tar header announced, with zeros for what a shrinking file no longer has.

@@ -28,7 +28,7 @@ func (s *Stored) Baseline(ctx context.Context, command string, with []patch.File
 		isolated()
 	}
 	defer isolated()
-	config := box.Rehearsal(s.forChecks(""))
+	config := box.Rehearsal(s.forChecks())
 	config.Variation.With = with
 	file, err := s.memoryFile(ctx, config, command)
 	if err != nil {

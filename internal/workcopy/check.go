@@ -19,10 +19,10 @@ import (
 
 func (s *Stored) writesThrough() bool { return s.Config.Policy.Mode == policy.ReadWrite }
 
-// forChecks describes the sandbox whose changes a check runs on.
-func (s *Stored) forChecks(layer string) box.Config {
+// forChecks describes the sandbox of a check, without any changes.
+func (s *Stored) forChecks() box.Config {
 	config := s.Config
-	config.Layer = layer
+	config.Layer = ""
 	config.Dir = cmp.Or(s.VerifyDir, config.Dir)
 	config.Policy.Limits.CommandTimeout = box.VerifyTimeout(config.Policy)
 	return config
@@ -30,7 +30,7 @@ func (s *Stored) forChecks(layer string) box.Config {
 
 // Rules implements Checker.
 func (s *Stored) Rules() Rules {
-	config := s.forChecks("")
+	config := s.forChecks()
 	below, _ := filepath.Rel(config.Dir, s.Config.Dir) // both are absolute
 	return Rules{
 		Dir:           workdir.Inside(config.Dir),
@@ -42,7 +42,7 @@ func (s *Stored) Rules() Rules {
 
 // ReadFile implements Checker. It follows no link.
 func (s *Stored) ReadFile(name string) string {
-	root, err := os.OpenRoot(s.forChecks("").Dir)
+	root, err := os.OpenRoot(s.forChecks().Dir)
 	if err != nil {
 		return ""
 	}
@@ -57,7 +57,7 @@ func (s *Stored) ReadFile(name string) string {
 
 // Test implements Checker.
 func (s *Stored) Test(ctx context.Context, of Copy, check Check) (box.Verification, error) {
-	config := s.forChecks("")
+	config := s.forChecks()
 	variation := check.Variation
 	variation.Below = s.Rules().Below
 	if of != nil {

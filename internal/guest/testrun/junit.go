@@ -100,11 +100,12 @@ func readJUnit(in io.Reader, runner string) (events []wire.TestEvent, _ error) {
 	isJUnit := false
 	for {
 		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) && isJUnit {
+		switch {
+		case errors.Is(err, io.EOF) && isJUnit:
 			return events, nil
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return nil, errors.New("it has no testsuite element")
-		} else if err != nil {
+		case err != nil:
 			return events, err
 		}
 		element, _ := token.(xml.StartElement)

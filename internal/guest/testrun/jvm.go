@@ -60,7 +60,6 @@ func (r *Run) jvmReports() (files []string) {
 	}
 	listed, _ := os.ReadFile(filepath.Join(r.dir, gradleDirsFile)) // it is missing unless Gradle has run tests
 	dirs := strings.FieldsFunc(string(listed), func(r rune) bool { return r == '\n' })
-	// What cannot be listed holds no report that the run wrote.
 	_ = filepath.WalkDir(r.Root, func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || !entry.IsDir():
@@ -70,7 +69,7 @@ func (r *Run) jvmReports() (files []string) {
 		case slices.Contains([]string{".git", "node_modules", "classes", "test-classes"}, entry.Name()):
 			return fs.SkipDir
 		}
-		return nil
+		return nil //nolint:nilerr // What cannot be listed holds no report that the run wrote.
 	})
 	slices.Sort(dirs)
 	for _, dir := range slices.Compact(dirs) {

@@ -86,13 +86,20 @@ func findReal(dir, program string) string {
 	return ""
 }
 
-// become replaces this process. Python finds its virtual environment by the first argument.
+// line starts the program through a shell, which unlike the kernel also runs a script that has no "#!".
+func (w *wrapper) line(args []string) []string {
+	return append([]string{"/bin/sh", "-c", `exec "$0" "$@"`, w.program}, args...)
+}
+
+// become replaces this process.
 func (w *wrapper) become(args []string) error {
-	return syscall.Exec(w.program, append([]string{w.program}, args...), os.Environ())
+	line := w.line(args)
+	return syscall.Exec(line[0], line, os.Environ())
 }
 
 func (w *wrapper) command(args []string) *exec.Cmd {
-	command := exec.Command(w.program, args...) //nolint:noctx // It ends with the script that called the wrapper.
+	line := w.line(args)
+	command := exec.Command(line[0], line[1:]...) //nolint:noctx // It ends with the script that called the wrapper.
 	command.Stdin = os.Stdin
 	command.Stdout = os.Stdout
 	command.Stderr = os.Stderr

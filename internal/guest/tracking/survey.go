@@ -26,6 +26,8 @@ type surveyor struct {
 	dirs map[string]wire.Type
 	// skipped holds the absolute paths of directories that count as empty.
 	skipped []string
+	// times is set if each entry gets its time.
+	times bool
 }
 
 func newSurveyor(root wire.Path, skipped ...string) *surveyor {
@@ -64,6 +66,9 @@ func (s *surveyor) describe(file string) wire.Entry {
 	}
 	if changed := time.Unix(stat.Ctim.Unix()); time.Since(changed) > wire.ClockGrain {
 		entry.Stamp = fmt.Sprintf("%x.%x.%x", stat.Ino, info.Size(), changed.UnixNano())
+	}
+	if s.times {
+		entry.Changed = stat.Ctim.Nano()
 	}
 	entry.Type = typeOf(full, mode, int(stat.Uid))
 	return entry
@@ -123,6 +128,7 @@ func (t *Tracker) Survey(r wire.Survey, out io.Writer) error {
 	buffer := bufio.NewWriterSize(wire.Framer{W: out, Kind: wire.Data}, 64<<10)
 	encoder := json.NewEncoder(buffer)
 	s := newSurveyor(r.Root, t.Caches...)
+	s.times = r.Times
 	send := func(entry wire.Entry) { _ = encoder.Encode(entry) } // Flush reports a failed write
 	if r.Changed {
 		t.changed(s, r.All, send)

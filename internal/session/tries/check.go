@@ -41,7 +41,7 @@ func (t *try) findGenerated(ctx context.Context) {
 	}
 	t.run.mu.Lock()
 	defer t.run.mu.Unlock()
-	edited := map[string]int{}
+	edited := map[string]int64{}
 	for _, file := range t.generated.Files {
 		order := t.generated.Order[file.Path]
 		if earlier, wasEdited := t.edited[file.Path]; wasEdited && earlier == order || t.handiwork.Has(file.Path) {

@@ -47,6 +47,10 @@ func (t *try) review(ctx context.Context) string {
 	if message == "" || r.isOutOfMoney() {
 		return ""
 	}
+	// An agent CLI hears nothing while it works.
+	if news := t.newsOfBaseline(); news != "" && !strings.HasSuffix(news, t.verdict.Failure) {
+		message = news + "\n\n" + message
+	}
 	t.sentBack = t.checked
 	r.update(func() { t.repairs++ })
 	r.Log.TryChanged(t.number, message)

@@ -48,7 +48,7 @@ type try struct {
 	generated    changes.Generated
 	generatedErr error
 	// edited has, for each that it has written by hand, the Order of that.
-	edited map[string]int
+	edited map[string]int64
 	// work and changes are what it has left. Only a delegation that may have several tries needs the first.
 	work             workcopy.Work
 	changes          workcopy.Changes

@@ -126,8 +126,10 @@ func (t Table) Best(other Table) Table {
 	return best
 }
 
-// Reported reports whether any runner gave results, and Reports whether one of a family did.
-func (t Table) Reported() bool             { return len(t.reports) > 0 }
+// Reported reports whether any runner gave results.
+func (t Table) Reported() bool { return len(t.reports) > 0 }
+
+// Reports reports whether a runner of one family did.
 func (t Table) Reports(runner string) bool { return t.reports[runner] }
 
 // Status returns that of any test, also of one that only another run has.
@@ -146,9 +148,13 @@ func (t Table) Status(test Test) Status {
 	return Absent
 }
 
-// Key returns a test's name in its source file, File that file if it is known, and Output what it printed if it failed.
-func (t Table) Key(test Test) string    { return t.entries[test].key }
-func (t Table) File(test Test) string   { return t.entries[test].file }
+// Key returns a test's name in its source file.
+func (t Table) Key(test Test) string { return t.entries[test].key }
+
+// File returns that file, if the runner has named it.
+func (t Table) File(test Test) string { return t.entries[test].file }
+
+// Output returns what a failed test has printed.
 func (t Table) Output(test Test) string { return t.entries[test].output }
 
 // Known is the tests that do not count.

@@ -3,8 +3,8 @@ package stage
 import (
 	"archive/tar"
 	"context"
+	"errors"
 	"io"
-	"maps"
 	"os"
 	"path"
 	"slices"
@@ -27,11 +27,17 @@ func (s *Set) Generated(ctx context.Context, l *link.Link) (changes.Generated, e
 		return changes.Generated{}, err
 	}
 	defer project.Close()
-	entries, err := st.survey(ctx, l, wire.Survey{Paths: st.remade(project)})
-	if err != nil {
+	remade := st.remade(project)
+	taken := min(len(remade), changes.MaxGeneratedFiles)
+	entries, err := st.survey(ctx, l, wire.Survey{Paths: remade[:taken], Times: true})
+	if err != nil || len(entries) == 0 {
 		return changes.Generated{}, err
 	}
+	edited, errEdited := st.editedHere(ctx, l)
 	files, err := st.download(ctx, l, entries)
+	for _, file := range remade[taken:] {
+		files = append(files, patch.File{Path: string(file)})
+	}
 	isAsUsers := func(file patch.File) bool {
 		info, err := project.Lstat(file.Path)
 		if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(file.Content)) || !file.Mode.IsFile() {
@@ -40,9 +46,22 @@ func (s *Set) Generated(ctx context.Context, l *link.Link) (changes.Generated, e
 		content, err := project.ReadFile(file.Path)
 		return err == nil && string(content) == file.Content
 	}
-	generated := changes.Generated{Files: slices.DeleteFunc(files, isAsUsers), Order: maps.Clone(st.order)}
-	maps.Copy(generated.Order, st.private.order)
-	return generated, err
+	generated := changes.Generated{Files: slices.DeleteFunc(files, isAsUsers), Order: map[string]int64{}}
+	for _, entry := range slices.Concat(entries, edited) {
+		generated.Order[string(entry.Path)] = entry.Changed
+	}
+	return generated, errors.Join(errEdited, err)
+}
+
+// editedHere returns the changes for review that were made in this container. The others have the time of its start.
+func (st *stage) editedHere(ctx context.Context, l *link.Link) ([]wire.Entry, error) {
+	var paths []wire.Path
+	for _, f := range st.recorder.Under(".") {
+		if f.Pending() && f.Ours != st.startedWith[f.Path] {
+			paths = append(paths, f.Path)
+		}
+	}
+	return st.survey(ctx, l, wire.Survey{Paths: paths, Times: true})
 }
 
 // remade lists the private files that the user has too, or that lie among such files of the user's.
@@ -81,7 +100,7 @@ func (st *stage) download(ctx context.Context, l *link.Link, entries []wire.Entr
 		if entry.Type == wire.Directory {
 			continue
 		}
-		if problem(entry, room) != "" || len(wanted) == changes.MaxGeneratedFiles {
+		if problem(entry, room) != "" {
 			files = append(files, patch.File{Path: string(entry.Path)})
 			continue
 		}

@@ -78,9 +78,6 @@ func addWithParents(set map[string]bool, file string) {
 type privateFiles struct {
 	// roots holds each file's size.
 	roots map[string]map[string]int64
-	// order has, for each, the number of the record that last found it changed. Records counts those.
-	order   map[string]int
-	records int
 	// summed is nil after a change.
 	summed *changes.Unlisted
 }
@@ -92,13 +89,11 @@ func (p *privateFiles) add(root, file string, size int64) {
 	}
 	if p.roots == nil {
 		p.roots = map[string]map[string]int64{}
-		p.order = map[string]int{}
 	}
 	if p.roots[root] == nil {
 		p.roots[root] = map[string]int64{}
 	}
 	p.roots[root][file] = size
-	p.order[file] = p.records
 }
 
 func (p *privateFiles) remove(root, file string) {

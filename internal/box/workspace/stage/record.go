@@ -57,10 +57,6 @@ func (st *stage) observe(ctx context.Context, l *link.Link) (changes.Observation
 		return changes.Observation{}, changes.ErrTooManyFiles
 	}
 	st.private = found.private
-	for _, c := range found.candidates {
-		st.order[string(c.path)] = found.private.records
-	}
-	found.private.records++
 	touches, err := st.inspect(ctx, l, found.candidates)
 	for _, file := range found.forgotten {
 		touches = append(touches, changes.Touch{Path: file, New: true})

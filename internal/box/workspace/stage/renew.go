@@ -104,8 +104,10 @@ func (st *stage) renew(next view, state *changes.State, last *lastView) (conflic
 		Keeps: func(file wire.Path) bool { return within(carried, string(file)) },
 	})
 	st.restored = map[wire.Path]bool{}
+	st.startedWith = map[wire.Path]changes.Version{}
 	for _, f := range state.Files {
 		st.restored[f.Path] = true
+		st.startedWith[f.Path] = f.Ours
 	}
 	state.Unsettled = false // a copy takes its last writes with it, and an overlay has been recovered
 	return conflicts, err

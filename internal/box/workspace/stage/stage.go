@@ -48,9 +48,10 @@ type stage struct {
 	recorder *changes.Recorder
 	// restored holds the paths that the record had when the view was made.
 	restored map[wire.Path]bool
-	// private is the private files as last recorded. Order has, for each change for review, the number of that record.
+	// startedWith has the version of each of those.
+	startedWith map[wire.Path]changes.Version
+	// private is the private files as last recorded.
 	private *privateFiles
-	order   map[string]int
 	// recorded is set if the last attempt to record succeeded, so that the next need only add what is new.
 	recorded bool
 }
@@ -118,7 +119,7 @@ func (s *Set) Open(ctx context.Context) error {
 		if !t.Staged {
 			continue
 		}
-		st := &stage{set: s, tree: t, layer: layer, gitDir: i > 0, order: map[string]int{}}
+		st := &stage{set: s, tree: t, layer: layer, gitDir: i > 0}
 		if st.gitDir {
 			st.layer = changes.At(s.Host.Env, filepath.Join(layer.Dir, changes.GitLayer))
 		}
