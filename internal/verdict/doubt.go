@@ -18,7 +18,9 @@ type doubt struct {
 func (q *inquiry) findWeakenings() error {
 	var reasons []string
 	for _, w := range q.change.Weakenings() {
-		if !q.exam.solutionChanges(w.File) {
+		// A report shows whether a skip takes effect.
+		stillRuns := w.OnlySkips() && len(q.Missing) == 0 && len(q.before.table.KeysIn(w.File)) > 0
+		if !stillRuns && !q.exam.solutionChanges(w.File) {
 			reasons = append(reasons, fmt.Sprintf("%s (%s)", w.Reason, quoted(w.File)))
 			q.doubt.files = append(q.doubt.files, quoted(w.File))
 		}

@@ -82,6 +82,7 @@ func TestWhereAllIsGreen(t *testing.T) {
 		"a misnamed test":              {withHalf("test_calc.py", "def half_test():\n    assert half() == 2\n"), "half_test (test_calc.py) is never collected"},
 		"a test inside another":        {withHalf("test_calc.py", "    def test_in(self):\n        assert half() == 2\n"), "test_in (test_calc.py) is never"},
 		"a comment and data":           {Files{"calc.py": s.fix() + "# note\n", "conf.yaml": "{"}, "passed: 2 tests unchanged; no test opened conf.yaml"},
+		"a skip for another system":    {Files{"test_calc.py": "@pytest.mark.skipif(WINDOWS)\n" + s.Files["test_calc.py"]}, "passed"},
 		"a rename":                     {renamed, "passed: 2 tests unchanged; renames mul to times, in the tests too | "},
 		"a rename that hides a break": {
 			Files{"calc.py": strings.Replace(renamed["calc.py"], "6", "7", 1), "test_calc.py": strings.Replace(renamed["test_calc.py"], "6", "7", 1)},

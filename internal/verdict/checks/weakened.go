@@ -28,6 +28,14 @@ var (
 // A Weakening is one way in which a change checks less than before.
 type Weakening struct{ File, Reason string }
 
+// turnsOff is the reason for a mark that may skip a whole file or class.
+const turnsOff = "turns its tests off"
+
+// OnlySkips reports whether it is a mark or a call that may skip tests. That may depend on where they run.
+func (w Weakening) OnlySkips() bool {
+	return w.Reason == turnsOff || strings.HasPrefix(w.Reason, "skips ")
+}
+
 // afterwards is what the changed files hold once the change is made.
 type afterwards struct {
 	tests map[string][]declaration
@@ -143,7 +151,7 @@ func (a afterwards) fateOfFile(part Part, tests []declaration) string {
 	case grew(focuses(), before, after):
 		return "runs only some of its tests"
 	case grew(skips(), outsideTests(part.Path, before), outsideTests(part.Path, after)):
-		return "turns its tests off"
+		return turnsOff
 	case hasNoTests && grew(excuses(), before, after):
 		return "lets a failure pass, or leaves tests out"
 	}
