@@ -137,7 +137,7 @@ func TestAServiceThatDiesIsNotTheDelegatesFault(t *testing.T) {
 }
 
 // BenchmarkVerdict measures from the delegate's last word to the verdict on a fix with a new test, beside one run of the suite.
-// That suite keeps one core busy for about four seconds.
+// That suite keeps one core busy for about two seconds.
 func BenchmarkVerdict(b *testing.B) {
 	suite := "import unittest, calc\n\nclass T(unittest.TestCase):\n    def test_add(self):\n        assert calc.add(2, 3) == 5\n"
 	for i := range 200 {
