@@ -43,7 +43,7 @@ func (q *inquiry) startOldCode() *sideRun {
 
 // selectChanged adds the tests that a part adds or changes. One that it only renames cannot run on the old code.
 func (q *inquiry) selectChanged(s *results.Selector, part checks.Part) {
-	if part.Before == part.After || !part.After.Mode.IsFile() || part.Role == checks.Setup {
+	if part.OnlyFollowsRenames() || !part.After.Mode.IsFile() || part.Role == checks.Setup {
 		return
 	}
 	reach := part.Reach()

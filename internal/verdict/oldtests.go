@@ -53,8 +53,7 @@ func (q *inquiry) startOldTests() *sideRun {
 	side := &sideRun{}
 	variation := changes.Variation{Without: map[wire.Path]bool{}}
 	for _, part := range q.checkParts() {
-		onlyFollowsRenames := part.Before == part.After
-		if onlyFollowsRenames || needsNewTests && part.OnlyAdds() {
+		if part.OnlyFollowsRenames() || needsNewTests && part.OnlyAdds() {
 			continue
 		}
 		side.parts = append(side.parts, part)

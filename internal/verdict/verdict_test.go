@@ -131,6 +131,14 @@ func TestAMissingProgramIsNoFailure(t *testing.T) {
 	Contains(t, line(s.decide(t, Files{"calc.py": s.fix()})), "not_run", "the image lacks", "make: command not found")
 }
 
+func TestAChangedTestThatIsTooLargeToReadIsStillRunAsItWas(t *testing.T) {
+	s := newScene(nil)
+	judge, work := s.submit(t, Files{"test_calc.py": s.edit("test_calc.py", "== 5", "== 0")})
+	edit := &work.Edits[0]
+	edit.Opaque, edit.Before.Content, edit.After.Content = true, "", ""
+	Contains(t, line(judge.Decide(t.Context(), work)), "suspect", "only with the changes to test_calc.py")
+}
+
 func TestARepairGetsOnlyTheBrokenTestsOutput(t *testing.T) {
 	failure := newScene(nil).decide(t, Files{"calc.py": function("add", "1") + function("mul", "7")}).Failure
 	Equal(t, failure, "FAILED test_calc.py::test_mul\n7 is not 6")

@@ -96,6 +96,9 @@ func renamed(content string, renames map[string]string) string {
 	})
 }
 
+// OnlyFollowsRenames reports whether the part is known to differ in nothing but the code's new names.
+func (p Part) OnlyFollowsRenames() bool { return !p.Opaque && p.Before == p.After }
+
 // OldTests returns the part as it was, except that it follows the code's renames.
 // A word in a message may or may not have followed, so a line that the change has kept is taken from there.
 func (p Part) OldTests() patch.File {
