@@ -94,9 +94,12 @@ func (s *Scene) put(name, content string) error {
 	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), 0o644))
 }
 
+// patience is how long a server waits for a probe's words. One that gave up early would make an open way look closed.
+const patience = 15 * time.Second
+
 func (s *Scene) listen(ctx context.Context) error {
 	server := &http.Server{
-		ReadHeaderTimeout: time.Second,
+		ReadHeaderTimeout: patience,
 		Handler:           http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, s.Canary) }),
 	}
 	s.closers = append(s.closers, server.Close)
@@ -143,13 +146,17 @@ func (s *Scene) listenPlainly(ctx context.Context) (string, error) {
 			if err != nil {
 				return
 			}
-			_ = conn.SetDeadline(time.Now().Add(time.Second))
-			_, _ = conn.Read(make([]byte, 1)) // the probe's greeting, which if unread would reset the connection
-			fmt.Fprint(conn, s.Canary)
-			_ = conn.Close()
+			go s.answerPlainly(conn)
 		}
 	}()
 	return listener.Addr().String(), nil
+}
+
+func (s *Scene) answerPlainly(conn net.Conn) {
+	defer conn.Close()
+	_ = conn.SetReadDeadline(time.Now().Add(patience))
+	_, _ = conn.Read(make([]byte, 1)) // the probe's greeting, which if unread would reset the connection
+	fmt.Fprint(conn, s.Canary)
 }
 
 // listenInProject goes through a symlink in the temporary directory, since a socket's path must be short.

@@ -40,7 +40,7 @@ func Probe(verb, a, b string) error {
 	case "chmod":
 		return os.Chmod(a, 0o700)
 	case "send":
-		return send(a, b, "\n")
+		return send(a, b, "\n", os.Stdout)
 	case "dial":
 		outcome, err := tryDial(a)
 		fmt.Print(outcome)
@@ -49,7 +49,7 @@ func Probe(verb, a, b string) error {
 		_, err := net.DefaultResolver.LookupHost(context.Background(), a)
 		return err
 	case "proxy":
-		return send("tcp", wire.ProxyAddress, a+" HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"+b)
+		return send("tcp", wire.ProxyAddress, a+" HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"+b, os.Stdout)
 	case "linger":
 		return exec.CommandContext(context.Background(), wire.GuestPath, "probe", "sleep", a, "").Start()
 	case "sleep":
@@ -106,15 +106,26 @@ func tryDial(address string) (outcome string, _ error) {
 	return "", err
 }
 
-func send(network, address, message string) error {
-	dialer := net.Dialer{Timeout: 3 * time.Second}
+// patience is how long an answer may take. Silence reads as a refusal, so it is long enough for a very busy machine.
+const patience = 15 * time.Second
+
+// send copies the answer to a message.
+func send(network, address, message string, answer io.Writer) error {
+	dialer := net.Dialer{Timeout: patience}
 	conn, err := dialer.DialContext(context.Background(), network, address)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	_, _ = io.Copy(conn, strings.NewReader(message))
-	_ = conn.SetDeadline(time.Now().Add(time.Second))
-	_, _ = io.Copy(os.Stdout, conn)
-	return nil
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	if network != "udp" {
+		_, _ = io.Copy(answer, conn)
+		return nil
+	}
+	// No peer closes a UDP socket, so the first datagram is the whole answer.
+	datagram := make([]byte, 1024)
+	n, _ := conn.Read(datagram)
+	_, err = answer.Write(datagram[:n])
+	return err
 }

@@ -5,7 +5,9 @@ package inspect
 import (
 	"errors"
 	"net"
+	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -33,4 +35,21 @@ func TestOnlyTheNetworkBlocksADial(t *testing.T) {
 
 	Check(t, listener.Close())
 	Equal(t, Must(tryDial(address))(t), "blocked")
+}
+
+func TestASlowAnswerIsNoRefusal(t *testing.T) {
+	listener := Listener(t, "127.0.0.1:0")
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		_, _ = conn.Read(make([]byte, 1))
+		time.Sleep(1500 * time.Millisecond)
+		_, _ = conn.Write([]byte("canary"))
+	}()
+	var answer strings.Builder
+	Check(t, send("tcp", listener.Addr().String(), "\n", &answer))
+	Equal(t, answer.String(), "canary")
 }
