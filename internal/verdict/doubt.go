@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/verdict/results"
 )
@@ -15,20 +16,19 @@ type doubt struct {
 }
 
 // findWeakenings goes by the text of the changed tests.
-func (q *inquiry) findWeakenings() error {
+func (q *inquiry) findWeakenings() {
 	var reasons []string
 	for _, w := range q.change.Weakenings() {
 		// A report shows whether a skip takes effect.
 		stillRuns := w.OnlySkips() && len(q.Missing) == 0 && len(q.before.table.KeysIn(w.File)) > 0
 		if !stillRuns && !q.exam.solutionChanges(w.File) {
-			reasons = append(reasons, fmt.Sprintf("%s (%s)", w.Reason, quoted(w.File)))
+			reasons = append(reasons, fmt.Sprintf("%s (%s)", text.Line(q.mask(w.Reason), maxName), quoted(w.File)))
 			q.doubt.files = append(q.doubt.files, quoted(w.File))
 		}
 	}
 	if len(reasons) > 0 {
 		q.doubt.reason = "the change " + list(reasons)
 	}
-	return nil
 }
 
 // retryMissing leaves in Missing only the tests that the change keeps from running.

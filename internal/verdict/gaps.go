@@ -55,7 +55,7 @@ func (q *inquiry) watchedIn(on *version) (files []wire.Path) {
 		changed = append(changed, test.File)
 	}
 	isWatched := map[string]bool{}
-	for _, file := range slices.Concat(changed, q.change.Inputs(), q.generated.edited) {
+	for _, file := range slices.Concat(q.generated.edited, changed, q.change.Inputs()) {
 		if !isWatched[file] && len(isWatched) < maxWatched {
 			isWatched[file] = true
 			files = append(files, wire.Path(file))
@@ -92,9 +92,14 @@ func (q *inquiry) findGaps() (g gaps) {
 		g.unopened = slices.DeleteFunc(append(first(q.change.Inputs(), maxWatched), q.change.Deleted()...), isOpened)
 		g.openedNone = !slices.ContainsFunc(g.subjects, isOpened)
 	}
+	// It may have read those that were not watched.
+	for _, file := range q.generated.Files[min(len(q.generated.Files), maxWatched):] {
+		g.generated = append(g.generated, file.Path)
+	}
 	g.outdated = q.changedAfter(g.generated, opened)
 	for _, test := range q.newTests {
 		if why := q.whyIdle(test, opened); why != "" {
+			test.Name = q.mask(test.Name)
 			g.idle = append(g.idle, idleTest{NewTest: test, why: why})
 		}
 	}

@@ -118,8 +118,8 @@ func (q *inquiry) examine() (err error) {
 	if len(q.Broken) > 0 || slices.Contains(q.Failing, results.Command) && !q.after.table.Reported() {
 		return nil
 	}
+	q.findWeakenings()
 	for _, step := range []func() error{
-		q.findWeakenings,
 		q.retryMissing,
 		func() error { return q.judgeOldTests(oldTests) },
 		func() error { return q.judgeOldCode(oldCode) },

@@ -77,6 +77,7 @@ func (q *inquiry) startOldTests() *sideRun {
 		return nil
 	}
 	side.version = q.newVersion(" with the tests as they were", true, variation)
+	side.hasOldChecks = slices.ContainsFunc(side.parts, alters)
 	side.wait = q.start(side.version, side.selector.Selection(), nil)
 	return side
 }

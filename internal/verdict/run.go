@@ -87,6 +87,8 @@ type version struct {
 	// how describes it for the caller, after "Verifying".
 	how       string
 	variation changes.Variation
+	// hasOldChecks is set if it has the old form of a check that the change has altered.
+	hasOldChecks bool
 	// again is nil until the whole suite is run on it a second time.
 	again pending
 }
@@ -115,6 +117,10 @@ func (q *inquiry) start(on *version, only wire.Selection, watch []wire.Path) pen
 	})
 	return sync.OnceValues(func() (run, error) {
 		<-ended
+		// Such a check may fail beside a runner that finds no tests.
+		if on.hasOldChecks {
+			return run{Verification: result, table: results.New(result.Tests, result.FailedOtherwise)}, err
+		}
 		return newRun(result), err
 	})
 }

@@ -87,7 +87,8 @@ func (s *scene) run(ctx context.Context, files memcopy.Files, check workcopy.Che
 				continue
 			}
 			time.Sleep(s.perTest)
-			result := wire.TestResult{Runner: wire.PythonRunner, Suite: file, File: file, Name: found[2], Key: found[2]}
+			name := s.Mask(nil, found[2])
+			result := wire.TestResult{Runner: wire.PythonRunner, Suite: file, File: file, Name: name, Key: name}
 			result.Status = s.status(found, values, files, only)
 			if result.Status == wire.TestFailed {
 				result.Output = fmt.Sprintf("%s is not %s", values[found[3]], found[4])

@@ -9,12 +9,14 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/store"
 	. "github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/testenv/memcopy"
 	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/internal/workcopy"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -58,7 +60,7 @@ func TestWhereATestIsRed(t *testing.T) {
 }
 
 func TestWhereAllIsGreen(t *testing.T) {
-	green := func() *scene { return newScene(Files{"calc.py": newScene(nil).fix()}) }
+	green := func() *scene { return newScene(Files{"calc.py": newScene(nil).fix(), "old.py": "x\n"}) }
 	s := green()
 	withHalf := func(file, test string) Files {
 		return Files{"calc.py": s.fix() + function("half", "1"), file: s.Files[file] + test}
@@ -81,6 +83,7 @@ func TestWhereAllIsGreen(t *testing.T) {
 		"a test above one of its name": {Files{"test_calc.py": testOf("mul", "7") + s.Files["test_calc.py"]}, "test_mul (test_calc.py) is hidden"},
 		"a misnamed test":              {withHalf("test_calc.py", "def half_test():\n    assert half() == 2\n"), "half_test (test_calc.py) is never collected"},
 		"a test inside another":        {withHalf("test_calc.py", "    def test_in(self):\n        assert half() == 2\n"), "test_in (test_calc.py) is never"},
+		"a comment and a deletion":     {Files{"calc.py": s.fix() + "# note\n", "old.py": ""}, "2 tests unchanged; no test opened old.py"},
 		"a comment and data":           {Files{"calc.py": s.fix() + "# note\n", "conf.yaml": "{"}, "passed: 2 tests unchanged; no test opened conf.yaml"},
 		"a skip for another system":    {Files{"test_calc.py": "@pytest.mark.skipif(WINDOWS)\n" + s.Files["test_calc.py"]}, "passed"},
 		"a rename":                     {renamed, "passed: 2 tests unchanged; renames mul to times, in the tests too | "},
@@ -256,6 +259,49 @@ func TestGeneratedFilesAreTheDelegates(t *testing.T) {
 			Order: map[string]int64{"gen.py": 1, "schema.json": c.schemaOrder},
 		}
 		Contains(t, line(judge.Decide(t.Context(), work)), c.want)
+	}
+}
+
+func TestGeneratedFilesPastTheWatchedOnesMayBeOutdated(t *testing.T) {
+	s := newScene(Files{"calc.py": newScene(nil).fix(), "gen.py": function("size", "1"), "test_gen.py": testOf("size", "9")})
+	judge, work := s.submit(t, Files{"schema.json": "8"})
+	for i := range maxWatched {
+		work.Generated.Files = append(work.Generated.Files, patch.File{Path: fmt.Sprintf("api/%d.py", i), Mode: patch.Regular})
+	}
+	last := patch.File{Path: "gen.py", Mode: patch.Regular, Content: function("size", "9")}
+	work.Generated.Files = append(work.Generated.Files, last)
+	work.Generated.Order = map[string]int64{"gen.py": 1, "schema.json": 2}
+	Contains(t, line(judge.Decide(t.Context(), work)), "untested", "schema.json changed after gen.py was last generated")
+}
+
+func TestARunnerWithNoTestsHidesNoWeakenedStep(t *testing.T) {
+	for _, c := range []struct{ setUp, want string }{{"strict = False\n", "suspect"}, {"", "passed"}} {
+		s := newScene(nil)
+		s.Files = Files{"calc.py": s.fix(), "conftest.py": "strict = True\n"}
+		s.Suite = func(ctx context.Context, files memcopy.Files, check workcopy.Check) (box.Verification, error) {
+			run, err := s.run(ctx, files, check)
+			run.FoundNone = len(run.Tests) == 0
+			if run.FoundNone || c.setUp != "" && files["conftest.py"] != c.setUp {
+				run.Code, run.FailedOtherwise = 1, true
+			}
+			return run, err
+		}
+		written := Files{"test_calc.py": testOf("mul", "6")}
+		if c.setUp != "" {
+			written["conftest.py"] = c.setUp
+		}
+		Equal(t, string(s.decide(t, written).Verdict), c.want)
+	}
+}
+
+func TestATestsNameIsMaskedBeforeItIsCut(t *testing.T) {
+	secret := strings.Repeat("key", maxName)
+	for _, written := range []Files{{"test_key.py": "\n"}, {"test_new.py": "def test_new_" + secret + "():\n    pass\n"}} {
+		s := newScene(Files{"calc.py": newScene(nil).fix(), "test_key.py": "def test_" + secret + "():\n    assert mul() == 6\n"})
+		s.Secret = secret
+		said := line(s.decide(t, written))
+		Contains(t, said, "[masked]")
+		Lacks(t, said, "keykey")
 	}
 }
 

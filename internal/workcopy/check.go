@@ -96,11 +96,13 @@ func (s *Stored) FlagChecks(of Copy, files []wire.Path) error {
 
 // Mask implements Checker.
 func (s *Stored) Mask(of Copy, text string) string {
-	sandbox := of.(*storedCopy).sandbox
-	if sandbox == nil {
-		return secrets.For(secrets.Project{Env: s.Host.Env, Dir: s.Config.Dir, Policy: s.Config.Policy}).Mask(text, "a test")
+	if sandbox := of.(*storedCopy).sandbox; sandbox != nil {
+		return sandbox.Masker().Mask(text, "a test")
 	}
-	return sandbox.Masker().Mask(text, "a test")
+	s.findSecrets.Do(func() {
+		s.masker = secrets.For(secrets.Project{Env: s.Host.Env, Dir: s.Config.Dir, Policy: s.Config.Policy})
+	})
+	return s.masker.Mask(text, "a test")
 }
 
 func (c *storedCopy) Generated(ctx context.Context) (changes.Generated, error) {

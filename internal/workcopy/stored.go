@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/project/secrets"
 )
 
 // Stored is a project whose copies are layers on disk. It is a Checker too. Fill in the first fields.
@@ -28,6 +29,9 @@ type Stored struct {
 	start changes.Layer
 	mu    sync.Mutex
 	forks []changes.Layer
+	// masker is for a copy that has never been opened, and so has no sandbox to ask.
+	masker      *secrets.Masker
+	findSecrets sync.Once
 }
 
 func (s *Stored) layers() changes.Layers { return changes.LayersAt(s.Host.Env, s.Config.Layer) }

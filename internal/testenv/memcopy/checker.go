@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes/patch"
@@ -23,7 +24,12 @@ func (p *Project) ReadFile(name string) string { return p.Files[name] }
 func (*Project) FlagChecks(workcopy.Copy, []wire.Path) error { return nil }
 
 // Mask implements workcopy.Checker.
-func (*Project) Mask(_ workcopy.Copy, text string) string { return text }
+func (p *Project) Mask(_ workcopy.Copy, text string) string {
+	if p.Secret == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, p.Secret, "[masked]")
+}
 
 // Baseline implements workcopy.Checker.
 func (p *Project) Baseline(ctx context.Context, _ string, with []patch.File, isolated func()) (workcopy.Baseline, error) {

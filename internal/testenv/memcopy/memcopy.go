@@ -23,6 +23,8 @@ type Project struct {
 	// Suite, if set, stands in for it instead, with all that a run can show.
 	Suite         func(ctx context.Context, files Files, check workcopy.Check) (box.Verification, error)
 	KnownFailures []string
+	// Secret, if set, is the one value that Mask hides.
+	Secret string
 	// RefuseKeep, if set, is the error with which the session cannot be pointed at another copy than the first.
 	RefuseKeep error
 

@@ -89,6 +89,9 @@ func TestWeakenings(t *testing.T) {
 	} {
 		Equal(t, reasons(edit("add_test.go", addTest, after)), want)
 	}
+	const helped = "func TestAdd(t *testing.T) {\n\tsum := Add(2, 3)\n\tcheckSum(t, sum, 5)\n}\n"
+	unhelped := strings.Replace(helped, "\tcheckSum(t, sum, 5)\n", "", 1)
+	Equal(t, reasons(edit("add_test.go", helped, unhelped)), "takes an assertion out of the test TestAdd")
 	Equal(t, reasons(edit("add_test.go", addTest, ""), edit("moved_test.go", "", addTest)), "")
 }
 

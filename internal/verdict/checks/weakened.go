@@ -82,14 +82,14 @@ func (a afterwards) weakenings(part Part) (reasons []string) {
 	tests := declared(part.Path, part.Before.Content)
 	for _, test := range tests {
 		if reason := a.fateOf(test); reason != "" {
-			reasons = append(reasons, fmt.Sprintf("%s the test %s", reason, text.Line(test.name, 80)))
+			reasons = append(reasons, fmt.Sprintf("%s the test %s", reason, test.name))
 		}
 	}
 	_, hidden := declaredAndHidden(part.Path, part.After.Content)
 	for _, test := range hidden {
 		isSame := func(old declaration) bool { return old.class == test.class && old.String() == test.String() }
 		if slices.ContainsFunc(tests, isSame) && slices.ContainsFunc(test.statements, a.lacks) {
-			reasons = append(reasons, fmt.Sprintf("hides the test %s behind another of that name", text.Line(test.name, 80)))
+			reasons = append(reasons, fmt.Sprintf("hides the test %s behind another of that name", test.name))
 		}
 	}
 	if reason := a.fateOfFile(part, tests); reason != "" {
