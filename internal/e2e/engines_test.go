@@ -50,6 +50,22 @@ func TestGVisorOnAMirror(t *testing.T) {
 	h.call("apply_changes", args{"sessionId": sessionOf(answer)})
 	Equal(t, Host(t, dir, "git", "status", "--porcelain", "--untracked-files=no"), " M f\n D sub/gone\n")
 	Equal(t, read(t, dir+"/f"), "text\nmore\n")
+
+	// The check from inside cannot see that these are read-only, so each write is tried.
+	const writes = "for f in f new /.paddock/mirrors/0/tree/f; do echo x >>$f; done 2>&1 | grep -c 'Read-only file system'; cat f"
+	Contains(t, h.call("delegate_agentic_task", args{"task": writes, "working_dir": dir}), "3\ntext\nmore\n")
+}
+
+func TestGVisorSeesWhichFilesACheckOpens(t *testing.T) {
+	for _, workspace := range []string{"auto", "mirror"} {
+		u := newUser(t, obedient)
+		Put(t, u.config, Files{"config.toml": "[sandbox]\nruntime = 'runsc'\nworkspace = '" + workspace + "'"})
+		dir := Repo(t, Files{"calc.py": "", "web.py": "", "test_calc.py": unittestOf("calc", "calc")})
+		for file, want := range map[string]string{"calc.py": "passed: 1 test unchanged", "web.py": "opened none of the changed files"} {
+			r := u.run("run", "--cd", dir, "--mode=staged", "--verify=python3 -m unittest", "echo 'x = 1' >"+file)
+			Contains(t, r.stdout+r.stderr, want)
+		}
+	}
 }
 
 // engineUser has a home in the one directory that an engine in a virtual machine shares, if there is such a directory.

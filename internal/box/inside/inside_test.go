@@ -69,3 +69,19 @@ func TestGVisorThatWasAskedForMustBeThere(t *testing.T) {
 	_, err := judge(sandboxed, func(*wire.Report) {})
 	Fails(t, err, "does not run under gVisor", "default runtime")
 }
+
+func TestOnlyAnOverlayUnderGVisorMayLookWritable(t *testing.T) {
+	looksWritable := func(underGVisor bool) func(*wire.Report) {
+		return func(r *wire.Report) {
+			r.GVisor = underGVisor
+			r.Mounts[1] = wire.Mount{Path: "/project", Type: "overlay"}
+		}
+	}
+	overlay := expected
+	overlay.Spec.Mounts = []engine.Mount{{Kind: engine.Overlay, Target: "/project"}}
+	Must(judge(overlay, looksWritable(true)))(t)
+	_, err := judge(overlay, looksWritable(false))
+	Fails(t, err, "/project is writable")
+	_, err = judge(expected, looksWritable(true))
+	Fails(t, err, "/project/ is writable")
+}

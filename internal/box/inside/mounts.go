@@ -90,7 +90,9 @@ func (j *judgement) checkMounts() {
 }
 
 func (j *judgement) checkMount(asked engine.Mount, got wire.Mount) {
-	if !asked.Writable && !got.ReadOnly {
+	// An overlay with no upper layer cannot be written. gVisor does not show that, since the machine's kernel enforces it.
+	isHiddenByGVisor := j.report.GVisor && asked.Kind == engine.Overlay
+	if !asked.Writable && !got.ReadOnly && !isHiddenByGVisor {
 		j.hole(asked.Target + " is writable")
 	}
 	// Another kernel gets these through a file system of its own, with other types and numbers.
