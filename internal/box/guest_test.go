@@ -75,8 +75,8 @@ func TestGuestSurvives(t *testing.T) {
 		"for i in $(seq 40); do python3 -c 'import time; x = b\"x\" * 2**23; time.sleep(100)' & done; wait",
 		"cat /dev/zero > /tmp/full; cat /dev/zero > ~/full; cat /dev/zero > /dev/shm/full; rm /tmp/full ~/full /dev/shm/full",
 	}
-	// Podman cannot limit the number of files. There they use up the memory, and the container is restarted.
-	if !onPodman() {
+	// Podman and Kubernetes cannot limit the number of files. There they use up the memory, and the container is restarted.
+	if !onPodman() && testCluster() == nil {
 		scripts = append(scripts, "mkdir /tmp/many; cd /tmp/many; i=0; while : > $((i++)); do :; done; rm -r /tmp/many")
 	}
 	for _, script := range scripts {

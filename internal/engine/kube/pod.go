@@ -69,6 +69,7 @@ func (c *Cluster) attach(ctx context.Context, name, container string) (*pod, err
 	defer stop()
 	p.Reader, err = wire.Unseal(fromGuest, toGuest)
 	if err != nil {
+		p.hangUp()
 		<-p.gone
 		return nil, c.explain("attach to pod "+name, errors.Join(p.failure, err))
 	}
