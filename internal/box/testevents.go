@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -94,6 +95,7 @@ func (r *eventReader) addTest(test wire.TestResult) {
 func (r *eventReader) conclude(sawJVMFailure bool) {
 	v := r.into
 	v.Tests = withoutRepeats(v.Tests)
+	numberNamesakes(v.Tests)
 	hasFailure := func(runner string) bool {
 		return slices.ContainsFunc(v.Tests, func(t wire.TestResult) bool {
 			return t.Runner == runner && t.Status == wire.TestFailed
@@ -105,6 +107,21 @@ func (r *eventReader) conclude(sawJVMFailure bool) {
 	// A runner that only writes JUnit files ends with its own code.
 	v.FailedOtherwise = v.Code != 0 && (!hasFailure(wire.JUnitRunner) || v.TimedOut) || len(v.Problems) > 0
 	v.Code = cmp.Or(v.Code, r.runnerExit)
+}
+
+// numberNamesakes tells tests of one name apart, so that a red one hides no other. The other runners' names are unique.
+func numberNamesakes(tests []wire.TestResult) {
+	seen := map[[3]string]int{}
+	for i, test := range tests {
+		if test.Name == "" || !slices.Contains([]string{wire.NodeRunner, wire.JVMRunner, wire.JUnitRunner}, test.Runner) {
+			continue
+		}
+		fullName := [3]string{test.Runner, test.Suite, test.Name}
+		seen[fullName]++
+		if seen[fullName] > 1 {
+			tests[i].Name += fmt.Sprintf("[%d]", seen[fullName])
+		}
+	}
 }
 
 // withoutRepeats drops each suite of a JUnit file whose results a runner has all reported directly too.

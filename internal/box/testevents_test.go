@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/wire"
 )
 
 func TestTheWorseOfReportAndExitCodeCounts(t *testing.T) {
@@ -37,4 +38,17 @@ func TestTheWorseOfReportAndExitCodeCounts(t *testing.T) {
 		Equal(t, fmt.Sprint(v.Code, v.FailedOtherwise, len(v.Tests)), c.want)
 		Lacks(t, fmt.Sprint(v), "hunter2")
 	}
+}
+
+func TestTestsOfOneNameAreToldApart(t *testing.T) {
+	var tests []wire.TestResult
+	for _, runner := range []string{wire.NodeRunner, wire.JVMRunner, wire.PythonRunner} {
+		tests = append(tests, wire.TestResult{Runner: runner, Name: "a"}, wire.TestResult{Runner: runner, Name: "a"})
+	}
+	numberNamesakes(tests)
+	var names []string
+	for _, test := range tests {
+		names = append(names, test.Name)
+	}
+	Equal(t, names, []string{"a", "a[2]", "a", "a[2]", "a", "a"})
 }

@@ -61,7 +61,7 @@ type Verification struct {
 	// Tests has each result that a runner has reported. FailedOtherwise is set if those do not account for a failure.
 	Tests           []wire.TestResult
 	FailedOtherwise bool
-	// These list watched files, as wire.TestEvent describes. Problems says why reports could not be read.
+	// These list watched files, as wire.TestEvent describes. Problems says why the results cannot be trusted.
 	Opened, Inspected, Written []wire.Path
 	Problems                   []string
 }

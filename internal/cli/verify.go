@@ -63,8 +63,10 @@ func (a *app) runTests(ctx context.Context, described box.Config) error {
 		return withRemedy(p, errors.New("the command found no tests, which does not count as a pass"), "verify")
 	case state.TimedOut:
 		return withRemedy(p, fmt.Errorf("the tests were ended after %s", box.VerifyTimeout(p)), "limits.verify_timeout")
-	case len(state.Problems) > 0:
+	case len(state.Problems) > 0 && len(p.VerifyReports) > 0:
 		return withRemedy(p, errors.New(state.Problems[0]), "verify_reports")
+	case len(state.Problems) > 0:
+		return errors.New(state.Problems[0])
 	case !state.FailedOtherwise && len(state.Failing) == 0:
 		fmt.Fprintf(a.log, "The tests passed in %s (%s): %s\n", took, passedBy(state), text.Line(p.Verify, 500))
 		return nil

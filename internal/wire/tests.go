@@ -35,7 +35,7 @@ type TestEvent struct {
 	Opened    Path `json:"opened,omitempty"`
 	Inspected Path `json:"inspected,omitempty"`
 	Written   Path `json:"written,omitempty"`
-	// Problem says why a report cannot be read.
+	// Problem says why the results cannot be trusted, as when a report cannot be read.
 	Problem string `json:"problem,omitempty"`
 }
 

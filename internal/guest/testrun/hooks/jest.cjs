@@ -20,10 +20,27 @@ function beginReport() {
   const report = new Report()
   atEnd(() => {
     if (!fs.existsSync(report.scratchFile)) return
-    for (const file of JSON.parse(fs.readFileSync(report.scratchFile, 'utf8')).testResults) addFile(report, file)
-    process.exitCode = report.exitCode(process.exitCode)
+    const results = JSON.parse(fs.readFileSync(report.scratchFile, 'utf8'))
+    for (const file of results.testResults) addFile(report, file)
+    const { added, updated } = results.snapshot || {}
+    if (added > 0 || updated > 0) report.event({ problem: wroteSnapshots })
+    if (!hasUnhandledError || narrowed) process.exitCode = report.exitCode(process.exitCode)
   })
   return report.scratchFile
+}
+
+const wroteSnapshots =
+  'the run wrote snapshots, so it compared nothing with them; run the tests to store them, and see that they are right'
+
+let hasUnhandledError = false
+
+// Vitest's report leaves out an error that belongs to no test, so only its words show one beside a failed test.
+function listenForUnhandledErrors() {
+  const plainWrite = process.stderr.write
+  process.stderr.write = function (chunk, ...rest) {
+    if (/Vitest caught \d+ unhandled error/.test(String(chunk))) hasUnhandledError = true
+    return plainWrite.call(this, chunk, ...rest)
+  }
 }
 
 function addFile(report, file) {
@@ -67,4 +84,5 @@ exports.hookVitest = function () {
   if (narrowed && !hasFlag(/^--passWithNoTests/)) flags.push('--passWithNoTests=true')
   const end = process.argv.includes('--') ? process.argv.indexOf('--') : process.argv.length
   process.argv.splice(end, 0, ...flags, ...selectedFiles)
+  listenForUnhandledErrors()
 }

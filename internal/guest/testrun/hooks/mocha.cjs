@@ -18,10 +18,12 @@ function describeError(error) {
 
 function listen(runner) {
   const report = new Report()
+  const ended = new Set()
   const add = (test, status, output) => {
     const file = test.file || (test.parent && test.parent.file)
-    // A hook that fails takes the tests after it along.
-    const isTest = test.type !== 'hook' && file
+    // A hook that fails takes the tests after it along. An error that comes after its test has ended counts against the file too.
+    const isTest = test.type !== 'hook' && file && !ended.has(test)
+    ended.add(test)
     const titles = typeof test.titlePath === 'function' ? test.titlePath() : [test.title]
     report.add(file, isTest ? titles : [], status, isTest ? output : `${titles.join(' > ')}\n${output}`)
   }
