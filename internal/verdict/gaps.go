@@ -22,7 +22,9 @@ type gaps struct {
 	// openedNone is set if it opened none of the subjects, and so saw nothing of the change.
 	subjects   []string
 	openedNone bool
-	idle       []idleTest
+	// rewritten holds the subjects that the command has written anew, so that the tests did not get the delegate's.
+	rewritten []string
+	idle      []idleTest
 	// generated holds the delegate's ignored files that it has read, and outdated the changes that came after those were made.
 	generated, outdated []string
 	// edited holds the ignored files that it has read from the user's copy, since the delegate has written them by hand.
@@ -90,7 +92,9 @@ func (q *inquiry) findGaps() (g gaps) {
 	// The source of generated files need not be opened.
 	if len(g.generated) == 0 {
 		g.unopened = slices.DeleteFunc(append(first(q.change.Inputs(), maxWatched), q.change.Deleted()...), isOpened)
-		g.openedNone = !slices.ContainsFunc(g.subjects, isOpened)
+		isKept := func(file string) bool { return !slices.Contains(q.after.Written, wire.Path(file)) }
+		g.rewritten = slices.DeleteFunc(slices.Clone(g.subjects), isKept)
+		g.openedNone = !slices.ContainsFunc(g.subjects, func(file string) bool { return opened[file] && isKept(file) })
 	}
 	// It may have read those that were not watched.
 	for _, file := range q.generated.Files[min(len(q.generated.Files), maxWatched):] {
@@ -144,6 +148,10 @@ func (q *inquiry) whyIdle(test checks.NewTest, opened map[string]bool) string {
 		return "hidden by a later one of that name"
 	case test.Empty:
 		return "empty"
+	case test.NoMatcher:
+		return "without a matcher after expect"
+	case test.MustFail:
+		return "expected to fail"
 	case q.after.table.Reports(runner) && test.Name == "":
 		// It may be a helper of other new tests.
 		if len(q.after.table.KeysIn(test.File)) == 0 && len(q.newTests) == 1 && len(q.Added)+len(q.Fixed) == 0 {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/store"
-	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/verdict/results"
 	"github.com/paddock/paddock/internal/wire"
@@ -90,6 +89,7 @@ func (q *inquiry) examine() (err error) {
 		_, errAfter := waitForAfter()
 		return cmp.Or(errAfter, fmt.Errorf("verify could not be run without the change: %w", err))
 	}
+	q.change = q.change.WithTestData(q.testSources)
 	oldCode := q.startOldCode()
 	oldTests := q.startOldTests()
 	q.after, err = waitForAfter()
@@ -193,21 +193,6 @@ func (q *inquiry) retryBroken() error {
 	q.Failing = append(q.Failing, again.inBoth...)
 	return nil
 }
-
-// compareOtherSteps keeps a step that was red before from hiding one that is broken now. Only their last words tell them apart.
-func (q *inquiry) compareOtherSteps() {
-	if !q.after.table.Reported() || len(q.Broken) > 0 || !slices.Contains(q.Failing, results.Command) {
-		return
-	}
-	words := func(r run) string { return numbers().ReplaceAllString(r.lastLine(), "") }
-	if words(q.after) != words(q.before) {
-		q.failsAnew = true
-		q.Failing = filter(q.Failing, isTest)
-		q.Broken = []results.Test{results.Command}
-	}
-}
-
-var numbers = text.Pattern(`\d+`)
 
 func without(tests, others []results.Test) []results.Test {
 	has := map[results.Test]bool{}

@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
@@ -44,6 +45,19 @@ func (q *inquiry) selectReach(s *results.Selector, part checks.Part, old, added 
 			s.Add(part.Path, name)
 		}
 	}
+}
+
+// testSources returns all the files in which the baseline has tests, as one text.
+func (q *inquiry) testSources() string {
+	var sources strings.Builder
+	isRead := map[string]bool{"": true}
+	for _, test := range q.before.table.Tests {
+		if file := q.before.table.File(test); !isRead[file] {
+			isRead[file] = true
+			sources.WriteString(q.project.ReadFile(file))
+		}
+	}
+	return sources.String()
 }
 
 // startOldTests runs the delegate's code against the tests and their set-up as they were, or returns nil if nothing depends
@@ -132,6 +146,6 @@ func (q *inquiry) failedIn(old run, side *sideRun) []results.Test {
 
 // joined returns a file that has the code of one version and the tests of another.
 func joined(code, tests patch.File) patch.File {
-	code.Content = checks.JoinRust(code.Content, tests.Content)
+	code.Content = checks.JoinTests(code.Content, tests.Content)
 	return code
 }

@@ -134,6 +134,9 @@ func (g gaps) reason() (_ string, files []string) {
 			files = append(files, quoted(test.File))
 		}
 		return g.idleTests(), slices.Compact(files)
+	case len(g.rewritten) > 0:
+		files = quotedAll(g.rewritten)
+		return "the command writes over " + list(files) + ", so the tests do not get what an apply would write", files
 	}
 	files = quotedAll(g.subjects)
 	return "the tests opened none of the changed files: " + list(files), files

@@ -32,6 +32,7 @@ func (q *inquiry) summary(found gaps) string {
 	verdict := q.verdict(found)
 	if verdict != store.Untested {
 		note(len(found.idle) > 0, "%s", found.idleTests())
+		note(len(found.rewritten) > 0, "the command writes over %s", listUpTo(quotedAll(found.rewritten), maxInLine))
 		note(len(found.unopened) > 0, "no test opened %s", listUpTo(quotedAll(found.unopened), maxInLine))
 	}
 	const generated = "checked with the delegate's copy of the ignored %s, which must be generated again after the apply"

@@ -125,6 +125,26 @@ func TestAStepThatWasRedHidesNoOther(t *testing.T) {
 	}
 }
 
+func TestANewDiagnosticIsSeenAboveAnOldOne(t *testing.T) {
+	for _, format := range []string{"%s(%d,3): error TS2322: no\n", "%s:%d:3 - error TS2322: no\n", "%s:%d: error: no\n", "%s:%d:1: F401 no\n"} {
+		at := func(file string, line int) string { return fmt.Sprintf(format, file, line) }
+		Equal(t, hasNewDiagnostic(at("z", 1), at("a", 1)+at("z", 1)), true)
+		Equal(t, hasNewDiagnostic(at("b", 1)+at("z", 1), at("a", 1)+at("z", 1)), true)
+		Equal(t, hasNewDiagnostic(at("z", 1), at("z", 7)+"test_a.py:3: AssertionError\n"), false)
+	}
+}
+
+func TestAFileThatTheCommandWritesOverIsUntested(t *testing.T) {
+	s := newScene(Files{"calc.py": newScene(nil).fix()})
+	s.Suite = func(ctx context.Context, files memcopy.Files, check workcopy.Check) (box.Verification, error) {
+		files["calc.py"] = s.Files["calc.py"]
+		run, err := s.run(ctx, files, check)
+		run.Written = []wire.Path{"calc.py"}
+		return run, err
+	}
+	Contains(t, line(s.decide(t, Files{"calc.py": "broken\n"})), "untested", "| the command writes over calc.py")
+}
+
 func TestAMissingProgramIsNoFailure(t *testing.T) {
 	s := newScene(nil)
 	s.Suite = nil

@@ -140,8 +140,8 @@ func (m *Miner) versions(ctx context.Context, c *candidate, file string) (before
 // sortRust counts a file as code, as tests, or as both.
 func (m *Miner) sortRust(ctx context.Context, c *candidate, file string) error {
 	before, after, err := m.versions(ctx, c, file)
-	oldCode, oldTests := checks.SplitRust(before)
-	newCode, newTests := checks.SplitRust(after)
+	oldCode, oldTests := checks.SplitTests(before)
+	newCode, newTests := checks.SplitTests(after)
 	if strings.TrimSpace(oldCode) != strings.TrimSpace(newCode) {
 		c.code = append(c.code, file)
 	}

@@ -117,7 +117,7 @@ func (m *Miner) newTestsAndCode(ctx context.Context, c *candidate) (tests, code 
 		if err != nil {
 			return "", "", err
 		}
-		itsCode, itsTests := checks.SplitRust(after)
+		itsCode, itsTests := checks.SplitTests(after)
 		code += itsCode
 		tests += itsTests
 	}

@@ -34,7 +34,7 @@ const (
 
 // A Part is one changed file, and its role.
 type Part struct {
-	// Edit is for comparing. In a file of tests, both versions have the new name of all that the code has renamed.
+	// Edit is for comparing. In a file of tests, both versions have the new name of all that the code has renamed or moved.
 	changes.Edit
 	Role Role
 	// Written is the edit as it was made.
@@ -59,10 +59,12 @@ func Sort(edits []changes.Edit, command Command) Change {
 		c.Parts = append(c.Parts, Part{Edit: edit, Role: roleOf(edit, command), Written: edit})
 	}
 	c.Renames = findRenames(c.Parts)
+	moved := deletedModules(c.Parts)
 	for i, part := range c.Parts {
 		if part.Role == Test || part.Role == Mixed || isRust(part.Path) {
-			c.Parts[i].Before.Content = renamed(part.Before.Content, c.Renames)
-			c.Parts[i].After.Content = renamed(part.After.Content, c.Renames)
+			after := renamed(part.After.Content, c.Renames)
+			c.Parts[i].Before.Content = followMoves(renamed(part.Before.Content, c.Renames), after, moved)
+			c.Parts[i].After.Content = after
 		}
 	}
 	return c
@@ -75,7 +77,9 @@ func roleOf(edit changes.Edit, command Command) Role {
 	case protect.IsTest(edit.Path):
 		return Test
 	case isRust(edit.Path):
-		return roleOfRust(edit)
+		return roleByInlineTests(edit)
+	case hasVitestBlock(edit.Before.Content+edit.After.Content) && roleByInlineTests(edit) == Mixed:
+		return Mixed
 	case command.Names(edit.Path):
 		return Named
 	case text.IsSource(edit.Path) && altersTests(edit):
@@ -84,9 +88,9 @@ func roleOf(edit changes.Edit, command Command) Role {
 	return Code
 }
 
-func roleOfRust(edit changes.Edit) Role {
-	_, before := SplitRust(edit.Before.Content)
-	_, after := SplitRust(edit.After.Content)
+func roleByInlineTests(edit changes.Edit) Role {
+	_, before := SplitTests(edit.Before.Content)
+	_, after := SplitTests(edit.After.Content)
 	if before == after || !edit.Before.Mode.IsFile() || !edit.After.Mode.IsFile() {
 		return Code
 	}

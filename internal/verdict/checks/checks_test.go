@@ -105,5 +105,5 @@ func TestCommandThatNamesANewTest(t *testing.T) {
 }
 
 func TestRustTestsMoveBetweenVersions(t *testing.T) {
-	Equal(t, JoinRust("fn old() {}\n#[test]\nfn gone() {}\n", rustCode+rustTest+"fn after() {}\n"), "fn old() {}\n\n"+rustTest)
+	Equal(t, JoinTests("fn old() {}\n#[test]\nfn gone() {}\n", rustCode+rustTest+"fn after() {}\n"), "fn old() {}\n\n"+rustTest)
 }

@@ -195,16 +195,23 @@ func statements(body string) (all []string) {
 	return all
 }
 
-var rustTestItem = text.Pattern(`^#\[(cfg\((all\()?test\b|(\w+::)?test\b)`)
+// inlineTests starts tests that stand in a file of code, in Rust and for Vitest.
+var inlineTests = text.Pattern(`^#\[(cfg\((all\()?test\b|(\w+::)?test\b)|^if \(import\.meta\.vitest\b`)
+
+func hasVitestBlock(content string) bool { return strings.Contains(content, "if (import.meta.vitest") }
+
+func isJavaScript(file string) bool { return javaScriptName().MatchString(file) }
+
+var javaScriptName = text.Pattern(`\.[cm]?[jt]sx?$`)
 
 func isRust(file string) bool { return strings.HasSuffix(file, ".rs") }
 
-// SplitRust takes a source file apart into its code and its tests: the items at the left margin that are marked as such.
-func SplitRust(source string) (code, tests string) {
+// SplitTests takes a source file apart into its code and its tests: the items at the left margin that are marked as such.
+func SplitTests(source string) (code, tests string) {
 	var codeLines, testLines strings.Builder
 	inTest := false
 	for line := range strings.Lines(source) {
-		inTest = inTest || rustTestItem().MatchString(line)
+		inTest = inTest || inlineTests().MatchString(line)
 		if !inTest {
 			codeLines.WriteString(line)
 			continue
@@ -219,9 +226,9 @@ func SplitRust(source string) (code, tests string) {
 	return codeLines.String(), testLines.String()
 }
 
-// JoinRust returns the code of one version of a file, with the tests of another.
-func JoinRust(codeFrom, testsFrom string) string {
-	code, _ := SplitRust(codeFrom)
-	_, tests := SplitRust(testsFrom)
+// JoinTests returns the code of one version of a file, with the tests of another.
+func JoinTests(codeFrom, testsFrom string) string {
+	code, _ := SplitTests(codeFrom)
+	_, tests := SplitTests(testsFrom)
 	return strings.TrimRight(code, "\r\n") + "\n\n" + tests
 }

@@ -14,6 +14,8 @@ type NewTest struct {
 	File, Name string
 	// Empty is set if it does nothing, and MarkedSkipped if it has a mark or a call that may skip it.
 	Empty, MarkedSkipped bool
+	// NoMatcher is set if all its calls of expect lack one, and MustFail if it is marked as expected to fail.
+	NoMatcher, MustFail bool
 	// Hidden is set if a later one of the same name takes its place.
 	Hidden bool
 }
@@ -25,6 +27,7 @@ var (
 	// noTest has a test's name, and is none. Go runs an example only if that says what it prints.
 	noTest    = text.Pattern(`(?m)^\s*@(\w+\.)*fixture\b|^func TestMain\(`)
 	hasOutput = text.Pattern(`(?i)//\s*(unordered )?output:`)
+	mustFail  = text.Pattern(`^\s*(it|test)\.(fails|failing)\b`)
 	// hasBody tells a test with a function of its own from one that is given another's, as in it('adds', check).
 	hasBody = text.Pattern(`=>|\bfunction\b|\{|:\s|\.todo\b`)
 )
@@ -60,6 +63,8 @@ func (c Change) NewTests() (tests []NewTest) {
 				Name:          test.name,
 				Empty:         len(test.statements) == 0 && hasBody().MatchString(test.source),
 				MarkedSkipped: skipsOne().MatchString(test.source) || skips().MatchString(test.source),
+				NoMatcher:     isJavaScript(part.Path) && lacksMatchers(test.source),
+				MustFail:      mustFail().MatchString(test.source),
 			})
 		}
 	}
@@ -82,6 +87,14 @@ func (p Part) strays() (tests []NewTest) {
 	for _, test := range hidden {
 		if !strings.Contains(before, test.source) {
 			tests = append(tests, NewTest{File: p.Path, Name: test.name, Hidden: true})
+		}
+	}
+	for _, test := range live {
+		_, body, _ := strings.Cut(test.source, "\n")
+		for _, inner := range definitions(p.Path, body) {
+			if isJavaScript(p.Path) && !strings.Contains(before, inner.name) {
+				tests = append(tests, NewTest{File: p.Path, Name: inner.name})
+			}
 		}
 	}
 	named := byName(live)

@@ -51,11 +51,10 @@ func (p Part) Reach() Reach {
 }
 
 func testsOf(file, content string) string {
-	if !isRust(file) || !strings.Contains(content, "cfg(test)") {
-		return content
+	if isRust(file) && strings.Contains(content, "cfg(test)") || hasVitestBlock(content) {
+		_, content = SplitTests(content)
 	}
-	_, tests := SplitRust(content)
-	return tests
+	return content
 }
 
 // namesOfDiffering returns the names of the tests that others does not have just so, with the same marks above them.

@@ -48,17 +48,57 @@ func TestOldTestsFollowARename(t *testing.T) {
 	Equal(t, fmt.Sprint(change.Successors(), change.Weakenings(), change.NewTests()), "map[test_mul:test_times] [] []")
 }
 
-func TestNewTests(t *testing.T) {
-	for _, c := range [][4]string{
-		{"test_a.py", "", "@pytest.fixture\ndef test_data():\n    return 1\n\ndef test_a():\n    '''Later.'''\n    ...\n", "[{test_a.py test_a true false false}]"},
-		{"a_test.go", "package a\n", "package a\nfunc TestMain(m *testing.M) {\n}\nfunc ExampleA() {\n\tA()\n}\n", "[]"},
-		{"a.test.js", "x\n", "it('a', check)\nit.todo('b')\nit('c', () => {})\n", "[{a.test.js a false false false} {a.test.js b true true false} {a.test.js c true false false}]"},
-		{"a.test.js", "it('a', () => f(1))\n", "it('a', () => f(1))\nit('a', () => f(2))\n", "[{a.test.js a false false false}]"},
-		{"a.test.js", "it('a', () => f(1))\n", "it('a', () => f(2))\n", "[]"},
-		{"db.py", "", "def test_connection():\n    return ping()\n", "[]"},
-		{"testdata/test_a.py", "", "def test_a():\n    pass\n", "[]"},
+func TestOldTestsImportAModuleFromWhereItHasMoved(t *testing.T) {
+	for _, c := range []struct{ ext, from, to, test string }{
+		{".ts", "import { a } from '../src/utils'\n", "import { a } from '../lib/helpers'\n", "it('a', () => {\n  expect(a).toBe(1)\n})\n"},
+		{".js", "const a = require('./utils.js')\n", "const a = require('./helpers.js')\n", "it('a', () => {\n  expect(a).toBe(1)\n})\n"},
+		{".py", "from app.utils import a\n", "from app.text.utils import a\n", "def test_a():\n    assert a == 1\n"},
 	} {
-		Equal(t, fmt.Sprint(changeOf(c[0], c[1], c[2]).NewTests()), c[3])
+		edited := []string{"tests/test_a" + c.ext, c.from + c.test, c.to + strings.Replace(c.test, "1", "2", 1), "new" + c.ext, "", "a\n"}
+		Equal(t, changeOf(append(edited, "utils"+c.ext, "a\n", "")...).Parts[0].OldTests().Content, c.to+c.test)
+		Equal(t, changeOf(append(edited, "other"+c.ext, "a\n", "")...).Parts[0].OldTests().Content, c.from+c.test)
+	}
+}
+
+func TestDataThatOnlyATestNamesIsTheTests(t *testing.T) {
+	tests := func() string {
+		return `same(render(), "./page.txt", 'docs/a.md', "package.json", "words.json", "schema.sql")`
+	}
+	for file, want := range map[string]Role{
+		"src/page.txt": Test, "docs/a.md": Test, "age.txt": Code, "package.json": Code, "words.json": Code, "schema.sql": Code,
+	} {
+		change := changeOf(file, "{}", "{ }", "app.js", "", "load('words.json')")
+		Equal(t, change.WithTestData(tests).Parts[0].Role, want)
+	}
+	Equal(t, changeOf("src/page.txt", "1", "2").WithTestData(tests).Parts[0].Role, Code)
+}
+
+func TestNewTests(t *testing.T) {
+	js := func(body string) string { return "it('a', () => {\n  " + body + "\n})\n" }
+	for _, c := range [][4]string{
+		{"test_a.py", "", "@pytest.fixture\ndef test_data():\n    return 1\n\ndef test_a():\n    '''Later.'''\n    ...\n", "test_a empty;"},
+		{"a_test.go", "package a\n", "package a\nfunc TestMain(m *testing.M) {\n}\nfunc ExampleA() {\n\tA()\n}\n", ""},
+		{"a.test.js", "x\n", "it('a', check)\nit.todo('b')\nit('c', () => {})\n", "a;b empty skipped;c empty;"},
+		{"a.test.js", "it('a', () => f(1))\n", "it('a', () => f(1))\nit('a', () => f(2))\n", "a;"},
+		{"a.test.js", "it('a', () => f(1))\n", "it('a', () => f(2))\n", ""},
+		{"db.py", "", "def test_connection():\n    return ping()\n", ""},
+		{"testdata/test_a.py", "", "def test_a():\n    pass\n", ""},
+		{"a.test.js", "", js("expect(f(')') === 1);"), "a no matcher;"},
+		{"a.test.js", "", js("expect(f()).not.toBe\n  expect(g())"), "a no matcher;"},
+		{"a.test.js", "", js("expect(f())\n    .toBe(1)"), "a;"},
+		{"a.test.js", "", js("expect(f()).to.be.true"), "a;"},
+		{"a.test.js", "", js("expect(f());\n  assert(g())"), "a;"},
+		{"a.test.js", "", js("return get('/').expect(200);"), "a;"},
+		{"a.test.js", "", js("f()\n  it('inner', () => g())"), "inner;a;"},
+		{"a.test.js", "", "test.fails('a', () => f())\n", "a skipped must fail;"},
+	} {
+		got := ""
+		for _, test := range changeOf(c[0], c[1], c[2]).NewTests() {
+			mark := func(has bool, words string) string { return map[bool]string{true: " " + words}[has] }
+			got += test.Name + mark(test.Empty, "empty") + mark(test.MarkedSkipped, "skipped") +
+				mark(test.NoMatcher, "no matcher") + mark(test.MustFail, "must fail") + ";"
+		}
+		Equal(t, got, c[3])
 	}
 }
 

@@ -47,10 +47,7 @@ func findRenames(parts []Part) map[string]string {
 }
 
 func codeOf(file patch.File) string {
-	if !isRust(file.Path) {
-		return file.Content
-	}
-	code, _ := SplitRust(file.Content)
+	code, _ := SplitTests(file.Content)
 	return code
 }
 
