@@ -77,13 +77,18 @@ func (q *inquiry) findGaps() (g gaps) {
 			opened[string(file)] = true
 		}
 	}
+	written := map[string]bool{}
+	for _, file := range q.after.Written {
+		written[string(file)] = true
+	}
+	isReadAsGiven := func(file string) bool { return opened[file] && !written[file] }
 	for _, file := range q.generated.Files {
-		if opened[file.Path] && !slices.Contains(q.after.Written, wire.Path(file.Path)) {
+		if isReadAsGiven(file.Path) {
 			g.generated = append(g.generated, file.Path)
 		}
 	}
 	for _, file := range q.generated.edited {
-		if opened[file] && !slices.Contains(q.after.Written, wire.Path(file)) {
+		if isReadAsGiven(file) {
 			g.edited = append(g.edited, file)
 		}
 	}
@@ -92,9 +97,8 @@ func (q *inquiry) findGaps() (g gaps) {
 	// The source of generated files need not be opened.
 	if len(g.generated) == 0 {
 		g.unopened = slices.DeleteFunc(append(first(q.change.Inputs(), maxWatched), q.change.Deleted()...), isOpened)
-		isKept := func(file string) bool { return !slices.Contains(q.after.Written, wire.Path(file)) }
-		g.rewritten = slices.DeleteFunc(slices.Clone(g.subjects), isKept)
-		g.openedNone = !slices.ContainsFunc(g.subjects, func(file string) bool { return opened[file] && isKept(file) })
+		g.rewritten = slices.DeleteFunc(slices.Clone(g.subjects), func(file string) bool { return !written[file] })
+		g.openedNone = !slices.ContainsFunc(g.subjects, isReadAsGiven)
 	}
 	// It may have read those that were not watched.
 	for _, file := range q.generated.Files[min(len(q.generated.Files), maxWatched):] {

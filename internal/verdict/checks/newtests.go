@@ -89,13 +89,8 @@ func (p Part) strays() (tests []NewTest) {
 			tests = append(tests, NewTest{File: p.Path, Name: test.name, Hidden: true})
 		}
 	}
-	for _, test := range live {
-		_, body, _ := strings.Cut(test.source, "\n")
-		for _, inner := range definitions(p.Path, body) {
-			if isJavaScript(p.Path) && !strings.Contains(before, inner.name) {
-				tests = append(tests, NewTest{File: p.Path, Name: inner.name})
-			}
-		}
+	if isJavaScript(p.Path) {
+		tests = append(tests, p.nestedIn(live)...)
 	}
 	named := byName(live)
 	for _, found := range likeATest().FindAllStringSubmatch(after, -1) {
@@ -105,6 +100,19 @@ func (p Part) strays() (tests []NewTest) {
 		mayBeHelper := path.Ext(p.Path) == ".go" && !strings.HasSuffix(name, "Test") || hookName().MatchString(name)
 		if isUnused && !mayBeHelper && len(named[name]) == 0 && !strings.Contains(before, name) {
 			tests = append(tests, NewTest{File: p.Path, Name: name})
+		}
+	}
+	return tests
+}
+
+// nestedIn returns the new tests that are declared inside the given ones.
+func (p Part) nestedIn(outer []declaration) (tests []NewTest) {
+	for _, test := range outer {
+		_, body, _ := strings.Cut(test.source, "\n")
+		for _, inner := range definitions(p.Path, body) {
+			if !strings.Contains(p.Written.Before.Content, inner.name) {
+				tests = append(tests, NewTest{File: p.Path, Name: inner.name})
+			}
 		}
 	}
 	return tests

@@ -94,6 +94,8 @@ func TestNewTests(t *testing.T) {
 	} {
 		got := ""
 		for _, test := range changeOf(c[0], c[1], c[2]).NewTests() {
+			Equal(t, test.File, c[0])
+			Equal(t, test.Hidden, false)
 			mark := func(has bool, words string) string { return map[bool]string{true: " " + words}[has] }
 			got += test.Name + mark(test.Empty, "empty") + mark(test.MarkedSkipped, "skipped") +
 				mark(test.NoMatcher, "no matcher") + mark(test.MustFail, "must fail") + ";"
