@@ -57,7 +57,7 @@ func (q *inquiry) watchedIn(on *version) (files []wire.Path) {
 		changed = append(changed, test.File)
 	}
 	isWatched := map[string]bool{}
-	for _, file := range slices.Concat(q.generated.edited, changed, q.change.Inputs()) {
+	for _, file := range slices.Concat(q.generated.edited, changed, q.inputs) {
 		if !isWatched[file] && len(isWatched) < maxWatched {
 			isWatched[file] = true
 			files = append(files, wire.Path(file))
@@ -96,7 +96,7 @@ func (q *inquiry) findGaps() (g gaps) {
 	g.subjects = q.change.Subjects()
 	// The source of generated files need not be opened.
 	if len(g.generated) == 0 {
-		g.unopened = slices.DeleteFunc(append(first(q.change.Inputs(), maxWatched), q.change.Deleted()...), isOpened)
+		g.unopened = slices.DeleteFunc(slices.Concat(first(q.inputs, maxWatched), q.change.Deleted()), isOpened)
 		g.rewritten = slices.DeleteFunc(slices.Clone(g.subjects), func(file string) bool { return !written[file] })
 		g.openedNone = !slices.ContainsFunc(g.subjects, isReadAsGiven)
 	}
@@ -125,7 +125,7 @@ func (q *inquiry) changedAfter(generated []string, opened map[string]bool) (late
 		made = max(made, q.generated.Order[file])
 	}
 	isInputKind := map[string]bool{}
-	inputs := slices.DeleteFunc(q.change.Inputs(), func(file string) bool { return opened[file] })
+	inputs := slices.DeleteFunc(slices.Clone(q.inputs), func(file string) bool { return opened[file] })
 	for _, file := range inputs {
 		if q.generated.Order[file] <= made {
 			isInputKind[path.Ext(file)] = true

@@ -25,6 +25,8 @@ type inquiry struct {
 	change    checks.Change
 	newTests  []checks.NewTest
 	generated ignoredFiles
+	// inputs holds the changed code and data. A file stays among them if it turns out that a test names it.
+	inputs []string
 
 	// changed has all of the change, and unchanged none. Before and after are their runs.
 	changed, unchanged *version
@@ -46,6 +48,7 @@ func (j *Judge) decide(
 ) (Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	q := &inquiry{Judge: j, ctx: ctx, work: work, change: change, newTests: change.NewTests(), generated: generated}
+	q.inputs = change.Inputs()
 	defer q.running.Wait()
 	defer cancel()
 	q.changed = q.newVersion("", true, changes.Variation{})

@@ -294,6 +294,17 @@ func TestGeneratedFilesPastTheWatchedOnesMayBeOutdated(t *testing.T) {
 	Contains(t, line(judge.Decide(t.Context(), work)), "untested", "schema.json changed after gen.py was last generated")
 }
 
+func TestASchemaThatATestNamesCanStillBeNewerThanItsOutput(t *testing.T) {
+	named := "# Made from 'schema.json'.\n" + testOf("size", "9")
+	s := newScene(Files{"calc.py": newScene(nil).fix(), "gen.py": function("size", "1"), "test_gen.py": named, "schema.json": "1"})
+	judge, work := s.submit(t, Files{"schema.json": "8", "calc.py": s.Files["calc.py"] + "# note\n"})
+	work.Generated = changes.Generated{
+		Files: []patch.File{{Path: "gen.py", Mode: patch.Regular, Content: function("size", "9")}},
+		Order: map[string]int64{"gen.py": 1, "schema.json": 2},
+	}
+	Contains(t, line(judge.Decide(t.Context(), work)), "untested", "schema.json changed after gen.py was last generated")
+}
+
 func TestARunnerWithNoTestsHidesNoWeakenedStep(t *testing.T) {
 	for _, c := range []struct{ setUp, want string }{{"strict = False\n", "suspect"}, {"", "passed"}} {
 		s := newScene(nil)
