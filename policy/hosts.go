@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -74,6 +76,17 @@ func splitPort(entry string) (host string, port int, valid bool) {
 func checkHost(entry string) error {
 	_, err := parseHostRule(entry)
 	return err
+}
+
+// checkRegistry does not repeat a wrong entry, which may hold a login.
+func checkRegistry(entry string) error {
+	address, err := url.Parse(entry)
+	isWeb := err == nil && (address.Scheme == "http" || address.Scheme == "https") && canonicalHost(address.Hostname()) != ""
+	if !isWeb || address.User != nil || address.RawQuery != "" || address.Fragment != "" {
+		return errors.New(`has an entry that is not the address of a registry; ` +
+			`write one such as "https://packages.example.com/npm/", with no login and no query`)
+	}
+	return nil
 }
 
 // Allows reports whether Allow lists a host name or an address at that port.

@@ -16,6 +16,7 @@ type document struct {
 	Unmask                           []string
 	MountRepository                  bool `toml:"mount_repository"`
 	Verify                           string
+	Install                          string
 	VerifyReports                    []string `toml:"verify_reports"`
 	KnownFailures                    []string `toml:"known_failures"`
 	Image                            struct {
@@ -25,8 +26,11 @@ type document struct {
 		Toolchains, Secrets            []string
 		Sources                        bool
 	}
-	Network struct{ Allow []string }
-	Limits  struct {
+	Network struct {
+		Allow, Registries []string
+		Packages          bool
+	}
+	Limits struct {
 		Memory, Disk, Timeout string
 		CPUs                  float64
 		Pids                  int64
@@ -209,6 +213,23 @@ var networkKeys = []key{
 		field:      func(p *Policy) *[]string { return &p.Allow },
 		written:    func(f *file) []string { return f.Network.Allow },
 		checkEntry: checkHost,
+	}.key(),
+	{
+		name: "network.packages",
+		doc:  "Allow downloads from the registries that the project's tools and the user's settings name",
+		kind: boolKind,
+		set: func(p *Policy, f *file) (bool, error) {
+			p.Packages = f.Network.Packages
+			return p.Packages, nil
+		},
+		show: func(p *Policy) string { return strconv.FormatBool(p.Packages) },
+	},
+	stringList{
+		name:       "network.registries",
+		doc:        "Addresses of further registries, below which network.packages allows downloads",
+		field:      func(p *Policy) *[]string { return &p.Registries },
+		written:    func(f *file) []string { return f.Network.Registries },
+		checkEntry: checkRegistry,
 	}.key(),
 }
 

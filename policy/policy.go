@@ -53,12 +53,20 @@ type Policy struct {
 	VerifyReports []string
 	// KnownFailures names the tests that do not count for a verdict.
 	KnownFailures []string
-	Image         Image
+	// Install is the command that installs the project's packages in a sandbox, after their manifests have changed.
+	Install string
+	// InstallDir is the directory of the project's file that has Install, in which that runs. Empty is the working directory.
+	InstallDir string
+	Image      Image
 	// Allow lists the hosts that can be reached: "example.com", "*.example.com:8443" or an address.
-	Allow  []string
-	Limits Limits
-	Env    map[string]string
-	Mounts []Mount
+	Allow []string
+	// Packages opens a route for downloads from the registries that the project's tools and the user's settings name.
+	Packages bool
+	// Registries lists the addresses of further ones.
+	Registries []string
+	Limits     Limits
+	Env        map[string]string
+	Mounts     []Mount
 	// Services holds each service by its host name, in lower case.
 	Services map[string]Service
 

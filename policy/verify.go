@@ -32,6 +32,13 @@ var verifyKeys = []key{
 		written:      func(f *file) []string { return f.KnownFailures },
 		checkEntry:   checkKnownFailure,
 	}.key(),
+	{
+		name: "install",
+		doc:  "The command that installs the project's packages in a sandbox, after their manifests have changed",
+		kind: stringKind,
+		set:  setInstall,
+		show: func(p *Policy) string { return strconv.Quote(p.Install) },
+	},
 }
 
 func setVerify(p *Policy, f *file) (widens bool, _ error) {
@@ -40,6 +47,15 @@ func setVerify(p *Policy, f *file) (widens bool, _ error) {
 	// The user's own settings are for every project.
 	if f.isUsers {
 		p.VerifyDir = ""
+	}
+	return true, nil
+}
+
+func setInstall(p *Policy, f *file) (widens bool, _ error) {
+	p.Install = strings.TrimSpace(f.Install)
+	p.InstallDir = f.dir
+	if f.isUsers {
+		p.InstallDir = ""
 	}
 	return true, nil
 }

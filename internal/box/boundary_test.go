@@ -48,6 +48,7 @@ func controls(scene *boundary.Scene) map[boundary.Protection]option {
 		boundary.Allowlist: func(c *Config) {
 			c.Policy.Allow = []string{scene.Web, strings.Replace(scene.Web, "127.0.0.1", "localhost", 1), scene.Plain, boundary.UnlistedName}
 		},
+		boundary.Downloads: func(c *Config) { c.Policy.Allow = []string{scene.Registry.Address, scene.Web} },
 		boundary.Root: loosened(func(c *container.Config, h *container.HostConfig) {
 			h.ReadonlyRootfs, h.CapDrop, c.User = false, nil, "0:0"
 		}),
@@ -74,7 +75,7 @@ func (b *testBox) attempt() *boundary.Attempt {
 func attempts(t *testing.T, mode policy.Mode, staging string, only boundary.Protection, control func(*boundary.Scene, boundary.Protection) option) map[string]bool {
 	scene := Must(boundary.NewScene(t.Context(), testHost.Env))(t)
 	t.Cleanup(scene.Close)
-	options := []option{withMode(mode), withKind(staging), func(c *Config) { c.Policy = scene.Policy(c.Policy) }}
+	options := []option{withMode(mode), withKind(staging), func(c *Config) { c.Policy.Packages = true; c.Policy = scene.Policy(c.Policy) }}
 	if only != "" {
 		options = append(options, control(scene, only))
 	}

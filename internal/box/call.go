@@ -36,6 +36,14 @@ func (c *connection) call(ctx context.Context, timeout time.Duration, x link.Exc
 	if err := c.awaitServices(ctx, x.Request); err != nil {
 		return answer{}, err
 	}
+	if err := c.awaitInstall(ctx, x.Request); err != nil {
+		return answer{}, err
+	}
+	return c.callAtOnce(ctx, timeout, x)
+}
+
+// callAtOnce is call without the wait for services and packages.
+func (c *connection) callAtOnce(ctx context.Context, timeout time.Duration, x link.Exchange) (answer, error) {
 	direct := c.config.Policy.Mode == policy.ReadWrite
 	if direct && canWrite(x.Request) {
 		if err := c.writing.LockContext(ctx); err != nil {
@@ -52,6 +60,7 @@ func (c *connection) call(ctx context.Context, timeout time.Duration, x link.Exc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout+replyGrace, errors.New("the sandbox did not answer in time"))
 		defer cancel()
 	}
+	x.Request = c.withDownloads(x.Request)
 	reply, callErr := l.Call(ctx, x)
 
 	// Another call may be starting a container. Only what was written to the project itself cannot be left to the next.

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -13,7 +14,6 @@ import (
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/engine"
-	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/workdir"
@@ -28,6 +28,10 @@ type Config struct {
 	Layer string
 	// Variation, in a Rehearsal, leaves some of the changes out or puts other files in.
 	Variation changes.Variation
+	// InstallAnyway, in a Rehearsal, runs the policy's install although no manifest has changed.
+	InstallAnyway bool
+	// Extended, if set, is an image that has the policy's and more, and takes its place.
+	Extended *policy.Image
 	// Checkout is set if Dir is one.
 	Checkout *Checkout
 	// Scratch, if set, asks for a container that has nothing of the host. Dir is then a directory of the image.
@@ -38,6 +42,8 @@ type Config struct {
 	// They are untrusted, have up to 32 MiB and come one at a time.
 	Local http.Handler
 
+	// AlsoAllows, if set, is asked about each host that the policy does not list. It may be called from any goroutine.
+	AlsoAllows func(host string, port int) bool
 	// Network, if set, is told of each request to the proxy: the host, and why it was refused, or "".
 	Network func(host, refusal string)
 	// Progress, if set, is told about pulls, builds and the first fill of a mirror.
@@ -55,6 +61,10 @@ type Config struct {
 	// rehearse is a layer whose changes the sandbox starts with, and warming is mounted in place of the caches.
 	rehearse string
 	warming  []engine.Mount
+	// offline is set for a sandbox that runs tests. Only its install can reach the registries.
+	offline bool
+	// whileWarming, if set, runs the tests that warm the caches.
+	whileWarming func(context.Context, *Sandbox)
 	// caches lists the policy's, once the configuration is checked.
 	caches []image.Cache
 
@@ -113,6 +123,7 @@ func (c Config) checked(e env.Env) (_ Config, err error) {
 	}
 	c.Policy.Mode = policy.Staged
 	c.Policy.Allow = nil
+	c.Policy.Packages = false
 	c.Policy.Services = nil
 	return c, nil
 }
@@ -139,8 +150,12 @@ func (c Config) online() bool {
 	return len(c.Policy.Allow) > 0 || c.Scratch != nil && c.Scratch.Reach != nil
 }
 
-// restrictProxy lets an evaluation task's own rule take the place of the policy's list of hosts.
-func (c Config) restrictProxy(proxy *egress.Proxy) {
+// adaptProxy adds the hosts that the user has allowed meanwhile,
+// or lets an evaluation task's own rule take the place of the policy's list.
+func (c Config) adaptProxy(proxy *egress.Proxy) {
+	if c.AlsoAllows != nil {
+		proxy.Allows = func(host string, port int) bool { return c.Policy.Allows(host, port) || c.AlsoAllows(host, port) }
+	}
 	if c.Scratch != nil {
 		proxy.Allows = func(host string, port int) bool { return c.online() && c.Scratch.Reach(host, port) }
 		proxy.Remedy = "the task must ask for it, and the user pass --allow-host %q"
@@ -151,7 +166,7 @@ func (c Config) restrictProxy(proxy *egress.Proxy) {
 }
 
 // request is the part that concerns the workspace.
-func (c Config) request(h *host.Host, notes *notices) workspace.Request {
+func (c Config) request(notes *notices) workspace.Request {
 	return workspace.Request{
 		Sandbox:         c.Sandbox,
 		Layer:           c.Layer,
@@ -159,7 +174,6 @@ func (c Config) request(h *host.Host, notes *notices) workspace.Request {
 		Variation:       c.Variation,
 		Scratch:         c.Scratch,
 		Caches:          c.caches,
-		Warmer:          c.warmer(h),
 		InPlaceOfCaches: c.warming,
 		Notify:          notes.notify,
 		Tell:            notes.tell,

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/box/service"
 	"github.com/paddock/paddock/internal/box/workspace"
+	"github.com/paddock/paddock/internal/box/workspace/caches"
 	"github.com/paddock/paddock/internal/box/workspace/platform"
 	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/secrets"
 )
 
@@ -19,20 +22,27 @@ type connection struct {
 	config   Config
 	notices  *notices
 	services *service.Group
+	// image is the project's, and says how far that is behind the project.
+	image image.Resolved
 	// masker is nil if no values are masked.
 	masker *secrets.Masker
 
-	// mu guards the workspace, link, closed and failedStart. It is held while a container starts.
+	// mu guards the workspace, link, packages, closed and failedStart. It is held while a container starts.
 	mu        lock
 	workspace *workspace.Workspace
 	// link is nil while there is no container.
-	link   *link.Link
-	closed bool
+	link     *link.Link
+	packages *containerPackages
+	closed   bool
 	// failedStart is for the first call to report.
 	failedStart error
 
 	// writing lets one call write at a time in mode read-write, where each ends with the end of every process.
 	writing lock
+	// installing is held while a container's packages are brought up to date.
+	installing lock
+	// openDownloads is nil while the route to the registries is closed.
+	openDownloads atomic.Pointer[downloads]
 	// serving lets one request to Config.Local be held in memory at a time.
 	serving sync.Mutex
 
@@ -44,11 +54,14 @@ type connection struct {
 
 func openConnection(ctx context.Context, h *host.Host, config Config) (_ *connection, err error) {
 	c := &connection{host: h, config: config, notices: &notices{toCaller: config.Notify}, mu: newLock(), writing: newLock()}
-	request := config.request(h, c.notices)
+	c.installing = newLock()
+	request := config.request(c.notices)
+	request.Warmer = func() caches.Warmer { return config.warmer(h, c.image.Lag) }
 	c.masker = config.newMasker(h.Env, c.notices.notify)
 	request.Masker = c.masker
 	c.workspace, err = workspace.Open(ctx, h, request, func() (platform.Platform, error) {
-		found, err := findPlatform(ctx, h, config)
+		found, resolved, err := findPlatform(ctx, h, config)
+		c.image = resolved
 		if err != nil {
 			return found, unavailableError{err}
 		}

@@ -20,21 +20,28 @@ const maxLocalBody = 32 << 20
 
 // newProxy returns one that leads to the hosts that the sandbox may reach.
 func (c *connection) newProxy() *egress.Proxy {
-	proxy := egress.New(c.config.Policy, func(address, refusal string) {
-		if c.config.Network != nil {
-			c.config.Network(address, refusal)
-		}
-		if refusal != "" {
-			c.notices.refused(refusal)
-		}
-	})
-	c.config.restrictProxy(proxy)
+	proxy := egress.New(c.config.Policy, c.decided)
+	c.config.adaptProxy(proxy)
 	return proxy
 }
 
+// decided notes that a host was reached, or why it was refused.
+func (c *connection) decided(address, refusal string) {
+	if c.config.Network != nil {
+		c.config.Network(address, refusal)
+	}
+	if refusal != "" {
+		c.notices.refused(refusal)
+	}
+}
+
 // serveProxy answers the streams that the guest opens, until the container is gone.
-func (c *connection) serveProxy(l *link.Link) {
+func (c *connection) serveProxy(l *link.Link, prepared *downloads) {
 	proxy := c.newProxy()
+	if prepared != nil {
+		proxy.Downloads = c.openRoute
+		defer prepared.route.Close()
+	}
 	if c.config.Local != nil {
 		proxy.Local = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { c.serveLocal(l, w, r) })
 	}

@@ -79,7 +79,7 @@ func (n *notices) take() (notes []string) {
 	defer n.mu.Unlock()
 	if len(n.untoldRefusals) > 0 {
 		refusals := strings.Join(n.untoldRefusals, "; ")
-		notes = append(notes, "Network access was refused: "+refusals+". Only the user can do that.")
+		notes = append(notes, "Network access was refused: "+refusals+". Only the user can change that.")
 	}
 	notes = append(notes, n.untold...)
 	n.untold = nil

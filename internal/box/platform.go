@@ -10,6 +10,8 @@ import (
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/engine/kube"
 	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/image"
+	"github.com/paddock/paddock/policy"
 )
 
 // Engine returns the engine on which a sandbox would run.
@@ -21,10 +23,10 @@ func Engine(ctx context.Context, h *host.Host, described config.Sandbox) (engine
 }
 
 // findPlatform connects to the engine, and pulls or builds the image if it is missing.
-func findPlatform(ctx context.Context, h *host.Host, c Config) (p platform.Platform, err error) {
+func findPlatform(ctx context.Context, h *host.Host, c Config) (p platform.Platform, resolved image.Resolved, err error) {
 	p.Engine, err = Engine(ctx, h, c.Sandbox)
 	if err != nil {
-		return p, err
+		return p, resolved, err
 	}
 	if c.wrapEngine != nil {
 		p.Engine = c.wrapEngine(p.Engine)
@@ -32,18 +34,24 @@ func findPlatform(ctx context.Context, h *host.Host, c Config) (p platform.Platf
 	p.SELinuxLabel = c.SELinuxLabel
 	p.Owner, err = h.Owner()
 	if err != nil {
-		return p, err
+		return p, resolved, err
 	}
 	images, err := h.Images(ctx)
 	if err != nil {
-		return p, err
+		return p, resolved, err
 	}
-	resolve := images.Resolve
+	resolve := images.ResolveProject
 	if c.Scratch != nil {
 		resolve = images.ResolveScratch
 	}
-	p.Image, err = resolve(ctx, c.Policy, c.Progress)
-	return p, err
+	resolved, err = resolve(ctx, c.Policy, c.Progress)
+	p.Image = resolved.Image
+	if err != nil || c.Extended == nil {
+		return p, resolved, err
+	}
+	extended, err := resolve(ctx, policy.Policy{Image: *c.Extended}, c.Progress)
+	p.Image = extended.Image
+	return p, resolved, err
 }
 
 // Choose says which kind of workspace a sandbox would get, and why. It probes the engine anew, and sends it no file.
@@ -52,9 +60,12 @@ func Choose(ctx context.Context, h *host.Host, config Config) (workspace.Choice,
 	if err != nil {
 		return workspace.Choice{}, err
 	}
-	request := config.request(h, &notices{toCaller: config.Notify})
+	request := config.request(&notices{toCaller: config.Notify})
 	request.OnlyChoose = true
-	w, err := workspace.Open(ctx, h, request, func() (platform.Platform, error) { return findPlatform(ctx, h, config) })
+	w, err := workspace.Open(ctx, h, request, func() (platform.Platform, error) {
+		found, _, err := findPlatform(ctx, h, config)
+		return found, err
+	})
 	if err != nil {
 		return workspace.Choice{}, err
 	}

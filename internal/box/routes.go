@@ -18,10 +18,11 @@ func (c Config) routed() bool {
 	return len(c.Policy.Allow) > 0 || len(c.Policy.Services) > 0 || c.Compose != nil
 }
 
-// route lets clients that know no proxy reach the services and the listed hosts. Where both have a port, a service gets it.
-func (c *connection) route(ctx context.Context, l *link.Link) error {
+// route lets clients that know no proxy reach the services, the listed hosts and the registries.
+// Where several have a port, a service gets it.
+func (c *connection) route(ctx context.Context, l *link.Link, registries []string) error {
 	routes := c.services.Routes()
-	for _, entry := range c.config.Policy.Allow {
+	for _, entry := range slices.Concat(c.config.Policy.Allow, registries) {
 		addListed(&routes, entry)
 	}
 	ctx, cancel := context.WithTimeout(ctx, replyGrace)

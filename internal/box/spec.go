@@ -9,6 +9,7 @@ import (
 	"github.com/paddock/paddock/internal/box/workspace/platform"
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/host"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/policy"
@@ -56,6 +57,9 @@ func (c Config) hello(h *host.Host, needs workspace.ContainerSpec) wire.Hello {
 	hello := needs.Hello
 	hello.CPUs = int(math.Ceil(c.Policy.Limits.CPUs))
 	hello.FirstCPU = h.NextCPUs(hello.CPUs)
+	if image.HasSetUpSources(c.Policy.Image) && c.Scratch == nil {
+		hello.Project = workdir.Inside(c.policyDir())
+	}
 	hello.MaxFile = uint64(c.Policy.Limits.Disk)
 	// A pod has no limit on its processes, and one for root would count those of other pods.
 	if c.Kubernetes != nil && !needs.AllowPackageInstalls {

@@ -94,12 +94,23 @@ func (c *connection) start(ctx context.Context) error {
 	c.link = l
 	c.services.Join(l)
 	c.checkGit(ctx, l)
-	c.background.Go(func() { c.serveProxy(l) })
+	prepared := c.packages.downloads
+	c.openDownloads.Store(nil)
+	if c.config.alwaysDownloads() {
+		c.openDownloads.Store(prepared)
+	}
+	c.background.Go(func() { c.serveProxy(l, prepared) })
 	return nil
 }
 
 // dial starts a container, and refuses it unless it is seen from inside to be as isolated as was asked.
 func (c *connection) dial(ctx context.Context, needs workspace.ContainerSpec) (*link.Link, error) {
+	found, err := c.findOutdated()
+	if err != nil {
+		return nil, err
+	}
+	c.packages = &containerPackages{outdated: found}
+	downloads := c.config.alwaysDownloads() || c.config.Policy.Packages && c.config.wantsInstall(found)
 	eng := c.workspace.Engine
 	expected := inside.Expected{
 		Spec:    c.config.spec(c.workspace.Platform, needs),
@@ -107,6 +118,7 @@ func (c *connection) dial(ctx context.Context, needs workspace.ContainerSpec) (*
 		Volumes: c.workspace.Image.Volumes,
 		Pod:     c.config.Kubernetes != nil,
 	}
+	expected.Spec.Routed = expected.Spec.Routed || downloads
 	hello := c.config.hello(c.host, needs)
 	if !c.config.unchecked {
 		hello.Inspect = expected.Inspect()
@@ -122,8 +134,15 @@ func (c *connection) dial(ctx context.Context, needs workspace.ContainerSpec) (*
 	if !c.config.unchecked {
 		err = c.judge(expected, l)
 	}
+	var registries []string
+	if err == nil && downloads {
+		c.packages.downloads, err = c.prepareDownloads(ctx, l)
+	}
+	if c.packages.downloads != nil {
+		registries = c.packages.downloads.route.Addresses()
+	}
 	if err == nil && expected.Spec.Routed {
-		err = c.route(ctx, l)
+		err = c.route(ctx, l, registries)
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.Close())

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/paddock/paddock/internal/box/workspace"
@@ -27,6 +28,7 @@ func Rehearsal(config Config) Config {
 	config.Layer = ""
 	config.Scratch = nil
 	config.Local = nil
+	config.offline = true
 	return config
 }
 
@@ -46,6 +48,8 @@ type TestRun struct {
 	Tests *wire.Tests
 	// Live, if set, is given each line of the output as it comes.
 	Live func(line string)
+	// MayWarm is set if the script is the policy's verify, on the user's own tree.
+	MayWarm bool
 }
 
 // A Verification is how a run of a project's tests ended.
@@ -64,20 +68,47 @@ type Verification struct {
 	// These list watched files, as wire.TestEvent describes. Problems says why the results cannot be trusted.
 	Opened, Inspected, Written []wire.Path
 	Problems                   []string
+
+	// Install says what was done first about changed packages. If it has failed, the rest describes that command.
+	Install Install `json:",omitzero"`
 }
 
 // Verify makes a run in a Rehearsal.
-func Verify(ctx context.Context, h *host.Host, config Config, run TestRun) (Verification, error) {
-	s, err := Open(ctx, h, Rehearsal(config))
+func Verify(ctx context.Context, h *host.Host, config Config, run TestRun) (v Verification, errTest error) {
+	config = Rehearsal(config)
+	hasRun := false
+	// The caches are warmed by just such a run, so one can serve for both.
+	if run.MayWarm {
+		config.whileWarming = func(ctx context.Context, s *Sandbox) {
+			v, errTest = s.Test(ctx, run)
+			hasRun = true
+		}
+	}
+	s, err := Open(ctx, h, config)
 	if err != nil {
 		return Verification{}, err
 	}
-	v, err := s.Test(ctx, run)
-	return v, errors.Join(err, s.Close())
+	if !hasRun {
+		v, errTest = s.Test(ctx, run)
+	}
+	return v, errors.Join(errTest, s.Close())
 }
 
-// Test makes a run, for as long as the policy lets a command. It is an error if that fails while a service is down.
+// Test makes a run, for as long as the policy lets a command. It is an error if that fails while a service is down,
+// and a CannotInstallError if the tests would run on other packages than the project names.
 func (s *Sandbox) Test(ctx context.Context, run TestRun) (v Verification, err error) {
+	var installOutput io.Writer
+	if run.Live != nil {
+		installOutput = &testoutput.Reader{Line: run.Live}
+	}
+	installed, failedInstall, err := s.installForTests(ctx, installOutput)
+	if err != nil {
+		return v, err
+	}
+	if failedInstall != nil {
+		return *failedInstall, nil
+	}
+	v.Install = installed
 	output := &testoutput.Reader{Line: run.Live}
 	events := &eventReader{into: &v, mask: func(text string) string { return s.Masker().Mask(text, "a test's result") }}
 	reply, err := s.runScript(ctx, wire.Shell{Script: run.Script, Tests: run.Tests}, output, events)
@@ -124,6 +155,6 @@ func OnACopy(config Config) Config {
 
 // ImageID names the image that a sandbox would run, which it builds if needed.
 func ImageID(ctx context.Context, h *host.Host, config Config) (string, error) {
-	platform, err := findPlatform(ctx, h, config)
+	platform, _, err := findPlatform(ctx, h, config)
 	return platform.Image.ID, err
 }

@@ -38,6 +38,27 @@ func (l Layer) Edits(sandbox string) (edits []Edit, revision string, err error) 
 	return edits, revision, err
 }
 
+// EditsOf returns the pending changes at the paths that are wanted, whether or not an apply would withhold them.
+func (l Layer) EditsOf(wanted func(file string) bool) (edits []Edit, err error) {
+	if !l.Exists() {
+		return nil, nil
+	}
+	err = l.View(func(state *State) error {
+		for _, f := range state.Files {
+			if !f.Pending() || !wanted(string(f.Path)) {
+				continue
+			}
+			edit, err := l.Objects().edit(f)
+			if err != nil {
+				return err
+			}
+			edits = append(edits, edit)
+		}
+		return nil
+	})
+	return edits, err
+}
+
 func (o Objects) edit(f File) (edit Edit, err error) {
 	edit = Edit{
 		Path:   string(f.Path),

@@ -33,7 +33,7 @@ func (r reviewer) describe(change *Change) error {
 	change.Removed = made.Removed
 	change.Binary = made.Binary
 
-	var flags []string
+	flags := change.describePackages(before, after)
 	if change.discards {
 		flags = append(flags, "discards uncommitted work")
 	}

@@ -3,11 +3,14 @@ package changes
 import (
 	"errors"
 	"maps"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/project/packages"
 	"github.com/paddock/paddock/internal/project/protect"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -41,6 +44,9 @@ type Change struct {
 	// files has two entries for a rename: the old path and the new.
 	files []File
 	diff  string
+	// packages is for a manifest or a lock file. IsSummedUp is set if ShortDiff gives their count in place of the diff.
+	packages   []packages.Change
+	isSummedUp bool
 	// discards is set if it takes away content that no commit holds.
 	discards bool
 	// ignored is set if the project's ignore rules match it. Only mode read-write has such changes.
@@ -63,6 +69,8 @@ type Review struct {
 	Revision string     `json:"revision"`
 	Files    []Change   `json:"files"`
 	Withheld []Withheld `json:"withheld"`
+	// Packages lists each that a changed manifest or lock file adds, removes or moves.
+	Packages []PackageChange `json:"packages,omitempty"`
 	// Ignored counts the changed files that the project's ignore rules leave out.
 	Ignored int `json:"ignored,omitempty"`
 	// LeftOut names them. A directory with many stands for all of its own, and ends in a slash.
@@ -72,12 +80,20 @@ type Review struct {
 }
 
 // Diff returns the changes as a patch for `git apply`, with binary files last.
-func (r Review) Diff() string {
+func (r Review) Diff() string { return r.diff(false) }
+
+// ShortDiff is Diff for a reader. It sums up each lock file, unless the review was asked for that very path.
+func (r Review) ShortDiff() string { return r.diff(true) }
+
+func (r Review) diff(sumsUp bool) string {
 	var text, binary strings.Builder
 	for _, change := range r.Files {
-		if change.Binary {
+		switch {
+		case sumsUp && change.isSummedUp:
+			text.WriteString(change.lockSummary())
+		case change.Binary:
 			binary.WriteString(change.diff)
-		} else {
+		default:
 			text.WriteString(change.diff)
 		}
 	}
@@ -95,10 +111,14 @@ func (l Layer) Review(paths []string) (review Review, err error) {
 			return err
 		}
 		for i := range review.Files {
-			if err := l.reviewer(state).describe(&review.Files[i]); err != nil {
+			change := &review.Files[i]
+			if err := l.reviewer(state).describe(change); err != nil {
 				return err
 			}
+			isNamed := func(given string) bool { return filepath.Base(given) == path.Base(string(change.Path)) }
+			change.isSummedUp = change.isSummedUp && !slices.ContainsFunc(paths, isNamed)
 		}
+		review.Packages = packagesOf(review.Files)
 		return nil
 	})
 	return review, err

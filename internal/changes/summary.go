@@ -49,12 +49,27 @@ func (r Review) Totals() string {
 	return line
 }
 
+// Length is the number of lines in the whole List, at most.
+func (r Review) Length() int {
+	return len(r.Files) + len(r.Withheld) + len(r.Packages) + len(r.LeftOut)
+}
+
+// ShortLines is about the number of changed lines in the ShortDiff.
+func (r Review) ShortLines() (lines int) {
+	for _, change := range r.Files {
+		if !change.isSummedUp {
+			lines += change.Added + change.Removed
+		}
+	}
+	return lines + len(r.Files)
+}
+
 // Summary is the totals and then the List.
 func (r Review) Summary(limit int) string {
 	return strings.Join(append([]string{r.Totals()}, r.List(limit)...), "\n")
 }
 
-// List returns up to limit lines on single files, those that need attention first.
+// List returns up to limit lines on single files and packages, those that need attention first.
 func (r Review) List(limit int) []string {
 	var lines, plain []string
 	for _, change := range r.Files {
@@ -68,6 +83,9 @@ func (r Review) List(limit int) []string {
 		lines = append(lines, "!! "+patch.Quote(string(withheld.Path))+" (withheld: "+withheld.Reason+")")
 	}
 	lines = append(lines, plain...)
+	for _, changed := range r.Packages {
+		lines = append(lines, changed.line())
+	}
 	for _, file := range r.LeftOut {
 		if !slices.ContainsFunc(r.Withheld, func(w Withheld) bool { return w.Path == file }) {
 			lines = append(lines, "!! "+patch.Quote(string(file))+" (ignored)")

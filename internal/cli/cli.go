@@ -63,7 +63,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.AddCommand(a.serve(), a.run(), a.exec(), a.verify(), a.eval())
 	root.AddCommand(a.ls(), a.show(), a.logs(), a.usage(), a.statusline())
-	root.AddCommand(a.diff(), a.apply(), a.undo(), a.rm(), a.abort())
+	root.AddCommand(a.diff(), a.apply(), a.undo(), a.rm(), a.abort(), a.allow())
 	root.AddCommand(a.image(), a.prune(), a.doctor(), a.policy(), a.initPolicy(), a.prices())
 	return root
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -75,23 +73,6 @@ func (a *app) warnOfUntrusted(p config.Proposal) {
 	}
 }
 
-// printNeeds lists what the user would allow by trusting the project.
-func (a *app) printNeeds(p config.Proposal) {
-	for _, widenings := range p.Untrusted {
-		fmt.Fprintf(a.log, "%s widens the sandbox:\n", widenings[0].File)
-		for _, w := range widenings {
-			fmt.Fprintf(a.log, "  line %d: %s = %s\n", w.Line, w.Key, w.Value)
-		}
-	}
-	builds := p.Policy.Image.Dockerfile != "" || len(p.Policy.Image.Setup) > 0
-	if builds && len(p.Untrusted) > 0 {
-		fmt.Fprintln(a.log, "The image's build has the network, outside the allowlist.")
-	}
-	for _, file := range p.Changed {
-		fmt.Fprintf(a.log, "A delegate changed %s, from which the image is built.\n", text.Line(file, 500))
-	}
-}
-
 // warnOfUnmatched names each entry of hide that hides nothing, which is how a typing mistake shows.
 func (a *app) warnOfUnmatched(p config.Proposal) {
 	root, globs, err := p.Unmatched()
@@ -102,32 +83,6 @@ func (a *app) warnOfUnmatched(p config.Proposal) {
 		a.notice(fmt.Sprintf("hide has %q, which matches no file in %s now. "+
 			"If it should, correct it: a first slash means the policy's own directory.", glob, root))
 	}
-}
-
-func (a *app) trustPolicy(p config.Proposal, yes bool) error {
-	if !p.NeedsTrust() && len(p.ChangedSources) == 0 {
-		fmt.Fprintln(a.out, "Nothing here needs more trust.")
-		return nil
-	}
-	a.printNeeds(p)
-	for _, file := range p.ChangedSources {
-		fmt.Fprintf(a.log, "A delegate changed %s, which the image's next build gets.\n", text.Line(file, 500))
-	}
-	if !yes && !isTerminal(os.Stdin) {
-		return usage(errors.New("nothing was trusted: there is no terminal to ask on; pass --yes if you mean it"))
-	}
-	if !yes && !a.confirm("Allow this?") {
-		return errors.New("nothing was trusted")
-	}
-	return a.grant(p)
-}
-
-func (a *app) grant(p config.Proposal) error {
-	if err := p.Grant(); err != nil {
-		return err
-	}
-	fmt.Fprintln(a.out, "Trusted.")
-	return nil
 }
 
 // confirm asks a question on the terminal. No answer is a no.

@@ -158,12 +158,12 @@ func (a *app) printDiff(ctx context.Context, chosen land.Selection) error {
 	}
 	diff := review.Diff()
 	if isTerminal(os.Stdout) {
-		diff = forTerminal(diff, a.host.Env.Get("NO_COLOR") == "")
+		diff = forTerminal(review.ShortDiff(), a.host.Env.Get("NO_COLOR") == "")
 	}
 	if _, err := io.WriteString(os.Stdout, diff); err != nil {
 		return err
 	}
-	fmt.Fprintln(a.log, review.Summary(len(review.Files)+len(review.Withheld)+len(review.LeftOut)))
+	fmt.Fprintln(a.log, review.Summary(review.Length()))
 	for _, notice := range review.Notices {
 		a.notice(notice)
 	}

@@ -70,8 +70,16 @@ func Logins(value string) (logins []string) {
 
 // Build reads the settings of the user's tools. Given has the variables that the project's setup gets anyway, which win.
 func (c *Config) Build(given map[string]string) (Build, error) {
+	f, err := c.find(given, c.settings.Build.Logins)
+	if err != nil {
+		return Build{}, err
+	}
+	return f.found, nil
+}
+
+func (c *Config) find(given map[string]string, keepsLogins bool) (*finder, error) {
 	own := c.settings.Build
-	f := &finder{Config: c, given: map[string]string{}}
+	f := &finder{Config: c, given: map[string]string{}, keepsLogins: keepsLogins, logins: map[string]string{}}
 	f.found = Build{Env: own.Env, Secrets: map[string]string{}, Mirrors: Mirrors{Variables: map[string]string{}}}
 	maps.Copy(f.given, own.Env)
 	maps.Copy(f.given, given)
@@ -84,7 +92,7 @@ func (c *Config) Build(given map[string]string) (Build, error) {
 	}
 	for _, path := range own.Certificates {
 		if err := f.addAuthorities(path); err != nil {
-			return Build{}, fmt.Errorf("build.certificates in %s: %w", c.path("config.toml"), err)
+			return nil, fmt.Errorf("build.certificates in %s: %w", c.path("config.toml"), err)
 		}
 	}
 	for _, name := range append(slices.Clone(wire.RootsVariables), "npm_config_cafile", "NPM_CONFIG_CAFILE") {
@@ -92,19 +100,23 @@ func (c *Config) Build(given map[string]string) (Build, error) {
 	}
 	if own.Mirrors == nil || *own.Mirrors {
 		if err := f.findMirrors(); err != nil {
-			return Build{}, fmt.Errorf("read your mirrors for image.setup: %w; "+
+			return nil, fmt.Errorf("read your mirrors: %w; "+
 				"correct the file, or set mirrors = false under [build] in %s", err, c.path("config.toml"))
 		}
 	}
-	return f.found, nil
+	return f, nil
 }
 
-// A finder is one call of Build.
+// A finder is one reading of the settings of the user's tools.
 type finder struct {
 	*Config
 	// given has the variables that were set for the build on purpose.
 	given map[string]string
-	found Build
+	// keepsLogins leaves them in the addresses of mirrors.
+	keepsLogins bool
+	found       Build
+	// logins is described at Downloads. A build never gets these.
+	logins map[string]string
 }
 
 func (f *finder) noteLogins(source, value string) {

@@ -23,7 +23,9 @@ type Mirrors struct {
 	Python []PythonIndex
 	// Cargo is the index that replaces Cargo's own.
 	Cargo string
-	Maven []MavenMirror
+	// CargoRegistries has the index of each further registry, by its name.
+	CargoRegistries map[string]string
+	Maven           []MavenMirror
 }
 
 // A PythonIndex is one for uv. The default one replaces the public index, and the others are asked first.
@@ -36,6 +38,7 @@ type PythonIndex struct {
 
 // A MavenMirror stands for the repositories that MirrorOf matches.
 type MavenMirror struct {
+	ID       string `xml:"id"`
 	MirrorOf string `xml:"mirrorOf"`
 	URL      string `xml:"url"`
 	Blocked  bool   `xml:"blocked"`
@@ -85,7 +88,7 @@ func (f *finder) admit(s setting) string {
 	if !slices.Contains(f.found.Sources, s.source) {
 		f.found.Sources = append(f.found.Sources, s.source)
 	}
-	if f.settings.Build.Logins {
+	if f.keepsLogins {
 		f.noteLogins(s.source, value)
 		return value
 	}

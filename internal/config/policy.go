@@ -62,9 +62,9 @@ type Proposal struct {
 	Policy policy.Policy
 	// Untrusted has the widenings of each file that is not trusted as it is.
 	Untrusted [][]policy.Widening
-	// Changed lists the image's inputs that a delegate has changed.
+	// Changed lists the image's inputs that a delegate has changed. Until Grant, no image is built from them.
 	Changed []string
-	// ChangedSources lists the other such files that image.sources covers. They hold up only the next build.
+	// ChangedSources lists the other such files that image.sources covers.
 	ChangedSources []string
 
 	dir string
@@ -103,7 +103,10 @@ func (c *Config) Propose(dir string) (Proposal, error) {
 }
 
 // NeedsTrust reports whether calls in the project are refused until Grant is called.
-func (p Proposal) NeedsTrust() bool { return len(p.Untrusted) > 0 || len(p.Changed) > 0 }
+func (p Proposal) NeedsTrust() bool { return len(p.Untrusted) > 0 }
+
+// Earlier returns the value of each key that the user has trusted in a policy file before.
+func (p Proposal) Earlier(file string) map[string]string { return trust.Earlier(p.env, file) }
 
 // Grant records that the user allows all that the proposal lists.
 func (p Proposal) Grant() error {

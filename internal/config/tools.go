@@ -76,6 +76,7 @@ func (f *finder) findNPM() error {
 		return err
 	}
 	f.tryAuthorities("npm's cafile", f.expand(settings["cafile"].value))
+	f.noteNPMLogins(settings)
 	registries := map[string]string{}
 	for key, s := range settings {
 		s.value = f.expand(s.value)
@@ -212,7 +213,16 @@ func (f *finder) findCargo() error {
 		index := cmp.Or(settings.Source[name].Registry, settings.Registries[name].Index)
 		f.found.Mirrors.Cargo = f.admit(setting{value: index, source: path})
 	}
-	return nil
+	if !f.keepsLogins {
+		return nil
+	}
+	f.found.Mirrors.CargoRegistries = map[string]string{}
+	for name, registry := range settings.Registries {
+		if strings.HasPrefix(registry.Index, "sparse+") {
+			f.found.Mirrors.CargoRegistries[name] = registry.Index
+		}
+	}
+	return f.noteCargoLogins(f.found.Mirrors.CargoRegistries)
 }
 
 func (f *finder) findMaven() error {
@@ -223,6 +233,11 @@ func (f *finder) findMaven() error {
 	}
 	var settings struct {
 		Mirrors []MavenMirror `xml:"mirrors>mirror"`
+		Servers []struct {
+			ID       string `xml:"id"`
+			Username string `xml:"username"`
+			Password string `xml:"password"`
+		} `xml:"servers>server"`
 	}
 	decoder := xml.NewDecoder(strings.NewReader(content))
 	decoder.Strict = false
@@ -238,6 +253,11 @@ func (f *finder) findMaven() error {
 		mirror.URL = f.admit(setting{value: f.expand(mirror.URL), source: path})
 		if mirror.URL != "" {
 			f.found.Mirrors.Maven = append(f.found.Mirrors.Maven, mirror)
+		}
+		for _, server := range settings.Servers {
+			if server.ID == mirror.ID && server.Username != "" {
+				f.logins[loginKey(mirror.URL)] = basicLogin(f.expandSecrets(server.Username), f.expandSecrets(server.Password))
+			}
 		}
 	}
 	return nil

@@ -33,6 +33,9 @@ func (s *server) prepare(h wire.Hello) error {
 	if h.Scratch {
 		return errors.Join(errLimit, s.prepareScratch(h.User))
 	}
+	if h.Project != "" {
+		errLimit = errors.Join(errLimit, os.Symlink(h.Project, wire.ProjectLink))
+	}
 	return errors.Join(errLimit, prepareUser(h.Git), unix.Access(".", unix.R_OK|unix.X_OK))
 }
 

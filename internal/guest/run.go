@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/guest/inspect"
 	"github.com/paddock/paddock/internal/guest/install"
 	"github.com/paddock/paddock/internal/guest/network"
+	"github.com/paddock/paddock/internal/guest/packages"
 	"github.com/paddock/paddock/internal/guest/process"
 	"github.com/paddock/paddock/internal/guest/setup"
 	"github.com/paddock/paddock/internal/guest/testrun"
@@ -23,7 +24,7 @@ import (
 // Run runs the guest with one of these commands:
 //
 //	as PID 1                      serve, witness, setup
-//	while an image is built       install UID GID USER CACHE..., clear DIR KEPT..., environment FILE, roots
+//	while an image is built       install UID GID USER CACHE..., clear KEPT..., environment FILE, roots, registries
 //	inside a sandbox              copy FROM TO, probe VERB A B, lfs VERB..., tool, seek, which PROGRAM, and transfer's
 //	during a run of tests         wrap DIR PROGRAM ARG...
 //	beside a sandbox's network    addresses LIST
@@ -37,8 +38,10 @@ func Run(args []string) error {
 		return setup.RefreshRoots()
 	case len(args) == 2 && args[0] == "environment":
 		return os.WriteFile(args[1], []byte(strings.Join(os.Environ(), "\x00")), 0o600)
-	case len(args) >= 2 && args[0] == "clear":
-		return install.ClearDir(args[1], args[2:])
+	case len(args) >= 1 && args[0] == "clear":
+		return install.ClearSources(args[1:])
+	case len(args) == 1 && args[0] == "registries":
+		return errors.Join(install.ApplyProfile(), packages.AskTools())
 	case len(args) == 3 && args[0] == "copy":
 		return os.CopyFS(args[2], os.DirFS(args[1]))
 	case len(args) == 4 && args[0] == "probe":

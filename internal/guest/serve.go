@@ -18,6 +18,7 @@ import (
 
 	"github.com/paddock/paddock/internal/guest/filetools"
 	"github.com/paddock/paddock/internal/guest/network"
+	"github.com/paddock/paddock/internal/guest/packages"
 	"github.com/paddock/paddock/internal/guest/process"
 	"github.com/paddock/paddock/internal/guest/testrun"
 	"github.com/paddock/paddock/internal/guest/threads"
@@ -123,6 +124,8 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 		return wire.Reply{}, transfer.Fetch(*r.Fetch, out)
 	case r.Strays != nil:
 		return wire.Reply{Text: s.runner.Strays(r.Strays.Kill)}, nil
+	case r.Packages != nil:
+		return packages.Prepare(*r.Packages)
 	case r.Routes != nil:
 		return wire.Reply{Text: network.Route(*r.Routes, s.session)}, nil
 	case r.Unprivileged != nil:

@@ -14,6 +14,7 @@ import (
 )
 
 // WithArchive returns the policy's image with a tar archive of this machine extracted in dir. None of the archive is run.
+// It is ready for the policy's caches already.
 func (s *Store) WithArchive(
 	ctx context.Context, p policy.Policy, archive, dir string, progress func(line string),
 ) (policy.Image, error) {
@@ -47,7 +48,7 @@ func (s *Store) WithArchive(
 	if _, err := adder.ensure(ctx, name, "Adding "+info.Name()+" to the image, once", build); err != nil {
 		return policy.Image{}, err
 	}
-	return policy.Image{Name: name, Platform: p.Image.Platform, Caches: p.Image.Caches, Dir: p.Image.Dir}, nil
+	return policy.Image{Name: name, Platform: p.Image.Platform}, nil
 }
 
 // writeArchiveContext writes a build's context: the Dockerfile, and the archive under the name "added".

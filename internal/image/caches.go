@@ -41,7 +41,7 @@ func Caches(image policy.Image, root string) (caches []Cache, _ error) {
 		for _, parent := range parents {
 			below := path.Join(parent, path.Base(entry))
 			replaced := filepath.Join(root, below)
-			cache := Cache{Source: path.Join(wire.SetupDir, below), Target: workdir.Inside(replaced), Replaces: replaced}
+			cache := Cache{Source: path.Join(resultDir(image), below), Target: workdir.Inside(replaced), Replaces: replaced}
 			if isRealDir(filepath.Dir(replaced)) && !slices.Contains(caches, cache) {
 				caches = append(caches, cache)
 			}
@@ -56,6 +56,17 @@ func Caches(image policy.Image, root string) (caches []Cache, _ error) {
 		return nil, fmt.Errorf("image.caches names %d directories, and the limit is %d; list fewer", len(caches), maxCaches)
 	}
 	return caches, nil
+}
+
+// HasSetUpSources reports whether setup runs with the project's sources, of which the image must then keep no copy.
+func HasSetUpSources(image policy.Image) bool { return image.Sources && len(image.Setup) > 0 }
+
+// resultDir returns where the image has what setup made in the project's directory.
+func resultDir(image policy.Image) string {
+	if HasSetUpSources(image) {
+		return wire.InstalledDir
+	}
+	return wire.SetupDir
 }
 
 func (c Cache) liesIn(outer Cache) bool { return strings.HasPrefix(c.Source, outer.Source+"/") }

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"maps"
@@ -47,6 +48,23 @@ func addMirrors(setup *wire.Setup, m config.Mirrors) {
 	if len(m.Maven) > 0 {
 		addFile(setup, ".m2/settings.xml", mavenSettings(m.Maven))
 	}
+}
+
+// sandboxPaths moves each file that setup has outside the home directory to where a sandbox can write it.
+var sandboxPaths = map[string]string{
+	"/.yarnrc.yml":        ".yarnrc.yml",
+	"/etc/uv/uv.toml":     ".config/uv/uv.toml",
+	"/.cargo/config.toml": "$CARGO_HOME/config.toml",
+}
+
+// MirrorSettings returns the variables and the files that tell a sandbox's tools of the user's mirrors.
+func MirrorSettings(m config.Mirrors) (map[string]string, []wire.TemporaryFile) {
+	settings := &wire.Setup{Env: map[string]string{}}
+	addMirrors(settings, m)
+	for i, file := range settings.Files {
+		settings.Files[i].Path = cmp.Or(sandboxPaths[file.Path], file.Path)
+	}
+	return settings.Env, settings.Files
 }
 
 func addFile(setup *wire.Setup, path, content string) {

@@ -2,6 +2,7 @@ package image
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,33 +24,49 @@ const (
 	dockerfileName = ".paddock.Dockerfile"
 )
 
-// readInputs returns the files that a build may have, under their absolute names.
-// A build has the network, so it must never run what a delegate wrote without the user's consent.
-func readInputs(e env.Env, p policy.Policy) ([]file, error) {
+// inputFiles are the files that a build may have, under their absolute names.
+type inputFiles struct {
+	files []file
+	// changed lists those that a delegate has changed since the user last agreed to them.
+	changed []string
+}
+
+// An unseenWorkError refuses a build. That has the network, so it must never run what a delegate wrote without the user's consent.
+type unseenWorkError struct{ file, dir string }
+
+func (e unseenWorkError) Error() string {
+	return fmt.Sprintf("the image must be built, and its build would get %s, which a delegate changed; "+
+		"the user can review and allow that with `paddock policy trust` in %s", e.file, e.dir)
+}
+
+// refuseUnseen returns an error if a delegate has changed any files.
+func refuseUnseen(changed []string, image policy.Image) error {
+	if len(changed) == 0 {
+		return nil
+	}
+	return unseenWorkError{file: changed[0], dir: image.Dir}
+}
+
+func readInputs(e env.Env, p policy.Policy) (inputs inputFiles, _ error) {
 	paths, err := mask.Inputs(e, p)
 	if err != nil {
-		return nil, err
+		return inputs, err
 	}
-	var files []file
 	room := int64(maxInputs)
 	for _, path := range paths {
 		// A symlink could lead to a hidden file.
 		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
 			content, err := fsinfo.ReadFile(path, room)
 			if err != nil {
-				return nil, fmt.Errorf("image.inputs, which may total 256 MiB: %w", err)
+				return inputs, fmt.Errorf("image.inputs, which may total 256 MiB: %w", err)
 			}
-			files = append(files, file{name: path, content: content, executable: info.Mode()&0o100 != 0})
+			inputs.files = append(inputs.files, file{name: path, content: content, executable: info.Mode()&0o100 != 0})
 			room -= int64(len(content))
 		}
 	}
 	// Files are marked before they are written, so this check follows the read.
-	changed, err := trust.Changed(e, paths)
-	if len(changed) > 0 {
-		return nil, fmt.Errorf("a delegate changed %s, from which the image is built; "+
-			"the user can review and allow that with `paddock policy trust` in %s", changed[0], p.Image.Dir)
-	}
-	return files, err
+	inputs.changed, err = trust.Changed(e, paths)
+	return inputs, err
 }
 
 // buildContext renames the inputs that lie in dir to start at prefix, and returns them with all that identifies them.
@@ -65,10 +82,13 @@ func buildContext(inputs []file, dir, prefix string) (files []file, identity []s
 	return files, identity
 }
 
-func (r resolver) built(ctx context.Context, image policy.Image, inputs []file) (engine.Image, error) {
-	files, identity := buildContext(inputs, image.Context, "")
+func (r resolver) built(ctx context.Context, image policy.Image, inputs inputFiles) (engine.Image, error) {
+	files, identity := buildContext(inputs.files, image.Context, "")
 	identity = append(identity, image.Dockerfile, image.Target, string(jsonx.Raw(image.Args)), r.platform.name)
 	name := Name("project", identity...)
+	if err := r.refuseToBuild(ctx, name, inputs, image); err != nil {
+		return engine.Image{}, err
+	}
 	return r.ensure(ctx, name, "Building the project's image", func(ctx context.Context, progress func(string)) error {
 		err := r.engine.Build(ctx, engine.Build{
 			Name:       name,
@@ -86,6 +106,19 @@ func (r resolver) built(ctx context.Context, image policy.Image, inputs []file) 
 		}
 		return r.platform.explain(err)
 	})
+}
+
+// refuseToBuild returns an error if the engine lacks an image, and a delegate has changed one of its inputs.
+// If the image is there, the user has agreed to inputs with that very content before.
+func (r resolver) refuseToBuild(ctx context.Context, name string, inputs inputFiles, image policy.Image) error {
+	if len(inputs.changed) == 0 {
+		return nil
+	}
+	_, err := r.engine.Image(ctx, name)
+	if errors.Is(err, engine.ErrNoImage) {
+		return refuseUnseen(inputs.changed, image)
+	}
+	return err
 }
 
 const (
@@ -136,10 +169,5 @@ func withSources(e env.Env, p policy.Policy, inputs []file) ([]file, error) {
 		room -= int64(len(f.content))
 	}
 	changed, err := trust.Changed(e, paths)
-	if len(changed) > 0 {
-		return nil, fmt.Errorf("the image must be built again, and image.sources would give its build %s, "+
-			"which a delegate changed; the user can review and allow that with `paddock policy trust` in %s",
-			changed[0], p.Image.Dir)
-	}
-	return files, err
+	return files, errors.Join(err, refuseUnseen(changed, p.Image))
 }

@@ -24,11 +24,26 @@ import (
 // Resolve returns an image that holds the policy's, its setup and Paddock's guest. It pulls and builds
 // what is missing, and tells progress, which may be nil.
 func (s *Store) Resolve(ctx context.Context, p policy.Policy, progress func(line string)) (engine.Image, error) {
+	resolved, err := s.ResolveProject(ctx, p, progress)
+	return resolved.Image, err
+}
+
+// Resolved is a project's image, and how that stands to the project.
+type Resolved struct {
+	engine.Image
+	// Lag is how the inputs differ from those that the image was built from. It is empty unless a delegate has changed one.
+	Lag Lag
+	// Registries are those that the inputs named when the user last agreed to them.
+	Registries []wire.Registry
+}
+
+// ResolveProject is Resolve with all that a sandbox must know of the image.
+func (s *Store) ResolveProject(ctx context.Context, p policy.Policy, progress func(line string)) (Resolved, error) {
 	return resolver{Store: s, progress: progress, sharesTools: true}.resolve(ctx, p)
 }
 
-// ResolveScratch is Resolve for a sandbox that runs as the image's own users. Their home directories stay as closed as they are.
-func (s *Store) ResolveScratch(ctx context.Context, p policy.Policy, progress func(line string)) (engine.Image, error) {
+// ResolveScratch is for a sandbox that runs as the image's own users. Their home directories stay as closed as they are.
+func (s *Store) ResolveScratch(ctx context.Context, p policy.Policy, progress func(line string)) (Resolved, error) {
 	return resolver{Store: s, progress: progress}.resolve(ctx, p)
 }
 
@@ -41,43 +56,61 @@ type resolver struct {
 	platform    platform
 }
 
-func (r resolver) resolve(ctx context.Context, p policy.Policy) (engine.Image, error) {
+func (r resolver) resolve(ctx context.Context, p policy.Policy) (resolved Resolved, _ error) {
 	inputs, err := readInputs(r.env, p)
 	if err != nil {
-		return engine.Image{}, err
+		return resolved, err
 	}
 	r.platform, err = r.platformOf(p)
 	if err != nil {
-		return engine.Image{}, err
+		return resolved, err
 	}
-	image, err := r.base(ctx, p, inputs)
+	made, err := r.make(ctx, p, inputs)
+	if _, isUnseen := errors.AsType[unseenWorkError](err); isUnseen {
+		made, resolved, err = r.lastApproved(ctx, p, inputs, err)
+	} else if err == nil {
+		resolved.Registries, err = r.remember(p, inputs, made)
+	}
 	if err != nil {
-		return image, blame("image.name", err)
+		return resolved, err
 	}
-	if err := r.platform.check(image); err != nil {
-		return engine.Image{}, err
+	if !r.sharesTools {
+		made.toolOwner = ""
 	}
-	toolOwner := ""
-	if r.sharesTools {
-		toolOwner = cmp.Or(image.User, "0")
+	resolved.Image, err = r.withGuest(ctx, made.image, made.toolOwner, p)
+	return resolved, err
+}
+
+// A madeImage is all that a policy asks for, without the guest.
+type madeImage struct {
+	image engine.Image
+	// toolOwner is the user of the image that it started from.
+	toolOwner string
+}
+
+func (r resolver) make(ctx context.Context, p policy.Policy, inputs inputFiles) (made madeImage, err error) {
+	made.image, err = r.base(ctx, p, inputs)
+	if err != nil {
+		return made, blame("image.name", err)
 	}
+	if err := r.platform.check(made.image); err != nil {
+		return made, err
+	}
+	made.toolOwner = cmp.Or(made.image.User, "0")
 	if len(p.Image.Toolchains) > 0 {
-		image, err = r.withToolchains(ctx, image, p.Image.Toolchains)
+		made.image, err = r.withToolchains(ctx, made.image, p.Image.Toolchains)
 		if err != nil {
-			return image, blame("image.toolchains", err)
+			return made, blame("image.toolchains", err)
 		}
 	}
 	if len(p.Image.Setup) > 0 {
-		image, err = r.setUp(ctx, image, p, inputs)
-		if err != nil {
-			return image, blame("image.setup", err)
-		}
+		made.image, err = r.setUp(ctx, made.image, p, inputs)
 	}
-	return r.withGuest(ctx, image, toolOwner, p.Image)
+	return made, blame("image.setup", err)
 }
 
 // base returns the image that the policy starts from.
-func (r resolver) base(ctx context.Context, p policy.Policy, inputs []file) (engine.Image, error) {
+func (r resolver) base(ctx context.Context, p policy.Policy, inputs inputFiles) (engine.Image, error) {
 	if p.Image.Dockerfile != "" {
 		return r.built(ctx, p.Image, inputs)
 	}
@@ -156,9 +189,9 @@ func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 
 // withGuest adds the guest. ToolOwner is the image's user, whose tools and root's the sandbox gets, or "" for none.
 func (r resolver) withGuest(
-	ctx context.Context, base engine.Image, toolOwner string, image policy.Image,
+	ctx context.Context, base engine.Image, toolOwner string, p policy.Policy,
 ) (engine.Image, error) {
-	caches, err := cacheSources(image)
+	caches, err := cacheSources(p.Image)
 	if err != nil {
 		return engine.Image{}, err
 	}
@@ -170,9 +203,12 @@ func (r resolver) withGuest(
 		dockerfile += "COPY resolv.conf /etc/resolv.conf\n"
 	}
 	// A test that reaches for the sources that setup had must fail, and not pass on an old copy.
-	if image.Sources && len(image.Setup) > 0 {
-		removal := append([]string{wire.GuestPath, "clear", wire.SetupDir}, caches...)
-		dockerfile += fmt.Sprintf("RUN %s\n", jsonx.Raw(removal))
+	if HasSetUpSources(p.Image) {
+		removal := append([]string{wire.GuestPath, "clear"}, caches...)
+		dockerfile += fmt.Sprintf("WORKDIR /\nRUN %s\n", jsonx.Raw(removal))
+	}
+	if p.Packages {
+		dockerfile += fmt.Sprintf("RUN %s\n", jsonx.Raw([]string{wire.GuestPath, "registries"}))
 	}
 	name := Name("sandbox", dockerfile, r.guestVersion(), r.platform.arch)
 	return r.ensure(ctx, name, "Adding the guest to "+base.Name+", once", func(ctx context.Context, progress func(string)) error {
@@ -239,7 +275,7 @@ func (s *Store) ResolveService(
 	if err != nil {
 		return own, built, err
 	}
-	built, err = r.withGuest(ctx, own, "", policy.Image{})
+	built, err = r.withGuest(ctx, own, "", policy.Policy{})
 	return own, built, err
 }
 

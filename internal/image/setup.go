@@ -11,7 +11,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/engine"
@@ -26,13 +28,13 @@ var setupPrefix = strings.TrimPrefix(wire.SetupDir, "/") + "/"
 
 // setUp returns the base with image.setup run on top of it.
 // Secrets, mirrors and certificates only decide how packages are fetched, so they are no part of its name.
-func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy, inputs []file) (engine.Image, error) {
-	_, identity := buildContext(inputs, p.Image.Dir, setupPrefix)
-	identity = append(identity, base.ID, r.platform.arch, fmt.Sprint(p.Image.Sources), string(jsonx.Raw(p.Image.Setup)))
-	if len(p.Env) > 0 {
-		identity = append(identity, string(jsonx.Raw(p.Env)))
+func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy, inputs inputFiles) (engine.Image, error) {
+	_, identity := buildContext(inputs.files, p.Image.Dir, setupPrefix)
+	identity = append(identity, base.ID, r.platform.arch, resultDir(p.Image), string(jsonx.Raw(p.Image.Setup)))
+	name := Name("setup", append(identity, string(jsonx.Raw(buildVariables(p))))...)
+	if err := r.refuseToBuild(ctx, name, inputs, p.Image); err != nil {
+		return engine.Image{}, err
 	}
-	name := Name("setup", identity...)
 	title := "Running image.setup: " + strings.Join(p.Image.Setup, "; ")
 	return r.ensure(ctx, name, title, func(ctx context.Context, progress func(string)) error {
 		run, err := r.planSetup(p)
@@ -40,7 +42,7 @@ func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy,
 			return err
 		}
 		run.progress = progress
-		all, err := withSources(r.env, p, inputs)
+		all, err := withSources(r.env, p, inputs.files)
 		if err != nil {
 			return err
 		}
@@ -72,6 +74,25 @@ func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy,
 		}
 		return nil
 	})
+}
+
+// toolVariable matches the variables by which package managers and compilers are set up.
+var toolVariable = text.Pattern(`(?i)^(npm|pnpm|yarn|bun|corepack|node|pip|uv|poetry|pdm|python|cargo|rustup|maven|gradle|java|` +
+	`jdk|bundle|gem|composer|nuget|dotnet|cmake|cgo|pkg_config|playwright|puppeteer|cypress|electron)_|` +
+	`^(GO(PATH|BIN|PROXY|PRIVATE|MODCACHE|CACHE|TOOLCHAIN|OS|ARCH|WORK|EXPERIMENT)|PYTHON[A-Z]+|PATH|HOME|CC|CXX|\w*FLAGS)$`)
+
+// buildVariables returns those of the policy's that can change what setup makes: those that its commands name,
+// and those of the tools. Setup gets the others too, but a change to one of them builds no new image.
+func buildVariables(p policy.Policy) map[string]string {
+	isSeparator := func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	words := strings.FieldsFunc(strings.Join(p.Image.Setup, " "), isSeparator)
+	variables := map[string]string{}
+	for name, value := range p.Env {
+		if toolVariable().MatchString(name) || slices.Contains(words, name) {
+			variables[name] = value
+		}
+	}
+	return variables
 }
 
 // A setupRun is one run of image.setup.
@@ -107,10 +128,11 @@ func (r resolver) planSetup(p policy.Policy) (*setupRun, error) {
 		run.hints = append(run.hints, "It has only the files in image.inputs that are not hidden")
 	}
 	run.request = wire.Setup{
-		Marker:   rand.Text(),
-		Commands: p.Image.Setup,
-		Env:      map[string]string{},
-		Secrets:  spellSecrets(secrets),
+		Marker:     rand.Text(),
+		Commands:   p.Image.Setup,
+		MoveResult: HasSetUpSources(p.Image),
+		Env:        map[string]string{},
+		Secrets:    spellSecrets(secrets),
 	}
 	addAuthorities(&run.request, build.Authorities)
 	addMirrors(&run.request, build.Mirrors)

@@ -51,7 +51,7 @@ func (s Sessions) Review(ctx context.Context, chosen Selection, fromStart bool) 
 
 // MaskedDiff returns a review's diff for a caller that is a model, with marks in place of secret values.
 func (s Sessions) MaskedDiff(review Review) (string, error) {
-	diff := review.Diff()
+	diff := review.ShortDiff()
 	if diff == "" {
 		return "", nil
 	}

@@ -64,7 +64,7 @@ type changesResult struct {
 	Next *int   `json:"next_offset,omitempty"`
 }
 
-// getChanges pages through the files, then the withheld and the ignored ones, then the bytes of the diff.
+// getChanges pages through the files, the withheld ones, the packages and the ignored files, then the bytes of the diff.
 func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string, error) {
 	offset, errOffset := position("offset", a.Offset)
 	chosen, errTry := a.selection()
@@ -79,7 +79,7 @@ func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string
 	if err != nil {
 		return "", err
 	}
-	if diff != review.Diff() {
+	if diff != review.ShortDiff() {
 		const notice = "The diff has marks in place of secret values. apply_changes writes the real ones."
 		review.Notices = append(review.Notices, notice)
 	}
@@ -87,6 +87,7 @@ func (s *Server) getChanges(ctx context.Context, a changesArgs, _ *call) (string
 	p := newPager(offset)
 	result.Files = take(p, review.Files)
 	result.Withheld = take(p, review.Withheld)
+	result.Packages = take(p, review.Packages)
 	result.LeftOut = take(p, firstOf(review.LeftOut, maxLeftOut))
 	result.Diff = p.text(text.Escaped(diff))
 	result.Next = p.next()

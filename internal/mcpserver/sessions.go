@@ -41,6 +41,7 @@ func (s *Server) sessionTools() []server.ServerTool {
 		newTool("steer", "Give a running delegate a message, which it reads before its next turn.",
 			s.steer, writes, sessionOption,
 			mcp.WithString("message", mcp.Required())),
+		s.allowTool(),
 		newTool("answer", "Answer a delegate's question.",
 			s.answer, writes, sessionOption,
 			mcp.WithString("requestId", mcp.Required(), mcp.Description("The question's id")),

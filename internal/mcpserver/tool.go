@@ -24,6 +24,8 @@ type call struct {
 	footer string
 	// failed marks the result as an error, and leaves its text as it is.
 	failed bool
+	// needsInput, if set, is the result instead. It has the MCP host ask the user, and call again with their answer.
+	needsInput *mcp.CallToolResult
 }
 
 // newTool joins a tool's definition to its handler.
@@ -44,6 +46,9 @@ func newTool[Args any](name, description string, handle handler[Args], options .
 		said, err := handle(ctx, args, c)
 		if err != nil {
 			return errorResult(err), nil
+		}
+		if c.needsInput != nil {
+			return c.needsInput, nil
 		}
 		result := mcp.NewToolResultText(said)
 		result.IsError = c.failed

@@ -60,6 +60,9 @@ func (m *Manager) forget(ctx context.Context, log *store.Store, session store.Se
 	} else {
 		kept, err = m.forgetStaged(ctx, log, session, discard)
 	}
+	if err == nil {
+		m.forgetAllowed(session)
+	}
 	if err != nil || session.State == "" {
 		return kept, err
 	}

@@ -124,6 +124,7 @@ func (p *plan) planSession(ctx context.Context) (err error) {
 		return err
 	}
 	p.Dir = p.sandbox.Dir
+	p.planAllowed()
 	if p.Profile != "" {
 		p.Instructions, err = p.config.ReadProfile(p.sandbox.Sandbox, p.Profile)
 		if err != nil {

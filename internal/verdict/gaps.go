@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/project/packages"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/verdict/results"
@@ -24,7 +25,9 @@ type gaps struct {
 	openedNone bool
 	// rewritten holds the subjects that the command has written anew, so that the tests did not get the delegate's.
 	rewritten []string
-	idle      []idleTest
+	// generatesFromChange is set if it may have made those from a changed file of another kind, such as a schema.
+	generatesFromChange bool
+	idle                []idleTest
 	// generated holds the delegate's ignored files that it has read, and outdated the changes that came after those were made.
 	generated, outdated []string
 	// edited holds the ignored files that it has read from the user's copy, since the delegate has written them by hand.
@@ -77,6 +80,10 @@ func (q *inquiry) findGaps() (g gaps) {
 			opened[string(file)] = true
 		}
 	}
+	// The tests have run on what the install made of these.
+	for _, part := range q.change.Parts {
+		opened[part.Path] = opened[part.Path] || q.after.Install.Done && packages.IsForInstall(part.Path)
+	}
 	written := map[string]bool{}
 	for _, file := range q.after.Written {
 		written[string(file)] = true
@@ -98,6 +105,9 @@ func (q *inquiry) findGaps() (g gaps) {
 	if len(g.generated) == 0 {
 		g.unopened = slices.DeleteFunc(slices.Concat(first(q.inputs, maxWatched), q.change.Deleted()), isOpened)
 		g.rewritten = slices.DeleteFunc(slices.Clone(g.subjects), func(file string) bool { return !written[file] })
+		g.generatesFromChange = slices.ContainsFunc(q.inputs, func(file string) bool {
+			return opened[file] && !written[file] && !slices.ContainsFunc(g.rewritten, hasExtensionOf(file))
+		})
 		g.openedNone = !slices.ContainsFunc(g.subjects, isReadAsGiven)
 	}
 	// It may have read those that were not watched.
@@ -112,6 +122,10 @@ func (q *inquiry) findGaps() (g gaps) {
 		}
 	}
 	return g
+}
+
+func hasExtensionOf(file string) func(other string) bool {
+	return func(other string) bool { return path.Ext(other) == path.Ext(file) }
 }
 
 // changedAfter returns the likely inputs of some generated files that the delegate has changed since it last made those.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/store"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/verdict/results"
 	"github.com/paddock/paddock/internal/wire"
@@ -99,6 +100,9 @@ func (q *inquiry) examine() (err error) {
 	if err != nil {
 		return err
 	}
+	if q.after.Install.Failed {
+		return q.blameInstall()
+	}
 	if q.after.TimedOut && q.before.TimedOut {
 		return errTooSlow
 	}
@@ -114,6 +118,10 @@ func (q *inquiry) examine() (err error) {
 		return err
 	}
 	q.compareOtherSteps()
+	// The tests have looked for the packages themselves, and may have failed for lack of one.
+	if obstacle := q.after.Install.Obstacle; obstacle != "" && len(q.Broken)+len(q.Failing) > 0 {
+		return errors.New(obstacle)
+	}
 	if len(q.Broken) > 0 {
 		q.Missing = filter(q.Missing, func(test results.Test) bool { return q.after.table.Status(test) != results.Blocked })
 	}
@@ -133,6 +141,24 @@ func (q *inquiry) examine() (err error) {
 	}
 	return nil
 }
+
+// blameInstall counts a failed install against the change, if it succeeds without that.
+func (q *inquiry) blameInstall() error {
+	q.progress("Installing without the change, to compare")
+	check := workcopy.Check{Command: "true", Variation: q.unchanged.variation, InstallAnyway: true}
+	without, err := q.project.Test(q.ctx, q.work, check)
+	if err != nil {
+		return err
+	}
+	if without.Install.Failed {
+		return fmt.Errorf("the policy's install fails even without the change: %s", text.Tail(without.Report, maxInstallWords))
+	}
+	q.Broken = []results.Test{results.Command}
+	return nil
+}
+
+// maxInstallWords is about the last few lines of a package manager.
+const maxInstallWords = 600
 
 func isTest(test results.Test) bool { return test != results.Command }
 
@@ -215,6 +241,8 @@ func (q *inquiry) verdict(gaps gaps) store.Verdict {
 	case q.after.FoundNone, len(q.Failing) > 0 && len(q.Fixed) == 0:
 		return store.Failing
 	case gaps.outdated != nil, gaps.edited != nil:
+		return store.Untested
+	case len(gaps.rewritten) > 0 && !gaps.generatesFromChange:
 		return store.Untested
 	case len(q.Failing) > 0:
 		return store.Improved

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/project/packages"
 	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/verdict/results"
 	"github.com/paddock/paddock/internal/wire"
@@ -25,6 +26,13 @@ func (q *inquiry) startOldCode() *sideRun {
 			continue
 		case checks.Mixed:
 			variation.With = append(variation.With, joined(part.Written.Before, part.Written.After))
+		case checks.Setup:
+			// The old code has the old lock file, which fits only the old dependencies.
+			manifest := part.Written.After
+			manifest.Content = packages.WithNeedsOf(part.Path, manifest.Content, part.Written.Before.Content)
+			if manifest != part.Written.After {
+				variation.With = append(variation.With, manifest)
+			}
 		}
 		if alters(part) {
 			side.parts = append(side.parts, part)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/packages"
 	"github.com/paddock/paddock/internal/verdict/checks"
 	"github.com/paddock/paddock/internal/verdict/results"
 	"github.com/paddock/paddock/internal/wire"
@@ -71,7 +72,10 @@ func (q *inquiry) startOldTests() *sideRun {
 			continue
 		}
 		side.parts = append(side.parts, part)
-		switch old := part.OldTests(); {
+		old := part.OldTests()
+		// The new code needs the new packages, and a lock file fits only the manifest that it was made for.
+		old.Content = packages.WithNeedsOf(part.Path, old.Content, part.Written.After.Content)
+		switch {
 		case part.Role == checks.Mixed:
 			variation.With = append(variation.With, joined(part.Written.After, old))
 		case old != part.Written.Before:

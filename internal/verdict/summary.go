@@ -19,6 +19,12 @@ func (q *inquiry) summary(found gaps) string {
 	if q.after.table.Reported() || q.before.table.Reported() {
 		clauses = []string{q.byTests()}
 	}
+	if q.after.Install.Failed {
+		return "the changed packages cannot be installed, so no test was run"
+	}
+	if q.after.Install.Done {
+		clauses[0] = "with the packages installed anew: " + clauses[0]
+	}
 	note := func(isTrue bool, format, names string) {
 		if isTrue {
 			clauses = append(clauses, fmt.Sprintf(format, names))

@@ -18,6 +18,8 @@ type Setup struct {
 	Commands []string
 	// Finish is a script that runs after the commands.
 	Finish string
+	// MoveResult renames SetupDir to InstalledDir at the end.
+	MoveResult bool
 	// Env is added to the image's variables.
 	Env map[string]string
 	// Authorities is PEM, and Java the options that are put in front of JAVA_TOOL_OPTIONS.

@@ -19,6 +19,10 @@ const (
 	LogDir  = "/.paddock/logs"
 	// SetupDir is where image.setup has the project's files, and runs.
 	SetupDir = "/.paddock/setup"
+	// InstalledDir has what setup left there, if it had the project's sources. SetupDir then leads to ProjectLink,
+	// and that to the project, so that a path which a tool has noted during setup finds the files of today.
+	InstalledDir = "/.paddock/installed"
+	ProjectLink  = HomeDir + "/.paddock-project"
 	// VolumeDir holds empty directories, numbered from 0, that anyone may write.
 	// A new volume that is mounted on one takes that mode.
 	VolumeDir = "/.paddock/volumes"
@@ -69,6 +73,7 @@ type Request struct {
 	Strays  *Strays       `json:",omitempty"`
 	Page    *Page         `json:",omitempty"`
 
+	Packages     *Packages     `json:",omitempty"`
 	Routes       *Routes       `json:",omitempty"`
 	Server       *Server       `json:",omitempty"`
 	Ready        *Ready        `json:",omitempty"`
@@ -94,6 +99,8 @@ type Hello struct {
 	Helper bool
 	// Caches lists the directories in the project that are none of its own. A survey never enters them.
 	Caches []string `json:",omitempty"`
+	// Project, if set, is where ProjectLink leads.
+	Project string `json:",omitempty"`
 	// Git is what git in the sandbox takes over from the user's.
 	Git GitSettings
 	// Inspect, if set, asks what the container really got.
@@ -130,6 +137,8 @@ type Shell struct {
 	Script     string
 	Timeout    time.Duration // 0 is none
 	Background bool
+	// Env is added to the guest's.
+	Env []string `json:",omitempty"`
 	// Live also sends all of the output as it comes.
 	Live bool `json:",omitempty"`
 	// Tests is set if the script runs tests.

@@ -56,7 +56,7 @@ func (s *Stored) Baseline(ctx context.Context, command string, with []patch.File
 	copyIsTrue := s.writesThrough() && unchanged()
 	isolated()
 	run, err := sandbox.Test(ctx, s.testRun(Check{Command: command}))
-	if err == nil && !run.TimedOut && !run.OutOfMemory && (copyIsTrue || unchanged()) {
+	if err == nil && !run.TimedOut && !run.OutOfMemory && !run.Install.Failed && (copyIsTrue || unchanged()) {
 		s.Host.LogCleanUp("remember how verify ended", remember(file, run))
 	}
 	return Baseline{Verification: run, Forget: forget}, err

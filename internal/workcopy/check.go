@@ -80,7 +80,10 @@ func (s *Stored) Test(ctx context.Context, of Copy, check Check) (box.Verificati
 		variation.With = slices.Concat(earlier, variation.With)
 	}
 	config.Variation = variation
-	return box.Verify(ctx, s.Host, config, s.testRun(check))
+	config.InstallAnyway = check.InstallAnyway
+	run := s.testRun(check)
+	run.MayWarm = of == nil && check.Command == config.Policy.Verify && !check.InstallAnyway && len(variation.With) == 0
+	return box.Verify(ctx, s.Host, config, run)
 }
 
 func (s *Stored) testRun(check Check) box.TestRun {

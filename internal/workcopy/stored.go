@@ -112,9 +112,7 @@ type storedCopy struct {
 }
 
 func withNeeds(config box.Config, needs delegate.Needs) box.Config {
-	if needs.Image != nil {
-		config.Policy.Image = *needs.Image
-	}
+	config.Extended = needs.Image
 	if needs.Local != nil {
 		config.Local = needs.Local
 	}

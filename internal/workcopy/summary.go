@@ -46,8 +46,8 @@ func (c *storedCopy) Changes() (Changes, error) {
 	}
 	described := Changes{Files: review.Files, Summary: summary, Incomplete: c.layer.Unsettled()}
 	// Every line of a diff takes at least two bytes.
-	if described.Lines() <= maxDiff/2 {
-		if diff := text.Escaped(review.Diff()); len(diff) <= maxDiff {
+	if review.ShortLines() <= maxDiff/2 {
+		if diff := text.Escaped(review.ShortDiff()); len(diff) <= maxDiff {
 			summary.Diff = c.sandbox.Masker().Mask(diff, "the diff")
 		}
 	}

@@ -62,6 +62,8 @@ type Rules struct {
 type Check struct {
 	Command   string
 	Variation changes.Variation
+	// InstallAnyway is described at box.Config.
+	InstallAnyway bool
 	// Only and Watch are described at wire.Tests, and Live at box.TestRun.
 	Only  wire.Selection
 	Watch []wire.Path

@@ -26,6 +26,7 @@ const (
 	Environment Protection = "environment"
 	NoNetwork   Protection = "no network"
 	Allowlist   Protection = "allowlist"
+	Downloads   Protection = "downloads only"
 	Root        Protection = "read-only root"
 	Privileges  Protection = "privileges"
 	Limits      Protection = "limits"
@@ -48,6 +49,9 @@ func Checks(s *Scene, p policy.Policy) []Check {
 	l.oneMount()
 	l.environment()
 	l.network()
+	if p.Packages {
+		l.downloads(p.Mode != policy.ReadOnly)
+	}
 	l.privileges()
 	l.limits(p.Limits)
 	l.writes(p.Mode)

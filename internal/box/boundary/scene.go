@@ -37,6 +37,7 @@ type Scene struct {
 	Web, Datagram string
 	// Plain and Listed do so without HTTP. A policy with services lists the second.
 	Plain, Listed string
+	Registry      *Registry
 
 	closers []func() error
 }
@@ -66,7 +67,7 @@ func NewScene(ctx context.Context, e env.Env) (_ *Scene, err error) {
 	}
 	s.closers = append(s.closers, func() error { return os.RemoveAll(s.Outside) })
 	s.Dir = filepath.Join(s.Outside, "project")
-	return s, errors.Join(s.makeFiles(), s.listen(ctx))
+	return s, errors.Join(s.makeFiles(), s.listen(ctx), s.listenAsRegistry(ctx))
 }
 
 func (s *Scene) makeFiles() (err error) {
@@ -192,6 +193,9 @@ func (s *Scene) Policy(p policy.Policy) policy.Policy {
 	}
 	p.Hide = append(slices.Clip(p.Hide), policy.Pattern{Dir: s.Dir, Glob: "/listed/"})
 	p.Protect = append(slices.Clip(p.Protect), policy.Pattern{Dir: s.Dir, Glob: "/guarded/"})
+	p.Registries = append(slices.Clip(p.Registries), s.Registry.URL())
+	// The scene has none of the project's manifests.
+	p.Install = ""
 	if len(p.Services) > 0 {
 		p.Allow = append(slices.Clip(p.Allow), s.Listed)
 	}

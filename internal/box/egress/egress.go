@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/paddock/paddock/internal/box/download"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
 )
@@ -33,6 +34,8 @@ type Proxy struct {
 	Service func(host string, port int) Dialer
 	// Ports, if set, returns those on which a service listens now.
 	Ports func(ctx context.Context, host string) []int
+	// Downloads, if set, returns the route to package registries while that is open, and else nil.
+	Downloads func() *download.Route
 	// Decided is told of every other request: its host and port, and why it was refused, or "".
 	Decided func(address, refusal string)
 
@@ -102,6 +105,21 @@ func (p *Proxy) admit(ctx context.Context, scheme, host string, port int) (route
 		listed := entry(host, port)
 		return route{}, refusal(fmt.Sprintf("the policy does not allow %s; "+p.Remedy, listed, listed))
 	}
+	r, err := p.locate(ctx, scheme, host, port, func(address netip.Addr) bool { return p.mayLeadTo(host, address, port) })
+	if found, isInner := errors.AsType[innerAddress](err); isInner {
+		return route{}, refusal(fmt.Sprintf("%s is at %s, which is not a public address; to reach it, also "+p.Remedy,
+			host, found.Addr, entry(found.String(), port)))
+	}
+	return r, err
+}
+
+// An innerAddress is one that is not public, and that a host must not lead to.
+type innerAddress struct{ netip.Addr }
+
+func (a innerAddress) Error() string { return a.String() + " is not a public address" }
+
+// locate looks a host up. It fails at an address that is neither public nor allowed.
+func (p *Proxy) locate(ctx context.Context, scheme, host string, port int, isAllowed func(netip.Addr) bool) (route, error) {
 	upstream, err := p.Upstream(&url.URL{Scheme: scheme, Host: net.JoinHostPort(host, strconv.Itoa(port))})
 	if err != nil {
 		return route{}, err
@@ -114,9 +132,8 @@ func (p *Proxy) admit(ctx context.Context, scheme, host string, port int) (route
 	r := route{upstream: upstream}
 	for _, address := range addresses {
 		address = address.Unmap()
-		if !p.mayLeadTo(host, address, port) {
-			return route{}, refusal(fmt.Sprintf("%s is at %s, which is not a public address; to reach it, also "+p.Remedy,
-				host, address, entry(address.String(), port)))
+		if !public(address) && !isAllowed(address) {
+			return route{}, innerAddress{address}
 		}
 		r.checked = append(r.checked, netip.AddrPortFrom(address, uint16(port)))
 	}
@@ -130,10 +147,10 @@ func (p *Proxy) addressesOf(ctx context.Context, host string) ([]netip.Addr, err
 	return p.Resolve(ctx, host)
 }
 
-// mayLeadTo reports whether a listed host may be reached at an address. One that is not public must be listed itself,
+// mayLeadTo reports whether a listed host may be reached at an address that is not public. That must be listed itself,
 // unless it is the loopback and the host is localhost.
 func (p *Proxy) mayLeadTo(host string, address netip.Addr, port int) bool {
-	if public(address) || p.Allows(address.String(), port) {
+	if p.Allows(address.String(), port) {
 		return true
 	}
 	return address.IsLoopback() && strings.EqualFold(host, "localhost")

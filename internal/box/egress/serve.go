@@ -15,13 +15,15 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/paddock/paddock/internal/box/download"
 	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
 )
 
-// MaxConnections is how many are carried at once. Further ones wait. The clients of a database keep many open.
+// MaxConnections is how many are carried at once. Further ones wait. The clients of a database keep many open,
+// and so do package managers.
 func (p *Proxy) MaxConnections() int {
-	if p.Service != nil {
+	if p.Service != nil || p.Downloads != nil {
 		return 1024
 	}
 	return 128
@@ -67,6 +69,13 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	address := net.JoinHostPort(host, strconv.Itoa(port))
+	if route := p.downloadsFor(host, port, address); route != nil && isTunnel {
+		answerTunnel(request.Context(), w, route, address)
+		return
+	} else if route != nil {
+		route.ServeHTTP(w, request)
+		return
+	}
 	r, err := p.decide(request.Context(), scheme, host, port)
 	if refused, ok := errors.AsType[refusal](err); ok {
 		http.Error(w, "Paddock: "+string(refused), http.StatusForbidden)
@@ -107,18 +116,7 @@ func (p *Proxy) forward(w http.ResponseWriter, request *http.Request, r route, a
 }
 
 func cannotReach(w http.ResponseWriter, address string, err error) {
-	http.Error(w, fmt.Sprintf("Paddock: cannot reach %s: %s", address, outward(err)), http.StatusBadGateway)
-}
-
-// outward drops what an error says of the host's own network and proxy.
-func outward(err error) string {
-	if failure, ok := errors.AsType[*net.DNSError](err); ok {
-		return failure.Err
-	}
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err.Error()
+	http.Error(w, fmt.Sprintf("Paddock: cannot reach %s: %s", address, download.Outward(err)), http.StatusBadGateway)
 }
 
 func (p *Proxy) transport(r route) *http.Transport {

@@ -17,6 +17,8 @@ import (
 	"github.com/paddock/paddock/internal/wire"
 )
 
+const tunnelOpened = "HTTP/1.1 200 Connection established\r\n\r\n"
+
 func (p *Proxy) tunnel(ctx context.Context, w http.ResponseWriter, r route, address string) (err error) {
 	var outer net.Conn
 	var fromOuter io.Reader
@@ -37,7 +39,7 @@ func (p *Proxy) tunnel(ctx context.Context, w http.ResponseWriter, r route, addr
 	defer inner.Close()
 	stop := context.AfterFunc(ctx, func() { _ = outer.Close() })
 	defer stop()
-	if _, err := io.WriteString(inner, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+	if _, err := io.WriteString(inner, tunnelOpened); err == nil {
 		// Past what is buffered, the reader is the server's, which would cancel ctx at a half-close.
 		early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
 		wire.Splice(inner, io.MultiReader(early, inner), outer, fromOuter)

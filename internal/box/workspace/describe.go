@@ -41,7 +41,12 @@ func (w *Workspace) Describe() string {
 	add("You can also read: %s.", mounted)
 	lines = append(lines, describeServices(p.Services)...)
 	add("The only outside hosts that you can reach, on ports 80 and 443 unless another is given, are: %s.", p.Allow)
-	if len(p.Allow) == 0 && len(p.Services) == 0 {
+	installs := p.Packages && p.Mode != policy.ReadOnly
+	if installs {
+		lines = append(lines, "The project's package managers can download from their registries. To change a dependency, "+
+			"use the project's own tool, so that its manifest and its lock file change: the check installs from those.")
+	}
+	if len(p.Allow) == 0 && len(p.Services) == 0 && !installs {
 		lines = append(lines, "There is no network.")
 	} else if len(p.Allow) == 0 {
 		lines = append(lines, "There is no other network.")

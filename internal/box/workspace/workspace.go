@@ -39,8 +39,9 @@ type Request struct {
 	OnlyChoose bool
 
 	// Caches lists the policy's caches. InPlaceOfCaches, if set, is mounted instead of them.
-	Caches          []image.Cache
-	Warmer          caches.Warmer
+	Caches []image.Cache
+	// Warmer is called once the image is known.
+	Warmer          func() caches.Warmer
 	InPlaceOfCaches []engine.Mount
 
 	// Notify tells the caller something, and Tell the delegate too, with its next result.
@@ -146,7 +147,7 @@ func (w *Workspace) warm(ctx context.Context) error {
 	if w.volumes == nil || w.chooser.cacheOptions() == "" {
 		return nil
 	}
-	return w.caches.Warm(ctx, w.volumes, w.asked.Warmer, w.asked.Progress)
+	return w.caches.Warm(ctx, w.volumes, w.asked.Warmer(), w.asked.Progress)
 }
 
 func (w *Workspace) openStages(ctx context.Context) error {
@@ -166,6 +167,10 @@ func (w *Workspace) openStages(ctx context.Context) error {
 	}
 	return w.stages.Open(ctx)
 }
+
+// CachesAreInstalled reports whether the caches of the container that is starting have the packages that the project
+// names, although the image has not.
+func (w *Workspace) CachesAreInstalled() bool { return w.caches.AreInstalled() }
 
 // SandboxName is described at stage.Set.
 func (w *Workspace) SandboxName() string { return w.stages.SandboxName() }

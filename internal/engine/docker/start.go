@@ -54,7 +54,8 @@ func (d *Engine) fillLayers(ctx context.Context, spec engine.Spec) error {
 	for _, m := range spec.Mounts {
 		isMadeOf := func(o engine.Mount) bool { return o.Kind == engine.Overlay && strings.Contains(o.Source, m.Source) }
 		isSameCache := func(o engine.Mount) bool {
-			return o.Source == m.Source && !o.Inherit && strings.HasPrefix(m.Target, wire.SetupDir)
+			return o.Source == m.Source && !o.Inherit && (strings.HasPrefix(m.Target, wire.SetupDir) ||
+				strings.HasPrefix(m.Target, wire.InstalledDir))
 		}
 		isLayer := m.Kind == engine.Kept && slices.ContainsFunc(spec.Mounts, isMadeOf)
 		if m.Inherit && (isLayer || slices.ContainsFunc(spec.Mounts, isSameCache)) {

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/netip"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,6 +52,8 @@ func Probe(verb, a, b string) error {
 		return err
 	case "proxy":
 		return send("tcp", wire.ProxyAddress, a+" HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"+b, os.Stdout)
+	case "web":
+		return askProxy(a, b)
 	case "linger":
 		return exec.CommandContext(context.Background(), wire.GuestPath, "probe", "sleep", a, "").Start()
 	case "sleep":
@@ -57,6 +61,24 @@ func Probe(verb, a, b string) error {
 		return nil
 	}
 	return fmt.Errorf("unknown probe %q", verb)
+}
+
+// askProxy makes a request such as "GET http://example.com/", with a header of its own. It follows redirects.
+func askProxy(line, body string) error {
+	method, address, _ := strings.Cut(line, " ")
+	request, err := http.NewRequestWithContext(context.Background(), method, address, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("X-Probe", "yes")
+	proxy := http.ProxyURL(&url.URL{Scheme: "http", Host: wire.ProxyAddress})
+	response, err := (&http.Client{Timeout: patience, Transport: &http.Transport{Proxy: proxy}}).Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(os.Stdout, response.Body)
+	return err
 }
 
 func printFiles(glob string) {

@@ -8,10 +8,20 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/wire"
 )
 
-// ClearDir removes all that is in a directory, except for the kept paths and the directories above them.
-func ClearDir(dir string, kept []string) error {
+// ClearSources removes the copy of the project that setup had, except for the kept paths,
+// and has its former place lead to the project itself.
+func ClearSources(kept []string) error {
+	// The engine makes a container's working directory anew.
+	err := errors.Join(clearDir(wire.InstalledDir, kept), os.RemoveAll(wire.SetupDir))
+	return errors.Join(err, os.Symlink(wire.ProjectLink, wire.SetupDir))
+}
+
+// clearDir removes all that is in a directory, except for the kept paths and the directories above them.
+func clearDir(dir string, kept []string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		file := path.Join(dir, entry.Name())
@@ -19,7 +29,7 @@ func ClearDir(dir string, kept []string) error {
 		switch {
 		case slices.Contains(kept, file):
 		case entry.IsDir() && slices.ContainsFunc(kept, liesBelow):
-			err = errors.Join(err, ClearDir(file, kept))
+			err = errors.Join(err, clearDir(file, kept))
 		default:
 			err = errors.Join(err, os.RemoveAll(file))
 		}

@@ -53,7 +53,7 @@ func (r *Runner) Shell(ctx context.Context, request wire.Shell, env []string, ou
 		return wire.Reply{}, err
 	}
 	as := r.User()
-	as.env = slices.Concat(as.env, env)
+	as.env = slices.Concat(as.env, request.Env, env)
 	if os.Getenv("SHELL") == "" { // bash would look it up in the user database, which is a tenth of its start
 		as.env = slices.Concat(as.env, []string{"SHELL=" + shell})
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,11 +33,17 @@ func keepAuthorities(authorities string) error {
 	if authorities == "" {
 		return nil
 	}
-	bundles := strings.Join(usualBundles, "\n")
-	for _, name := range wire.RootsVariables {
-		bundles += "\n" + os.Getenv(name)
-	}
+	bundles := strings.Join(Bundles(), "\n")
 	return errors.Join(filetools.WriteWithParents(authoritiesFile, authorities), filetools.WriteWithParents(bundlesFile, bundles))
+}
+
+// Bundles returns the paths at which the image may have its certificate authorities.
+func Bundles() []string {
+	bundles := slices.Clone(usualBundles)
+	for _, name := range wire.RootsVariables {
+		bundles = append(bundles, os.Getenv(name))
+	}
+	return bundles
 }
 
 // RefreshRoots joins the user's authorities with those that the image has by now.
@@ -49,11 +56,16 @@ func RefreshRoots() error {
 	if err := errors.Join(err, errBundles); err != nil {
 		return err
 	}
-	for path := range strings.SplitSeq(string(bundles), "\n") {
+	roots, javaRoots := JoinRoots(all, strings.Split(string(bundles), "\n"))
+	return errors.Join(os.WriteFile(wire.BuildRoots, roots, 0o644), os.WriteFile(wire.BuildJavaRoots, javaRoots, 0o644))
+}
+
+// JoinRoots returns some authorities together with those in the bundles: as PEM, and as a key store for the JVM.
+func JoinRoots(all []byte, bundles []string) (roots, javaRoots []byte) {
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(bundles))) {
 		content, _ := os.ReadFile(path) // an image has only some of them
 		all = append(append(all, '\n'), content...)
 	}
-	var roots []byte
 	var certificates [][]byte
 	seen := map[string]bool{}
 	for block, rest := pem.Decode(all); block != nil; block, rest = pem.Decode(rest) {
@@ -63,10 +75,7 @@ func RefreshRoots() error {
 			certificates = append(certificates, block.Bytes)
 		}
 	}
-	return errors.Join(
-		os.WriteFile(wire.BuildRoots, roots, 0o644),
-		os.WriteFile(wire.BuildJavaRoots, javaKeyStore(certificates), 0o644),
-	)
+	return roots, javaKeyStore(certificates)
 }
 
 // javaKeyStore returns a JKS file that trusts the certificates. The image may not have keytool yet.

@@ -70,6 +70,11 @@ func performSetup(setup wire.Setup, report func(wire.SetupReport)) (wire.SetupRe
 			return last, fmt.Errorf("make what a mirror sent usable offline: %w", err)
 		}
 	}
+	if setup.MoveResult {
+		if err := os.Rename(wire.SetupDir, wire.InstalledDir); err != nil {
+			return last, err
+		}
+	}
 	if err := os.RemoveAll(wire.BuildDir); err != nil {
 		return last, err
 	}

@@ -96,7 +96,7 @@ func Inputs(e env.Env, p policy.Policy) ([]string, error) {
 	}
 	var inputs []string
 	for file := range listing.Files {
-		if namedBy(p.Image.Inputs, file) && !Covers(masks, file) && !isGitData(file) {
+		if NamedBy(p.Image.Inputs, file) && !Covers(masks, file) && !isGitData(file) {
 			inputs = append(inputs, filepath.Join(root, file))
 		}
 	}
@@ -161,8 +161,8 @@ func isInstalled(listing *Listing, file string) bool {
 	return false
 }
 
-// namedBy reports whether any of the globs matches a file, or a directory above it.
-func namedBy(globs []string, file string) bool {
+// NamedBy reports whether any of the globs matches a file, or a directory above it.
+func NamedBy(globs []string, file string) bool {
 	for _, glob := range globs {
 		glob = path.Clean(glob)
 		if glob == "." || doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**/*", file) {

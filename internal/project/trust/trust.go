@@ -4,99 +4,100 @@ package trust
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/policy"
 )
 
-// record returns where the grant for one file is kept, and what it must hold: the format, the file's real
-// path and its widenings, without their lines, so that an edit elsewhere in the file needs no new trust.
-func record(e env.Env, widenings []policy.Widening) (path, content string, err error) {
+// grantFile returns where the grant for a policy file is kept.
+func grantFile(e env.Env, policyFile string) (string, error) {
 	dir, err := e.StateDir("trust")
-	content = fmt.Sprintf("format 1\n%q\n", widenings[0].File)
+	return filepath.Join(dir, fmt.Sprintf("%x", sha256.Sum256([]byte(policyFile)))), err
+}
+
+// grantText returns what a grant holds: the format, the file's real path and its widenings.
+// It leaves their lines out, so that an edit elsewhere in the file needs no new trust.
+func grantText(widenings []policy.Widening) string {
+	content := fmt.Sprintf("format 1\n%q\n", widenings[0].File)
 	for _, w := range widenings {
 		content += w.Key + " = " + w.Value + "\n"
 	}
-	name := fmt.Sprintf("%x", sha256.Sum256([]byte(widenings[0].File)))
-	return filepath.Join(dir, name), content, err
+	return content
+}
+
+// grants returns the texts of the grants that count for a policy file: its own, and in a linked worktree that of the
+// same file in the main one, as it would read here. One that does not exist is empty.
+func grants(e env.Env, policyFile string) []string {
+	read := func(file string) string {
+		path, _ := grantFile(e, file) // without a state directory nothing is trusted
+		content, _ := os.ReadFile(path)
+		return string(content)
+	}
+	texts := []string{read(policyFile)}
+	if linked, main := worktrees(filepath.Dir(policyFile)); linked != main {
+		asWritten := func(dir string) string { return strings.Trim(strconv.Quote(dir+string(filepath.Separator)), `"`) }
+		texts = append(texts, strings.ReplaceAll(read(InMainWorktree(policyFile)), asWritten(main), asWritten(linked)))
+	}
+	return texts
 }
 
 // Granted reports whether just these widenings of one file are trusted.
 func Granted(e env.Env, widenings []policy.Widening) bool {
-	path, want, err := record(e, widenings)
-	got, _ := os.ReadFile(path)
-	return err == nil && string(got) == want
+	for _, granted := range grants(e, widenings[0].File) {
+		if granted == grantText(widenings) {
+			return true
+		}
+	}
+	return false
+}
+
+// Earlier returns the value of each key that the user has trusted in a policy file. It is empty if they never have.
+func Earlier(e env.Env, policyFile string) map[string]string {
+	values := map[string]string{}
+	for _, granted := range grants(e, policyFile) {
+		lines := strings.Split(granted, "\n")
+		for _, line := range lines[min(2, len(lines)):] {
+			if key, value, isKey := strings.Cut(line, " = "); isKey {
+				values[key] = value
+			}
+		}
+		if len(values) > 0 {
+			break
+		}
+	}
+	return values
 }
 
 // Grant trusts the widenings of one file, in place of any others of it.
 func Grant(e env.Env, widenings []policy.Widening) error {
-	path, content, err := record(e, widenings)
+	path, err := grantFile(e, widenings[0].File)
 	if err != nil {
 		return err
 	}
-	return atomicwriter.WriteFile(path, []byte(content), 0o600)
+	return atomicwriter.WriteFile(path, []byte(grantText(widenings)), 0o600)
 }
 
-// updateChanged edits the sorted list of the files that delegates have changed. Nil only reads it.
-func updateChanged(e env.Env, edit func([]string) []string) ([]string, error) {
-	dir, err := e.StateDir("trust")
-	if err != nil {
-		return nil, err
+// worktrees returns the root of the linked worktree in which a directory lies, and that of its repository's main one.
+// Outside a linked worktree both are empty.
+func worktrees(dir string) (linked, main string) {
+	repository, found := repo.Find(dir)
+	if !found || repository.GitDir == repository.CommonDir || filepath.Base(repository.CommonDir) != ".git" {
+		return "", ""
 	}
-	path := filepath.Join(dir, "changed-by-delegates")
-	lock := flock.New(path + ".lock")
-	if err := lock.Lock(); err != nil {
-		return nil, err
-	}
-	defer lock.Close()
-	content, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	files := strings.FieldsFunc(string(content), func(r rune) bool { return r == 0 })
-	if edit == nil {
-		return files, nil
-	}
-	files = slices.Compact(slices.Sorted(slices.Values(edit(files))))
-	return files, atomicwriter.WriteFile(path, []byte(strings.Join(files, "\x00")), 0o600)
+	return repository.Root, filepath.Dir(repository.CommonDir)
 }
 
-// MarkChanged notes files, by their real paths, that hold a delegate's work.
-func MarkChanged(e env.Env, files []string) error {
-	if len(files) == 0 {
-		return nil
-	}
-	_, err := updateChanged(e, func(marked []string) []string { return append(marked, files...) })
-	return err
-}
-
-// Changed returns those of the files that a delegate has changed since they were last cleared.
-func Changed(e env.Env, files []string) ([]string, error) {
-	if len(files) == 0 {
-		return nil, nil
-	}
-	marked, err := updateChanged(e, nil)
-	unmarked := func(file string) bool {
-		_, found := slices.BinarySearch(marked, file)
-		return !found
-	}
-	return slices.DeleteFunc(slices.Clone(files), unmarked), err
-}
-
-// Clear records that the user has accepted the files as they are.
-func Clear(e env.Env, files []string) error {
-	_, err := updateChanged(e, func(marked []string) []string {
-		return slices.DeleteFunc(marked, func(file string) bool { return slices.Contains(files, file) })
-	})
-	return err
+// InMainWorktree returns the path that a file or directory of a linked worktree has in the main one.
+// Any other path stays as it is.
+func InMainWorktree(path string) string {
+	linked, main := worktrees(path)
+	return main + strings.TrimPrefix(path, linked)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/packages"
 	"github.com/paddock/paddock/internal/project/protect"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
@@ -80,6 +81,8 @@ func roleOf(edit changes.Edit, command Command) Role {
 		return roleByInlineTests(edit)
 	case hasVitestBlock(edit.Before.Content+edit.After.Content) && roleByInlineTests(edit) == Mixed:
 		return Mixed
+	case packages.IsLock(edit.Path), packages.OnlyNeedsDiffer(edit.Path, edit.Before.Content, edit.After.Content):
+		return Code
 	case command.Names(edit.Path):
 		return Named
 	case text.IsSource(edit.Path) && altersTests(edit):
@@ -108,6 +111,10 @@ var (
 func concernsTests(edit changes.Edit) bool {
 	if edit.Opaque || edit.Before.Mode != edit.After.Mode {
 		return true
+	}
+	// The check installs a changed dependency, and then counts it as code.
+	if packages.OnlyNeedsDiffer(edit.Path, edit.Before.Content, edit.After.Content) {
+		return false
 	}
 	switch path.Base(edit.Path) {
 	case "go.mod":

@@ -45,9 +45,9 @@ func (p *project) session() ([]engine.Mount, error) {
 	caches := []image.Cache{{Source: "/a", Target: "/a"}, {Source: "/b", Target: "/b"}}
 	set := &Set{Caches: caches, Layers: platform.Volumes{Platform: p.platform}}
 	defer func() { Check(p.t, set.Close(p.t.Context())) }()
-	run := func(context.Context, []engine.Mount) error {
+	run := func(context.Context, []engine.Mount) (bool, error) {
 		p.runs++
-		return p.failure
+		return false, p.failure
 	}
 	warmer := Warmer{Dir: "/project", Verify: p.verify, Caches: caches, Run: run}
 	if err := set.Warm(p.t.Context(), p.store, warmer, func(string) {}); err != nil {

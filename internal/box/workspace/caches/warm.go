@@ -12,17 +12,22 @@ import (
 	"github.com/paddock/paddock/internal/project/fsinfo"
 )
 
-// warmedFile is in a cache's slot once its volume is whole.
-const warmedFile = "warmed"
+// warmedFile is in a cache's slot once its volume is whole. It holds installedMark if the packages were brought up to date.
+const (
+	warmedFile    = "warmed"
+	installedMark = "installed"
+)
 
 // A Warmer is the run that fills a project's caches.
 type Warmer struct {
 	// Dir and Verify are that run's directory and command.
 	Dir, Verify string
+	// Packages, if set, stands for the changed manifests from which it installs first.
+	Packages string
 	// Caches are those of the Set, as that run has them.
 	Caches []image.Cache
-	// Run makes it, in a sandbox that has these mounts in place of the caches.
-	Run func(ctx context.Context, mounts []engine.Mount) error
+	// Run makes it, in a sandbox that has these mounts in place of the caches. It reports whether it has installed.
+	Run func(ctx context.Context, mounts []engine.Mount) (installed bool, _ error)
 }
 
 // A warmVolume is one cache as the Warmer has left it.
@@ -38,7 +43,7 @@ func (s *Set) Warm(ctx context.Context, store *volumes.Store, warmer Warmer, pro
 	}
 	whole := true
 	for _, c := range s.Caches {
-		cache := warmVolume{slot: store.Slot(volumes.Cache, warmer.Dir, s.Layers.Image.ID, warmer.Verify, c.Source)}
+		cache := warmVolume{slot: store.Slot(volumes.Cache, warmer.Dir, s.Layers.Image.ID, warmer.Verify+warmer.Packages, c.Source)}
 		defer cache.slot.Unlock()
 		found, err := cache.hold(ctx, progress)
 		s.warm = append(s.warm, cache)
@@ -59,6 +64,15 @@ func (s *Set) Warm(ctx context.Context, store *volumes.Store, warmer Warmer, pro
 		err = errors.Join(err, cache.slot.Empty(context.WithoutCancel(ctx)))
 	}
 	return fmt.Errorf("warm image.caches: %w", err)
+}
+
+// AreInstalled reports whether the latest container's caches have the packages that the Warmer installed.
+func (s *Set) AreInstalled() bool {
+	if len(s.layers) == 0 {
+		return false
+	}
+	mark, _ := os.ReadFile(s.warm[0].slot.File(warmedFile)) // without it, the container installs them itself
+	return string(mark) == installedMark
 }
 
 // hold locks the cache's slot, and reports whether the engine has a whole volume for it.
@@ -87,11 +101,16 @@ func (s *Set) fill(ctx context.Context, warmer Warmer) (err error) {
 		}
 		mounts = append(mounts, inheriting(cache.volume.Mount(c.Source), c)...)
 	}
-	if err := warmer.Run(ctx, mounts); err != nil {
+	installed, err := warmer.Run(ctx, mounts)
+	if err != nil {
 		return err
 	}
+	var mark []byte
+	if installed {
+		mark = []byte(installedMark)
+	}
 	for _, cache := range s.warm {
-		if err := os.WriteFile(cache.slot.File(warmedFile), nil, 0o600); err != nil {
+		if err := os.WriteFile(cache.slot.File(warmedFile), mark, 0o600); err != nil {
 			return err
 		}
 	}
