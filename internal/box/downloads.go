@@ -28,10 +28,10 @@ func (c Config) alwaysDownloads() bool {
 	return c.Policy.Packages && c.Policy.Mode != policy.ReadOnly && !c.offline
 }
 
-// quietTools keeps package managers from asking for what is no download, which would only earn a refusal.
-var quietTools = map[string]string{
+// toolSettings lets package managers install, and keeps them from asking for what is no download, which would be refused.
+var toolSettings = map[string]string{
 	"npm_config_audit": "false", "npm_config_fund": "false", "npm_config_update_notifier": "false",
-	"YARN_ENABLE_TELEMETRY": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+	"YARN_ENABLE_TELEMETRY": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_NO_SYNC": "0",
 }
 
 // prepareDownloads makes the route of a container in which no command has run yet, so that its answer can be trusted.
@@ -56,7 +56,7 @@ func (c *connection) prepareDownloads(ctx context.Context, l *link.Link) (*downl
 		return nil, fmt.Errorf("prepare the sandbox for network.packages: %w", err)
 	}
 	registries := joinRegistries(users, slices.Concat(c.image.Registries, tools.Registries))
-	maps.Copy(variables, quietTools)
+	maps.Copy(variables, toolSettings)
 	// Where its proxy has no such module, Go would go on to the module's own host, and report only that refusal.
 	if proxies := goProxies(users.Registries, tools.Registries); proxies != "" {
 		variables["GOPROXY"] = proxies

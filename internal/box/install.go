@@ -3,7 +3,6 @@ package box
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -161,6 +160,3 @@ func (s *Sandbox) installForTests(ctx context.Context, live io.Writer) (result I
 
 // maxInstallExcerpt is enough for a package manager's last words.
 const maxInstallExcerpt = 3000
-
-// IsCannotInstall reports whether an error is a CannotInstallError.
-func IsCannotInstall(err error) bool { return errors.As(err, new(CannotInstallError)) }

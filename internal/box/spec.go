@@ -76,6 +76,10 @@ func (c Config) environment(ofWorkspace []string) []string {
 		// On a refusal these would retry for up to a minute before they failed.
 		"npm_config_fetch_retries=0", "PIP_RETRIES=0",
 	}, ofWorkspace)
+	// Where the route to the registries is closed, `uv run` must make do with what is installed.
+	if c.Policy.Packages {
+		variables = append(variables, "UV_NO_SYNC=1")
+	}
 	for name, value := range c.Policy.Env {
 		variables = slices.DeleteFunc(variables, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 		variables = append(variables, name+"="+value)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/paddock/paddock/internal/box/service"
 	"github.com/paddock/paddock/internal/box/workspace"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/host"
@@ -132,6 +133,11 @@ func (s *Sandbox) Test(ctx context.Context, run TestRun) (v Verification, err er
 		return v, unavailableError{errors.New(events.mask(lost.Error()))}
 	}
 	return v, err
+}
+
+// WouldFailAgain reports whether it is of no use to repeat a run that has ended with an error.
+func WouldFailAgain(err error) bool {
+	return errors.As(err, new(CannotInstallError)) || errors.As(err, new(service.NeverReadyError))
 }
 
 // Generated returns the ignored files of the user's that the delegate has made again, in mode staged.

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/repo"
 )
 
@@ -67,7 +68,7 @@ func (p project) keep(o Objects, file string, info fs.FileInfo) (Version, error)
 			return Version{}, err
 		}
 		return o.Store(patch.Symlink, strings.NewReader(filepath.ToSlash(target)))
-	case !info.Mode().IsRegular() || info.Size() > MaxFile:
+	case !fsinfo.IsFile(info.Mode()) || info.Size() > MaxFile:
 		return Version{}, errNotReviewable
 	}
 	content, err := p.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)

@@ -3,9 +3,14 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"os"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,11 +33,18 @@ const (
 func (s *server) awaitReady(ctx context.Context, r wire.Ready) error {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
+	var openSince time.Time
 	for {
 		conn, err := network.DialLoopback(r.Port)
 		if err == nil {
 			_ = conn.Close()
-			break
+			openSince = cmp.Or(openSince, time.Now())
+			if !mayBeTemporary(r.Port) || time.Since(openSince) > min(temporaryServer, r.Timeout/2) {
+				break
+			}
+			err = errors.New("its server listens on loopback only")
+		} else {
+			openSince = time.Time{}
 		}
 		if !pause(ctx, portPause) {
 			return fmt.Errorf("after %s, %w%s", r.Timeout, err, otherPorts())
@@ -42,6 +54,28 @@ func (s *server) awaitReady(ctx context.Context, r wire.Ready) error {
 		return nil
 	}
 	return s.awaitScript(ctx, r)
+}
+
+// temporaryServer is how long a server that an image's start-up script runs for its own use is expected to last.
+const temporaryServer = 30 * time.Second
+
+// mayBeTemporary reports whether a port is open on loopback alone, while the service's program is still a shell.
+// MongoDB's image makes its users on such a server, and then ends it and starts the real one.
+func mayBeTemporary(port int) bool {
+	if slices.Contains(network.ListeningPorts(true), port) {
+		return false
+	}
+	// The service's program is the oldest process but for the guest.
+	oldest := math.MaxInt
+	entries, _ := os.ReadDir("/proc") // without it, the port counts
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid > 1 {
+			oldest = min(oldest, pid)
+		}
+	}
+	commandLine, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", oldest))
+	program, _, _ := strings.Cut(string(commandLine), "\x00")
+	return slices.Contains([]string{"sh", "bash", "dash", "ash"}, path.Base(program))
 }
 
 func (s *server) awaitScript(ctx context.Context, r wire.Ready) error {

@@ -24,7 +24,8 @@ import (
 // Run runs the guest with one of these commands:
 //
 //	as PID 1                      serve, witness, setup
-//	while an image is built       install UID GID USER CACHE..., clear KEPT..., environment FILE, roots, registries
+//	while an image is built       install UID GID USER CACHE..., clear KEPT..., environment FILE, roots, registries,
+//	                              collect DIR, adopt DIR
 //	inside a sandbox              copy FROM TO, probe VERB A B, lfs VERB..., tool, seek, which PROGRAM, and transfer's
 //	during a run of tests         wrap DIR PROGRAM ARG...
 //	beside a sandbox's network    addresses LIST
@@ -40,6 +41,10 @@ func Run(args []string) error {
 		return os.WriteFile(args[1], []byte(strings.Join(os.Environ(), "\x00")), 0o600)
 	case len(args) >= 1 && args[0] == "clear":
 		return install.ClearSources(args[1:])
+	case len(args) == 2 && args[0] == "collect":
+		return install.CollectLibraries(args[1])
+	case len(args) == 2 && args[0] == "adopt":
+		return install.AdoptLibraries(args[1])
 	case len(args) == 1 && args[0] == "registries":
 		return errors.Join(install.ApplyProfile(), packages.AskTools())
 	case len(args) == 3 && args[0] == "copy":

@@ -55,7 +55,7 @@ func readInputs(e env.Env, p policy.Policy) (inputs inputFiles, _ error) {
 	room := int64(maxInputs)
 	for _, path := range paths {
 		// A symlink could lead to a hidden file.
-		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+		if info, err := os.Lstat(path); err == nil && fsinfo.IsFile(info.Mode()) {
 			content, err := fsinfo.ReadFile(path, room)
 			if err != nil {
 				return inputs, fmt.Errorf("image.inputs, which may total 256 MiB: %w", err)
@@ -156,8 +156,9 @@ func withSources(e env.Env, p policy.Policy, inputs []file) ([]file, error) {
 		if err != nil || have[path] || info.Size() > maxSource {
 			continue
 		}
+		info = fsinfo.Plain(filepath.Dir(path), info)
 		f := file{name: path, executable: info.Mode()&0o100 != 0}
-		if info.Mode().IsRegular() {
+		if fsinfo.IsFile(info.Mode()) {
 			f.content, err = fsinfo.ReadFile(path, room)
 		} else {
 			f.link, err = os.Readlink(path)

@@ -61,6 +61,9 @@ func (s *Server) allowHost(ctx context.Context, a allowArgs, c *call) (string, e
 }
 
 func canAskUser(ctx context.Context) bool {
+	if info := server.RequestProtocolInfoFromContext(ctx); info != nil && info.Modern {
+		return info.ClientCapabilities != nil && info.ClientCapabilities.Elicitation != nil
+	}
 	client, isKnown := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo)
 	return isKnown && client.GetClientCapabilities().Elicitation != nil
 }

@@ -107,7 +107,7 @@ func (q *inquiry) start(on *version, only wire.Selection, watch []wire.Path) pen
 		defer close(ended)
 		result, err = q.project.Test(q.ctx, q.work, check)
 		// A fault of the check's own, such as a service that has died, says nothing of the change.
-		if err != nil && q.ctx.Err() == nil && !box.IsCannotInstall(err) {
+		if err != nil && q.ctx.Err() == nil && !box.WouldFailAgain(err) {
 			q.progress("Verifying once more, since: " + text.Line(err.Error(), 200))
 			result, err = q.project.Test(q.ctx, q.work, check)
 		}

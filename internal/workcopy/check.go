@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/wire"
@@ -48,7 +49,7 @@ func (s *Stored) ReadFile(name string) string {
 	}
 	defer root.Close()
 	info, err := root.Lstat(name)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > changes.MaxEdit {
+	if err != nil || !fsinfo.IsFile(info.Mode()) || info.Size() > changes.MaxEdit {
 		return ""
 	}
 	content, _ := root.ReadFile(name) // what cannot be read is as good as missing

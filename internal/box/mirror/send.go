@@ -128,6 +128,7 @@ func (s *sender) sendEntry(dir string, root *os.Root, info fs.FileInfo, before [
 		if err != nil {
 			return e, err
 		}
+		info = fsinfo.Plain(root.Name(), info)
 	}
 	return e, fmt.Errorf("%s: %w", filepath.Join(s.Dir, file), errReplaced)
 }
@@ -166,7 +167,7 @@ func (s *sender) sendSubdir(dir string, parent *os.Root, listed fs.FileInfo) err
 		return unlessReplaced(parent, listed, err)
 	}
 	defer root.Close()
-	if info, err := root.Stat("."); err != nil || !os.SameFile(info, listed) {
+	if info, err := root.Stat("."); err != nil || !fsinfo.Same(info, listed) {
 		return errReplaced
 	}
 	return s.sendDir(dir, root)
@@ -174,7 +175,7 @@ func (s *sender) sendSubdir(dir string, parent *os.Root, listed fs.FileInfo) err
 
 // unlessReplaced returns errReplaced in place of an error that came from another file than the listed one.
 func unlessReplaced(root *os.Root, listed fs.FileInfo, failure error) error {
-	if now, err := root.Lstat(listed.Name()); err != nil || !os.SameFile(now, listed) {
+	if now, err := root.Lstat(listed.Name()); err != nil || !fsinfo.Same(now, listed) {
 		return errReplaced
 	}
 	return failure
@@ -213,7 +214,7 @@ func (s *sender) sendFile(header *tar.Header, root *os.Root, listed fs.FileInfo,
 	if err != nil {
 		return err
 	}
-	if !os.SameFile(info, listed) || !info.Mode().IsRegular() {
+	if !fsinfo.Same(info, listed) || !fsinfo.IsFile(info.Mode()) {
 		return errReplaced
 	}
 	// If it has been written since it was listed, it is sent as it is now, and again the next time.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -51,6 +52,9 @@ func newLister(source Source) *lister {
 // list returns what a mirror should have in a directory, sorted by name.
 func (l *lister) list(dir string, opened *os.File) ([]fs.FileInfo, error) {
 	infos, err := opened.Readdir(-1)
+	for i, info := range infos {
+		infos[i] = fsinfo.Plain(filepath.Join(l.Dir, dir), info)
+	}
 	masked := l.masked[dir]
 	infos = slices.DeleteFunc(infos, func(info fs.FileInfo) bool {
 		_, isMasked := masked[info.Name()]

@@ -30,6 +30,8 @@ type run struct {
 	Definition
 	group *Group
 
+	// began is when its container was asked for.
+	began time.Time
 	// settled is closed once the service is ready or has failed to start. The next three are fixed from then on.
 	settled chan struct{}
 	link    *link.Link
@@ -73,6 +75,7 @@ func (r *run) await(ctx context.Context) error {
 // live runs the service until it or life ends. Its error is that of removing the container.
 func (r *run) live(life context.Context) error {
 	var err error
+	r.began = time.Now()
 	r.link, err = r.dial(life)
 	if err != nil {
 		r.fail(life, err.Error())
@@ -114,7 +117,13 @@ func (r *run) fail(life context.Context, why string) {
 		return
 	}
 	r.failure = errors.New(strings.TrimSpace("service " + r.Name + " did not start: " + why + "\n" + r.advice))
+	if !r.began.IsZero() && time.Since(r.began) >= cmp.Or(r.group.config.ReadyTimeout, readyTimeout) {
+		r.failure = NeverReadyError{r.failure}
+	}
 }
+
+// A NeverReadyError is the failure of a service that has had all of its time. Another try would only take as long.
+type NeverReadyError struct{ error }
 
 // runProgram returns once the service's program has ended, or ctx has ended it.
 func (r *run) runProgram(ctx context.Context) ending {

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
+	"github.com/docker/go-units"
 	control "github.com/moby/buildkit/api/services/control"
 )
 
@@ -43,14 +45,17 @@ func (o *output) follow(stream io.ReadCloser) error {
 	decoder := json.NewDecoder(stream)
 	for {
 		var message struct {
-			ID, Stream, Status, Progress, Error string
-			Aux                                 json.RawMessage
+			ID, Stream, Status, Error string
+			ProgressDetail            transfer
+			ErrorDetail               struct{ Message string }
+			Aux                       json.RawMessage
 		}
 		if err := decoder.Decode(&message); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
+		message.Error = cmp.Or(message.Error, message.ErrorDetail.Message)
 		switch {
 		case message.Error != "":
 			o.write(o.failed, "\n")
@@ -59,11 +64,30 @@ func (o *output) follow(stream io.ReadCloser) error {
 		case message.ID == "moby.buildkit.trace":
 			o.trace(message.Aux)
 		case message.Status != "":
-			o.progress(o.hide(strings.TrimSpace(message.Status + " " + message.Progress)))
+			o.progress(o.hide(strings.TrimSpace(message.Status + " " + message.ProgressDetail.String())))
 		default:
 			o.write("", message.Stream)
 		}
 	}
+}
+
+// A transfer is how far a layer of a pull has come. Only older engines also put that into words.
+type transfer struct {
+	Current, Total int64
+	// Units is empty for bytes.
+	Units string
+}
+
+func (t transfer) String() string {
+	switch {
+	case t.Current <= 0:
+		return ""
+	case t.Units != "":
+		return fmt.Sprint(t.Current, " ", t.Units)
+	case t.Total <= 0:
+		return units.HumanSize(float64(t.Current))
+	}
+	return units.HumanSize(float64(t.Current)) + " of " + units.HumanSize(float64(t.Total))
 }
 
 // trace takes one of BuildKit's reports. One that cannot be read costs only some progress.

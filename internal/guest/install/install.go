@@ -47,7 +47,9 @@ func Run(uid, gid, toolOwner string, caches []string) error {
 	if err := git.AddLFSProgram(); err != nil {
 		return err
 	}
-	if toolOwner != "" {
+	if toolOwner == "" {
+		dropFileCapabilities()
+	} else {
 		if err := shareTools(toolOwner, caches); err != nil {
 			return fmt.Errorf("share the image's tools: %w", err)
 		}

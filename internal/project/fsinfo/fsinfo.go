@@ -38,7 +38,7 @@ func Open(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	if info, err := file.Stat(); err != nil || !IsFile(info.Mode()) {
 		return nil, errors.Join(fmt.Errorf("%s is not a regular file", path), file.Close())
 	}
 	return file, nil

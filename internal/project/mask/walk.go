@@ -153,7 +153,7 @@ func (s *Scanner) fill(d *directory, dir string, at place, entries []fs.DirEntry
 		if why != innocent {
 			d.suspects = append(d.suspects, suspect{name, why})
 		}
-		if why == innocent && !at.dependency && !at.git && entry.Type().IsRegular() && SettingsName(name) {
+		if why == innocent && !at.dependency && !at.git && fsinfo.IsFile(entry.Type()) && SettingsName(name) {
 			d.settings = append(d.settings, name)
 		}
 		if entry.IsDir() && why == innocent && join(dir, name) != s.rules.Skip {

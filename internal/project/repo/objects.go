@@ -66,13 +66,15 @@ func (r Repo) idBytes() int {
 
 func (r Repo) objects() *objectStore {
 	own := filepath.Join(r.CommonDir, "objects")
-	s := &objectStore{dirs: []string{own}, idBytes: r.idBytes()}
-	alternates, _ := fsinfo.ReadFile(filepath.Join(own, "info", "alternates"), maxPointer)
-	for line := range strings.Lines(string(alternates)) {
-		if dir := resolve(own, strings.TrimSpace(line)); dir != "" {
-			s.dirs = append(s.dirs, dir)
-		}
+	dirs := []string{own}
+	for _, alternate := range alternatesOf(own, 1) {
+		dirs = append(dirs, alternate.Dir)
 	}
+	return storeOf(dirs, r.idBytes())
+}
+
+func storeOf(dirs []string, idBytes int) *objectStore {
+	s := &objectStore{dirs: dirs, idBytes: idBytes}
 	for _, dir := range s.dirs {
 		entries, _ := os.ReadDir(filepath.Join(dir, "pack"))
 		for _, e := range entries {

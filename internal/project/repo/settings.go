@@ -101,10 +101,34 @@ func userDir(e env.Env) string {
 	return filepath.Join(cmp.Or(e.Get("XDG_CONFIG_HOME"), expand(e, "", "~/.config")), "git")
 }
 
+// systemFile returns where the git on PATH has its system's settings. One that is installed in a directory of its own,
+// as Git for Windows and Homebrew's are, has them in etc there. That lies one or two levels above the program.
+func systemFile(e env.Env) string {
+	const usual = "/etc/gitconfig"
+	dirs := filepath.SplitList(e.Get("PATH"))
+	// An MCP host may start Paddock without the user's PATH.
+	if programs := e.Get("ProgramFiles"); programs != "" {
+		dirs = append(dirs, filepath.Join(programs, "Git", "cmd"))
+	}
+	for _, dir := range dirs {
+		hasGit := fsinfo.Exists(filepath.Join(dir, "git")) || fsinfo.Exists(filepath.Join(dir, "git.exe"))
+		if !filepath.IsAbs(dir) || !hasGit {
+			continue
+		}
+		for _, above := range []string{"..", "../.."} {
+			if file := filepath.Join(dir, above, "etc", "gitconfig"); fsinfo.Exists(file) {
+				return file
+			}
+		}
+		break
+	}
+	return usual
+}
+
 // userFiles lists the configurations that hold for all of the user's repositories.
 func userFiles(e env.Env) (files []string) {
 	if e.Get("GIT_CONFIG_NOSYSTEM") == "" {
-		files = append(files, cmp.Or(e.Get("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
+		files = append(files, cmp.Or(e.Get("GIT_CONFIG_SYSTEM"), systemFile(e)))
 	}
 	if chosen := e.Get("GIT_CONFIG_GLOBAL"); chosen != "" {
 		return append(files, chosen)

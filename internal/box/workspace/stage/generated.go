@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -40,7 +41,7 @@ func (s *Set) Generated(ctx context.Context, l *link.Link) (changes.Generated, e
 	}
 	isAsUsers := func(file patch.File) bool {
 		info, err := project.Lstat(file.Path)
-		if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(file.Content)) || !file.Mode.IsFile() {
+		if err != nil || !fsinfo.IsFile(info.Mode()) || info.Size() != int64(len(file.Content)) || !file.Mode.IsFile() {
 			return err != nil && file.Mode == patch.Absent
 		}
 		content, err := project.ReadFile(file.Path)

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/internal/box/mirror"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -114,7 +115,7 @@ func (p *packer) packDir(dir string) error {
 		if err != nil || mask.Covers(p.Masks, file) || hides(entry) || slices.Contains(p.MountPoints, file) {
 			continue
 		}
-		if err := p.pack(file, info); err != nil {
+		if err := p.pack(file, fsinfo.Plain(filepath.Join(p.root.Name(), dir), info)); err != nil {
 			return err
 		}
 	}

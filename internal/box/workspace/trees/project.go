@@ -172,7 +172,27 @@ func (p *Project) addRepository(dir string, rules policy.Policy) error {
 			return fmt.Errorf("the git directory of %s: %w", dir, err)
 		}
 	}
+	p.addAlternates(repository)
 	return nil
+}
+
+// addAlternates lets git read the objects that a repository borrows from others. Only git depends on that.
+func (p *Project) addAlternates(repository repo.Repo) {
+	const notice = "Git may miss objects in the sandbox: the repository borrows them from %s, which is not mounted, since %s. " +
+		"`git repack -a -d` copies them in."
+	borrowed, unrelated := repository.Alternates()
+	for _, alternate := range unrelated {
+		p.Notices = append(p.Notices, fmt.Sprintf(notice, alternate.Dir, "it has no commit of this branch"))
+	}
+	for _, alternate := range borrowed {
+		if slices.ContainsFunc(p.Trees, func(t *Tree) bool { return fsinfo.Contains(t.Dir, alternate.Dir) }) {
+			continue
+		}
+		objects := &Tree{Dir: alternate.Dir, Target: workdir.Inside(alternate.Named)}
+		if err := p.add(objects, policy.Policy{}, func(r *mask.Rules) { r.GitDir = true }); err != nil {
+			p.Notices = append(p.Notices, fmt.Sprintf(notice, alternate.Dir, err))
+		}
+	}
 }
 
 // add puts a tree through the refusals of a working directory, and gives it its scanner.
