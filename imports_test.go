@@ -28,7 +28,7 @@ var layers = []string{
 	`cmd/.*|agent|images|sandbox`,
 	`internal/(cli|e2e.*|testenv.*)`,
 	`internal/(mcpserver|eval.*)`,
-	`internal/(doctor|prune)`,
+	`internal/(doctor|prune|repair)`,
 	`internal/session`,
 	`internal/land`,
 	`internal/session/history`,

@@ -47,6 +47,8 @@ type Options struct {
 	UserFile string
 	// Trusted is asked about all the widenings of one file.
 	Trusted func([]Widening) bool
+	// Replaced has text that is read in place of a project's file, by that file's real path.
+	Replaced map[string]string
 }
 
 // Load merges, in order, the defaults, the user's policy, and the .paddock.toml files from the repository's
@@ -62,13 +64,13 @@ func Load(dir string, options Options) (Policy, error) {
 	}
 	p.origins = map[string][]string{}
 	if mayExist(options.UserFile) {
-		if _, err := p.mergeFile(options.UserFile, root, true); err != nil {
+		if _, err := p.mergeFile(options.UserFile, root, true, nil); err != nil {
 			return Policy{}, err
 		}
 	}
 	var untrusted []Widening
 	for _, path := range paths {
-		widenings, err := p.mergeFile(path, filepath.Dir(path), false)
+		widenings, err := p.mergeFile(path, filepath.Dir(path), false, options.Replaced)
 		if err != nil {
 			return Policy{}, err
 		}
@@ -118,8 +120,12 @@ func refuseMisnamed(dir string) error {
 	return nil
 }
 
-func (p *Policy) mergeFile(path, dir string, user bool) ([]Widening, error) {
-	content, err := readText(path)
+func (p *Policy) mergeFile(path, dir string, user bool, replaced map[string]string) ([]Widening, error) {
+	content, isReplaced := replaced[path]
+	var err error
+	if !isReplaced {
+		content, err = readText(path)
+	}
 	if err != nil {
 		return nil, err
 	}

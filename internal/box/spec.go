@@ -76,6 +76,10 @@ func (c Config) environment(ofWorkspace []string) []string {
 		// On a refusal these would retry for up to a minute before they failed.
 		"npm_config_fetch_retries=0", "PIP_RETRIES=0",
 	}, ofWorkspace)
+	// Some releases of Node warn of this on standard error, which fails tests that read that.
+	if c.online() {
+		variables = append(variables, "NODE_USE_ENV_PROXY=1")
+	}
 	// Where the route to the registries is closed, `uv run` must make do with what is installed.
 	if c.Policy.Packages {
 		variables = append(variables, "UV_NO_SYNC=1")
@@ -103,5 +107,5 @@ func proxyEnvironment(p policy.Policy) (variables []string) {
 	add("http_proxy", "http://"+wire.ProxyAddress)
 	add("https_proxy", "http://"+wire.ProxyAddress)
 	add("no_proxy", strings.Join(direct, ","))
-	return append(variables, "NODE_USE_ENV_PROXY=1")
+	return variables
 }

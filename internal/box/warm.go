@@ -65,7 +65,6 @@ func (c Config) forWarming(e env.Env) Config {
 func (c Config) withCachesAt(mounts []engine.Mount) Config {
 	c.Layer = ""
 	c.Notify = nil
-	c.Network = nil
 	c.Masked = nil
 	c.rehearse = ""
 	c.Variation = changes.Variation{}
@@ -75,6 +74,7 @@ func (c Config) withCachesAt(mounts []engine.Mount) Config {
 	c.offline = true
 	c.InstallAnyway = false
 	if c.whileWarming == nil {
+		c.Network = nil
 		c.Policy.Limits.CommandTimeout = warmTimeout
 	}
 	return c

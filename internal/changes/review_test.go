@@ -233,3 +233,26 @@ func TestChangeThatWasShownAsWithheldNeedsAnotherReview(t *testing.T) {
 	Check(t, w.MarkShown(w.review().Revision))
 	Equal(t, w.apply().Applied, []wire.Path{".vscode/tasks.json"})
 }
+
+func TestReviewListsPackagesAndSumsUpTheLockFile(t *testing.T) {
+	locked := func(name, version, source string) string {
+		return "[[package]]\nname = \"" + name + "\"\nversion = \"" + version + "\"\nsource = \"registry+https://" + source + "/\"\n\n"
+	}
+	before := locked("a", "1.0.0", "example.com") + locked("b", "1.0.0", "example.com")
+	w := startWork(t, Repo(t, Files{"Cargo.toml": "[dependencies]\na = \"1\"\n", "Cargo.lock": before}))
+	w.call(
+		write("Cargo.toml", "[dependencies]\na = \"2\"\n"),
+		write("Cargo.lock", locked("a", "2.0.0", "example.com")+locked("c", "3.0.0", "example.org")),
+	)
+	review := w.review()
+	Contains(t, review.Summary(review.Length()), "moved a from 1 to 2 (Cargo.toml)", "moved a from 1.0.0 to 2.0.0 (Cargo.lock)",
+		"removed b 1.0.0", "added c 3.0.0", "check: downloads from example.org")
+	Contains(t, review.ShortDiff(), `+a = "2"`, "Lock file, +4 -4: 1 package added, 1 package removed, 1 package moved")
+	Lacks(t, review.ShortDiff(), "3.0.0")
+	Contains(t, review.Diff(), "3.0.0")
+	Contains(t, Must(w.Review([]string{"Cargo.lock"}))(t).ShortDiff(), "3.0.0")
+
+	// What cannot be summed up is shown.
+	w.call(write("Cargo.lock", before+"# a remark\n"))
+	Contains(t, w.review().ShortDiff(), "+# a remark")
+}

@@ -42,9 +42,16 @@ func (a *app) buildImage(ctx context.Context, images *image.Store, dir string) e
 	if err != nil {
 		return err
 	}
-	built, err := images.Resolve(ctx, described.Policy, a.progress)
+	building := startHeartbeat(a.log, "Building the image")
+	defer building.stop()
+	described.Progress = building.progress
+	built, err := images.ResolveProject(ctx, described.Policy, building.progress)
 	if err != nil {
 		return err
+	}
+	if len(built.Lag.Files) > 0 {
+		a.notice("The image stays as it is, since a delegate changed what it is built from. Sandboxes install the difference. " +
+			"To build it anew, with the network, review that with `paddock policy trust`.")
 	}
 	fmt.Fprintln(a.out, built.Name)
 	if _, err := box.ResolveServices(ctx, a.host, described); err != nil {

@@ -6,33 +6,46 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/config"
-	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/scaffold"
 	"github.com/paddock/paddock/policy"
 )
 
+// initFlags are those of init.
+type initFlags struct {
+	place
+	yes, repair    bool
+	backend, model string
+}
+
+// maxPolicy is the size of the largest file that is read as one.
+const maxPolicy = 1 << 20
+
 func (a *app) initPolicy() *cobra.Command {
-	var where place
-	var yes bool
+	f := &initFlags{}
 	const short = "Write a " + policy.FileName + " with which the project's tests run offline"
-	command := withoutArguments("init", short, func(ctx context.Context) error {
-		return a.setUpProject(ctx, where, yes)
-	})
+	command := withoutArguments("init", short, func(ctx context.Context) error { return a.setUpProject(ctx, f) })
 	command.Long = "Write a " + policy.FileName + " with which the project's tests run offline.\n" +
 		"On a terminal it then offers to trust the file, build the image and run the tests."
-	command.Flags().BoolVar(&yes, "yes", false, "also trust it, build the image and run the tests, without asking")
-	where.addDir(command)
+	flags := command.Flags()
+	flags.BoolVar(&f.yes, "yes", false, "also trust it, build the image and run the tests, without asking")
+	flags.BoolVar(&f.repair, "repair", false, "if the tests fail, have a model mend the policy; you see its change and decide")
+	flags.StringVar(&f.backend, "backend", "", "the backend for --repair")
+	flags.StringVar(&f.model, "model", "", "the model for --repair")
+	f.addDir(command)
 	return command
 }
 
-func (a *app) setUpProject(ctx context.Context, where place, yes bool) error {
+func (a *app) setUpProject(ctx context.Context, f *initFlags) error {
+	where := f.place
+	yes := f.yes
+	if !f.repair && f.backend+f.model != "" {
+		return usage(errors.New("--backend and --model are for --repair; add that, or leave them out"))
+	}
 	settings, dir, err := a.settingsAt(where.dir)
 	if err != nil {
 		return err
@@ -44,8 +57,12 @@ func (a *app) setUpProject(ctx context.Context, where place, yes bool) error {
 	path := filepath.Join(where.dir, policy.FileName)
 	goesOn := yes || isTerminal(os.Stdin) && isTerminal(os.Stderr)
 	isOurs := true
-	if yes && fsinfo.Exists(path) {
-		existing, _ := fsinfo.ReadFile(path, 1<<20) // the policy's reader reports a failure
+	// To mend a policy that the user has trusted needs no further consent, until the model has answered.
+	if _, errPolicy := a.sandboxAt(where); f.repair && errPolicy == nil && fsinfo.Exists(path) {
+		return a.finishSetUp(ctx, f, scaffold.Draft{})
+	}
+	if (yes || f.repair) && fsinfo.Exists(path) {
+		existing, _ := fsinfo.ReadFile(path, maxPolicy) // the policy's reader reports a failure
 		isOurs = string(existing) == draft.Content
 		fmt.Fprintf(a.out, "%s exists already, and stays as it is.\n", path)
 	} else if err := a.writeDraft(settings, dir, path, draft); err != nil {
@@ -72,7 +89,10 @@ func (a *app) setUpProject(ctx context.Context, where place, yes bool) error {
 	if err := a.trustDraft(proposal); err != nil {
 		return err
 	}
-	err = a.buildAndTest(ctx, where)
+	if !isOurs {
+		draft = scaffold.Draft{}
+	}
+	err = a.finishSetUp(ctx, f, draft)
 	if failure, isFailure := errors.AsType[testsFailed](err); isFailure && failure.areFew() && !yes {
 		return a.offerKnownFailures(failure, path)
 	}
@@ -147,45 +167,4 @@ func (a *app) trustDraft(p config.Proposal) error {
 	}
 	p.ChangedSources = nil
 	return a.grant(p)
-}
-
-// buildAndTest builds the image and runs the tests.
-func (a *app) buildAndTest(ctx context.Context, where place) error {
-	described, err := a.sandboxAt(where)
-	if err != nil {
-		return err
-	}
-	p := described.Policy
-	if p.Verify == "" {
-		return withRemedy(p, errors.New("no tests were found, so nothing shows that the sandbox can run them"), "verify")
-	}
-	images, err := a.host.Images(ctx)
-	if err != nil {
-		return exitError{exitUnavailable, err}
-	}
-	began := time.Now()
-	_, err = images.Resolve(ctx, p, a.progress)
-	if failure, isKeys := errors.AsType[image.KeyError](err); isKeys && ctx.Err() == nil {
-		return withRemedy(p, err, sourceKey(p, failure.Key))
-	}
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(a.log, "The image was ready in %s.\n", rounded(time.Since(began)))
-	if err := a.runTests(ctx, described); err != nil {
-		return err
-	}
-	fmt.Fprintf(a.out, "The project is set up, after %s. Commit %s; `paddock verify` runs the tests again.\n",
-		rounded(time.Since(began)), policy.FileName)
-	return nil
-}
-
-// sourceKey returns, for image.name, whichever key says where this policy's image comes from.
-func sourceKey(p policy.Policy, key string) string {
-	for _, other := range []string{"image.devcontainer", "image.dockerfile"} {
-		if key == "image.name" && strings.HasPrefix(whereIs(p, other), "at ") {
-			return other
-		}
-	}
-	return key
 }

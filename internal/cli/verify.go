@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/project/diagnose"
 	"github.com/paddock/paddock/internal/project/scaffold"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/verdict"
@@ -39,26 +40,46 @@ func (a *app) verify() *cobra.Command {
 	return command
 }
 
-// runTests shows the output of verify as it comes, and returns an error unless it passes.
-func (a *app) runTests(ctx context.Context, described box.Config) error {
-	p := described.Policy
+// checkerFor returns what runs a project's tests as it is.
+func (a *app) checkerFor(described box.Config) (*workcopy.Stored, error) {
 	settings, err := a.host.Config()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	project := &workcopy.Stored{Host: a.host, Config: described}
 	project.VerifyDir, err = settings.VerifyDir(described.Sandbox)
 	if err != nil {
-		return usage(err)
+		return nil, usage(err)
+	}
+	return project, nil
+}
+
+// runTests shows the output of verify as it comes, and returns an error unless it passes.
+func (a *app) runTests(ctx context.Context, described box.Config) error {
+	p := described.Policy
+	running := startHeartbeat(a.log, "Running the tests")
+	defer running.stop()
+	described.Progress = running.progress
+	var causes diagnose.Reader
+	described.Network = func(_, refusal string) { causes.Add(refusal) }
+	project, err := a.checkerFor(described)
+	if err != nil {
+		return err
 	}
 	began := time.Now()
-	state, err := verdict.Examine(ctx, project, p.Verify, func(line string) { fmt.Fprintln(a.out, line) })
+	state, err := verdict.Examine(ctx, project, p.Verify, func(line string) {
+		running.heard()
+		causes.Add(line)
+		fmt.Fprintln(a.out, line)
+	})
 	if err != nil {
 		return err
 	}
 	took := rounded(time.Since(began))
 	a.noteDisregarded(state, p)
 	switch {
+	case state.Install.Failed:
+		return withRemedy(p, errors.New("a delegate's change to the packages has been applied, and they cannot be installed"), "install")
 	case state.FoundNone:
 		return withRemedy(p, errors.New("the command found no tests, which does not count as a pass"), "verify")
 	case state.TimedOut:
@@ -73,7 +94,7 @@ func (a *app) runTests(ctx context.Context, described box.Config) error {
 	case state.OutOfMemory:
 		return withRemedy(p, errors.New("the tests failed, and a process was killed at the limit on memory"), "limits.memory")
 	}
-	return testsFailed{state: state, rules: p, took: took}
+	return testsFailed{state: state, rules: p, took: took, causes: causes.Findings()}
 }
 
 func passedBy(state verdict.State) string {
@@ -112,9 +133,10 @@ func firstNames(names []string, separator string) string {
 
 // testsFailed is the error of a run in which tests failed, or something else did.
 type testsFailed struct {
-	state verdict.State
-	rules policy.Policy
-	took  time.Duration
+	state  verdict.State
+	rules  policy.Policy
+	took   time.Duration
+	causes []diagnose.Finding
 }
 
 // areFew reports whether the project's tests work, apart from a few.
@@ -136,11 +158,22 @@ func (e testsFailed) Error() string {
 	if len(e.state.Failing) > 0 {
 		message += "\n" + e.tally()
 	}
+	message += describeFindings(e.causes)
 	if e.areFew() {
 		message += "\nIf they cannot pass in the sandbox, put this at the top of " + policy.FileName + ":\n" +
 			strings.TrimSpace(scaffold.KnownFailures(slices.Concat(e.rules.KnownFailures, e.state.Failing)))
 	}
+	if len(e.causes) == 0 && !e.areFew() {
+		message += "\nIf they pass outside the sandbox, `paddock init --repair` has a model look for what the policy lacks."
+	}
 	return message
+}
+
+func describeFindings(findings []diagnose.Finding) (described string) {
+	for _, found := range findings {
+		described += fmt.Sprintf("\nA likely cause: %s.\n  %s", found.Cause, indent(found.Remedy, 2))
+	}
+	return described
 }
 
 func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }

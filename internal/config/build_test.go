@@ -60,7 +60,7 @@ func TestMirrorsAreReadHoweverTheyWereSaved(t *testing.T) {
 			NPM:    map[string]string{"": "https://npm.example.com/npm/", "@acme": "https://acme.example.com/${NPM_TOKEN}/"},
 			Python: []PythonIndex{{URL: "https://uv.example.com"}, {URL: "https://pip.example.com/simple", Default: true}},
 			Cargo:  "sparse+https://cargo.example.com/",
-			Maven:  []MavenMirror{{MirrorOf: "*", URL: "https://maven.example.com"}},
+			Maven:  []MavenMirror{{ID: "ours", MirrorOf: "*", URL: "https://maven.example.com"}},
 		})
 		Lacks(t, fmt.Sprint(build), "hidden-")
 	}

@@ -132,7 +132,10 @@ func (d Downloads) Login(registry wire.Registry) string {
 	if login := d.logins[loginKey(registry.URL)]; login != "" || err != nil {
 		return login
 	}
-	if registry.Kind == wire.NPMRegistry || registry.Kind == wire.OtherRegistry {
+	isNamed := slices.Contains(d.Registries, registry)
+	// An .npmrc names no scheme, and a project must not have a token sent in the clear.
+	mayBeNPM := registry.Kind == wire.NPMRegistry || registry.Kind == wire.OtherRegistry
+	if mayBeNPM && (isNamed || address.Scheme == "https") {
 		for dir := path.Join("/", address.Path); ; dir = path.Dir(dir) {
 			if login := d.logins[loginKey("//"+address.Host+dir)]; login != "" {
 				return login
@@ -142,7 +145,7 @@ func (d Downloads) Login(registry wire.Registry) string {
 			}
 		}
 	}
-	if d.netrc == nil || !slices.Contains(d.Registries, registry) {
+	if d.netrc == nil || !isNamed {
 		return ""
 	}
 	if machine := cmp.Or(d.netrc.Machine(address.Host), d.netrc.Machine(address.Hostname())); machine != nil {

@@ -59,6 +59,17 @@ type user struct {
 	credential *syscall.Credential
 	// stderr, if set, takes the next server's.
 	stderr *bytes.Buffer
+	// person, if set, answers what the next server has its host ask.
+	person *scriptedPerson
+}
+
+// A scriptedPerson gives one answer, as JSON, and remembers the last question.
+type scriptedPerson struct{ answer, question string }
+
+func (p *scriptedPerson) Elicit(_ context.Context, request mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
+	p.question = request.Params.Message
+	answer, err := jsonx.Lenient[mcp.ElicitationResult]([]byte(p.answer))
+	return &answer, err
 }
 
 func newUser(t testing.TB, script scripted.Script) *user {
@@ -156,7 +167,11 @@ func (u *user) serveAs(protocol string, args ...string) *host {
 		h.process.Stderr = u.stderr
 	}
 	Check(t, h.process.Start())
-	h.Client = client.NewClient(transport.NewIO(stdout, stdin, io.NopCloser(strings.NewReader(""))), client.WithProtocolVersion(protocol))
+	options := []client.ClientOption{client.WithProtocolVersion(protocol)}
+	if u.person != nil {
+		options = append(options, client.WithElicitationHandler(u.person))
+	}
+	h.Client = client.NewClient(transport.NewIO(stdout, stdin, io.NopCloser(strings.NewReader(""))), options...)
 	t.Cleanup(func() { _, _ = h.Close(), h.process.Wait() })
 	Check(t, h.Start(context.WithoutCancel(t.Context())))
 	Must(h.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: protocol, ClientInfo: mcp.Implementation{Name: "test", Version: "1"}}}))(t)

@@ -11,7 +11,7 @@ import (
 	. "github.com/paddock/paddock/internal/testenv"
 )
 
-var officialImage = regexp.MustCompile(`"(golang|node|python|rust|gradle|buildpack-deps):[\w.-]+"`)
+var officialImage = regexp.MustCompile(`"(golang|node|python|rust|maven|gradle|ruby|buildpack-deps):[\w.-]+"`)
 
 // initialised gives a project the policy that init writes, on the images of scripts/language-images, and trusts it.
 func (u *user) initialised(dir string) string {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/verdict/results"
 	"github.com/paddock/paddock/internal/workcopy"
 )
@@ -24,7 +26,16 @@ type State struct {
 
 // Examine runs a command on the project as it is. It gives each line of the output to live as it comes.
 func Examine(ctx context.Context, project workcopy.Checker, line string, live func(line string)) (State, error) {
-	verification, err := project.Test(ctx, nil, workcopy.Check{Command: line, Live: live})
+	return examine(ctx, project, workcopy.Check{Command: line, Live: live})
+}
+
+// ExamineWith is Examine with some files laid over the project.
+func ExamineWith(ctx context.Context, project workcopy.Checker, line string, files []patch.File) (State, error) {
+	return examine(ctx, project, workcopy.Check{Command: line, Variation: changes.Variation{With: files}})
+}
+
+func examine(ctx context.Context, project workcopy.Checker, check workcopy.Check) (State, error) {
+	verification, err := project.Test(ctx, nil, check)
 	table := newRun(verification).table
 	state := State{Verification: verification, Reported: table.Reported()}
 	known := results.NewKnown(project.Rules().KnownFailures)

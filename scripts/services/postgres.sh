@@ -16,7 +16,7 @@ if [ ! -s "$PGDATA/PG_VERSION" ]; then
   fi
   user=${POSTGRES_USER:-postgres}
   database=${POSTGRES_DB:-$user}
-  initdb --username "$user" --pwfile <(echo "$POSTGRES_PASSWORD") --auth-local trust --auth-host scram-sha-256
+  initdb --username "$user" --pwfile <(echo "$POSTGRES_PASSWORD") --auth-local trust --auth-host "${POSTGRES_HOST_AUTH_METHOD:-scram-sha-256}"
   echo "listen_addresses = '*'" >>"$PGDATA/postgresql.conf"
   # This server has only its Unix socket, and pg_isready succeeds for it. The pause stands for an image's own scripts.
   pg_ctl --wait --options "-c listen_addresses=''" start

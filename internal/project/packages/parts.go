@@ -29,7 +29,7 @@ var installScripts = strings.Fields(`scripts.preinstall scripts.install scripts.
 var (
 	mavenDependencies = text.Pattern(`(?s)<dependencyManagement>.*?</dependencyManagement>|<dependencies>.*?</dependencies>|` +
 		`<([\w.-]*[vV]ersion)>[^<]*</[\w.-]*[vV]ersion>`)
-	gradleDependencies = text.Pattern(`(?m)^\s*(\w+[ (]+(\w+\()?(["'][\w.-]+:[\w.-]+[^"']*["']|libs\.[\w.]+)[ )]*|` +
+	gradleDependencies = text.Pattern(`(?m)^\s*(\w+[ (]+(\w+\()?(["'][\w.-]+:[\w.-]+[^"']*["']|libs\.[\w.]+)[ )\r]*|` +
 		`id[ (]+["'][\w.-]+["'][ )]+version .*)$`)
 	setupCfgDependencies = text.Pattern(`(?m)^\w+_requires?\s*=.*(\n[ \t]+.*)*|^\[options\.extras_require\](\n[^\[\n].*|\n)*`)
 	dotnetDependencies   = text.Pattern(`(?s)<Package(Reference|Version)\b([^>]*/>|.*?</Package(Reference|Version)>)`)

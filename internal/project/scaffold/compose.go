@@ -3,30 +3,16 @@ package scaffold
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/mattn/go-shellwords"
 
+	"github.com/paddock/paddock/internal/project/scaffold/ci"
 	"github.com/paddock/paddock/internal/text"
 )
-
-// maxServices is as many as a policy may have.
-const maxServices = 16
-
-// A service is one that the policy proposes.
-type service struct {
-	name, file, image, ready string
-	port                     int
-	env                      map[string]string
-	command                  []string
-	// doubt says why it is written as a comment, or is "".
-	doubt string
-}
 
 // A composeService is the part of a service in a Compose file that counts. The raw fields have several forms.
 type composeService struct {
@@ -37,14 +23,8 @@ type composeService struct {
 	Healthcheck                 struct{ Test json.RawMessage }
 }
 
-// stores has the usual port of each server that tests often need, by the name of its image.
-var stores = map[string]int{
-	"postgres": 5432, "postgresql": 5432, "postgis": 5432, "pgvector": 5432, "timescaledb": 5432, "mysql": 3306, "mariadb": 3306,
-	"redis": 6379, "valkey": 6379, "mongo": 27017, "memcached": 11211, "rabbitmq": 5672, "nats": 4222, "minio": 9000,
-}
-
-// proposeServices takes them from the first Compose file that has any.
-func (p *plan) proposeServices(top folder) {
+// composeServices returns the servers of the first Compose file that has any.
+func composeServices(top folder) (services []service) {
 	const name = "{docker-,}compose"
 	files := slices.Concat(
 		top.glob(name+"{.,-,_}test{,s,ing}.{yml,yaml}"),
@@ -52,74 +32,82 @@ func (p *plan) proposeServices(top folder) {
 		top.glob(name+".{yml,yaml}"),
 		top.glob(".devcontainer/**/*compose*.{yml,yaml}"),
 	)
+	// Compose takes its variables from .env. Only a committed one can be read here, so none is the user's own.
+	sample, _ := top.sampleSettings()
+	settings := variables{}
+	maps.Copy(settings, sample)
+	maps.Copy(settings, top.readSettings(".env"))
 	for _, file := range files {
 		all := decode[struct{ Services map[string]composeService }](top, file).Services
 		for _, name := range slices.Sorted(maps.Keys(all)) {
-			s, isServer := all[name].propose(name, file)
-			isTaken := slices.ContainsFunc(p.services, func(other service) bool { return other.name == s.name })
-			if isServer && !isTaken && len(p.services) < maxServices {
-				p.services = append(p.services, s)
-				p.notes = append(p.notes, s.note())
+			if s := all[name].propose(name, file, settings); all[name].Build == nil && s.image != "" && s.port > 0 {
+				services = append(services, s)
 			}
 		}
-		if len(p.services) > 0 {
-			return
+		if len(services) > 0 {
+			break
 		}
 	}
+	return services
 }
 
-// propose returns false for what is built from the project, or has no port.
-func (c composeService) propose(name, file string) (service, bool) {
-	s := service{name: strings.ToLower(strings.ReplaceAll(name, ".", "-")), file: file, image: interpolate(c.Image)}
-	repository, _, _ := strings.Cut(path.Base(s.image), ":")
-	repository, _, _ = strings.Cut(repository, "@")
-	usual := stores[repository]
-	s.port = c.port(usual)
-	s.env = composeEnv(c.Environment)
-	s.command = composeWords(c.Command)
-	switch check := composeWords(c.Healthcheck.Test); {
+func (c composeService) propose(name, file string, settings variables) service {
+	s := service{name: name, source: file, image: settings.interpolate(c.Image), env: map[string]string{}}
+	usual := stores[s.kind()]
+	s.port, s.published = c.port(usual, settings)
+	// It would get the whole file, of which only its own settings concern it.
+	for name, value := range settings {
+		if c.EnvFile != nil && serverSetting().MatchString(name) {
+			s.env[name] = cmp.Or(value, ci.Unknown)
+		}
+	}
+	maps.Copy(s.env, settings.env(c.Environment))
+	if c.EnvFile != nil && usual == stores["postgres"] {
+		s.env["POSTGRES_PASSWORD"] = cmp.Or(s.env["POSTGRES_PASSWORD"], ci.Unknown)
+	}
+	s.command = settings.words(c.Command)
+	switch check := settings.words(c.Healthcheck.Test); {
 	case len(check) > 1 && check[0] == "CMD-SHELL":
 		s.ready = strings.Join(check[1:], " ")
 	case len(check) > 1 && check[0] == "CMD":
-		for i, word := range check {
-			check[i] = text.ShellWord(word)
-		}
-		s.ready = strings.Join(check[1:], " ")
+		s.ready = shellLine(check[1:])
 	}
 	switch {
 	case usual == 0:
 		s.doubt = "the tests may not need it"
-	case c.EnvFile != nil || slices.Contains(slices.Collect(maps.Values(s.env)), ""):
-		s.doubt = "it takes settings from a file or from your variables"
 	case slices.ContainsFunc(c.Volumes, mountsSettings):
 		s.doubt = "it mounts files of the project, which a service does not get"
 	}
-	isName := first(`^([a-z][a-z0-9_-]{0,62})$`, s.name) != "" && s.name != "localhost"
-	return s, isName && c.Build == nil && s.image != "" && s.port > 0 && s.port < 1<<16
+	return s
 }
+
+var serverSetting = text.Pattern(`^(POSTGRES|MYSQL|MARIADB|MONGO_INITDB)_(USER|PASSWORD|ROOT_\w+|DB|DATABASE)$`)
 
 // mountsSettings is false for a directory that only keeps the server's data.
 func mountsSettings(volume json.RawMessage) bool {
 	return first(`(initdb|\.conf|\.cnf|/etc/)`, string(volume)) != ""
 }
 
-// port returns the one in the container. It takes the usual one, unless the file lists only others.
-func (c composeService) port(usual int) int {
-	var ports []int
+// port returns the one in the container, and that on localhost. It takes the usual one, unless the file lists only others.
+func (c composeService) port(usual int, settings variables) (port, published int) {
 	for _, entry := range slices.Concat(c.Ports, c.Expose) {
-		number := cmp.Or(first(`"target":"?(\d+)`, string(entry)), first(`(\d+)(?:/tcp)?"?$`, interpolate(string(entry))))
-		if port, err := strconv.Atoi(number); err == nil {
-			ports = append(ports, port)
+		written := settings.interpolate(string(entry))
+		inner, _ := strconv.Atoi(cmp.Or(first(`"target":"?(\d+)`, written), first(`(\d+)(?:/tcp)?"?$`, written)))
+		outer, _ := strconv.Atoi(cmp.Or(first(`"published":"?(\d+)`, written), first(`(\d+):\d+(?:/tcp)?"?$`, written)))
+		if port == 0 || inner == usual {
+			port = inner
+			published = outer
 		}
 	}
-	if len(ports) == 0 || slices.Contains(ports, usual) {
-		return usual
-	}
-	return ports[0]
+	port = cmp.Or(port, usual)
+	return port, cmp.Or(published, port)
 }
 
-// composeEnv reads a table, or a list of NAME=value.
-func composeEnv(raw json.RawMessage) map[string]string {
+// variables holds those that a Compose file may name.
+type variables map[string]string
+
+// env reads a table, or a list of NAME=value.
+func (v variables) env(raw json.RawMessage) map[string]string {
 	env := map[string]string{}
 	var table map[string]json.RawMessage
 	var list []string
@@ -136,15 +124,14 @@ func composeEnv(raw json.RawMessage) map[string]string {
 	}
 	for _, entry := range list {
 		name, value, _ := strings.Cut(entry, "=")
-		if first(`^([A-Za-z_]\w*)$`, name) != "" {
-			env[name] = interpolate(value)
-		}
+		// A name alone takes the variable of that name.
+		env[name] = v.interpolate(cmp.Or(value, "$"+name))
 	}
 	return env
 }
 
-// composeWords reads a list, or a line that is split as a shell would.
-func composeWords(raw json.RawMessage) (words []string) {
+// words reads a list, or a line that is split as a shell would.
+func (v variables) words(raw json.RawMessage) (words []string) {
 	var line string
 	if json.Unmarshal(raw, &line) == nil {
 		words, _ = shellwords.Parse(line)
@@ -152,41 +139,21 @@ func composeWords(raw json.RawMessage) (words []string) {
 		_ = json.Unmarshal(raw, &words) // what is neither gives none
 	}
 	for i, word := range words {
-		words[i] = interpolate(word)
+		words[i] = v.interpolate(word)
 	}
 	return words
 }
 
-var composeVariable = text.Pattern(`\$(\$)|\$\{\w+(?::?-([^}]*)|[^}]*)\}|\$\w+`)
+var composeVariable = text.Pattern(`\$\$|\$\{(\w+)(?::?-([^}]*)|[^}]*)\}|\$(\w+)`)
 
-// interpolate gives each variable its default. The user's own values must not get into a file that is committed.
-func interpolate(value string) string { return composeVariable().ReplaceAllString(value, "$1$2") }
-
-func (s service) note() string {
-	if s.doubt != "" {
-		return fmt.Sprintf("The service %s of %s is in the policy as a comment, since %s.", s.name, s.file, s.doubt)
-	}
-	return fmt.Sprintf("The policy has the service %s, from %s. Remove it if the tests do not need it.", s.name, s.file)
-}
-
-func (s service) write(d *document) {
-	lines := []string{"[services." + s.name + "]", "image = " + tomlString(s.image), fmt.Sprint("port = ", s.port)}
-	var env []string
-	for _, name := range slices.Sorted(maps.Keys(s.env)) {
-		env = append(env, name+" = "+tomlString(s.env[name]))
-	}
-	if len(env) > 0 {
-		lines = append(lines, "env = { "+strings.Join(env, ", ")+" }")
-	}
-	if s.ready != "" {
-		lines = append(lines, "ready = "+tomlString(s.ready))
-	}
-	if len(s.command) > 0 {
-		lines = append(lines, "command = "+tomlList(s.command))
-	}
-	table := strings.Join(lines, "\n")
-	if s.doubt != "" {
-		table = "# " + strings.ReplaceAll(table, "\n", "\n# ")
-	}
-	fmt.Fprintf(d, "\n# From %s. It is reached as %s:%d, and on localhost.\n%s\n", s.file, s.name, s.port, table)
+// interpolate gives each variable the project's value, or else its default.
+// The user's own values must not get into a file that is committed.
+func (v variables) interpolate(value string) string {
+	return composeVariable().ReplaceAllStringFunc(value, func(use string) string {
+		match := composeVariable().FindStringSubmatch(use)
+		if use == "$$" {
+			return "$"
+		}
+		return cmp.Or(v[match[1]+match[3]], match[2], ci.Unknown)
+	})
 }

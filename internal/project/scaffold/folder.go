@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/mask"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
@@ -35,6 +38,10 @@ type project struct {
 	files []string
 	// unread says, by its path, why a file could not be made sense of.
 	unread map[string]error
+	// testRuns are the steps of its CI that run tests.
+	testRuns []*testRun
+	// isSecret reports whether a value is a key, or that of a hidden file.
+	isSecret func(value string) bool
 }
 
 // A folder is one directory of a project. Its methods take paths from there.
@@ -53,7 +60,13 @@ func readProject(e env.Env, dir string) (folder, error) {
 	files = slices.DeleteFunc(files, func(file string) bool {
 		return !utf8.ValidString(file) || strings.ContainsFunc(file, unicode.IsControl)
 	})
-	return folder{project: &project{root: root, files: files, unread: map[string]error{}}, dir: "."}, err
+	top := folder{project: &project{root: root, files: files, unread: map[string]error{}}, dir: "."}
+	top.testRuns = top.readWorkflows()
+	masker := sync.OnceValue(func() *secrets.Masker {
+		return secrets.For(secrets.Project{Env: e, Dir: root, Policy: policy.Default()})
+	})
+	top.isSecret = func(value string) bool { return masker().Mask(value, "the policy") != value }
+	return top, err
 }
 
 // faults says which files were passed over.
@@ -63,25 +76,6 @@ func (p *project) faults() (notes []string) {
 			file, text.Line(p.unread[file].Error(), 200)))
 	}
 	return notes
-}
-
-// candidates lists the folders in which a part may lie, from the top down.
-func (f folder) candidates() []folder {
-	dirs := map[string]bool{}
-	for _, file := range f.files {
-		names := strings.Split(path.Dir(file), "/")
-		if len(names) <= maxDepth && !slices.ContainsFunc(names, isSideDir) {
-			dirs[path.Dir(file)] = true
-		}
-	}
-	delete(dirs, ".")
-	sorted := slices.Sorted(maps.Keys(dirs))
-	slices.SortStableFunc(sorted, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
-	all := []folder{f}
-	for _, dir := range sorted {
-		all = append(all, f.sub(dir))
-	}
-	return all
 }
 
 func (f folder) sub(dir string) folder { return folder{project: f.project, dir: f.path(dir)} }
@@ -150,7 +144,7 @@ func literalGlob(name string) string {
 
 // read returns a text file's content, or "" if there is none.
 func (f folder) read(name string) string {
-	if !f.has(name) {
+	if name == "" || !f.has(name) {
 		return ""
 	}
 	content, err := fsinfo.ReadFile(filepath.Join(f.root, f.path(name)), maxFile)
@@ -162,6 +156,16 @@ func (f folder) read(name string) string {
 		f.unread[f.path(name)] = err
 	}
 	return decoded
+}
+
+// peek is read for a file that may be no text, which is then no fault.
+func (f folder) peek(name string) string {
+	_, wasUnread := f.unread[f.path(name)]
+	content := f.read(name)
+	if !wasUnread {
+		delete(f.unread, f.path(name))
+	}
+	return content
 }
 
 // readAll returns the content of several files as one text.
@@ -186,7 +190,8 @@ func (f folder) pinned(tool, version string) string {
 	if found := f.find(".tool-versions", `(?m)^(?:`+tool+`)\s+\D*(`+version+`)`); found != "" {
 		return found
 	}
-	return f.find("mise.toml", `(?m)^(?:`+tool+`)\s*=\s*"\D*(`+version+`)`)
+	inMise := `(?m)^(?:` + tool + `)\s*=\s*"\D*(` + version + `)`
+	return cmp.Or(f.find("mise.toml", inMise), f.find(".mise.toml", inMise))
 }
 
 // first returns the pattern's group at its first match, or "".

@@ -21,6 +21,15 @@ func pinnedJava(f folder) int {
 	return release
 }
 
+// testedJava returns the oldest release on which the project's CI runs its tests, or 0.
+func testedJava(f folder) (oldest int) {
+	for _, version := range f.testedVersions("java") {
+		release := highest([]string{first(`^(?:1\.)?(\d+)`, version)})
+		oldest = min(cmp.Or(oldest, release), cmp.Or(release, oldest))
+	}
+	return oldest
+}
+
 // highest returns the greatest of some numbers, or 0.
 func highest(numbers []string) (most int) {
 	for _, number := range numbers {

@@ -1,16 +1,12 @@
 package scaffold
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 )
 
 // mavenRecipe is for a Maven project, with or without modules.
 type mavenRecipe struct{}
-
-// usualMaven is for a project with no wrapper. Debian's own is older than many projects require.
-const usualMaven = "3.9.9"
 
 func (mavenRecipe) plan(f folder) (part, bool) {
 	if !f.has("pom.xml") {
@@ -25,29 +21,26 @@ func (mavenRecipe) plan(f folder) (part, bool) {
 	if strings.Contains(pom, "org.apache") {
 		goals += " -Drat.skip" // it would refuse the policy, which has no licence header
 	}
-	// Maven fetches a plug-in or a test runner only as it comes to use it.
-	fetch := "mvn --batch-mode --no-transfer-progress " + goals + " -Dmaven.test.failure.ignore"
+	// Maven fetches a plug-in or a test runner only as it comes to use it. So this gets as far as the runner, with no test to run.
+	fetch := "mvn --batch-mode --no-transfer-progress " + goals + " '-Dtest=*#noTest' -Dsurefire.failIfNoSpecifiedTests=false " +
+		"-DfailIfNoTests=false -Dmaven.test.failure.ignore -Djacoco.haltOnFailure=false"
 	p := part{
-		name:     "a Maven project",
-		install:  withRepository(f, "**/pom.xml", fetch),
-		sources:  true,
-		inputs:   f.inputs("**/pom.xml", ".mvn"),
-		caches:   []string{"/cache"},
-		env:      map[string]string{"MAVEN_OPTS": "-Dmaven.repo.local=/cache/maven"},
-		test:     "mvn --batch-mode --offline " + goals,
-		hasTests: hasJavaTests(f),
+		name:      "a Maven project",
+		images:    []toolchain{{language: "java", image: fmt.Sprint("maven:3-eclipse-temurin-", mavenJava(f, pom)), need: bare}},
+		install:   withRepository(f, "**/pom.xml", fetch),
+		reinstall: fetch,
+		sources:   true,
+		inputs:    f.inputs("**/pom.xml", ".mvn"),
+		caches:    []string{"/cache"},
+		env:       map[string]string{"MAVEN_OPTS": "-Dmaven.repo.local=/cache/maven"},
+		test:      "mvn --batch-mode --offline " + goals,
+		hasTests:  hasJavaTests(f),
 	}
-	if release := mavenJava(f, pom); release != usualJava {
-		p.images = []toolchain{{language: "java", image: fmt.Sprint("maven:3-eclipse-temurin-", release), need: wholeImage}}
-		return p, true
-	}
-	version := cmp.Or(f.find(".mvn/wrapper/maven-wrapper.properties", `apache-maven-(3\.[6-9]\.\d+|4[\w.-]+)-bin`), usualMaven)
-	p.images = []toolchain{{language: "java", image: "buildpack-deps:bookworm", need: anyDebian}}
-	p.tools = []string{
-		"apt-get update -qq && apt-get install -y -qq --no-install-recommends default-jdk-headless maven",
-		"cd /tmp && mvn --batch-mode --quiet dependency:unpack -DoutputDirectory=/opt " +
+	// The image has the latest Maven 3, which builds what any earlier one does.
+	if version := f.find(".mvn/wrapper/maven-wrapper.properties", `apache-maven-(4[\w.-]+)-bin`); version != "" {
+		p.tools = []string{"cd /tmp && mvn --batch-mode --quiet dependency:unpack -DoutputDirectory=/opt " +
 			"-Dartifact=org.apache.maven:apache-maven:" + version + ":tar.gz:bin && " +
-			"ln -sf /opt/apache-maven-" + version + "/bin/mvn /usr/local/bin",
+			"ln -sf /opt/apache-maven-" + version + "/bin/mvn /usr/local/bin"}
 	}
 	return p, true
 }
@@ -62,6 +55,9 @@ func mavenJava(f folder, pom string) int {
 	const release = `<(?:maven\.compiler\.)?(?:release|source|target|java\.version|jdk\.version)>\s*(?:1\.)?(\d+)\s*<`
 	const required = `(?s)<requireJavaVersion>.{0,300}?<version>\s*\[?(?:1\.)?(\d+)`
 	wanted := highest(append(every(release, always), every(required, always)...))
+	if wanted == 0 {
+		wanted = testedJava(f)
+	}
 	if wanted > 0 && wanted < 7 {
 		return javaFor(wanted)
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -39,10 +38,11 @@ func (nodeRecipe) plan(f folder) (part, bool) {
 		images: []toolchain{{language: "node", image: "node:" + nodeVersion(f, top), need: portable}},
 		tools:  manager.tools,
 		// Scripts that install git's hooks fail outside a repository.
-		install: []string{"git init -q && " + skipBrowsers(f) + manager.install},
-		sources: true,
-		inputs:  f.inputs(append([]string{"package.json", ".npmrc", "patches"}, manager.inputs...)...),
-		caches:  []string{literalGlob(f.path("node_modules"))},
+		install:   []string{"git init -q && " + skipBrowsers(f) + manager.install},
+		reinstall: skipBrowsers(f) + manager.reinstall(f),
+		sources:   true,
+		inputs:    f.inputs(append([]string{"package.json", ".npmrc", "patches"}, manager.inputs...)...),
+		caches:    []string{literalGlob(f.path("node_modules"))},
 		// CI keeps a runner from watching for edits, and would turn colours on.
 		env: map[string]string{"CI": "true", "NO_COLOR": "1", "npm_config_update_notifier": "false"},
 	}
@@ -51,37 +51,53 @@ func (nodeRecipe) plan(f folder) (part, bool) {
 		p.inputs = append(p.inputs, f.inputs(glob+"/package.json")...)
 		p.caches = append(p.caches, path.Join(literalGlob(f.dir), glob, "node_modules"))
 	}
-	// Package managers copy such a dependency, and do not link it.
 	for _, dir := range every(`"file:([^"]+)"`, f.read("package.json")) {
+		// The other package managers copy such a dependency, and do not link it.
+		if manager.name == "npm" && f.has(path.Join(dir, "package.json")) {
+			dir = path.Join(dir, "package.json")
+		}
 		p.inputs = append(p.inputs, f.inputs(literalGlob(dir))...)
 	}
-	p.test = nodeTest(f, top, members, manager)
+	script := top.testScript(f)
+	p.test = nodeTest(f, top, script, members, manager)
 	p.hasTests = p.test != "" && slices.ContainsFunc(f.below(), nodeTestFile().MatchString)
-	if build := nodeBuild(f, top, members, manager); build != "" && p.test != "" {
-		p.test = build + " && " + p.test
+	if build := nodeBuild(f, top, script, members, manager); build != "" {
+		p.preparations = []preparation{{dir: f.dir, command: build, reach: build}}
 	}
+	for _, member := range members {
+		p.members = append(p.members, f.path(member))
+	}
+	p.leaveOutBrowsers(f, members, manager)
 	return p, true
 }
 
 var nodeTestFile = text.Pattern(`(?i)(^|[/._-])(tests?|specs?)([/._-].*)?\.([cm]?[jt]sx?|coffee)$`)
 
+// nodeReleases is in the order of preference. The odd ones have no long-term support.
+var nodeReleases = []string{"24", "22", "26", "20", "18", "28", "27", "25", "23", "21", "19", "16", "14", "12", "10"}
+
 func nodeVersion(f folder, top nodePackage) string {
-	pinned := cmp.Or(
-		f.find(".nvmrc", `^\s*v?(\d+)`),
-		f.find(".node-version", `^\s*v?(\d+)`),
-		f.pinned("nodejs|node", `\d+`),
-		first(`^(\d+)`, top.Volta.Node),
-	)
+	// A release with long-term support has an image under its name too, such as "jod".
+	const version = `^\s*(?:v|lts/)?(\d+|[a-z]+)`
+	pinned := cmp.Or(f.find(".nvmrc", `(?i)`+version), f.find(".node-version", `(?i)`+version))
+	switch pinned = strings.ToLower(pinned); pinned {
+	case "node", "stable", "latest", "current":
+		return "current"
+	case "lts", "system", "default":
+		pinned = ""
+	}
+	pinned = cmp.Or(pinned, f.pinned("nodejs|node", `\d+`), first(`^(\d+)`, top.Volta.Node))
 	if pinned != "" {
 		return pinned
 	}
-	// Only a range with an end rules out the current release.
 	wanted := first(`"node"\s*:\s*"([^"]*)"`, string(top.Engines))
-	majors := every(`(?:^|[\s^~|v]|>=)(\d+)`, wanted)
-	if len(majors) == 0 || strings.Contains(wanted, ">") && !strings.Contains(wanted, "<") {
+	isAllowed := func(release string) bool { return allowsMajor(wanted, "npm", release) }
+	tested := f.testedVersions("node")
+	// Only a range with an end, or a workflow, rules out the current release.
+	if len(tested) == 0 && isAllowed(nodeReleases[0]) && isAllowed("99") {
 		return "lts"
 	}
-	return strconv.Itoa(highest(majors))
+	return cmp.Or(chooseRelease(nodeReleases, tested, isAllowed), "lts")
 }
 
 // skipBrowsers spares setup the downloads of browsers, which would not start in the image.
@@ -130,14 +146,24 @@ func memberGlobs(members []string) (globs []string) {
 var idleScript = text.Pattern(`^\s*(echo\b[^&|;]*)?(\s*(&&|;)?\s*(exit \d+|true))?\s*$`)
 
 // testScript returns the name of the script that runs a package's tests, or "".
-func (n nodePackage) testScript() string {
-	for _, name := range []string{"test", "test:unit", "test:ci", "test:run", "unit"} {
-		if !idleScript().MatchString(n.Scripts[name]) && !strings.Contains(n.Scripts[name], "--watch") {
+// It prefers one that needs no browser, and of those the one that the project's CI runs.
+func (n nodePackage) testScript(f folder) string {
+	names := []string{"test", "test:unit", "test:ci", "test:run", "unit", "test:node"}
+	if run := f.testRun("node"); run != nil && run.step().Dir == f.dir {
+		names = slices.Insert(names, 0, first(`^(?:npm|pnpm|yarn|bun)(?: run)? (test[\w:-]*)$`, run.step().Line()))
+	}
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return idleScript().MatchString(n.Scripts[name]) || watches().MatchString(n.Scripts[name])
+	})
+	for _, name := range names {
+		if !browserRunner().MatchString(f.reach("npm run " + name)) {
 			return name
 		}
 	}
-	return ""
+	return cmp.Or(names...)
 }
+
+var watches = text.Pattern(`--watch(All)?(\s|$)`)
 
 var installs = text.Pattern(`\b(npm|pnpm|yarn|bun) (install|i|ci|add|audit)\b`)
 
@@ -153,12 +179,12 @@ func (n nodePackage) offlineSteps(script string) string {
 	return `PATH="$PWD/node_modules/.bin:$PATH" && ` + strings.Join(kept, " && ")
 }
 
-func nodeTest(f folder, top nodePackage, members []string, manager nodeManager) string {
-	if script := top.testScript(); script != "" {
+func nodeTest(f folder, top nodePackage, script string, members []string, manager nodeManager) string {
+	if script != "" {
 		return cmp.Or(top.offlineSteps(script), manager.run+script)
 	}
 	for _, member := range members {
-		if decode[nodePackage](f.sub(member), "package.json").testScript() == "test" {
+		if decode[nodePackage](f.sub(member), "package.json").testScript(f.sub(member)) == "test" {
 			return manager.runAll + "test"
 		}
 	}
@@ -171,12 +197,16 @@ func nodeTest(f folder, top nodePackage, members []string, manager nodeManager) 
 	if !slices.ContainsFunc(f.below(), nodeTestFile().MatchString) || len(f.glob("*/**/package.json")) > 0 {
 		return ""
 	}
+	// Below the top, a file with such a name is mostly no test at all.
+	if f.dir != "." && first(`["'](node|bun):test["']`, f.readAll(f.glob("**/*.test.*")...)) == "" {
+		return ""
+	}
 	return manager.builtInTest
 }
 
 // nodeBuild returns the command that builds what the tests would otherwise find missing or old, or "".
-func nodeBuild(f folder, top nodePackage, members []string, manager nodeManager) string {
-	if first(`\b(build)\b`, top.Scripts["pretest"]+" "+top.Scripts[top.testScript()]) != "" {
+func nodeBuild(f folder, top nodePackage, script string, members []string, manager nodeManager) string {
+	if first(`\b(build)\b`, top.Scripts["pretest"]+" "+top.Scripts[script]) != "" {
 		return ""
 	}
 	isBuilt := top.isBuilt(f)

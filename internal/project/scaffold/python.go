@@ -2,7 +2,6 @@ package scaffold
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -42,25 +41,28 @@ func (py python) part() part {
 	f := py.folder
 	venv := path.Join("/cache/python", f.dir, "venv")
 	activate := ". " + text.ShellWord(venv+"/bin/activate")
-	manager, install := py.installDependencies()
+	// A new environment has no package that a manifest has lost.
+	create := "uv venv --quiet --clear --seed --python python3 " + text.ShellWord(venv)
+	manager := py.manager()
+	version := py.version()
 	p := part{
-		name:   "a Python project with " + manager,
-		images: []toolchain{{language: "python", image: "python:" + py.version(), need: libraries}},
+		name:   "a Python project with " + manager.name,
+		images: []toolchain{{language: "python", image: "python:" + version.chosen, need: libraries}},
 		tools:  []string{"python3 -m pip install --break-system-packages --quiet " + text.ShellWord("uv"+py.uvVersion())},
 		// Every shell of the sandbox starts in the first part's environment.
-		install: []string{fmt.Sprintf(`uv venv --seed --python python3 %s && echo %s >>/etc/profile.d/venv.sh`,
-			text.ShellWord(venv), text.ShellWord(`[ -n "$VIRTUAL_ENV" ] || `+activate))},
+		install: []string{create + " && echo " + text.ShellWord(`[ -n "$VIRTUAL_ENV" ] || `+activate) + " >>/etc/profile.d/venv.sh"},
 		sources: true,
+		python:  version,
 		inputs:  f.inputs(py.inputs()...),
 		caches:  []string{"/cache"},
 		env: map[string]string{
 			"PYTHONPYCACHEPREFIX":    "/cache/bytecode",
 			"UV_NO_CACHE":            "1",
-			"UV_NO_SYNC":             "1",
 			"UV_PROJECT_ENVIRONMENT": venv,
 			"UV_PYTHON_DOWNLOADS":    "never",
 		},
 	}
+	p.tools = append(p.tools, manager.tools...)
 	if first(`(?i)(\bscm\b|_scm|\bvcs\b|dynamic.versioning|versioneer|versioningit|\bpbr\b)`, py.manifests) != "" {
 		p.install = append(p.install, makeRepository)
 	}
@@ -69,61 +71,58 @@ func (py python) part() part {
 		p.addRust(f, slices.MinFunc(crates, func(a, b string) int { return len(a) - len(b) }))
 		offline = "CARGO_NET_OFFLINE=true "
 	}
-	p.install = append(p.install, activate+" && "+install)
-	var steps []string
+	p.install = append(p.install, activate+" && "+manager.install)
+	reinstall := []string{p.reinstall, create, activate, manager.frozen}
 	if f.dir != "." {
-		steps = append(steps, activate)
+		p.before = append(p.before, activate)
 	}
-	test, hasTests := py.testCommand()
+	// A workspace's tests may run in the directory of one of its members.
+	tested := py
+	if run := f.testRun("python"); run != nil && f.top().sub(run.step().Dir).has("pyproject.toml", "setup.py", "manage.py") {
+		if dir := run.step().Dir; f.dir == "." || strings.HasPrefix(dir, f.dir+"/") {
+			tested = readPython(f.top().sub(dir))
+			p.testDir = dir
+		}
+	}
+	p.test, p.hasTests = tested.testCommand()
 	if packages := py.packages(); len(packages) > 0 {
 		p.install = append(p.install, activate+" && "+installBuildTools+each("", packages))
+		reinstall = append(reinstall, installBuildTools+each("", packages))
 		const fromTree = "uv pip install --quiet --offline --no-deps --no-build-isolation --reinstall"
-		steps = append(steps, offline+fromTree+each("-e ", packages))
-	} else if len(f.glob("src/**/*.py")) > 0 {
-		test = "PYTHONPATH=src " + test
+		p.before = append(p.before, offline+fromTree+each("-e ", packages))
+	} else if len(tested.glob("src/**/*.py")) > 0 {
+		p.test = "PYTHONPATH=src " + p.test
 	}
-	p.test = strings.Join(append(steps, test), " && ")
-	p.hasTests = hasTests
+	p.reinstall = strings.TrimPrefix(strings.Join(reinstall, " && "), " && ")
 	return p
 }
 
 // pythonVersions is in the order of preference. The newest ones lack wheels, and break old tests.
-var pythonVersions = []int{12, 13, 11, 14, 10, 9, 8}
+var pythonVersions = []string{"3.12", "3.13", "3.11", "3.14", "3.10", "3.9", "3.8", "3.15", "3.7"}
 
-func (py python) version() string {
+// version lists no others if the project pins one, or its CI tests one.
+func (py python) version() guess {
 	pinned := cmp.Or(py.find(".python-version", `(?m)^\D*(3\.\d+)`), py.pinned("python", `3\.\d+`))
 	if pinned != "" {
-		return pinned
+		return guess{chosen: pinned}
 	}
 	wanted := first(`(?m)(?:requires-python|python_requires|^python)\s*=\s*["']?([^"'\n]+)`, py.manifests)
-	for _, minor := range pythonVersions {
-		if allowsPython(wanted, minor) {
-			return fmt.Sprint("3.", minor)
-		}
+	scheme := "pypi"
+	// Poetry also takes ranges as npm writes them: "^3.9", "~3.11" or "3.11.*".
+	if first(`^\s*([\^\d*]|~[^=])`, wanted) != "" || strings.Contains(wanted, "||") {
+		scheme = "npm"
+		wanted = strings.ReplaceAll(wanted, ",", " ")
 	}
-	return "3"
-}
-
-// allowsPython reports whether a range such as ">=3.9, <3.12" has any release of Python 3.minor.
-func allowsPython(wanted string, minor int) bool {
-	for _, clause := range every(`([<>=~^]+\s*3\.\d+(?:\.\d+)?)`, wanted) {
-		operator := first(`^([<>=~^]+)`, clause)
-		bound := highest(every(`3\.(\d+)`, clause))
-		hasPatch := strings.Count(clause, ".") > 1
-		allowed := minor >= bound
-		switch {
-		case operator == "<" && !hasPatch:
-			allowed = minor < bound
-		case operator == "<", operator == "<=":
-			allowed = minor <= bound
-		case operator == "==", operator == "~", operator == "~=" && hasPatch:
-			allowed = minor == bound
-		}
-		if !allowed {
-			return false
-		}
+	isAllowed := func(release string) bool { return allowsMinor(wanted, scheme, release) }
+	tested := py.testedVersions("python")
+	if len(tested) == 0 {
+		tested = every(`(?im)^FROM\s.*\bpython:(3\.\d+)`, py.read("Dockerfile"))
 	}
-	return true
+	version := guess{chosen: cmp.Or(chooseRelease(pythonVersions, tested, isAllowed), "3")}
+	if !slices.Contains(tested, version.chosen) {
+		version.allowed = slices.DeleteFunc(slices.Clone(pythonVersions), func(release string) bool { return !isAllowed(release) })
+	}
+	return version
 }
 
 func (py python) uvVersion() string {
@@ -136,19 +135,28 @@ func (py python) uvVersion() string {
 
 // testCommand is pytest, which also runs the tests of unittest, unless the project has a runner of its own.
 func (py python) testCommand() (command string, hasTests bool) {
+	run := py.testRun("python")
 	tests := py.glob("**/{test_*,*_test}.py")
 	others := py.glob("**/{test,tests}.py")
 	hasTests = len(tests)+len(others) > 0 || strings.Contains(py.pytestSettings, "python_files")
 	if !py.has("conftest.py") && !strings.Contains(py.pytestSettings+py.readAll(py.requirementFiles()...), "pytest") {
 		if py.has("manage.py") {
-			return "python manage.py test", hasTests
+			return "python manage.py test" + run.options("test", `\s(--settings[ =][\w.]+)`), hasTests
 		}
 		if runners := py.existing("runtests.py", "tests/runtests.py"); len(runners) > 0 {
 			return "python " + runners[0], true
 		}
 	}
-	command = "python -m pytest"
+	command = "python -m pytest" + run.options("pytest", `\s(--ignore[ =][\w./-]+|--ds[ =][\w.]+|-p no:\w+)`)
+	if marks := first(`\bpytest\b.*? -m ["']?(not \w+(?: and not \w+)*)`, run.reachOrNothing()); marks != "" {
+		command += " -m " + text.ShellWord(marks)
+	}
+	// The workflow may test only some directories, and leave the others to a job that has more.
+	named := strings.Fields(run.options("pytest", `\s((?:\./)?[\w-]*tests?/[\w/-]+)`))
+	named = slices.DeleteFunc(named, func(dir string) bool { return len(py.sub(dir).below()) == 0 || strings.Contains(command, dir) })
 	switch {
+	case len(named) > 0 && run.step().Dir == py.dir:
+		return command + each("", named), hasTests
 	case first(`(testpaths|python_files)\s*=`, py.pytestSettings) != "":
 		return command, hasTests
 	case len(tests) == 0:

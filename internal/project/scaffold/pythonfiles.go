@@ -29,6 +29,7 @@ type pyproject struct {
 			Workspace       *struct{ Members, Exclude []string }
 		}
 		Poetry *struct {
+			Name        string
 			PackageMode *bool `toml:"package-mode"`
 			Extras      map[string][]string
 			Group       map[string]struct{ Optional bool }
@@ -94,6 +95,11 @@ func (py python) isPackage() bool {
 		if setting != nil {
 			return *setting
 		}
+	}
+	// Older releases of Poetry pass over a project that has no module of its own name, as many applications do.
+	if poetry := py.Tool.Poetry; poetry != nil && poetry.Name != "" && !strings.Contains(py.manifests, "packages") {
+		module := strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToLower(poetry.Name))
+		return len(py.glob("{,src/}"+literalGlob(module)+"{.py,/**}")) > 0
 	}
 	return py.BuildSystem != nil || py.has("setup.py") || py.Project != nil && len(py.glob("src/*/__init__.py")) > 0
 }

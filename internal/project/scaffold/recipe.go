@@ -1,7 +1,8 @@
 package scaffold
 
 import (
-	"fmt"
+	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,33 +16,70 @@ type recipe interface {
 }
 
 // recipes is in the order of preference, among those for one language.
-var recipes = []recipe{pythonRecipe{}, goRecipe{}, rustRecipe{}, mavenRecipe{}, gradleRecipe{}, nodeRecipe{}}
+var recipes = []recipe{
+	pythonRecipe{}, goRecipe{}, rustRecipe{}, mavenRecipe{}, gradleRecipe{}, rubyRecipe{}, phpRecipe{}, dotnetRecipe{}, cRecipe{},
+	nodeRecipe{},
+}
 
 // A part is a directory of the project that one toolchain builds.
 type part struct {
 	// name is for the user. The first of the images has the part's language.
 	name, dir string
 	images    []toolchain
-	// tools are commands of setup that do not concern the directory, and install those that run in it.
-	tools, install []string
-	// sources is set if those read more than the inputs.
+	// packages are Debian's. Tools are commands of setup that do not concern the directory, and install those that run in it.
+	packages, tools, install []string
+	// reinstall does in a sandbox what install does, and fails if a lock file is out of date.
+	reinstall string
+	// sources is set if setup reads more than the inputs.
 	sources bool
-	// inputs and caches start at the top of the project.
-	inputs, caches []string
-	env            map[string]string
-	// test runs in the directory, and hasTests is set if it will find any.
-	test     string
+	// inputs, caches and reports start at the top of the project.
+	inputs, caches, reports []string
+	env                     map[string]string
+
+	// before, the preparations and test make up the part's share of verify, in that order.
+	// They start in the part's directory. Test runs in testDir instead, if that is set.
+	before        []string
+	preparations  []preparation
+	test, testDir string
+	// hasTests is set if test will find any, and obstacle says why they cannot run in a sandbox.
 	hasTests bool
+	obstacle string
 	// shallow is set if the test command leaves out the projects of its language that lie below it.
 	shallow bool
+	// python is set if the part's version of that is a guess.
+	python guess
+	// members lists the directories of a workspace's packages.
+	members []string
+	// run is the step of the project's CI that runs these tests, or nil.
+	run   *testRun
+	notes []string
 }
 
-// enter starts a command that runs in the part's directory.
-func (p part) enter() string {
+func (p part) language() string { return p.images[0].language }
+
+func (p part) describe() string {
 	if p.dir == "." {
+		return p.name
+	}
+	return p.name + " in " + p.dir
+}
+
+// verify returns the part's share of that, as it runs from the top of the project.
+func (p part) verify() string {
+	steps := slices.Clone(p.before)
+	for _, step := range p.preparations {
+		steps = append(steps, step.from(p.dir))
+	}
+	return enter(".", p.dir) + strings.Join(append(steps, enter(p.dir, cmp.Or(p.testDir, p.dir))+p.test), " && ")
+}
+
+// enter starts a command that runs in one directory of the project, from another.
+func enter(from, to string) string {
+	way, _ := filepath.Rel(from, to) // both start at the top
+	if way == "." {
 		return ""
 	}
-	return "cd " + text.ShellWord(relative(p.dir)) + " && "
+	return "cd " + text.ShellWord(relative(filepath.ToSlash(way))) + " && "
 }
 
 // makeRepository is for a build that asks git for its version. Setup gets none of git's data.
@@ -60,65 +98,12 @@ type need int
 const (
 	// anyDebian is for tools that setup installs from Debian's packages.
 	anyDebian need = iota
-	// portable is for tools that work when /usr/local is copied to another image.
+	// bare is for tools that work when they are copied to another image, from one that has little else.
+	bare
+	// portable is for tools that work when they are copied, from an image that has a compiler and common libraries.
 	portable
 	// libraries is for tools that are linked to the libraries of their image.
 	libraries
 	// wholeImage is for tools that do not lie in /usr/local.
 	wholeImage
 )
-
-const (
-	// maxDepth is how far below the top a part may lie.
-	maxDepth = 3
-	maxParts = 12
-)
-
-// sideDirs hold what is not the project's own code, or is not what its tests are about.
-var sideDirs = []string{
-	"test", "tests", "__tests__", "testdata", "testing", "fixtures", "__fixtures__", "e2e", "integration", "fuzz",
-	"example", "examples", "sample", "samples", "demo", "demos", "template", "templates", "playground",
-	"doc", "docs", "website", "site", "bench", "benches", "benchmark", "benchmarks",
-	"vendor", "third_party", "thirdparty", "external", "scripts", "tools", "hack", "ci", "build", "dist", "target",
-}
-
-func isSideDir(name string) bool {
-	return slices.Contains(sideDirs, strings.ToLower(name)) || strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_")
-}
-
-// findParts returns the parts that have tests. If none has, it returns the first, so that a delegate has its toolchain.
-func findParts(top folder) (parts []part, notes []string) {
-	var untested []part
-	for _, f := range top.candidates() {
-		for _, r := range recipes {
-			found, isOne := r.plan(f)
-			found.dir = f.dir
-			switch {
-			case !isOne || slices.ContainsFunc(parts, found.belongsTo):
-			case !found.hasTests:
-				untested = append(untested, found)
-			default:
-				parts = append(parts, found)
-			}
-		}
-	}
-	if scripts, found := (pythonRecipe{}).planScripts(top); found && len(parts)+len(untested) == 0 {
-		return []part{scripts}, nil
-	}
-	if len(parts) == 0 {
-		return untested[:min(len(untested), 1)], nil
-	}
-	if len(parts) > maxParts {
-		notes = append(notes, fmt.Sprintf("The project has %d parts, and the policy covers the first %d. "+
-			"Run `paddock init` in the directory of another, such as %s.", len(parts), maxParts, parts[maxParts].dir))
-	}
-	return parts[:min(len(parts), maxParts)], notes
-}
-
-// belongsTo reports whether another part's tests include this one's.
-func (p part) belongsTo(other part) bool {
-	if p.images[0].language != other.images[0].language {
-		return false
-	}
-	return p.dir == other.dir || !other.shallow && (other.dir == "." || strings.HasPrefix(p.dir, other.dir+"/"))
-}

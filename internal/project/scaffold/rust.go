@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -25,6 +26,12 @@ func (rustRecipe) plan(f folder) (part, bool) {
 			p.test += " --workspace"
 		}
 	}
+	run := f.testRun("rust")
+	const runner = "cargo (?:test|llvm-cov|nextest run)"
+	p.test += run.options(runner, `\s(--all-features|--features[ =][\w,/-]+)`)
+	if harness := run.options(runner, `\s(--test-threads[ =]\d+|--skip[ =][\w:]+)`); harness != "" {
+		p.test += " --" + harness
+	}
 	p.hasTests = slices.ContainsFunc(f.glob("**/*.rs"), func(name string) bool {
 		return first("(test]|```)", f.read(name)) != ""
 	})
@@ -40,6 +47,10 @@ func (p *part) addRust(f folder, manifest string) {
 		fetch += " --manifest-path " + text.ShellWord(relative(manifest))
 	}
 	p.install = append(p.install, fetch)
+	p.reinstall = fetch
+	if f.has(path.Join(path.Dir(manifest), "Cargo.lock")) {
+		p.reinstall += " --locked"
+	}
 	p.inputs = append(p.inputs, f.inputs("**/Cargo.toml", "**/Cargo.lock", "rust-toolchain", "rust-toolchain.toml", ".cargo")...)
 	// Cargo reads no manifest whose targets are missing.
 	p.sources = true

@@ -1,6 +1,7 @@
 // Package scaffold writes a project's first policy, from what its own files say of its toolchains and its tests.
 //
-// Each toolchain has a recipe, in a file of its own, with a line in the table in recipe.go.
+// Each toolchain has a recipe, in a file of its own, with a line in the table in recipe.go. A recipe knows how to install
+// and test offline. The project's CI then adds what only the project knows: variables, services, and steps before the tests.
 package scaffold
 
 import (
@@ -17,11 +18,18 @@ type Draft struct {
 	Content, Found string
 	// Notes says what the policy leaves out.
 	Notes []string
+
+	python guess
 }
 
 // A plan is what the policy will say.
 type plan struct {
 	Steps
+	// found says what the project was taken for.
+	found               string
+	install             string
+	python              guess
+	reports             []string
 	image, devcontainer string
 	toolchains          []string
 	services            []service
@@ -34,47 +42,78 @@ func Policy(e env.Env, dir string) (Draft, error) {
 	if err != nil {
 		return Draft{}, err
 	}
+	p := planFor(top)
+	if p.useDevcontainer(top) {
+		p.found += ", with its devcontainer"
+	}
+	return Draft{Content: p.String(), Found: p.found, Notes: slices.Concat(top.faults(), p.notes), python: p.python}, nil
+}
+
+func planFor(top folder) *plan {
 	parts, notes := findParts(top)
 	p := combine(parts)
-	p.notes = append(p.notes, notes...)
-	found := describe(parts)
-	if p.useDevcontainer(top) {
-		found += ", with its devcontainer"
+	p.found = describe(parts)
+	p.notes = slices.Concat(p.notes, notes, top.suitesLeftOut(parts))
+	for _, part := range parts {
+		p.takeSettings(top, part)
 	}
-	p.proposeServices(top)
-	return Draft{Content: p.String(), Found: found, Notes: slices.Concat(top.faults(), p.notes)}, nil
+	p.proposeServices(top, parts)
+	if p.install != "" {
+		p.notes = append(p.notes, "network.packages is on: a delegate that changes files can download from the project's "+
+			"package registries, which see the names that it asks for. Remove the line to turn that off.")
+	}
+	return p
 }
 
 // combine makes one image of what all the parts need, and one command of their tests.
 func combine(parts []part) *plan {
 	p := &plan{Steps: Steps{Env: map[string]string{}}}
 	var images []toolchain
-	var tools, installs, tests []string
+	var packages, tools, installs, reinstalls, tests []string
 	// Where two parts set one variable, the one nearer the top has the say.
 	for _, part := range slices.Backward(parts) {
 		maps.Copy(p.Env, part.env)
 	}
 	for _, part := range parts {
 		images = append(images, part.images...)
+		packages = append(packages, part.packages...)
 		tools = append(tools, part.tools...)
 		p.Inputs = append(p.Inputs, part.inputs...)
 		p.Caches = append(p.Caches, part.caches...)
-		p.Sources = p.Sources || part.sources
-		for _, command := range part.install {
-			installs = append(installs, part.enter()+command)
+		if p.python.chosen == "" {
+			p.python = part.python
 		}
-		if part.test != "" && len(parts) > 1 {
-			tests = append(tests, "("+part.enter()+part.test+")")
-		} else if part.test != "" {
-			tests = append(tests, part.enter()+part.test)
+		p.Sources = p.Sources || part.sources
+		p.notes = append(p.notes, part.notes...)
+		for _, command := range part.install {
+			installs = append(installs, enter(".", part.dir)+command)
+		}
+		if part.reinstall != "" {
+			reinstalls = append(reinstalls, enter(".", part.dir)+part.reinstall)
+		}
+		if part.test != "" {
+			tests = append(tests, part.verify())
+			p.reports = append(p.reports, part.reports...)
 		}
 	}
 	p.chooseImages(images)
+	if len(packages) > 0 {
+		tools = slices.Insert(tools, 0, aptInstall(packages))
+	}
 	p.Setup = unique(append(tools, installs...))
 	p.Inputs = unique(p.Inputs)
 	p.Caches = unique(p.Caches)
-	p.Verify = strings.Join(tests, " && ")
+	p.Verify = inTurn(tests)
+	p.install = inTurn(reinstalls)
 	return p
+}
+
+// inTurn joins commands, so that none changes another's directory.
+func inTurn(commands []string) string {
+	if len(commands) < 2 {
+		return strings.Join(commands, "")
+	}
+	return "(" + strings.Join(commands, ") && (") + ")"
 }
 
 // chooseImages takes one image for each language. The base is the one whose tools cannot be copied to another.
@@ -103,11 +142,7 @@ func describe(parts []part) string {
 	}
 	var names []string
 	for _, part := range parts {
-		if part.dir == "." {
-			names = append(names, part.name)
-		} else {
-			names = append(names, part.name+" in "+part.dir)
-		}
+		names = append(names, part.describe())
 	}
 	return strings.Join(names, ", and ")
 }
@@ -136,6 +171,5 @@ func StepsFor(e env.Env, dir string) (Steps, error) {
 	if err != nil {
 		return Steps{}, err
 	}
-	parts, _ := findParts(top) // the notes are for a user who gets the file
-	return combine(parts).Steps, nil
+	return planFor(top).Steps, nil
 }

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ const (
 var examples = map[string]Files{
 	`no known kind|verify = ""`: {"README": ""},
 
-	`golang:1.25"|verify = "go test ./..."`:                     {"go.mod": "module m\n\ngo 1.25.3\n", "a_test.go": ""},
+	`golang:1.25.3"|verify = "go test ./..."`:                   {"go.mod": "module m\n\ngo 1.25.3\n", "a_test.go": ""},
 	`golang:1"|image.setup = []`:                                {"go.mod": "module m\ngo 1.16\n", "vendor/modules.txt": ""},
 	`verify = "go test ./a/... ./b/..."`:                        {"go.work": "go 1.24\nuse (\n\t./a\n\t./b // c\n)\n", "a/go.mod": "", "b/go.mod": "", "b/b_test.go": ""},
 	`"(go test ./...) && (cd 'my lib' && go test ./...)"|!demo`: {"go.mod": "", "a_test.go": "", "my lib/go.mod": "", "my lib/a_test.go": "", "demo/go.mod": "", "demo/a_test.go": ""},
@@ -51,8 +52,8 @@ var examples = map[string]Files{
 	`--workspaces --if-present test|"packages/*/node_modules"`: {"package.json": `{"workspaces": {"packages": ["packages/**"]}}`, "packages/a/package.json": vitest},
 
 	`python:3.12|--group test|--reinstall -e .|!--group docs`: {"pyproject.toml": hatch + "[dependency-groups]\ntest = ['pytest', {include-group = 'docs'}]\ndocs = []\n"},
-	`python:3.10|uvx poetry install|--with test`:              {"pyproject.toml": "[tool.poetry.dependencies]\npython = '>=3.8,<3.11'\n[tool.poetry.group.test]\noptional = true\n"},
-	`uvx pdm export|--group test &&`:                          {"pyproject.toml": hatch, "pdm.lock": "[metadata]\ngroups = [\"default\", \"doc\", \"test\"]\n"},
+	`python:3.10|poetry install|--with test`:                  {"pyproject.toml": "[tool.poetry.dependencies]\npython = '>=3.8,<3.11'\n[tool.poetry.group.test]\noptional = true\n"},
+	`pdm export|--group test &&`:                              {"pyproject.toml": hatch, "pdm.lock": "[metadata]\ngroups = [\"default\", \"doc\", \"test\"]\n"},
 	`with Hatch|--extra cli|'freezegun>=1'|!root:uri`:         {"pyproject.toml": hatch + "optional-dependencies.cli = []\n[tool.hatch.envs.test]\nfeatures = ['cli']\ndependencies = ['freezegun>=1', 'x @ {root:uri}']\n"},
 	`uv sync|--reinstall -e ./libs/a &&`:                      {"pyproject.toml": "[project]\n[tool.uv.workspace]\nmembers = ['libs/*']\n", "libs/a/pyproject.toml": hatch},
 	`-r requirements/test.txt|install mock &&|!docs.txt|!old`: {"setup.py": "", "requirements/test.txt": "", "requirements/docs.txt": "", "tox.ini": "[testenv]\ndeps =\n  mock\n  py27: old\n"},
@@ -61,7 +62,7 @@ var examples = map[string]Files{
 	`toolchains = ["rust:1"]|CARGO_NET_OFFLINE|!cargo test`:   {"pyproject.toml": "[build-system]\nrequires = ['maturin']\n", "Cargo.toml": "", "test_a.py": ""},
 
 	`"cargo test --offline --workspace"`:        {"Cargo.toml": "[workspace]\n"},
-	`apache-maven:3.9.6|clean test"`:            {"pom.xml": "<release>11</release><profiles><release>21</release>", ".mvn/wrapper/maven-wrapper.properties": "/apache-maven-3.9.6-bin.zip"},
+	`maven:3-eclipse-temurin-17|clean test"`:    {"pom.xml": "<release>11</release><profiles><release>21</release>", ".mvn/wrapper/maven-wrapper.properties": "/apache-maven-3.9.6-bin.zip"},
 	`maven:3-eclipse-temurin-21|clean package`:  {"pom.xml": "<modules></modules><maven.compiler.release>19</maven.compiler.release>"},
 	`gradle:8.5-jdk21|--offline cleanTest test`: {"build.gradle.kts": "JavaLanguageVersion.of(21)", "gradle/wrapper/gradle-wrapper.properties": "/gradle-8.5-bin.zip"},
 	`git tag|--init-script`:                     {"build.gradle": "", "gradle/version.gradle": "commandLine 'git', 'describe'"},
@@ -95,8 +96,16 @@ var examples = map[string]Files{
 	},
 }
 
+// allExamples has the recipes' and the workflows'.
+func allExamples() map[string]Files {
+	all := maps.Clone(examples)
+	maps.Copy(all, versionExamples)
+	maps.Copy(all, workflowExamples)
+	return all
+}
+
 func TestExamples(t *testing.T) {
-	for wanted, files := range examples {
+	for wanted, files := range allExamples() {
 		_, said := drafted(t, files)
 		for part := range strings.SplitSeq(wanted, "|") {
 			if unwanted, isNegated := strings.CutPrefix(part, "!"); isNegated {
@@ -109,7 +118,7 @@ func TestExamples(t *testing.T) {
 }
 
 func TestFilesAsWindowsSavesThem(t *testing.T) {
-	for _, files := range examples {
+	for _, files := range allExamples() {
 		saved := Files{}
 		for name, content := range files {
 			saved[name] = "\uFEFF" + strings.ReplaceAll(content, "\n", "\r\n")
@@ -120,6 +129,7 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 		Equal(t, got.Image.Name, clean.Image.Name)
 		Equal(t, got.Image.Setup, clean.Image.Setup)
 		Equal(t, got.Services, clean.Services)
+		Equal(t, got.Env, clean.Env)
 	}
 }
 

@@ -31,6 +31,8 @@ func (p *plan) String() string {
 	if p.Verify == "" {
 		d.WriteString("# The command that runs your tests:\n# verify = \"make test\"\n")
 	}
+	d.key("verify_reports", tomlList(p.reports), "It reads each test's result from these files.")
+	d.key("install", tomlString(p.install), "It runs this first if the delegate has changed a manifest or a lock file.")
 	d.WriteString("# Secrets such as .env are hidden already. Add yours:\n# hide = [\"secrets/\"]\n")
 	p.writeImage(&d)
 	if len(p.Env) > 0 {
@@ -46,7 +48,11 @@ func (p *plan) String() string {
 	for _, s := range p.services {
 		s.write(&d)
 	}
-	d.WriteString("\n# There is no network, unless you list hosts:\n# [network]\n# allow = [\"docs.example.com\"]\n")
+	d.WriteString("\n[network]\n")
+	if p.install != "" {
+		d.key("packages", "true", "A delegate can download from the project's package registries. It cannot upload.")
+	}
+	d.WriteString("# There is no other network, unless you list hosts:\n# allow = [\"docs.example.com\"]\n")
 	return d.String()
 }
 
@@ -116,6 +122,15 @@ func relative(name string) string {
 		return "./" + name
 	}
 	return name
+}
+
+// shellLine returns a command with those words.
+func shellLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = text.ShellWord(word)
+	}
+	return strings.Join(quoted, " ")
 }
 
 // each returns the words, quoted and once each, with a space and a flag in front of every one.

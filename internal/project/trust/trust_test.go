@@ -50,3 +50,31 @@ func TestMarksAtOnceAreAllKept(t *testing.T) {
 	marking.Wait()
 	Equal(t, Must(Changed(e, files))(t), files)
 }
+
+func TestTrustFollowsARepositoryIntoItsWorktrees(t *testing.T) {
+	e := env.Process().With("PADDOCK_STATE_DIR", t.TempDir())
+	main := Repo(t, Files{"a": ""})
+	linked := Dir(t, nil) + "/linked"
+	clone := Dir(t, nil) + "/clone"
+	Host(t, main, "git", "worktree", "add", "--quiet", linked)
+	Host(t, main, "git", "clone", "--quiet", ".", clone)
+	widenings := func(dir, verify string) []policy.Widening {
+		file := dir + "/" + policy.FileName
+		return []policy.Widening{{File: file, Key: "verify", Value: verify}, {File: file, Key: "image.dockerfile", Value: dir + "/Dockerfile"}}
+	}
+	Check(t, Grant(e, widenings(main, "make")))
+	Equal(t, Granted(e, widenings(linked, "make")), true)
+	Equal(t, Granted(e, widenings(linked, "other")), false)
+	Equal(t, Granted(e, widenings(clone, "make")), false)
+
+	Check(t, Grant(e, widenings(linked, "other")))
+	Equal(t, Granted(e, widenings(main, "make")), true)
+	Equal(t, Granted(e, widenings(main, "other")), false)
+
+	Check(t, MarkChanged(e, []string{main + "/a"}))
+	Equal(t, Must(Changed(e, []string{linked + "/a"}))(t), []string{linked + "/a"})
+	Put(t, main, Files{"a": "only here"})
+	Check(t, Clear(e, []string{linked + "/a"}))
+	Equal(t, len(Must(Changed(e, []string{linked + "/a"}))(t)), 0)
+	Equal(t, Must(Changed(e, []string{main + "/a"}))(t), []string{main + "/a"})
+}
