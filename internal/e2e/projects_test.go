@@ -52,6 +52,10 @@ var (
 			"def test_it():\n    assert (ANSWER, importlib.metadata.version('demo')) == (42, '1.2')\n",
 		".venv/pyvenv.cfg": "home = /opt/homebrew/bin\n",
 	}
+	cProgram = Files{
+		"answer.c":   "int answer(void) { return 42; }\n",
+		"check_it.c": "int answer(void);\nint main(void) { return answer() != 42; }\n",
+	}
 	java = Files{
 		"src/main/java/answer.java":     "class answer { static int get() { return 42; } }",
 		"src/test/java/AnswerTest.java": "public class AnswerTest { @org.junit.Test public void it() { org.junit.Assert.assertEquals(42, answer.get()); } }",
@@ -127,6 +131,14 @@ func smallProjects() map[string]Files {
 			<groupId>junit</groupId><artifactId>junit</artifactId><version>4.13.2</version></dependency></dependencies></project>`}),
 		"gradle": together(java, Files{"build.gradle": "plugins { id 'java' }\nrepositories { mavenCentral() }\n" +
 			"dependencies { testImplementation 'junit:junit:4.13.2' }\n"}),
+		"make": together(cProgram, Files{"Makefile": "check_it: answer.o check_it.o\ntest: check_it\n\t./check_it\n"}),
+		"cmake": together(cProgram, Files{"CMakeLists.txt": "cmake_minimum_required(VERSION 3.20)\nproject(demo C)\nenable_testing()\n" +
+			"add_executable(check_it answer.c check_it.c)\nadd_test(NAME it COMMAND check_it)\n"}),
+		"bundler": {
+			"Gemfile":         "source 'file:///mirror'\ngem 'rspec'\n",
+			"lib/answer.rb":   "ANSWER = 42\n",
+			"spec/it_spec.rb": "require 'answer'\nRSpec.describe('it') { it('is') { expect(ANSWER).to eq(42) } }\n",
+		},
 		"two languages": together(under("api", goModule), under("web", typeScript)),
 	}
 }

@@ -24,8 +24,9 @@ func (goRecipe) plan(f folder) (part, bool) {
 		reinstall: `copy=$(mktemp -d) && cp go.* "$copy" && go mod download -modfile="$copy/go.mod"`,
 		inputs:    f.top().inputs("**/go.work", "**/go.work.sum", "**/go.mod", "**/go.sum"),
 		caches:    []string{"/cache"},
-		env:       map[string]string{"GOMODCACHE": "/cache/go/modules", "GOCACHE": "/cache/go/build", "GOTOOLCHAIN": "auto"},
 		shallow:   true,
+		// GOPATH has the modules, and what "go get" notes about their checksums.
+		env: map[string]string{"GOPATH": "/cache/go", "GOCACHE": "/cache/go/build", "GOTOOLCHAIN": "auto"},
 	}
 	if f.has("vendor/modules.txt") {
 		p.install = nil

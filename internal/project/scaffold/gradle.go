@@ -28,7 +28,7 @@ func (gradleRecipe) plan(f folder) (part, bool) {
 		name:      "a Gradle build",
 		images:    []toolchain{{language: "java", image: fmt.Sprintf("gradle:%s-jdk%d", version, release), need: bare}},
 		install:   withRepository(f, "**/*.gradle{,.kts}", fetch),
-		reinstall: fetch,
+		reinstall: fetch + " clean", // or the tests would not read the sources, which they must to speak for them
 		sources:   true,
 		inputs:    f.inputs("**/*.gradle", "**/*.gradle.kts", "**/gradle.properties", "**/*.lockfile", "gradle/*.toml"),
 		caches:    []string{"/cache"},
