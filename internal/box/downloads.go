@@ -47,7 +47,8 @@ func (c *connection) prepareDownloads(ctx context.Context, l *link.Link) (*downl
 	variables, files := image.MirrorSettings(users.Mirrors)
 	ctx, cancel := context.WithTimeout(ctx, replyGrace)
 	defer cancel()
-	reply, err := l.Ask(ctx, wire.Request{Packages: &wire.Packages{Authorities: download.Authority() + users.Authorities, Files: files}})
+	setUp := wire.Packages{Authorities: download.Authority() + users.Authorities, Files: files}
+	reply, err := l.Ask(ctx, wire.Request{Packages: &setUp})
 	var tools wire.PackageTools
 	if err == nil {
 		err = json.Unmarshal([]byte(reply.Text), &tools)

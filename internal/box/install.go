@@ -121,7 +121,8 @@ func (c *connection) runInstall(ctx context.Context, route *downloads, live io.W
 	case exit.Code == 0:
 		result.Done = true
 	case route == nil:
-		result.Obstacle = "the policy's install failed, and has no registries; set packages = true under [network] in " + policy.FileName
+		result.Obstacle = "the policy's install failed, and has no registries; " +
+			"set packages = true under [network] in " + policy.FileName
 	case exit.TimedOut, exit.OutOfMemory:
 		result.Obstacle = "the policy's install did not end: " + describeExit(exit, shell.Timeout, rules.Limits)
 	case route.route.Trouble() != "":

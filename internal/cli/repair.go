@@ -133,7 +133,8 @@ func (a *app) showThatTestsCanFail(ctx context.Context, where place) error {
 	var missed []string
 	for _, run := range tried {
 		if run.Noticed {
-			fmt.Fprintf(a.out, "With %s of %s broken, the tests fail, as they must.\n", text.Count(run.Files, "file"), run.Language)
+			fmt.Fprintf(a.out, "With %s of %s broken, the tests fail, as they must.\n",
+				text.Count(run.Files, "file"), run.Language)
 		} else {
 			missed = append(missed, run.Language)
 		}

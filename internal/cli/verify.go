@@ -79,7 +79,8 @@ func (a *app) runTests(ctx context.Context, described box.Config) error {
 	a.noteDisregarded(state, p)
 	switch {
 	case state.Install.Failed:
-		return withRemedy(p, errors.New("a delegate's change to the packages has been applied, and they cannot be installed"), "install")
+		problem := errors.New("a delegate's change to the packages has been applied, and they cannot be installed")
+		return withRemedy(p, problem, "install")
 	case state.FoundNone:
 		return withRemedy(p, errors.New("the command found no tests, which does not count as a pass"), "verify")
 	case state.TimedOut:

@@ -31,7 +31,8 @@ type inputFiles struct {
 	changed []string
 }
 
-// An unseenWorkError refuses a build. That has the network, so it must never run what a delegate wrote without the user's consent.
+// An unseenWorkError refuses a build.
+// That has the network, so it must never run what a delegate wrote without the user's consent.
 type unseenWorkError struct{ file, dir string }
 
 func (e unseenWorkError) Error() string {

@@ -32,7 +32,10 @@ func (r resolver) withToolchains(ctx context.Context, base engine.Image, names [
 		if err != nil {
 			return err
 		}
-		content := archive(file{name: "Dockerfile", content: []byte(dockerfile)}, file{name: "guest", content: guest, executable: true})
+		content := archive(
+			file{name: "Dockerfile", content: []byte(dockerfile)},
+			file{name: "guest", content: guest, executable: true},
+		)
 		build := engine.Build{Name: name, Context: content, Network: "none", Platform: r.platform.name}
 		if err := r.engine.Build(ctx, build, progress); err != nil {
 			return fmt.Errorf("image.toolchains: %w\nEach of those images must have its tools in /usr/local", err)

@@ -44,7 +44,8 @@ func (s *Server) allowHost(ctx context.Context, a allowArgs, c *call) (string, e
 	question := session.ID + " " + a.Host
 	answer := server.ElicitationResponse(c.request.Params.InputResponses, consent)
 	if answer == nil || c.request.Params.RequestState != question {
-		message := fmt.Sprintf("Let Paddock's session %s reach %s? Its delegate could then send that host all that it can read in %s.",
+		message := fmt.Sprintf("Let Paddock's session %s reach %s? "+
+			"Its delegate could then send that host all that it can read in %s.",
 			session.ID, a.Host, text.Line(session.Dir, 300))
 		form := mcp.ElicitationParams{Message: message, RequestedSchema: json.RawMessage(consentSchema)}
 		c.needsInput = server.NewInputRequestBuilder(question).Elicit(consent, form).ToolResult()

@@ -57,7 +57,8 @@ func sourcesWithTests(files []string) map[string][]string {
 	for _, file := range files {
 		language := languages[path.Ext(file)]
 		isTooling := protect.IsTestSetup(file) || path.Base(file) == "setup.py" || path.Base(file) == "manage.py" ||
-			strings.HasPrefix(file, ".") || strings.Contains(path.Base(file), ".config.") || strings.Contains("/"+file, "/scripts/")
+			strings.HasPrefix(file, ".") || strings.Contains(path.Base(file), ".config.") ||
+			strings.Contains("/"+file, "/scripts/")
 		switch {
 		case language == "" || isTooling:
 		case protect.IsTest(file):

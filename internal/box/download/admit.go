@@ -132,7 +132,8 @@ func NotAllowed(host string) Refusal {
 	return Refusal(fmt.Sprintf("the policy does not allow %s; add %[1]q to network.allow in .paddock.toml", host))
 }
 
-var goRequest = text.Pattern(`^(?:sumdb/[^/]+/(?:supported|latest|tile/[\w./]+|lookup/([^@]+)@[^/]+)|([^@]+)/@(?:latest|v/[^/]+))$`)
+var goRequest = text.Pattern(`^(?:sumdb/[^/]+/(?:supported|latest|tile/[\w./]+|lookup/([^@]+)@[^/]+)|` +
+	`([^@]+)/@(?:latest|v/[^/]+))$`)
 
 // admitModule bounds the names that a Go proxy is asked for, and has each logged.
 func (r *Route) admitModule(address *url.URL, below string) error {

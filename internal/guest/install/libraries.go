@@ -13,7 +13,8 @@ import (
 
 // findLibrary returns the path of a shared library in the places where the loader looks by itself, or "".
 func findLibrary(name string) string {
-	for _, pattern := range []string{"/usr/local/lib", "/usr/lib/*-linux-*", "/lib/*-linux-*", "/usr/lib64", "/lib64", "/usr/lib", "/lib"} {
+	places := []string{"/usr/local/lib", "/usr/lib/*-linux-*", "/lib/*-linux-*", "/usr/lib64", "/lib64", "/usr/lib", "/lib"}
+	for _, pattern := range places {
 		if found, _ := filepath.Glob(filepath.Join(pattern, filepath.Base(name))); len(found) > 0 {
 			return found[0]
 		}

@@ -77,7 +77,8 @@ var signs = []sign{
 	},
 	{
 		[]string{"Executable doesn't exist", "Could not find Chrom", "Cypress binary", "chromedriver"},
-		text.Pattern(`(Executable doesn't exist|Could not find Chrom|Cypress binary is missing|chromedriver.*(?:PATH|not found))`),
+		text.Pattern(`(Executable doesn't exist|Could not find Chrom|Cypress binary is missing|` +
+			`chromedriver.*(?:PATH|not found))`),
 		func(string) Finding {
 			return Finding{"some tests drive a browser, and the image has none",
 				"Leave those out of verify, or add to image.setup: " + apt("chromium chromium-driver")}
@@ -93,16 +94,18 @@ var signs = []sign{
 		[]string{"shared object", ".h: No such"},
 		text.Pattern(`(lib[\w+-]+\.so[\d.]*): cannot open shared object|([\w/.-]+\.h): No such file`),
 		func(file string) Finding {
-			return Finding{"the image has no " + file, "Add to image.setup, with the Debian package that has it: " + apt("PACKAGE")}
+			return Finding{"the image has no " + file,
+				"Add to image.setup, with the Debian package that has it: " + apt("PACKAGE")}
 		},
 	},
 	{
 		[]string{"No module named"},
 		text.Pattern(`No module named '?([A-Za-z]\w*)`),
 		func(module string) Finding {
-			return Finding{"Python finds no module " + module, "If it is a package, add to the project's test dependencies, or to " +
-				"the command of image.setup that installs them: && uv pip install " + module + ". If it is the project's own, " +
-				"add its parent directory under [env]: PYTHONPATH = \"src\""}
+			return Finding{"Python finds no module " + module,
+				"If it is a package, add to the project's test dependencies, or to " +
+					"the command of image.setup that installs them: && uv pip install " + module +
+					". If it is the project's own, add its parent directory under [env]: PYTHONPATH = \"src\""}
 		},
 	},
 	{
@@ -132,7 +135,8 @@ var signs = []sign{
 		[]string{"KeyError", "required", "nvironment variable", "not set", "not defined", "not found", "is missing"},
 		text.Pattern(`KeyError: '` + variable + `'|key not found: "` + variable + `"|` +
 			`[Ee]nvironment variable:? ['"]?` + variable + `|` + variable + `['"]? environment variable|` +
-			`required property '` + variable + `'|` + variable + `['"]? (?:is required|is not set|not set|must be set|is missing|not found)`),
+			`required property '` + variable + `'|` +
+			variable + `['"]? (?:is required|is not set|not set|must be set|is missing|not found)`),
 		func(name string) Finding {
 			return Finding{"the variable " + name + " is not set, and your own .env is hidden",
 				fmt.Sprintf(`Add under [env], with a value that is no secret: %s = "..."`, name)}
@@ -149,7 +153,8 @@ var signs = []sign{
 	},
 	{
 		[]string{"ead-only file system"},
-		text.Pattern(`'(/[\w.-]+(?:/[\w.-]+)?)[^']*'.*Read-only file system|[Rr]ead-only file system.*?'(/[\w.-]+(?:/[\w.-]+)?)|` +
+		text.Pattern(`'(/[\w.-]+(?:/[\w.-]+)?)[^']*'.*Read-only file system|` +
+			`[Rr]ead-only file system.*?'(/[\w.-]+(?:/[\w.-]+)?)|` +
 			` (/[\w.-]+(?:/[\w.-]+)?)\S*: read-only file system`),
 		func(dir string) Finding {
 			return Finding{"a test writes to " + dir + ", which is read-only", fmt.Sprintf("Add to image.caches: %q", dir)}

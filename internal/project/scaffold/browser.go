@@ -38,7 +38,7 @@ func (p *part) leaveOutBrowsers(f folder, members []string, manager nodeManager)
 		p.obstacle = noBrowser
 	default:
 		p.test = strings.Join(plain, " && ")
-		p.notes = append(p.notes, "verify leaves out the tests in "+text.Line(strings.Join(others, ", "), 200)+", since "+noBrowser+".")
+		p.noteBrowserTests(strings.Join(others, ", "))
 	}
 }
 
@@ -67,5 +67,9 @@ func (p *part) leaveOutBrowserFiles(f folder, reach string, manager nodeManager)
 	for _, dir := range dirs {
 		p.test += " --exclude " + text.ShellWord(path.Join(dir, "**"))
 	}
-	p.notes = append(p.notes, "verify leaves out the tests in "+text.Line(f.path(strings.Join(dirs, ", ")), 200)+", since "+noBrowser+".")
+	p.noteBrowserTests(f.path(strings.Join(dirs, ", ")))
+}
+
+func (p *part) noteBrowserTests(dirs string) {
+	p.notes = append(p.notes, "verify leaves out the tests in "+text.Line(dirs, 200)+", since "+noBrowser+".")
 }

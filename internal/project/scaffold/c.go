@@ -8,7 +8,8 @@ import (
 
 // cRecipe is for C or C++, with CMake, Autotools or a Makefile.
 //
-// Each run builds from nothing, since the user's own objects may be old, or for another system. A compiler's cache makes that quick.
+// Each run builds from nothing, since the user's own objects may be old, or for another system.
+// A compiler's cache makes that quick.
 type cRecipe struct{}
 
 // compilers is an image with gcc, make, Autotools and the headers of the common libraries.

@@ -24,9 +24,10 @@ func (dotnetRecipe) plan(f folder) (part, bool) {
 	release := cmp.Or(highest([]string{f.find("global.json", `"version"\s*:\s*"(\d+)`)}), highest(frameworks), usualDotnet)
 	top := text.ShellWord(relative(tops[0]))
 	restore := "dotnet restore " + top
+	image := fmt.Sprintf("mcr.microsoft.com/dotnet/sdk:%d.0", release)
 	p := part{
 		name:      "a .NET solution",
-		images:    []toolchain{{language: "dotnet", image: fmt.Sprintf("mcr.microsoft.com/dotnet/sdk:%d.0", release), need: wholeImage}},
+		images:    []toolchain{{language: "dotnet", image: image, need: wholeImage}},
 		install:   []string{restore},
 		reinstall: restore + " --locked-mode",
 		sources:   true,

@@ -40,7 +40,8 @@ func fallBack(top folder, known part) (_ part, found bool) {
 		p.dir = "."
 		p.name = "a project of no known kind"
 		p.images = []toolchain{{language: "other", image: compilers, need: anyDebian}}
-		p.notes = []string{"No recipe knows this project. If its tests need a toolchain or packages, name an image that has them."}
+		p.notes = []string{"No recipe knows this project. " +
+			"If its tests need a toolchain or packages, name an image that has them."}
 	}
 	if len(known.images) == 0 && run != nil && ci.IsKnown(run.job.Image) {
 		p.images[0].image = cmp.Or(run.job.Image, compilers)

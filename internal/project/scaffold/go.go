@@ -77,7 +77,8 @@ func (p *part) leaveOutGoSuites(f folder, command string) {
 			dirs = append(dirs, first(`^(\w+)`, file))
 		}
 	}
-	if dirs = unique(dirs); len(dirs) > 0 {
+	dirs = unique(dirs)
+	if len(dirs) > 0 {
 		p.test = fmt.Sprintf(`%s $(go list -e ./... | grep -vE "^$(go list -m)/(%s)(/|$)")`, command, strings.Join(dirs, "|"))
 		p.notes = append(p.notes, "verify leaves out the Go tests in "+strings.Join(dirs, " and ")+
 			", since they start containers or a browser.")

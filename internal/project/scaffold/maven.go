@@ -21,7 +21,8 @@ func (mavenRecipe) plan(f folder) (part, bool) {
 	if strings.Contains(pom, "org.apache") {
 		goals += " -Drat.skip" // it would refuse the policy, which has no licence header
 	}
-	// Maven fetches a plug-in or a test runner only as it comes to use it. So this gets as far as the runner, with no test to run.
+	// Maven fetches a plug-in or a test runner only as it comes to use it.
+	// So this gets as far as the runner, with no test to run.
 	fetch := "mvn --batch-mode --no-transfer-progress " + goals + " '-Dtest=*#noTest' -Dsurefire.failIfNoSpecifiedTests=false " +
 		"-DfailIfNoTests=false -Dmaven.test.failure.ignore -Djacoco.haltOnFailure=false"
 	p := part{

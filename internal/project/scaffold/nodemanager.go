@@ -35,7 +35,8 @@ func findNodeManager(f folder, top nodePackage) nodeManager {
 	version = first(`^(\d[\w.-]*)`, version)
 	switch {
 	case name == "pnpm", name == "" && f.has("pnpm-lock.yaml", "pnpm-workspace.yaml"):
-		return pnpm(cmp.Or(version, f.pinned("pnpm", `\d+`), pnpmFor(first(`^lockfileVersion: '?(\d+)`, f.read("pnpm-lock.yaml")))))
+		lockFormat := first(`^lockfileVersion: '?(\d+)`, f.read("pnpm-lock.yaml"))
+		return pnpm(cmp.Or(version, f.pinned("pnpm", `\d+`), pnpmFor(lockFormat)))
 	case name == "bun", name == "" && f.has("bun.lock", "bun.lockb", "bunfig.toml"):
 		return bun(cmp.Or(version, "1"))
 	case name == "yarn" && !strings.HasPrefix(version, "1."), name == "" && strings.Contains(f.read("yarn.lock"), "__metadata:"):
@@ -53,7 +54,8 @@ func npm() nodeManager {
 		name:    "npm",
 		install: "npm install --no-audit --no-fund",
 		// The first step fails where "npm ci" would. The second then installs only what differs.
-		frozen:      "npm ci --dry-run --ignore-scripts --no-audit --no-fund >/dev/null && npm install --no-save --no-audit --no-fund",
+		frozen: "npm ci --dry-run --ignore-scripts --no-audit --no-fund >/dev/null && " +
+			"npm install --no-save --no-audit --no-fund",
 		lock:        "package-lock.json npm-shrinkwrap.json",
 		inputs:      []string{"package-lock.json", "npm-shrinkwrap.json"},
 		run:         "npm run ",

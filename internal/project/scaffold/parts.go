@@ -20,8 +20,9 @@ const (
 var (
 	// dataDirs hold what is not the project's own code. A project in one is no part of it.
 	dataDirs = []string{
-		"testdata", "fixtures", "__fixtures__", "example", "examples", "sample", "samples", "demo", "demos", "template", "templates",
-		"playground", "vendor", "third_party", "thirdparty", "external", "deps", "build", "dist", "target",
+		"testdata", "fixtures", "__fixtures__", "example", "examples", "sample", "samples", "demo", "demos",
+		"template", "templates", "playground", "vendor", "third_party", "thirdparty", "external",
+		"deps", "build", "dist", "target",
 	}
 	// helperDirs hold code that the project's own tests are not about.
 	helperDirs = []string{
@@ -31,7 +32,8 @@ var (
 )
 
 func isDataDir(name string) bool {
-	return slices.Contains(dataDirs, strings.ToLower(name)) || name != "." && strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_")
+	isHidden := name != "." && strings.HasPrefix(name, ".")
+	return isHidden || strings.HasPrefix(name, "_") || slices.Contains(dataDirs, strings.ToLower(name))
 }
 
 func isSideDir(name string) bool {

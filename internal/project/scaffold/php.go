@@ -39,9 +39,10 @@ func (phpRecipe) plan(f folder) (part, bool) {
 	isAllowed := func(release string) bool { return allowsMinor(manifest.Require["php"], "composer", release) }
 	release := chooseRelease(phpReleases, f.testedVersions("php"), isAllowed)
 	const install = "composer install --no-interaction --no-progress"
+	image := "buildpack-deps:" + cmp.Or(debianWithPHP[release], "trixie")
 	p := part{
 		name:      "a PHP project",
-		images:    []toolchain{{language: "php", image: "buildpack-deps:" + cmp.Or(debianWithPHP[release], "trixie"), need: wholeImage}},
+		images:    []toolchain{{language: "php", image: image, need: wholeImage}},
 		packages:  []string{"composer", "php-cli", "php-curl", "php-intl", "php-mbstring", "php-sqlite3", "php-xml", "php-zip"},
 		install:   []string{install},
 		reinstall: install,

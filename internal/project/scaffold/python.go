@@ -50,7 +50,8 @@ func (py python) part() part {
 		images: []toolchain{{language: "python", image: "python:" + version.chosen, need: libraries}},
 		tools:  []string{"python3 -m pip install --break-system-packages --quiet " + text.ShellWord("uv"+py.uvVersion())},
 		// Every shell of the sandbox starts in the first part's environment.
-		install: []string{create + " && echo " + text.ShellWord(`[ -n "$VIRTUAL_ENV" ] || `+activate) + " >>/etc/profile.d/venv.sh"},
+		install: []string{create + " && echo " +
+			text.ShellWord(`[ -n "$VIRTUAL_ENV" ] || `+activate) + " >>/etc/profile.d/venv.sh"},
 		sources: true,
 		python:  version,
 		inputs:  f.inputs(py.inputs()...),
@@ -120,7 +121,9 @@ func (py python) version() guess {
 	}
 	version := guess{chosen: cmp.Or(chooseRelease(pythonVersions, tested, isAllowed), "3")}
 	if !slices.Contains(tested, version.chosen) {
-		version.allowed = slices.DeleteFunc(slices.Clone(pythonVersions), func(release string) bool { return !isAllowed(release) })
+		version.allowed = slices.DeleteFunc(slices.Clone(pythonVersions), func(release string) bool {
+			return !isAllowed(release)
+		})
 	}
 	return version
 }
@@ -153,7 +156,9 @@ func (py python) testCommand() (command string, hasTests bool) {
 	}
 	// The workflow may test only some directories, and leave the others to a job that has more.
 	named := strings.Fields(run.options("pytest", `\s((?:\./)?[\w-]*tests?/[\w/-]+)`))
-	named = slices.DeleteFunc(named, func(dir string) bool { return len(py.sub(dir).below()) == 0 || strings.Contains(command, dir) })
+	named = slices.DeleteFunc(named, func(dir string) bool {
+		return len(py.sub(dir).below()) == 0 || strings.Contains(command, dir)
+	})
 	switch {
 	case len(named) > 0 && run.step().Dir == py.dir:
 		return command + each("", named), hasTests

@@ -20,7 +20,8 @@ type pythonManager struct {
 
 // installTool puts a program on PATH, in an environment of its own.
 func installTool(name string) []string {
-	return []string{"UV_TOOL_DIR=/opt/python-tools UV_TOOL_BIN_DIR=/usr/local/bin uv tool install --quiet --python python3 " + name}
+	return []string{"UV_TOOL_DIR=/opt/python-tools UV_TOOL_BIN_DIR=/usr/local/bin " +
+		"uv tool install --quiet --python python3 " + name}
 }
 
 func (py python) manager() (m pythonManager) {

@@ -24,7 +24,8 @@ func (d Draft) After(output string) (_ Draft, found bool) {
 	if next == "" || semver.Compare("v"+next, "v"+old) <= 0 {
 		isOlder := func(release string) bool { return semver.Compare("v"+release, "v"+old) < 0 }
 		at := slices.IndexFunc(olderPythons, isOlder)
-		if at < 0 || first(`(Failed to build|Build failures|not supporting PEP 517|have a source distribution or wheel)`, output) == "" {
+		const cannotBuild = `(Failed to build|Build failures|not supporting PEP 517|have a source distribution or wheel)`
+		if at < 0 || first(cannotBuild, output) == "" {
 			return d, false
 		}
 		next = olderPythons[at]
@@ -33,7 +34,8 @@ func (d Draft) After(output string) (_ Draft, found bool) {
 		return d, false
 	}
 	d.Content = strings.ReplaceAll(d.Content, `"python:`+old+`"`, `"python:`+next+`"`)
-	d.Notes = []string{"The project names no version of Python, and its packages do not install on " + old + ". Trying " + next + "."}
+	d.Notes = []string{"The project names no version of Python, and its packages do not install on " + old +
+		". Trying " + next + "."}
 	isTried := func(release string) bool { return release == next || release == old }
 	d.python = guess{chosen: next, allowed: slices.DeleteFunc(slices.Clone(d.python.allowed), isTried)}
 	return d, true

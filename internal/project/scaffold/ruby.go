@@ -66,7 +66,8 @@ func rubyVersion(f folder) string {
 		f.find(".ruby-version", `^\D*(\d+\.\d+(?:\.\d+)?)`),
 		f.pinned("ruby", `\d+\.\d+`),
 	)
-	wanted := first(`(?m)(?:required_ruby_version\s*=|^\s*ruby)[^"'\n]*["']([^"']+)`, f.readAll(append(f.glob("*.gemspec"), "Gemfile")...))
+	manifests := f.readAll(append(f.glob("*.gemspec"), "Gemfile")...)
+	wanted := first(`(?m)(?:required_ruby_version\s*=|^\s*ruby)[^"'\n]*["']([^"']+)`, manifests)
 	isAllowed := func(release string) bool { return allowsMinor(wanted, "gem", release) }
 	return cmp.Or(pinned, chooseRelease(rubyReleases, f.testedVersions("ruby"), isAllowed), "3")
 }

@@ -115,7 +115,9 @@ func (p *plan) names(s service) bool {
 }
 
 func (p *plan) hasServiceAt(port int) bool {
-	return slices.ContainsFunc(p.services, func(s service) bool { return s.doubt == "" && (s.port == port || s.published == port) })
+	return slices.ContainsFunc(p.services, func(s service) bool {
+		return s.doubt == "" && (s.port == port || s.published == port)
+	})
 }
 
 // usualImages has an image for the scheme of each kind of database's address.
@@ -139,11 +141,18 @@ func fromAddress(variable, value string) (s service, isStore bool) {
 	database := strings.Trim(address.Path, "/")
 	switch {
 	case s.name == "postgres":
-		s.env = map[string]string{"POSTGRES_USER": user, "POSTGRES_PASSWORD": cmp.Or(password, ci.Unknown), "POSTGRES_DB": database}
+		s.env["POSTGRES_USER"] = user
+		s.env["POSTGRES_PASSWORD"] = cmp.Or(password, ci.Unknown)
+		s.env["POSTGRES_DB"] = database
 	case s.name == "mysql" && user == "root":
-		s.env = map[string]string{"MYSQL_ROOT_PASSWORD": password, "MYSQL_ALLOW_EMPTY_PASSWORD": "yes", "MYSQL_DATABASE": database}
+		s.env["MYSQL_ROOT_PASSWORD"] = password
+		s.env["MYSQL_ALLOW_EMPTY_PASSWORD"] = "yes"
+		s.env["MYSQL_DATABASE"] = database
 	case s.name == "mysql":
-		s.env = map[string]string{"MYSQL_ROOT_PASSWORD": madeUp, "MYSQL_USER": user, "MYSQL_PASSWORD": password, "MYSQL_DATABASE": database}
+		s.env["MYSQL_ROOT_PASSWORD"] = madeUp
+		s.env["MYSQL_USER"] = user
+		s.env["MYSQL_PASSWORD"] = password
+		s.env["MYSQL_DATABASE"] = database
 	case address.User != nil:
 		return s, false
 	}

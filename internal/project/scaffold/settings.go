@@ -19,7 +19,8 @@ const madeUp = "made-up-for-the-tests-and-no-secret-of-anyone-0123456789-abcdefg
 
 var (
 	// plumbing matches the variables that concern the CI system or a tool, and not the project's tests.
-	plumbing = text.Pattern(`(?i)^(CI|PATH|HOME|SHELL|TERM|CC|CXX|OUT_DIR|GO(FLAGS|PROXY|PATH|BIN|OS|ARCH|TOOLCHAIN|PRIVATE|CACHE)|` +
+	plumbing = text.Pattern(`(?i)^(CI|PATH|HOME|SHELL|TERM|CC|CXX|OUT_DIR|` +
+		`GO(FLAGS|PROXY|PATH|BIN|OS|ARCH|TOOLCHAIN|PRIVATE|CACHE)|` +
 		`(GITHUB|GH|GITLAB|CI|RUNNER|ACTIONS|CODECOV|COVERALLS|SONAR|DOCKER|GIT|NPM|PNPM|YARN|PIP|UV|POETRY|PDM|CARGO|RUSTUP|` +
 		`SCCACHE|MAVEN|GRADLE|BUNDLE|COMPOSER|NUGET|TURBO|NX|FF|LD|XDG|SSL)_.*|RUST\w*FLAGS|.*COLORS?|.*_VERSIONS?|.*PROXY|` +
 		`.*_(AUTH_TOKEN|CA_BUNDLE|CA_CERTS|CACHE_DIR))$`)
@@ -83,7 +84,8 @@ func (p *plan) takeWorkflowSettings(top folder, of part, sample map[string]strin
 		}
 	}
 	maps.Copy(env, of.run.step().Env)
-	// The recipe's command takes the place of a script, which may set variables for the runner. A package's script is run as it is.
+	// The recipe's command takes the place of a script, which may set variables for the runner.
+	// A package's script is run as it is.
 	if runner := runners[of.language()]; runner != "" && of.language() != "node" {
 		const assignments = `(?m)^\s*@?(?:export )?((?:[A-Z_][A-Z0-9_]*=[\w.:/@-]+(?: +|$))+)`
 		for _, set := range every(assignments+`(?:$|.*(?:`+runner+`))`, of.run.reach) {

@@ -36,8 +36,9 @@ func (r *testRun) source() string {
 
 // runners match the commands that run each language's tests.
 var runners = map[string]string{
-	"go":     `\b(go test|gotestsum|ginkgo)\b`,
-	"python": `\b(pytest|py\.test|unittest|manage\.py test|django test|tox|nox|(poe|hatch|hatch run|pdm|pdm run) test|runtests\.py)\b`,
+	"go": `\b(go test|gotestsum|ginkgo)\b`,
+	"python": `\b(pytest|py\.test|unittest|manage\.py test|django test|tox|nox|` +
+		`(poe|hatch|hatch run|pdm|pdm run) test|runtests\.py)\b`,
 	"node":   `\b((npm|pnpm|yarn|bun)\b.* (test|t|coverage)(:[\w:-]+)?(\s|$)|jest|vitest|mocha|ava|tap|node .*--test)\b`,
 	"rust":   `\bcargo (\+\S+ )?(test|nextest|llvm-cov|tarpaulin)\b`,
 	"java":   `\b(mvnw? .*\b(test|verify|install|package)|gradlew? .*\b(test|build|check))\b`,
@@ -49,8 +50,8 @@ var runners = map[string]string{
 
 var (
 	// installing matches a line that only fetches or looks for a test runner.
-	installing = text.Pattern(`(?m)^.*\b((pip3?|pipx|go|gem|cargo|tool|apt|apt-get|npm|pnpm|yarn|playwright) (\S+ )?(install|add|i)\b|` +
-		`command -v|echo ).*$`)
+	installing = text.Pattern(`(?m)^.*\b((pip3?|pipx|go|gem|cargo|tool|apt|apt-get|npm|pnpm|yarn|playwright) ` +
+		`(\S+ )?(install|add|i)\b|command -v|echo ).*$`)
 	// anyTests matches a command or a title that has the word.
 	anyTests = text.Pattern(`(?i)(^|[\s/:_-])(tests?|specs?|unittests?)\b`)
 	linting  = text.Pattern(`lint|check|fmt|format`)

@@ -43,7 +43,8 @@ func (s *Set) Warm(ctx context.Context, store *volumes.Store, warmer Warmer, pro
 	}
 	whole := true
 	for _, c := range s.Caches {
-		cache := warmVolume{slot: store.Slot(volumes.Cache, warmer.Dir, s.Layers.Image.ID, warmer.Verify+warmer.Packages, c.Source)}
+		warmedBy := warmer.Verify + warmer.Packages
+		cache := warmVolume{slot: store.Slot(volumes.Cache, warmer.Dir, s.Layers.Image.ID, warmedBy, c.Source)}
 		defer cache.slot.Unlock()
 		found, err := cache.hold(ctx, progress)
 		s.warm = append(s.warm, cache)

@@ -97,7 +97,8 @@ func (j gitlabJob) plain(file, name string) Job {
 	for _, raw := range j.Services {
 		described := readImage(raw)
 		// A service gets the job's variables too.
-		service := Service{Image: expandIn(described.Name, env), Env: variablesOf(described.Variables, env), Command: described.Command}
+		service := Service{Image: expandIn(described.Name, env), Command: described.Command}
+		service.Env = variablesOf(described.Variables, env)
 		repository, _, _ := strings.Cut(service.Image, ":")
 		alias, _, _ := strings.Cut(strings.ReplaceAll(described.Alias, ",", " "), " ")
 		service.Name = cmp.Or(alias, strings.ReplaceAll(repository, "/", "-"))
