@@ -75,6 +75,8 @@ func (c Config) environment(ofWorkspace []string) []string {
 		"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_EDITOR=true", "GIT_DISCOVERY_ACROSS_FILESYSTEM=1",
 		// On a refusal these would retry for up to a minute before they failed.
 		"npm_config_fetch_retries=0", "PIP_RETRIES=0",
+		// .NET would keep its compiled code in a sparse file of terabytes, and be killed by the limit on a file's size.
+		"DOTNET_EnableWriteXorExecute=0",
 	}, ofWorkspace)
 	// Some releases of Node warn of this on standard error, which fails tests that read that.
 	if c.online() {

@@ -102,10 +102,10 @@ var signs = []sign{
 		[]string{"No module named"},
 		text.Pattern(`No module named '?([A-Za-z]\w*)`),
 		func(module string) Finding {
-			return Finding{"Python finds no module " + module,
-				"If it is a package, add to the project's test dependencies, or to " +
-					"the command of image.setup that installs them: && uv pip install " + module +
-					". If it is the project's own, add its parent directory under [env]: PYTHONPATH = \"src\""}
+			// A package of the module's name may be a stranger's.
+			return Finding{"Python finds no module " + module, "Add the package that has it to the project's test " +
+				"dependencies, or to the command of image.setup that installs them: && uv pip install PACKAGE. " +
+				`If it is the project's own, add its parent directory under [env]: PYTHONPATH = "src"`}
 		},
 	},
 	{

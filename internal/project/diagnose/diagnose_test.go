@@ -19,7 +19,7 @@ func TestEachSignNamesItsRemedy(t *testing.T) {
 		"dial tcp 127.0.0.1:6379: connect: connection refused":                      "port = 6379",
 		"E   KeyError: 'DATABASE_URL'":                                              `DATABASE_URL = "..."`,
 		`Error: Config validation error: "MONGODB_URL" is required`:                 `MONGODB_URL = "..."`,
-		"ModuleNotFoundError: No module named 'freezegun'":                          "uv pip install freezegun",
+		"ModuleNotFoundError: No module named 'freezegun'":                          "uv pip install PACKAGE",
 		"ui/serve.go:15:12: pattern build/*: no matching files found":               "is made by a build",
 		`ERROR: relation "users" does not exist`:                                    "migration",
 		"Error: getaddrinfo EAI_AGAIN api.example.com":                              `allow = ["api.example.com"]`,

@@ -43,6 +43,11 @@ func (py python) part() part {
 	activate := ". " + text.ShellWord(venv+"/bin/activate")
 	// A new environment has no package that a manifest has lost.
 	create := "uv venv --quiet --clear --seed --python python3 " + text.ShellWord(venv)
+	// Until 3.12, Python's own environments had such a setuptools, and older packages use its pkg_resources without saying so.
+	// A project that is built needs a newer one.
+	if len(py.packages()) == 0 {
+		create += " && uv pip install --quiet --python " + text.ShellWord(venv) + ` "setuptools<67; python_version<'3.12'"`
+	}
 	manager := py.manager()
 	version := py.version()
 	p := part{
