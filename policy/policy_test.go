@@ -199,6 +199,7 @@ func noWider(t T, before, after Policy) {
 	}
 	ok := !after.Mode.wider(before.Mode) && !after.MaxMode.wider(before.MaxMode) && (before.MountRepository || !after.MountRepository) &&
 		(before.Tools == nil || after.Tools != nil && subset(after.Tools, before.Tools)) && subset(after.Allow, before.Allow) &&
+		(before.Packages || !after.Packages) && subset(after.Registries, before.Registries) &&
 		grew(before.Hide, after.Hide) && grew(before.Protect, after.Protect)
 	for field, value := range reflect.ValueOf(before.Limits).Fields() {
 		was := value.Convert(reflect.TypeFor[float64]()).Float()
@@ -206,7 +207,7 @@ func noWider(t T, before, after Policy) {
 		ok = ok && (was == 0 || now > 0 && now <= was)
 	}
 	rest := func(p Policy) string {
-		return fmt.Sprint(p.Unhide, p.Unprotect, p.Unmask, p.Verify, p.Image, p.Env, p.Mounts, p.Services)
+		return fmt.Sprint(p.Unhide, p.Unprotect, p.Unmask, p.Verify, p.Install, p.Image, p.Env, p.Mounts, p.Services)
 	}
 	if !ok || rest(before) != rest(after) {
 		t.Errorf("widened from\n%v\nto\n%v", before, after)
@@ -234,6 +235,7 @@ func TestUntrustedPolicyNeverWidens(t *testing.T) {
 		"limits.memory": sizes, "limits.disk": sizes, "limits.cpus": {"0.5", "64"}, "limits.pids": counts, "limits.max_iterations": counts, "limits.max_cost_usd": counts,
 		"verify_reports": {"[]", "['a']"}, "known_failures": {"[]", "['a']"}, "limits.verify_timeout": times,
 		"limits.timeout": times, "limits.command_timeout": times, "env": {"{}", "{A = 'b'}"}, "mounts": {"[]", "[{source = '/a', target = '/a'}]"},
+		"install": {"''", "'x'"}, "network.packages": {"true", "false"}, "network.registries": {"[]", "['https://example.com/']"},
 		"services": {"{}", "{db = {image = 'a', port = 1}}"},
 	}
 	Equal(t, len(choices), len(keys))

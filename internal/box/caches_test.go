@@ -24,7 +24,7 @@ func TestCachesTakeThePlaceOfTheProjectsDirectories(t *testing.T) {
 		Put(t, dir, Files{"version": "newer\n", "packages/a/index": "new\n"})
 		b := open(t, dir, mode, withPolicy(t))
 		const look = "cat node_modules/dep node_modules/a/index packages/a/node_modules/dep; test ! -e node_modules/.env; " +
-			"test ! -e /.paddock/setup/packages/a/index"
+			"test ! -e /.paddock/installed/packages/a/index"
 		Equal(t, b.ok(look), "linux\nnew\ninner\n")
 
 		Check(t, os.RemoveAll(dir+"/node_modules"))

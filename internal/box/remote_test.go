@@ -100,6 +100,8 @@ func TestBoundaryOfACopy(t *testing.T) {
 			maps.Copy(loose, attempts(t, policy.ReadOnly, "", protection, remoteControl))
 		}
 	}
+	// Only a mode that writes has a route to the registries.
+	maps.Copy(loose, attempts(t, policy.Staged, "", boundary.Downloads, remoteControl))
 	for _, mode := range []policy.Mode{policy.ReadOnly, policy.Staged} {
 		compare(t, attempts(t, mode, "", "", nil), loose, 40)
 	}

@@ -51,6 +51,7 @@ func clonePolicy(p policy.Policy) policy.Policy {
 	p.VerifyReports = slices.Clone(p.VerifyReports)
 	p.KnownFailures = slices.Clone(p.KnownFailures)
 	p.Allow = slices.Clone(p.Allow)
+	p.Registries = slices.Clone(p.Registries)
 	p.Env = maps.Clone(p.Env)
 	p.Mounts = slices.Clone(p.Mounts)
 	p.Services = maps.Clone(p.Services)

@@ -125,7 +125,8 @@ func TestSetupGetsSourcesOnlyWithConsent(t *testing.T) {
 	u.ok("apply", sessionOf(u.run("run", "--cd", dir, "--mode", "staged", "echo theirs > source").stderr))
 	Contains(t, u.ok("exec", "--cd", dir, "--", "cat", "/had"), "mine")
 	Put(t, dir, Files{"manifest": rand.Text()}) // for which the engine has no image from an earlier run
-	Contains(t, u.run("image", "build", "--cd", dir).stderr, "source, which a delegate changed", "paddock policy trust")
+	Contains(t, u.run("image", "build", "--cd", dir).stderr, "The image stays as it is", "paddock policy trust")
+	Contains(t, u.ok("exec", "--cd", dir, "--", "cat", "/had"), "mine")
 	Contains(t, u.run("policy", "trust", "--yes", "--cd", dir).stderr, "A delegate changed")
 	Contains(t, u.ok("exec", "--cd", dir, "--", "cat", "/had"), "theirs")
 }

@@ -101,7 +101,9 @@ func TestProjectImage(t *testing.T) {
 	Put(t, dir, Files{"deps/list": "the user's\n"})
 	Contains(t, u.ok(show...), "the user's")
 	u.ok("apply", sessionOf(u.run("run", "--cd", dir, "--mode", "staged", "echo planted > deps/list").stderr))
-	Contains(t, u.run(show...).stderr, "a delegate changed "+dir+"/deps/list", "paddock policy trust")
+	kept := u.run(show...)
+	Contains(t, kept.stdout, "the user's")
+	Contains(t, kept.stderr, "the image is built from deps/list, which has changed", "paddock policy trust")
 	Contains(t, u.run("policy", "trust", "--yes", "--cd", dir).stderr, "A delegate changed")
 	Contains(t, u.ok(show...), "planted")
 

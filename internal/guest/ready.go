@@ -35,11 +35,13 @@ func (s *server) awaitReady(ctx context.Context, r wire.Ready) error {
 	defer cancel()
 	var openSince time.Time
 	for {
+		// This comes first, since the temporary server may end just after it has taken the connection.
+		isDoubtful := mayBeTemporary(r.Port)
 		conn, err := network.DialLoopback(r.Port)
 		if err == nil {
 			_ = conn.Close()
 			openSince = cmp.Or(openSince, time.Now())
-			if !mayBeTemporary(r.Port) || time.Since(openSince) > min(temporaryServer, r.Timeout/2) {
+			if !isDoubtful || time.Since(openSince) > min(temporaryServer, r.Timeout/2) {
 				break
 			}
 			err = errors.New("its server listens on loopback only")
@@ -59,7 +61,7 @@ func (s *server) awaitReady(ctx context.Context, r wire.Ready) error {
 // temporaryServer is how long a server that an image's start-up script runs for its own use is expected to last.
 const temporaryServer = 30 * time.Second
 
-// mayBeTemporary reports whether a port is open on loopback alone, while the service's program is still a shell.
+// mayBeTemporary reports whether a port is open on loopback at most, while the service's program is still a shell.
 // MongoDB's image makes its users on such a server, and then ends it and starts the real one.
 func mayBeTemporary(port int) bool {
 	if slices.Contains(network.ListeningPorts(true), port) {

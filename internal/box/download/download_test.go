@@ -187,7 +187,7 @@ func TestTunnelIsAnsweredForTheHostThatWasAskedFor(t *testing.T) {
 		}()
 		conn := tls.Client(inner, &tls.Config{RootCAs: roots, ServerName: host})
 		fmt.Fprint(conn, "GET https://example.net/a HTTP/1.1\r\nHost: example.net\r\n\r\n")
-		response := Must(http.ReadResponse(bufio.NewReader(conn), nil))(t)
+		response := Must(http.ReadResponse(bufio.NewReader(conn), nil))(t) //nolint:bodyclose // The connection is closed.
 		Contains(t, string(Must(io.ReadAll(response.Body))(t)), want)
 		Check(t, response.Body.Close())
 		Check(t, inner.Close())

@@ -26,6 +26,6 @@ func dropFileCapabilities() {
 				_ = unix.Lremovexattr(file, attribute)
 			}
 		}
-		return nil
+		return nil //nolint:nilerr // A directory that cannot be read is skipped.
 	})
 }

@@ -42,7 +42,7 @@ func CollectLibraries(into string) error {
 func collectFor(file, into string) (err error) {
 	program, errOpen := elf.Open(file)
 	if errOpen != nil {
-		return nil //nolint:nilerr // A script needs no library.
+		return nil // a script needs no library
 	}
 	defer program.Close()
 	needed, _ := program.ImportedLibraries() // a static program has none
