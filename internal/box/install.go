@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path"
 
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/project/packages"
@@ -77,7 +78,7 @@ func (c *connection) install(ctx context.Context, live io.Writer) (result Instal
 		return *state.install, false, nil
 	}
 	if c.config.wantsInstall(state.outdated) {
-		result, err = c.runInstall(ctx, state.downloads, live)
+		result, err = c.runInstall(ctx, state, live)
 	} else if len(state.outdated.needs) > 0 {
 		result.Obstacle = c.config.obstacle(state.outdated)
 		result.testsResolve = packages.TestsResolve(state.outdated.needs)
@@ -102,7 +103,8 @@ func (c *connection) packagesNow(ctx context.Context) (*containerPackages, error
 	return c.packages, nil
 }
 
-func (c *connection) runInstall(ctx context.Context, route *downloads, live io.Writer) (result Install, _ error) {
+func (c *connection) runInstall(ctx context.Context, state *containerPackages, live io.Writer) (result Install, _ error) {
+	route := state.downloads
 	rules := c.config.Policy
 	c.config.progress("Installing the changed packages with: " + text.Line(rules.Install, 200))
 	if !c.config.alwaysDownloads() {
@@ -111,6 +113,9 @@ func (c *connection) runInstall(ctx context.Context, route *downloads, live io.W
 	}
 	dir := workdir.Inside(cmp.Or(rules.InstallDir, c.config.Dir))
 	shell := &wire.Shell{Script: "cd " + text.ShellWord(dir) + " || exit\n" + rules.Install, Timeout: VerifyTimeout(rules)}
+	if state.outdated.altered {
+		shell.Script = c.config.emptyModules() + shell.Script
+	}
 	shell.Live = live != nil
 	answered, err := c.callAtOnce(ctx, shell.Timeout, link.Exchange{Request: wire.Request{Shell: shell}, Stdout: live})
 	if err != nil {
@@ -131,6 +136,16 @@ func (c *connection) runInstall(ctx context.Context, route *downloads, live io.W
 		result.Failed = true
 	}
 	return result, nil
+}
+
+// emptyModules returns the lines of a script that empty each cache which stands in for a node_modules.
+func (c Config) emptyModules() (script string) {
+	for _, cache := range c.caches {
+		if path.Base(cache.Target) == "node_modules" {
+			script += "find " + text.ShellWord(cache.Target) + " -mindepth 1 -delete || exit\n"
+		}
+	}
+	return script
 }
 
 // installForTests is the first step of a run of tests. It returns a result if the run ends there.

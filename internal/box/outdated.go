@@ -19,6 +19,8 @@ import (
 type outdated struct {
 	// files has them all, and needs those whose difference concerns what is installed.
 	files, needs []string
+	// altered is set if the installed packages have had a patch or a script that is no longer the same.
+	altered bool
 }
 
 func (o *outdated) add(file, before, after string) {
@@ -27,6 +29,9 @@ func (o *outdated) add(file, before, after string) {
 	}
 	if packages.Needs(file, before) != packages.Needs(file, after) {
 		o.needs = append(o.needs, file)
+	}
+	if was := packages.Alterations(file, before); was != "" && was != packages.Alterations(file, after) {
+		o.altered = true
 	}
 }
 
@@ -40,6 +45,7 @@ func (c *connection) findOutdated() (found outdated, _ error) {
 	if !c.workspace.CachesAreInstalled() {
 		found.files = slices.Clone(c.image.Lag.Files)
 		found.needs = slices.Clone(c.image.Lag.Needs)
+		found.altered = c.image.Lag.Altered
 	}
 	root := config.policyDir()
 	if layer := config.changedLayer(); layer != "" {

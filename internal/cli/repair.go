@@ -68,9 +68,8 @@ func (a *app) repairOnce(ctx context.Context, f *initFlags, failure error) error
 	file := func(content string) patch.File {
 		return patch.File{Path: policy.FileName, Mode: patch.Regular, Content: content}
 	}
-	coloured := isTerminal(os.Stdout) && a.host.Env.Get("NO_COLOR") == ""
 	fmt.Fprintf(a.out, "\nThe model says: %s\n%s\n", text.Line(proposal.Reason, 600),
-		forTerminal(patch.Make(file(current), file(proposal.Content)).Text, coloured))
+		forTerminal(patch.Make(file(current), file(proposal.Content)).Text, false))
 	return a.offerRepair(described.Dir, current, proposal.Content)
 }
 

@@ -146,6 +146,24 @@ func TestAppliedDependencyNeedsNoBuildAndNoTrust(t *testing.T) {
 	Contains(t, s.ok("run", "--cd", s.dir, look), "words==2")
 }
 
+// A package manager leaves alone a package that is there already, with whatever an earlier patch did to it.
+func TestChangedPatchIsAppliedToNewPackages(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, obedient)
+	const install = "[ -e node_modules/dep ] || { echo plain; cat patches/* || true; } >node_modules/dep"
+	dir := u.trusted(Repo(t, Files{"patches/dep": "patched\n", ".npmrc": "", ".gitignore": "node_modules\n"}), `
+		verify = "cat patches/* .npmrc; grep patched node_modules/dep"
+		install = "`+install+`"
+		image = { inputs = ["patches/*", ".npmrc"], caches = ["node_modules"], setup = ["mkdir node_modules; `+install+`"] }`)
+	ran := u.run("run", "--json", "--cd", dir, "--mode", "staged", "--repairs=0", "echo other >patches/dep; rm .npmrc")
+	got := decode[verified](t, ran.stdout)
+	Equal(t, got.Verify.Verdict, store.Failing)
+
+	// That holds after the apply too, although an input is gone.
+	u.ok("apply", got.SessionID)
+	Equal(t, u.ok("exec", "--cd", dir, "--", "cat", "node_modules/dep"), "plain\nother\n")
+}
+
 func TestRouteToRegistriesHasItsBounds(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, "INSTALL", "PACKAGES")

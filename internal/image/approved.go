@@ -32,12 +32,16 @@ type approvedImage struct {
 type inputHashes struct {
 	Content string `json:"content"`
 	Needs   string `json:"needs"`
+	// Alterations is that of its patches and install scripts, or "" if it has none.
+	Alterations string `json:"alterations"`
 }
 
 // A Lag is how the inputs of today differ from those that an image was built from.
 type Lag struct {
 	// Files lists those that differ, by their paths from the policy's directory, and Needs those of them that install otherwise.
 	Files, Needs []string
+	// Altered is set if the image's packages have had a patch or a script that is no longer the same.
+	Altered bool
 	// Stamp differs whenever their content does.
 	Stamp string
 }
@@ -47,7 +51,11 @@ func describeInputs(p policy.Policy, inputs inputFiles) approvedImage {
 	files, _ := buildContext(inputs.files, p.Image.Dir, "")
 	for _, f := range files {
 		content := string(f.content)
-		described.Inputs[f.name] = inputHashes{Content: Hash(content), Needs: Hash(packages.Needs(f.name, content))}
+		hashes := inputHashes{Content: Hash(content), Needs: Hash(packages.Needs(f.name, content))}
+		if alterations := packages.Alterations(f.name, content); alterations != "" {
+			hashes.Alterations = Hash(alterations)
+		}
+		described.Inputs[f.name] = hashes
 		described.Registries = append(described.Registries, packages.RegistriesIn(f.name, content)...)
 		described.Registries = slices.Compact(described.Registries) // a lock file names its registry for each package
 	}
@@ -127,6 +135,9 @@ func lagBetween(built, now map[string]inputHashes) (lag Lag) {
 		}
 		if built[name].Needs != now[name].Needs {
 			lag.Needs = append(lag.Needs, name)
+		}
+		if was := built[name].Alterations; was != "" && was != now[name].Alterations {
+			lag.Altered = true
 		}
 	}
 	return lag

@@ -170,8 +170,14 @@ func (s *setupRun) work(running engine.Container, proxies engine.Proxies) error 
 	}
 	lines := append([]string{fmt.Sprintf("%s failed with %s: %s%s",
 		out.position(report.Command), failure, out.command(report.Command), out.end())}, s.hints...)
+	if wantsLogin().MatchString(out.end()) {
+		lines = slices.Insert(lines, 1, "A registry wants a login. A build gets none from your own settings, since the "+
+			"packages' scripts could read it. Give it one with image.secrets, as docs/private-packages.md shows")
+	}
 	return errors.New(strings.Join(lines, "\n"))
 }
+
+var wantsLogin = text.Pattern(`\b(E401|ENEEDAUTH|ERR_PNPM_FETCH_401|YN0041)\b|(?i)\b401\W+(client error|unauthorized|error)`)
 
 const (
 	keptLines = 40

@@ -107,7 +107,9 @@ func (j Job) ask(ctx context.Context, prompt string) (Proposal, error) {
 		return Proposal{}, err
 	}
 	if outcome.Ending != ending.Success {
-		return Proposal{}, fmt.Errorf("the model gave no policy: %s", outcome.Error)
+		// The schema is not the user's.
+		reason := strings.Replace(outcome.Error, "simplify the schema, or ", "", 1)
+		return Proposal{}, fmt.Errorf("the model gave no policy: %s", reason)
 	}
 	proposal, err := jsonx.Lenient[Proposal](outcome.Structured)
 	proposal.Content = strings.TrimSpace(text.Unfenced(proposal.Content)) + "\n"

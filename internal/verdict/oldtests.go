@@ -127,6 +127,9 @@ func (q *inquiry) judgeOldTests(side *sideRun) error {
 	if tests := filter(again.confirmed, isTest); len(tests) > 0 {
 		how = "these fail: " + list(fullNames(tests))
 	}
+	if old.Install.Failed {
+		how = "the new packages cannot be installed"
+	}
 	q.doubt = doubt{reason: fmt.Sprintf("it passes only with the changes to %s: without them %s", list(files), how), files: files}
 	return nil
 }

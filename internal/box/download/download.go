@@ -134,6 +134,9 @@ func (r *Route) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	defer response.Body.Close()
 	r.tell(host, "")
+	if response.StatusCode == http.StatusUnauthorized {
+		r.tell(host, host+" wants a login, and has accepted none; check the one in the user's package settings")
+	}
 	if code := response.StatusCode; code >= 500 || slices.Contains(notTheProjectsFault, code) {
 		r.noteTrouble(fmt.Sprintf("%s answered %d %s to %s", host, code, http.StatusText(code), request.URL.EscapedPath()))
 	}

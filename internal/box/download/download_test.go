@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/yamux"
 	"pgregory.net/rapid"
 
 	. "github.com/paddock/paddock/internal/testenv"
@@ -194,4 +195,28 @@ func TestTunnelIsAnsweredForTheHostThatWasAskedFor(t *testing.T) {
 		<-answered
 	}
 	Equal(t, w.asked, []string{"GET https://example.com/a Bearer made-up"})
+}
+
+// A tool that has not yet seen a connection end sends its next request on it, and fails.
+func TestTunnelOnASandboxStreamCarriesManyRequests(t *testing.T) {
+	route := (&web{pages: Files{"example.com/a": "the package"}}).route(wire.OtherRegistry, "https://example.com/")
+	inner, outer := net.Pipe()
+	guest := Must(yamux.Client(inner, nil))(t)
+	defer guest.Close()
+	host := Must(yamux.Server(outer, nil))(t)
+	defer host.Close()
+	stream := Must(guest.Open())(t)
+	go route.Answer(t.Context(), Must(host.Accept())(t), strings.NewReader(""), "example.com:443")
+
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(Authority()))
+	conn := tls.Client(stream, &tls.Config{RootCAs: roots, ServerName: "example.com"})
+	answers := bufio.NewReader(conn)
+	for range 200 {
+		fmt.Fprint(conn, "GET /a HTTP/1.1\r\nHost: example.com\r\n\r\n")
+		response, err := http.ReadResponse(answers, nil)
+		Check(t, err)
+		Equal(t, string(Must(io.ReadAll(response.Body))(t)), "the package")
+		Check(t, response.Body.Close())
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -144,7 +145,15 @@ type readerConn struct {
 	reader *bufio.Reader
 }
 
-func (c readerConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+// Read reports a deadline as a socket would. The HTTP server sets one after each request, and TLS would take
+// the error of the sandbox's own stream for the end of the connection.
+func (c readerConn) Read(p []byte) (int, error) {
+	n, err := c.reader.Read(p)
+	if os.IsTimeout(err) {
+		err = os.ErrDeadlineExceeded
+	}
+	return n, err
+}
 
 // oneConnection is a listener that has one, and closes with it.
 type oneConnection struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/pattern"
 	"github.com/paddock/paddock/internal/project/repo"
+	"github.com/paddock/paddock/internal/project/trust"
 	"github.com/paddock/paddock/internal/project/workdir"
 	"github.com/paddock/paddock/policy"
 )
@@ -82,6 +83,7 @@ func Unmatched(e env.Env, root string, p policy.Policy) (globs []string, err err
 
 // Inputs returns the paths, sorted, of the files that an image's build may have: those that image.inputs
 // names, or that lie in a directory that it names. Hidden files and git's data are never among them.
+// A file that a delegate has removed is, until the user agrees to that.
 func Inputs(e env.Env, p policy.Policy) ([]string, error) {
 	if len(p.Image.Inputs) == 0 {
 		return nil, nil
@@ -101,9 +103,14 @@ func Inputs(e env.Env, p policy.Policy) ([]string, error) {
 		}
 	}
 	for _, glob := range p.Image.Inputs {
-		if !strings.ContainsAny(glob, `*?[{\`) && !fsinfo.Exists(filepath.Join(root, glob)) {
+		file := filepath.Join(root, glob)
+		if strings.ContainsAny(glob, `*?[{\`) || fsinfo.Exists(file) {
+			continue
+		}
+		if removed, _ := trust.Changed(e, []string{file}); len(removed) == 0 { // without the marks, it is simply missing
 			return nil, fmt.Errorf("image.inputs names %s, which is not in %s; correct or remove it", glob, root)
 		}
+		inputs = append(inputs, file)
 	}
 	slices.Sort(inputs)
 	return inputs, nil

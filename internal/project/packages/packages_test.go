@@ -50,6 +50,12 @@ func TestDependenciesAreToldFromOtherSettings(t *testing.T) {
 	Equal(t, Needs("package.json", `{"scripts": {"postinstall": "x"}}`) == Needs("package.json", "{}"), false)
 }
 
+func TestOldManifestLosesAnInstallScriptWithItsPackage(t *testing.T) {
+	const old = `{"dependencies": {"hooks": "1"}, "scripts": {"prepare": "hooks", "postinstall": "old", "test": "old"}}`
+	joined := WithNeedsOf("package.json", old, `{"scripts": {"postinstall": "new", "test": "new"}}`)
+	Equal(t, joined, `{"scripts":{"postinstall":"old","test":"old"}}`)
+}
+
 func npmLock(entries ...string) string {
 	var packages []string
 	for _, entry := range entries {

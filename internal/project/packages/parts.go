@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -24,7 +25,7 @@ var dependencyKeys = map[string][]string{
 }
 
 // installScripts are run by an install, so they too decide what is installed.
-var installScripts = strings.Fields(`scripts.preinstall scripts.install scripts.postinstall`)
+var installScripts = strings.Fields(`scripts.preinstall scripts.install scripts.postinstall scripts.prepare`)
 
 var (
 	mavenDependencies = text.Pattern(`(?s)<dependencyManagement>.*?</dependencyManagement>|<dependencies>.*?</dependencies>|` +
@@ -66,6 +67,21 @@ func Needs(file, content string) string {
 	return needs.encode(file)
 }
 
+// Alterations returns what a file has an install do to the packages once they are there: a patch, or the project's scripts.
+// No package manager takes that back by itself.
+func Alterations(file, content string) string {
+	if slices.Contains(strings.Split(strings.ToLower(path.Dir(file)), "/"), "patches") {
+		return content
+	}
+	all, _ := decodeTable(file, content)
+	scripts := table{}
+	scripts.take(all, installScripts)
+	if len(scripts) == 0 {
+		return ""
+	}
+	return scripts.encode(file)
+}
+
 // OnlyNeedsDiffer reports whether two versions of a manifest are the same apart from their dependencies.
 func OnlyNeedsDiffer(file, before, after string) bool {
 	if pattern := dependencyPattern(file); pattern != nil {
@@ -90,6 +106,12 @@ func WithNeedsOf(file, content, other string) string {
 		return content
 	}
 	own.take(theirs, dependencyKeys[baseName(file)])
+	// A script that has gone may need a package that went with it.
+	for _, key := range installScripts {
+		if theirs.inner("scripts")[strings.TrimPrefix(key, "scripts.")] == nil {
+			own.take(theirs, []string{key})
+		}
+	}
 	return own.encode(file)
 }
 

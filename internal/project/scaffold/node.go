@@ -41,11 +41,13 @@ func (nodeRecipe) plan(f folder) (part, bool) {
 		install:   []string{"git init -q && " + skipBrowsers(f) + manager.install},
 		reinstall: skipBrowsers(f) + manager.reinstall(f),
 		sources:   true,
-		inputs:    f.inputs(append([]string{"package.json", ".npmrc", "patches"}, manager.inputs...)...),
+		inputs:    f.inputs(append([]string{"package.json", ".npmrc"}, manager.inputs...)...),
 		caches:    []string{literalGlob(f.path("node_modules"))},
 		// CI keeps a runner from watching for edits, and would turn colours on.
 		env: map[string]string{"CI": "true", "NO_COLOR": "1", "npm_config_update_notifier": "false"},
 	}
+	// A change may add the first patch, or remove the last.
+	p.inputs = append(p.inputs, path.Join(literalGlob(f.dir), "patches/*"))
 	maps.Copy(p.env, manager.env)
 	for _, glob := range memberGlobs(members) {
 		p.inputs = append(p.inputs, f.inputs(glob+"/package.json")...)
