@@ -117,8 +117,10 @@ var workflowExamples = map[string]Files{
 		"go.mod": "", "a_test.go": "", "tools/gen/requirements.txt": "", "tools/gen/test_a.py": "",
 		"examples/a/requirements.txt": "", "examples/a/test_a.py": "",
 	},
-	`name = "elixir:1.18"|verify = "mix test"`: {".gitlab-ci.yml": "test:\n  image: elixir:1.18\n  script: [mix test]\n"},
-	`ci.yml could not be read|go test ./...`:   {"go.mod": "", "a_test.go": "", ".github/workflows/ci.yml": "jobs: ["},
+	`name = "elixir:1.18"|verify = "mix test"|!null`: {
+		".gitlab-ci.yml": "test:\n  image: elixir:1.18\n  variables:\n    EMPTY:\n  script: [mix test]\n",
+	},
+	`ci.yml could not be read|go test ./...`: {"go.mod": "", "a_test.go": "", ".github/workflows/ci.yml": "jobs: ["},
 }
 
 func TestGuessedPythonGivesWayToOneOnWhichThePinsInstall(t *testing.T) {

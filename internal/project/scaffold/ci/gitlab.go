@@ -133,6 +133,9 @@ func variablesOf(raw map[string]json.RawMessage, inherited map[string]string) ma
 		if json.Unmarshal(value, &plain) != nil && json.Unmarshal(value, &described) == nil {
 			plain = described.Value
 		}
+		if string(value) == "null" { // YAML's word for a key with no value
+			plain = ""
+		}
 		written[name] = plain
 	}
 	env := map[string]string{}
