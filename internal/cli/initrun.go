@@ -35,7 +35,7 @@ func (a *app) buildAndTest(ctx context.Context, where place) error {
 	_, err = images.Resolve(ctx, p, building.progress)
 	building.stop()
 	if failure, isKeys := errors.AsType[image.KeyError](err); isKeys && ctx.Err() == nil {
-		var causes diagnose.Reader
+		causes := diagnose.Reader{OfBuild: true}
 		for line := range strings.Lines(err.Error()) {
 			causes.Add(line)
 		}

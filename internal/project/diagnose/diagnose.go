@@ -17,6 +17,9 @@ type Finding struct{ Cause, Remedy string }
 
 // A Reader takes the output line by line. The zero value is ready, and its methods may be called concurrently.
 type Reader struct {
+	// OfBuild is set if the output is that of the image's build, which has the network.
+	OfBuild bool
+
 	mu       sync.Mutex
 	findings []Finding
 	lines    int
@@ -43,7 +46,11 @@ func (r *Reader) Add(line string) {
 			continue
 		}
 		if match := s.pattern().FindStringSubmatch(line); match != nil {
-			if found := s.explain(cmp.Or(match[1:]...)); !slices.Contains(r.findings, found) {
+			explain := s.explain
+			if r.OfBuild && slices.Equal(s.words, unreachable) {
+				explain = unreachableForBuild
+			}
+			if found := explain(cmp.Or(match[1:]...)); !slices.Contains(r.findings, found) {
 				r.findings = append(r.findings, found)
 			}
 			return
@@ -143,7 +150,7 @@ var signs = []sign{
 		},
 	},
 	{
-		[]string{"does not allow", "ENOTFOUND", "EAI_AGAIN", "lookup ", "resolve host", "UnknownHost", "Failed to resolve '"},
+		unreachable,
 		text.Pattern(`(?:does not allow|ENOTFOUND|EAI_AGAIN|lookup|resolve host:|UnknownHostException:|Failed to resolve) '?` +
 			`([a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,})\b`),
 		func(host string) Finding {
@@ -160,6 +167,16 @@ var signs = []sign{
 			return Finding{"a test writes to " + dir + ", which is read-only", fmt.Sprintf("Add to image.caches: %q", dir)}
 		},
 	},
+}
+
+// unreachable has the words of the sign for a host that cannot be reached.
+var unreachable = []string{
+	"does not allow", "ENOTFOUND", "EAI_AGAIN", "lookup ", "resolve host", "UnknownHost", "Failed to resolve '",
+}
+
+func unreachableForBuild(host string) Finding {
+	return Finding{"the build cannot reach " + host,
+		"Check that this machine can. If only the engine's containers cannot, set PADDOCK_BUILD_NETWORK=host."}
 }
 
 // variable matches a name as settings have them, such as DATABASE_URL.

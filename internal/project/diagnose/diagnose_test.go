@@ -43,3 +43,10 @@ func TestOrdinaryFailuresHaveNoCause(t *testing.T) {
 	}
 	Equal(t, r.Findings(), nil)
 }
+
+func TestBuildIsNotToldToAllowAHost(t *testing.T) {
+	r := Reader{OfBuild: true}
+	r.Add("fatal: unable to access: Could not resolve host: git.example.com")
+	Contains(t, r.Findings()[0].Cause, "the build cannot reach git.example.com")
+	Lacks(t, r.Findings()[0].Remedy, "allow")
+}

@@ -57,6 +57,10 @@ func (r *testRun) preparations() (found []preparation) {
 			continue
 		}
 		words := withoutRunner(step)
+		// Unlike a new checkout, the user's tree may have the directory.
+		if words[0] == "mkdir" && !slices.Contains(words, "-p") {
+			words = slices.Concat([]string{"mkdir", "-p"}, words[1:])
+		}
 		reach := r.top.sub(step.Dir).reach(strings.Join(words, " "))
 		if !compiles().MatchString(reach) && !fetches().MatchString(reach) {
 			found = append(found, preparation{dir: step.Dir, command: shellLine(words), reach: reach})

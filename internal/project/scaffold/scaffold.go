@@ -6,10 +6,13 @@ package scaffold
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/host/env"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // Draft is a policy that is yet to be written.
@@ -53,7 +56,7 @@ func planFor(top folder) *plan {
 	parts, notes := findParts(top)
 	p := combine(parts)
 	p.found = describe(parts)
-	p.notes = slices.Concat(p.notes, notes, top.suitesLeftOut(parts))
+	p.notes = slices.Concat(p.notes, notes, top.suitesLeftOut(parts), top.emptySubmodules())
 	for _, part := range parts {
 		p.takeSettings(top, part)
 	}
@@ -63,6 +66,17 @@ func planFor(top folder) *plan {
 			"package registries, which see the names that it asks for. Remove the line to turn that off.")
 	}
 	return p
+}
+
+// emptySubmodules names those that were never checked out. A sandbox cannot fetch them.
+func (f folder) emptySubmodules() (notes []string) {
+	for _, dir := range every(`(?m)^\s*path\s*=\s*(.*\S)`, f.read(".gitmodules")) {
+		if entries, err := os.ReadDir(filepath.Join(f.root, dir)); err == nil && len(entries) == 0 {
+			notes = append(notes, "The submodule "+text.Line(dir, 200)+" is empty. If the tests need it, run: "+
+				"git submodule update --init --recursive")
+		}
+	}
+	return notes
 }
 
 // combine makes one image of what all the parts need, and one command of their tests.

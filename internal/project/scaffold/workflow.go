@@ -73,7 +73,8 @@ func (r *testRun) isSideSuite() bool {
 func (f folder) readWorkflows() (runs []*testRun) {
 	for _, job := range f.jobs() {
 		for at, step := range job.Steps {
-			if step.Words[0] == "uses" || !ci.IsKnown(step.Dir+step.Words[0]) {
+			isNoRun := slices.Contains([]string{"uses", "cat", "ls", "tail", "grep"}, step.Words[0])
+			if isNoRun || !ci.IsKnown(step.Dir+step.Words[0]) {
 				continue
 			}
 			run := &testRun{job: job, at: at, top: f}

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -146,4 +147,14 @@ func TestWorkflowsWordsStayWords(t *testing.T) {
 		empty := Dir(t, nil)
 		Equal(r, Host(t, empty, "sh", "-c", step+" && ls"), "x"+word+"\n")
 	})
+}
+
+func TestStepsAndSubmodulesOfAnOrdinaryTree(t *testing.T) {
+	const job = "\n    steps:\n      - run: mkdir data\n      - run: go test ./...\n      - name: Test logs\n        run: cat tests/a.log\n"
+	dir := Dir(t, github(Files{"go.mod": "", "a_test.go": "", "full/a": "", ".gitmodules": "\tpath = lib\r\n\tpath = full\n"}, job))
+	Check(t, os.Mkdir(dir+"/lib", 0o755))
+	draft := Must(Policy(env.Process(), dir))(t)
+	Contains(t, draft.Content, `"mkdir -p data && go test ./..."`)
+	Contains(t, strings.Join(draft.Notes, "\n"), "The submodule lib is empty")
+	Lacks(t, strings.Join(draft.Notes, "\n"), "full", "cat tests")
 }
