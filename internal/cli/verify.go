@@ -119,7 +119,7 @@ func (a *app) noteDisregarded(state verdict.State, p policy.Policy) {
 }
 
 // maxKnownFailures is how many failing tests are few enough to be offered as known failures.
-const maxKnownFailures = 10
+const maxKnownFailures = 30
 
 func firstNames(names []string, separator string) string {
 	var shown []string
