@@ -40,7 +40,7 @@ func TestToolchainMinesFromBeforeAChangeOfThePackaging(t *testing.T) {
 	Contains(t, u.ok("eval", "mine", "--cd", dir), "has 1 task from history")
 
 	// A setup that the user has edited is never replaced.
-	Put(t, dir, Files{".paddock.toml": strings.Replace(read(t, dir+"/.paddock.toml"), "--group test", "--group=test", 1)})
+	Put(t, dir, Files{".paddock.toml": strings.ReplaceAll(read(t, dir+"/.paddock.toml"), "--group test", "--group=test")})
 	u.ok("policy", "trust", "--yes", "--cd", dir)
 	Contains(t, u.run("eval", "check", dir).stdout, "it cannot run: make the image")
 }

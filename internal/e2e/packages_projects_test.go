@@ -57,7 +57,6 @@ func pythonManager(files Files, tool, lock, frozen, add string) packageManager {
 func packageManagers() map[string]packageManager {
 	const project = "[project]\nname = 'app'\nversion = '1'\nrequires-python = '>=3.10'\ndependencies = ['itsdangerous==2.0.0']\n"
 	const pom = `<project><modelVersion>4.0.0</modelVersion><groupId>example</groupId><artifactId>app</artifactId><version>1</version>
-		<properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
 		<dependencies>
 		<dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.13.2</version></dependency>
 		<dependency><groupId>com.google.guava</groupId><artifactId>guava</artifactId><version>19.0</version></dependency>
