@@ -54,7 +54,11 @@ func (p *plan) proposeServices(top folder, parts []part) {
 	}
 	for _, run := range runs {
 		for _, described := range run.job.Services {
-			p.addService(top, fromWorkflow(described, run))
+			s := fromWorkflow(described, run)
+			if s.isAmong(run.job.Alternatives) && !s.isAmong(run.job.Chosen) && !p.names(s) {
+				s.doubt = "only another combination of that job's matrix uses it"
+			}
+			p.addService(top, s)
 		}
 	}
 	hasOwn := len(p.services) > 0
@@ -90,6 +94,14 @@ func fromWorkflow(described ci.Service, run *testRun) service {
 		s.ready = described.Ready
 	}
 	return s
+}
+
+// isAmong reports whether a value of a job's matrix names the service, as "postgresql" does one of the image postgres.
+func (s service) isAmong(values []string) bool {
+	return slices.ContainsFunc(values, func(value string) bool {
+		value = strings.ToLower(value)
+		return value == s.name || strings.Contains(value, s.kind())
+	})
 }
 
 // isStartedBy reports whether a job starts a service of a Compose file, or one of its kind in another way.

@@ -83,6 +83,25 @@ var workflowExamples = map[string]Files{
 	        working-directory: api
 	        env: {URL: "postgres://u:p@localhost:15432/x", API_TOKEN: "${{ secrets.API_TOKEN }}"}
 	`),
+	`URL = "sqlite://"|PORT = "6379"|verify = "make assets && go test ./..."|services = {redis = |` +
+		`postgres of the job test|only another combination|!leaves out`: github(Files{"go.mod": "", "a_test.go": ""}, `
+	    strategy: {matrix: {db: [sqlite], include: [{db: postgresql, slow: true}]}}
+	    services: {postgres: {image: "postgres:17"}, redis: {image: "redis:7"}}
+	    steps:
+	      - {if: "startsWith(matrix.db, 'postgres') && github.event_name == 'push'", run: make migrate}
+	      - {if: "${{ !matrix.slow && runner.os != 'Windows' }}", run: make assets}
+	      - run: go test ./...
+	        env:
+	          PORT: ${{ job.services.redis.ports[6379] }}
+	          URL: |-
+	            ${{ matrix.db == 'postgresql' && 'postgres://localhost:5432'
+	            || 'sqlite://' }}
+	`),
+	`services = {postgres = |mysql of the job test`: github(Files{"go.mod": "", "a_test.go": ""}, `
+	    strategy: {matrix: {db: [Postgres 17, Postgres 16, mysql]}}
+	    services: {postgres: {image: "postgres:17"}, mysql: {image: "mariadb:11"}}
+	    steps: [{run: go test ./...}]
+	`),
 	`verify = "make assets && go test -tags sqlite ./..."|Yarn (only to build it) in ui|in ui, since they drive a browser|` +
 		"leaves out `make e2e`|db of compose.yml is in the policy as a comment|services = {}": github(Files{
 		"go.mod": "", "a_test.go": "", "compose.yml": composeWithDatabase,

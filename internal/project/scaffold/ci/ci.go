@@ -24,8 +24,10 @@ type Job struct {
 	Image string
 	// Versions has, for each language that it sets up, all the versions that its matrix tries.
 	Versions map[string][]string
-	Services []Service
-	Steps    []Step
+	// Chosen has the values of its matrix that are in force, and Alternatives those of the other combinations.
+	Chosen, Alternatives []string
+	Services             []Service
+	Steps                []Step
 }
 
 // A Service is a container that runs beside a job.

@@ -54,6 +54,10 @@ func (j *githubJob) readJob(workflow *actionlint.Workflow, job *actionlint.Job) 
 	if job.Strategy != nil && job.Strategy.Matrix != nil {
 		j.readMatrix(job.Strategy.Matrix)
 	}
+	for _, values := range j.matrix {
+		j.Chosen = append(j.Chosen, values[0])
+		j.Alternatives = append(j.Alternatives, values[1:]...)
+	}
 	if job.RunsOn == nil {
 		return false
 	}
@@ -107,6 +111,7 @@ func (j *githubJob) readMatrix(matrix *actionlint.Matrix) {
 			fits = fits && (included[key] == nil || j.matrix[key] != nil && included[key][0] == j.matrix[key][0])
 		}
 		for key, values := range included {
+			j.Alternatives = append(j.Alternatives, values...)
 			if fits && matrix.Rows[key] == nil {
 				j.matrix[key] = append(j.matrix[key], values...)
 			}
@@ -123,54 +128,6 @@ func addMatrixValue(matrix map[string][]string, key string, value actionlint.Raw
 			addMatrixValue(matrix, key+"."+name, inner)
 		}
 	}
-}
-
-var (
-	expression  = text.Pattern(`\$\{\{\s*(.*?)\s*\}\}`)
-	servicePort = text.Pattern(`^job\.services\.[\w-]+\.ports\[['"]?(\d+)['"]?\]$`)
-)
-
-// value fills in what is known of a string's expressions.
-func (j *githubJob) value(written *actionlint.String) string {
-	if written == nil {
-		return ""
-	}
-	return expression().ReplaceAllStringFunc(written.Value, func(whole string) string {
-		return j.evaluate(expression().FindStringSubmatch(whole)[1])
-	})
-}
-
-func (j *githubJob) evaluate(name string) string {
-	key, isMatrix := strings.CutPrefix(strings.ToLower(name), "matrix.")
-	variable, isVariable := strings.CutPrefix(name, "env.")
-	switch {
-	case isMatrix && len(j.matrix[key]) > 0:
-		return j.matrix[key][0]
-	case isMatrix && len(j.matrix) > 0 && !strings.Contains(key, " "):
-		return "" // another combination has it
-	case isVariable:
-		return cmp.Or(j.env[variable], Unknown)
-	case name == "runner.os":
-		return "Linux"
-	case servicePort().MatchString(name):
-		return servicePort().FindStringSubmatch(name)[1]
-	}
-	return Unknown
-}
-
-var comparison = text.Pattern(`^([\w.-]+)\s*([=!])=\s*'([^']*)'$`)
-
-// runs judges a step's condition. It knows only a single comparison.
-func (j *githubJob) runs(condition *actionlint.String) (may, surely bool) {
-	if condition == nil {
-		return true, true
-	}
-	match := comparison().FindStringSubmatch(strings.TrimSpace(expression().ReplaceAllString(condition.Value, "$1")))
-	if match == nil || !IsKnown(j.evaluate(match[1])) {
-		return true, false
-	}
-	holds := strings.EqualFold(j.evaluate(match[1]), match[3]) == (match[2] == "=")
-	return holds, holds
 }
 
 func (j *githubJob) addEnv(to map[string]string, env *actionlint.Env) {
