@@ -32,6 +32,9 @@ const (
 	maxLine  = 1000
 )
 
+// warning matches a line after which a program goes on. Passing tests print those too, so they show no cause.
+var warning = text.Pattern(`\bWARN(ING)?\b|Warning:|(?i:^\W*(npm )?warn(ing)?\b|level"?[=:] ?"?warn)`)
+
 // Add reads a line.
 func (r *Reader) Add(line string) {
 	r.mu.Lock()
@@ -45,7 +48,7 @@ func (r *Reader) Add(line string) {
 		if !slices.ContainsFunc(s.words, func(word string) bool { return strings.Contains(line, word) }) {
 			continue
 		}
-		if match := s.pattern().FindStringSubmatch(line); match != nil {
+		if match := s.pattern().FindStringSubmatch(line); match != nil && !warning().MatchString(line) {
 			explain := s.explain
 			if r.OfBuild && slices.Equal(s.words, unreachable) {
 				explain = unreachableForBuild
@@ -129,6 +132,13 @@ var signs = []sign{
 		text.Pattern(`(?:port |:|, )(5432|3306|6379|27017|5672|11211|9200)\b.*[Rr]efused|` +
 			`(?:ECONNREFUSED|[Rr]efused).*?\b(5432|3306|6379|27017|5672|11211|9200)\b`),
 		missingService,
+	},
+	{
+		[]string{"::1"},
+		text.Pattern(`(listen.*(?:EADDRNOTAVAIL|cannot assign requested address)|attempting to bind on address \('::1')`),
+		func(string) Finding {
+			return Finding{"a test listens on ::1, and this engine gives a sandbox no IPv6", "Name that test in known_failures."}
+		},
 	},
 	{
 		[]string{"no such table", "does not exist", "doesn't exist"},

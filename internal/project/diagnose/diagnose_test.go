@@ -23,6 +23,8 @@ func TestEachSignNamesItsRemedy(t *testing.T) {
 		"ui/serve.go:15:12: pattern build/*: no matching files found":               "is made by a build",
 		`ERROR: relation "users" does not exist`:                                    "migration",
 		"Error: getaddrinfo EAI_AGAIN api.example.com":                              `allow = ["api.example.com"]`,
+		"Error: listen EADDRNOTAVAIL: address not available ::1:8080":               "no IPv6",
+		"listen tcp [::1]:0: bind: cannot assign requested address":                 "no IPv6",
 		"Could not find a valid Docker environment":                                 "has no engine",
 		"browserType.launch: Executable doesn't exist at /x":                        "drive a browser",
 		"ImportError: libGL.so.1: cannot open shared object file":                   "has no libGL.so.1",
@@ -38,7 +40,11 @@ func TestEachSignNamesItsRemedy(t *testing.T) {
 
 func TestOrdinaryFailuresHaveNoCause(t *testing.T) {
 	var r Reader
-	for _, line := range []string{"KeyError: 'name'", "expected 404: user not found", "name is required", "lookup table is empty"} {
+	for _, line := range []string{
+		"KeyError: 'name'", "expected 404: user not found", "name is required", "lookup table is empty",
+		"app.py:3: UserWarning: SENTRY_DSN is not set", "12:00:01 WARN cache: connect ECONNREFUSED 127.0.0.1:6379",
+		"npm warn sh: husky: not found", `{"level":"warn","msg":"API_KEY is missing"}`,
+	} {
 		r.Add(line)
 	}
 	Equal(t, r.Findings(), nil)
