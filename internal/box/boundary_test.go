@@ -44,6 +44,7 @@ func controls(scene *boundary.Scene) map[boundary.Protection]option {
 		},
 		boundary.NoNetwork: loosened(func(c *container.Config, h *container.HostConfig) {
 			c.NetworkDisabled, c.Hostname, h.NetworkMode = false, "", "host"
+			h.Sysctls = nil // Podman takes those only for a network of the container's own
 		}),
 		boundary.Allowlist: func(c *Config) {
 			c.Policy.Allow = []string{scene.Web, strings.Replace(scene.Web, "127.0.0.1", "localhost", 1), scene.Plain, boundary.UnlistedName}
