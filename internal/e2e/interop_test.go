@@ -53,7 +53,8 @@ func TestInteropDelegationOnTheStandardLibrary(t *testing.T) {
 	Contains(t, string(u.model.Requests()[4].Body), `heap/\nlist/\nring/`, `container/heap/heap.go\n`, "package heap")
 }
 
-func everyTool(dir string) []step {
+// everyTool takes what allow_host answers, since that depends on whether the client can ask its user.
+func everyTool(dir, allowed string) []step {
 	a, run := args{"sessionId": "a"}, args{"run_id": "6"}
 	waitFor := func(id, want string) step { return step{"wait", args{"sessionIds": []string{id}}, want} }
 	return []step{
@@ -61,6 +62,7 @@ func everyTool(dir string) []step {
 		{"delegate_task", args{"prompt": "say one"}, "one"}, {"delegate_agentic_task", args{"task": "echo two", "working_dir": dir}, "two"},
 		{"list_recent_delegations", args{}, `"id":2`}, {"get_delegation_transcript", args{"delegation_id": 2}, "echo two"},
 		{"run", args{"id": "a", "prompt": "ask", "cwd": dir, "mode": "staged"}, "q3-1"},
+		{"allow_host", args{"sessionId": "a", "host": "downloads.example.com"}, allowed},
 		{"steer", args{"sessionId": "a", "message": "echo three > f"}, `"steered":true`},
 		{"answer", args{"sessionId": "a", "requestId": "q3-1", "value": "b"}, `"answered":true`}, waitFor("a", `"state":"done"`),
 		{"get_changes", a, "+three"}, {"apply_changes", a, `"applied":["f"]`},
@@ -83,9 +85,13 @@ func TestInteropEveryTool(t *testing.T) {
 				if transport == "http" {
 					target = u.serveHTTP(dir, "--toolsets", "delegate,sessions,review,runs")
 				}
-				steps := everyTool(dir)
+				allowed := "paddock allow a downloads.example.com"
+				if sdk == "TypeScript" && transport == "stdio" {
+					allowed = "The user has allowed downloads.example.com"
+				}
+				steps := everyTool(dir, allowed)
 				offered := u.drive(sdk, target, steps...)
-				Equal(t, len(offered), 27)
+				Equal(t, len(offered), 28)
 				Equal(t, slices.DeleteFunc(offered, func(tool string) bool { return slices.ContainsFunc(steps, func(s step) bool { return s.Name == tool }) }), []string{})
 			})
 		}

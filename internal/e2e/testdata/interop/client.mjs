@@ -4,9 +4,12 @@ import { readFileSync } from "node:fs";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 const target = process.argv[2];
-const client = new Client({ name: "interop", version: "1" });
+const client = new Client({ name: "interop", version: "1" }, { capabilities: { elicitation: {} } });
+// Its user agrees to whatever they are asked.
+client.setRequestHandler(ElicitRequestSchema, () => ({ action: "accept", content: { allow: true } }));
 await client.connect(
   target.startsWith("http")
     ? new StreamableHTTPClientTransport(new URL(target), { requestInit: { headers: { Authorization: `Bearer ${process.env.PADDOCK_HTTP_TOKEN}` } } })
