@@ -50,8 +50,8 @@ func (r *Reader) Add(line string) {
 		}
 		if match := s.pattern().FindStringSubmatch(line); match != nil && !warning().MatchString(line) {
 			explain := s.explain
-			if r.OfBuild && slices.Equal(s.words, unreachable) {
-				explain = unreachableForBuild
+			if r.OfBuild && s.explainInBuild != nil {
+				explain = s.explainInBuild
 			}
 			if found := explain(cmp.Or(match[1:]...)); !slices.Contains(r.findings, found) {
 				r.findings = append(r.findings, found)
@@ -74,44 +74,46 @@ type sign struct {
 	words   []string
 	pattern func() *regexp.Regexp
 	explain func(subject string) Finding
+	// explainInBuild is set if the line means something else in the output of a build.
+	explainInBuild func(subject string) Finding
 }
 
 var signs = []sign{
 	{
-		[]string{"Docker", "docker.sock"},
-		text.Pattern(`(valid Docker environment|connect to the Docker daemon|docker\.sock|rootless Docker not found)`),
-		func(string) Finding {
+		words:   []string{"Docker", "docker.sock"},
+		pattern: text.Pattern(`(valid Docker environment|connect to the Docker daemon|docker\.sock|rootless Docker not found)`),
+		explain: func(string) Finding {
 			return Finding{"some tests start containers, and a sandbox has no engine",
 				"Leave those out of verify, or name them in known_failures. A database can be a [services] table instead."}
 		},
 	},
 	{
-		[]string{"Executable doesn't exist", "Could not find Chrom", "Cypress binary", "chromedriver"},
-		text.Pattern(`(Executable doesn't exist|Could not find Chrom|Cypress binary is missing|` +
+		words: []string{"Executable doesn't exist", "Could not find Chrom", "Cypress binary", "chromedriver"},
+		pattern: text.Pattern(`(Executable doesn't exist|Could not find Chrom|Cypress binary is missing|` +
 			`chromedriver.*(?:PATH|not found))`),
-		func(string) Finding {
+		explain: func(string) Finding {
 			return Finding{"some tests drive a browser, and the image has none",
 				"Leave those out of verify, or add to image.setup: " + apt("chromium chromium-driver")}
 		},
 	},
 	{
-		[]string{"not found", "No such file"},
-		text.Pattern(`(?:^|: )([\w.+-]+): (?:command )?not found|exec: "([\w.+-]+)": executable file not found|` +
+		words: []string{"not found", "No such file"},
+		pattern: text.Pattern(`(?:^|: )([\w.+-]+): (?:command )?not found|exec: "([\w.+-]+)": executable file not found|` +
 			`^make.*: ([\w.+-]+): No such file`),
-		missingProgram,
+		explain: missingProgram,
 	},
 	{
-		[]string{"shared object", ".h: No such"},
-		text.Pattern(`(lib[\w+-]+\.so[\d.]*): cannot open shared object|([\w/.-]+\.h): No such file`),
-		func(file string) Finding {
+		words:   []string{"shared object", ".h: No such"},
+		pattern: text.Pattern(`(lib[\w+-]+\.so[\d.]*): cannot open shared object|([\w/.-]+\.h): No such file`),
+		explain: func(file string) Finding {
 			return Finding{"the image has no " + file,
 				"Add to image.setup, with the Debian package that has it: " + apt("PACKAGE")}
 		},
 	},
 	{
-		[]string{"No module named"},
-		text.Pattern(`No module named '?([A-Za-z]\w*)`),
-		func(module string) Finding {
+		words:   []string{"No module named"},
+		pattern: text.Pattern(`No module named '?([A-Za-z]\w*)`),
+		explain: func(module string) Finding {
 			// A package of the module's name may be a stranger's.
 			return Finding{"Python finds no module " + module, "Add the package that has it to the project's test " +
 				"dependencies, or to the command of image.setup that installs them: && uv pip install PACKAGE. " +
@@ -119,69 +121,70 @@ var signs = []sign{
 		},
 	},
 	{
-		[]string{"no matching files found", "Cannot find module", "Failed to resolve entry"},
-		text.Pattern(`pattern (\S+): no matching files found|Cannot find module '(\S*/(?:dist|build|lib|generated)/\S*)'|` +
+		words: []string{"no matching files found", "Cannot find module", "Failed to resolve entry"},
+		pattern: text.Pattern(`pattern (\S+): no matching files found|` +
+			`Cannot find module '(\S*/(?:dist|build|lib|generated)/\S*)'|` +
 			`Failed to resolve entry for package "(\S+)"`),
-		func(output string) Finding {
+		explain: func(output string) Finding {
 			return Finding{output + " is made by a build, which has not run",
 				`Put that step at the start of verify, as in: verify = "npm run build && ..."`}
 		},
 	},
 	{
-		[]string{"efused", "ECONNREFUSED"},
-		text.Pattern(`(?:port |:|, )(5432|3306|6379|27017|5672|11211|9200)\b.*[Rr]efused|` +
+		words: []string{"efused", "ECONNREFUSED"},
+		pattern: text.Pattern(`(?:port |:|, )(5432|3306|6379|27017|5672|11211|9200)\b.*[Rr]efused|` +
 			`(?:ECONNREFUSED|[Rr]efused).*?\b(5432|3306|6379|27017|5672|11211|9200)\b`),
-		missingService,
+		explain: missingService,
 	},
 	{
-		[]string{"::1"},
-		text.Pattern(`(listen.*(?:EADDRNOTAVAIL|cannot assign requested address)|attempting to bind on address \('::1')`),
-		func(string) Finding {
+		words: []string{"::1"},
+		pattern: text.Pattern(`(listen.*(?:EADDRNOTAVAIL|cannot assign requested address)|` +
+			`attempting to bind on address \('::1')`),
+		explain: func(string) Finding {
 			return Finding{"a test listens on ::1, and this engine gives a sandbox no IPv6", "Name that test in known_failures."}
 		},
 	},
 	{
-		[]string{"no such table", "does not exist", "doesn't exist"},
-		text.Pattern(`no such table: ([\w.]+)|relation \\?"([\w.]+)\\?" does not exist|Table '([\w.]+)' doesn't exist`),
-		func(string) Finding {
+		words:   []string{"no such table", "does not exist", "doesn't exist"},
+		pattern: text.Pattern(`no such table: ([\w.]+)|relation \\?"([\w.]+)\\?" does not exist|Table '([\w.]+)' doesn't exist`),
+		explain: func(string) Finding {
 			return Finding{"the database has no tables, since each run gets a new one",
 				`Put the project's migration at the start of verify, as in: verify = "alembic upgrade head && ..."`}
 		},
 	},
 	{
-		[]string{"KeyError", "required", "nvironment variable", "not set", "not defined", "not found", "is missing"},
-		text.Pattern(`KeyError: '` + variable + `'|key not found: "` + variable + `"|` +
+		words: []string{"KeyError", "required", "nvironment variable", "not set", "not defined", "not found", "is missing"},
+		pattern: text.Pattern(`KeyError: '` + variable + `'|key not found: "` + variable + `"|` +
 			`[Ee]nvironment variable:? ['"]?` + variable + `|` + variable + `['"]? environment variable|` +
 			`required property '` + variable + `'|` +
 			variable + `['"]? (?:is required|is not set|not set|must be set|is missing|not found)`),
-		func(name string) Finding {
+		explain: func(name string) Finding {
 			return Finding{"the variable " + name + " is not set, and your own .env is hidden",
 				fmt.Sprintf(`Add under [env], with a value that is no secret: %s = "..."`, name)}
 		},
 	},
 	{
-		unreachable,
-		text.Pattern(`(?:does not allow|ENOTFOUND|EAI_AGAIN|lookup|resolve host:|UnknownHostException:|Failed to resolve) '?` +
+		words: []string{
+			"does not allow", "ENOTFOUND", "EAI_AGAIN", "lookup ", "resolve host", "UnknownHost", "Failed to resolve '",
+		},
+		pattern: text.Pattern(`(?:does not allow|ENOTFOUND|EAI_AGAIN|lookup|resolve host:|` +
+			`UnknownHostException:|Failed to resolve) '?` +
 			`([a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,})\b`),
-		func(host string) Finding {
+		explain: func(host string) Finding {
 			return Finding{"a test asks for " + host + ", and the sandbox has no network",
 				fmt.Sprintf("Name that test in known_failures, or add under [network]: allow = [%q]", host)}
 		},
+		explainInBuild: unreachableForBuild,
 	},
 	{
-		[]string{"ead-only file system"},
-		text.Pattern(`'(/[\w.-]+(?:/[\w.-]+)?)[^']*'.*Read-only file system|` +
+		words: []string{"ead-only file system"},
+		pattern: text.Pattern(`'(/[\w.-]+(?:/[\w.-]+)?)[^']*'.*Read-only file system|` +
 			`[Rr]ead-only file system.*?'(/[\w.-]+(?:/[\w.-]+)?)|` +
 			` (/[\w.-]+(?:/[\w.-]+)?)\S*: read-only file system`),
-		func(dir string) Finding {
+		explain: func(dir string) Finding {
 			return Finding{"a test writes to " + dir + ", which is read-only", fmt.Sprintf("Add to image.caches: %q", dir)}
 		},
 	},
-}
-
-// unreachable has the words of the sign for a host that cannot be reached.
-var unreachable = []string{
-	"does not allow", "ENOTFOUND", "EAI_AGAIN", "lookup ", "resolve host", "UnknownHost", "Failed to resolve '",
 }
 
 func unreachableForBuild(host string) Finding {
