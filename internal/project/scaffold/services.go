@@ -55,7 +55,7 @@ func (p *plan) proposeServices(top folder, parts []part) {
 	for _, run := range runs {
 		for _, described := range run.job.Services {
 			s := fromWorkflow(described, run)
-			if s.isAmong(run.job.Alternatives) && !s.isAmong(run.job.Chosen) && !p.names(s) {
+			if s.isAmong(run.job.Matrix) && !s.isAmong(run.job.Chosen) && !p.names(s) {
 				s.doubt = "only another combination of that job's matrix uses it"
 			}
 			p.addService(top, s)

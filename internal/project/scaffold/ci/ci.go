@@ -24,10 +24,10 @@ type Job struct {
 	Image string
 	// Versions has, for each language that it sets up, all the versions that its matrix tries.
 	Versions map[string][]string
-	// Chosen has the values of its matrix that are in force, and Alternatives those of the other combinations.
-	Chosen, Alternatives []string
-	Services             []Service
-	Steps                []Step
+	// Matrix has the values of all its combinations, and Chosen those that are in force.
+	Matrix, Chosen []string
+	Services       []Service
+	Steps          []Step
 }
 
 // A Service is a container that runs beside a job.

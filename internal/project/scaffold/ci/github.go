@@ -56,7 +56,7 @@ func (j *githubJob) readJob(workflow *actionlint.Workflow, job *actionlint.Job) 
 	}
 	for _, values := range j.matrix {
 		j.Chosen = append(j.Chosen, values[0])
-		j.Alternatives = append(j.Alternatives, values[1:]...)
+		j.Matrix = append(j.Matrix, values...)
 	}
 	if job.RunsOn == nil {
 		return false
@@ -111,7 +111,7 @@ func (j *githubJob) readMatrix(matrix *actionlint.Matrix) {
 			fits = fits && (included[key] == nil || j.matrix[key] != nil && included[key][0] == j.matrix[key][0])
 		}
 		for key, values := range included {
-			j.Alternatives = append(j.Alternatives, values...)
+			j.Matrix = append(j.Matrix, values...)
 			if fits && matrix.Rows[key] == nil {
 				j.matrix[key] = append(j.matrix[key], values...)
 			}
