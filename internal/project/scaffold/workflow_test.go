@@ -97,10 +97,10 @@ var workflowExamples = map[string]Files{
 	            ${{ matrix.db == 'postgresql' && 'postgres://localhost:5432'
 	            || 'sqlite://' }}
 	`),
-	`services = {postgres = |mysql of the job test`: github(Files{"go.mod": "", "a_test.go": ""}, `
+	`services = {postgres = |mysql of the job test|leaves out PICKED`: github(Files{"go.mod": "", "a_test.go": ""}, `
 	    strategy: {matrix: {db: [Postgres 17, Postgres 16, mysql]}}
 	    services: {postgres: {image: "postgres:17"}, mysql: {image: "mariadb:11"}}
-	    steps: [{run: go test ./...}]
+	    steps: [{run: go test ./..., env: {PICKED: "${{ matrix[inputs.key] }}"}}]
 	`),
 	`verify = "make assets && go test -tags sqlite ./..."|Yarn (only to build it) in ui|in ui, since they drive a browser|` +
 		"leaves out `make e2e`|db of compose.yml is in the policy as a comment|services = {}": github(Files{

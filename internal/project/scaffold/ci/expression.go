@@ -109,7 +109,9 @@ func (j *githubJob) nameOf(node actionlint.ExprNode) string {
 	case *actionlint.ObjectDerefNode:
 		return j.nameOf(node.Receiver) + "." + node.Property
 	case *actionlint.IndexAccessNode:
-		return j.nameOf(node.Operand) + "." + strings.ToLower(j.evaluate(node.Index))
+		if index := j.evaluate(node.Index); IsKnown(index) {
+			return j.nameOf(node.Operand) + "." + strings.ToLower(index)
+		}
 	}
 	return Unknown
 }
@@ -119,7 +121,7 @@ func (j *githubJob) lookUp(name string) string {
 	switch {
 	case isMatrix && len(j.matrix[key]) > 0:
 		return j.matrix[key][0]
-	case isMatrix && len(j.matrix) > 0 && IsKnown(key):
+	case isMatrix && len(j.matrix) > 0:
 		return "" // another combination has it
 	case name == "runner.os":
 		return "Linux"
