@@ -39,6 +39,8 @@ type Patch struct {
 	Text           string
 	Added, Removed int
 	Binary         bool
+	// Hunks is the changed lines of a text file, with which Text ends.
+	Hunks []Hunk
 	// OddBytes is set if Text holds a NUL, or bytes that are not UTF-8.
 	OddBytes bool
 }
@@ -73,7 +75,14 @@ func Make(from, to File) Patch {
 		writeBinary(&out, from, to)
 	default:
 		var hunks strings.Builder
-		p.Added, p.Removed = writeHunks(&hunks, split(from.Content), edits(from.Content, to.Content))
+		p.Hunks = Hunks(from.Content, to.Content)
+		for _, hunk := range p.Hunks {
+			hunks.WriteString(hunk.String())
+			for _, e := range hunk.edits {
+				p.Added += len(e.lines)
+				p.Removed += e.end - e.start
+			}
+		}
 		p.OddBytes = !utf8.ValidString(hunks.String()) || strings.Contains(hunks.String(), "\x00")
 		fmt.Fprintf(&out, "--- %s\n+++ %s\n%s", oldName, newName, hunks.String())
 	}
@@ -106,41 +115,6 @@ func Readable(content string) bool {
 		}
 	}
 	return odd*10 <= len(content)
-}
-
-func writeHunks(out *strings.Builder, old []string, all []edit) (added, removed int) {
-	write := func(mark byte, lines []string) {
-		for _, line := range lines {
-			out.WriteByte(mark)
-			out.WriteString(line)
-			if !strings.HasSuffix(line, "\n") {
-				out.WriteString("\n\\ No newline at end of file\n")
-			}
-		}
-	}
-	for len(all) > 0 {
-		n := 1 // the number of edits that are close enough to share this hunk
-		for n < len(all) && all[n].start-all[n-1].end <= 2*contextLines {
-			n++
-		}
-		at := max(all[0].start-contextLines, 0)
-		end := min(all[n-1].end+contextLines, len(old))
-		shift := added - removed // by the hunks before this one
-		for _, e := range all[:n] {
-			added += len(e.lines)
-			removed += e.end - e.start
-		}
-		fmt.Fprintf(out, "@@ -%s +%s @@\n", span(at, end), span(at+shift, end+added-removed))
-		for _, e := range all[:n] {
-			write(' ', old[at:e.start])
-			write('-', old[e.start:e.end])
-			write('+', e.lines)
-			at = e.end
-		}
-		write(' ', old[at:end])
-		all = all[n:]
-	}
-	return added, removed
 }
 
 func span(start, end int) string { return fmt.Sprintf("%d,%d", min(start+1, end), end-start) }
