@@ -38,6 +38,19 @@ func List(e env.Env, root string, p policy.Policy) (*Listing, []Mask, error) {
 	return scanner.Listing(), masks, err
 }
 
+// Hider scans a tree once, and returns a test of whether a path is hidden: as it is now, or by its name if it is not there.
+func Hider(e env.Env, root string, p policy.Policy) (func(file string) bool, error) {
+	scanner, err := scannerForOnce(e, root, p)
+	if err != nil {
+		return nil, err
+	}
+	masks, err := scanner.Masks()
+	hides := func(file string) bool {
+		return Covers(masks, file) || !scanner.Listing().HasFile(file) && scanner.HidesName(file)
+	}
+	return hides, err
+}
+
 // FindSensitive scans a tree once, and returns the files that may hold secret values.
 func FindSensitive(e env.Env, root string, p policy.Policy) (Sensitive, error) {
 	scanner, err := scannerForOnce(e, root, p)

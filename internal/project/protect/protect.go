@@ -4,6 +4,7 @@ package protect
 
 import (
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -76,6 +77,27 @@ func (r Rules) Protected(file string, isDir bool) bool {
 	listed := builtin.Covers(file, isDir) || mayLeadToWorkflows || r.reaches(file, isDir)
 	return listed && !r.excepted.Covers(file, isDir)
 }
+
+// InGitData reports whether any file system could take a path for one in git's own directory.
+func InGitData(file string) bool { return gitData.Covers(canonical(file), false) }
+
+// IsCheckedByGit reports whether `git fsck` might object to a file in a commit, because of what its name means to git.
+func IsCheckedByGit(file string, isSymlink bool, content string) bool {
+	const maxAttributeLine = 2047
+	file = canonical(file)
+	hasLongLine := func() bool {
+		return slices.ContainsFunc(strings.Split(content, "\n"), func(line string) bool { return len(line) > maxAttributeLine })
+	}
+	return InGitData(strings.ReplaceAll(file, `\`, "/")) || gitModules.Covers(file, false) ||
+		isSymlink && gitLists.Match(file, false) || path.Base(file) == ".gitattributes" && hasLongLine()
+}
+
+var (
+	gitModules = ignore.Of(".gitmodules", "gitmod~?", "gi7eba~?")
+	gitLists   = ignore.Of(".gitattributes", ".gitignore", ".mailmap")
+)
+
+var gitData = ignore.Of(".git", "git~1")
 
 // canonical removes what macOS and Windows disregard in a name.
 func canonical(file string) string {

@@ -88,6 +88,11 @@ func (r Repo) Head() string {
 	if !symbolic {
 		return ref
 	}
+	return r.readRef(ref)
+}
+
+// readRef returns the id that a ref has, or "".
+func (r Repo) readRef(ref string) string {
 	if r.hasReftable() {
 		return readReftable(r.CommonDir).refs[ref]
 	}
@@ -129,14 +134,19 @@ func (s *objectStore) parseCommit(content []byte) (tree objectID, parents []obje
 // readTree returns nothing for a tree that cannot be read.
 func (s *objectStore) readTree(id objectID) map[string]entry {
 	content, _ := s.read(id)
-	entries := map[string]entry{}
+	entries, _ := s.parseTree(content)
+	return entries
+}
+
+func (s *objectStore) parseTree(content []byte) (entries map[string]entry, isWhole bool) {
+	entries = map[string]entry{}
 	c := &cursor{rest: content}
 	for len(c.rest) > 0 {
 		mode, _ := strconv.ParseUint(string(c.until(' ')), 8, 32)
 		name := string(c.until(0))
 		entries[name] = entry{path: name, mode: uint32(mode), id: objectID(c.take(s.idBytes))}
 	}
-	return entries
+	return entries, !c.failed
 }
 
 func (h *head) tree(dir string) map[string]entry {

@@ -187,7 +187,7 @@ func FuzzReftable(f *testing.F) {
 	key := "refs/stash\x00" + strings.Repeat("\xff", 8)
 	entry := string(appendOffset([]byte{0}, len(key)<<3|1)) + key + string(treeID+commitID) + "\x01n\x01a\x01\x00\x00\x01m\x00\x00"
 	for _, stub := range []objectID{commitID, objectID(strings.Repeat("c", 32))} {
-		f.Add(testenv.Must(tableOf([]objectID{secretID, treeID}, stub, 1))(f), []byte(entry))
+		f.Add(testenv.Must(tableOf([]namedID{{replaceRef(secretID), stub}, {replaceRef(treeID), stub}}, len(stub), 1))(f), []byte(entry))
 	}
 	f.Fuzz(func(t *testing.T, content, logBlock []byte) {
 		table := reftable{refs: map[string]string{}, stashLog: map[string]string{}, logged: map[string]bool{}}

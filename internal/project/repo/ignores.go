@@ -1,6 +1,8 @@
 package repo
 
 import (
+	"io/fs"
+	"iter"
 	"path"
 	"path/filepath"
 	"strings"
@@ -102,4 +104,27 @@ func (i *Ignores) Ignored(file string, isDir bool) bool {
 	file = path.Join(i.prefix, file)
 	parent := i.dir(path.Dir(file))
 	return (parent.excluded || parent.rules.Match(file, isDir)) && !parent.tracks(file)
+}
+
+// Unignored yields the files in a directory that git would not leave out, by their slash-separated paths from there.
+// What cannot be read is passed over.
+func Unignored(dir string) iter.Seq2[string, fs.DirEntry] {
+	return func(yield func(string, fs.DirEntry) bool) {
+		ignores := NewIgnores(dir, nil)
+		_ = filepath.WalkDir(dir, func(full string, entry fs.DirEntry, _ error) error {
+			relative, _ := filepath.Rel(dir, full) // it lies in there
+			file := filepath.ToSlash(relative)
+			if file == "." {
+				return nil
+			}
+			isLeftOut := entry.Name() == ".git" || ignores.Ignored(file, entry.IsDir())
+			switch {
+			case isLeftOut && entry.IsDir():
+				return fs.SkipDir
+			case isLeftOut, entry.IsDir(), yield(file, entry):
+				return nil
+			}
+			return fs.SkipAll
+		})
+	}
 }

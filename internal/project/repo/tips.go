@@ -30,12 +30,7 @@ func (r Repo) tips(store *objectStore) []objectID {
 			}
 		}
 	}
-	gitDirs := []string{r.CommonDir}
-	worktrees, _ := os.ReadDir(filepath.Join(r.CommonDir, "worktrees"))
-	for _, worktree := range worktrees {
-		gitDirs = append(gitDirs, filepath.Join(r.CommonDir, "worktrees", worktree.Name()))
-	}
-	for _, gitDir := range gitDirs {
+	for _, gitDir := range r.gitDirs() {
 		entries, _ := os.ReadDir(gitDir)
 		for _, e := range entries {
 			if name := e.Name(); strings.HasSuffix(name, "HEAD") || name == "packed-refs" || name == "AUTO_MERGE" {
@@ -58,4 +53,14 @@ func (r Repo) tips(store *objectStore) []objectID {
 	}
 	delete(ids, "")
 	return slices.Sorted(maps.Keys(ids))
+}
+
+// gitDirs returns the git directory of each worktree.
+func (r Repo) gitDirs() []string {
+	gitDirs := []string{r.CommonDir}
+	worktrees, _ := os.ReadDir(filepath.Join(r.CommonDir, "worktrees"))
+	for _, worktree := range worktrees {
+		gitDirs = append(gitDirs, filepath.Join(r.CommonDir, "worktrees", worktree.Name()))
+	}
+	return gitDirs
 }

@@ -139,7 +139,11 @@ func replaceRef(id objectID) string { return "refs/replace/" + id.String() }
 // withReplacements returns the files that give the repository a ref from each of the sorted objects to the stub.
 func (r Repo) withReplacements(replaced []objectID, stub objectID) (map[string]string, error) {
 	if r.hasReftable() {
-		return r.withTable(replaced, stub)
+		var refs []namedID
+		for _, id := range replaced {
+			refs = append(refs, namedID{name: replaceRef(id), id: stub})
+		}
+		return r.withTable(refs, len(stub))
 	}
 	packed, err := fsinfo.ReadFile(filepath.Join(r.CommonDir, "packed-refs"), maxRefs)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -162,8 +166,14 @@ func (r Repo) withReplacements(replaced []objectID, stub objectID) (map[string]s
 	return map[string]string{"packed-refs": refs.String()}, nil
 }
 
-// withTable puts a table of the refs on top of a reftable's stack.
-func (r Repo) withTable(replaced []objectID, stub objectID) (map[string]string, error) {
+// A namedID is a ref. One without an id is deleted.
+type namedID struct {
+	name string
+	id   objectID
+}
+
+// withTable puts a table of sorted refs on top of a reftable's stack.
+func (r Repo) withTable(refs []namedID, idBytes int) (map[string]string, error) {
 	list, err := fsinfo.ReadFile(tableList(r.CommonDir), maxPointer)
 	if err != nil {
 		return nil, err
@@ -175,38 +185,42 @@ func (r Repo) withTable(replaced []objectID, stub objectID) (map[string]string, 
 			return nil, fmt.Errorf("the reftable %q has a name of an unknown form", name)
 		}
 	}
-	table, err := tableOf(replaced, stub, last+1)
+	table, err := tableOf(refs, idBytes, last+1)
 	name := fmt.Sprintf("0x%012x-0x%012[1]x-%08x.ref", last+1, crc32.ChecksumIEEE(table))
 	return map[string]string{"reftable/" + name: string(table), "reftable/tables.list": string(list) + name + "\n"}, err
 }
 
 // tableOf returns a table with one block, in which only the first record has its whole name.
-func tableOf(replaced []objectID, stub objectID, update uint64) ([]byte, error) {
+func tableOf(refs []namedID, idBytes int, update uint64) ([]byte, error) {
 	const hasOneID = 1
 	header := []byte("REFT\x01\x00\x00\x00")
 	header = binary.BigEndian.AppendUint64(header, update)
 	header = binary.BigEndian.AppendUint64(header, update)
-	if len(stub) == 32 {
+	if idBytes == 32 {
 		header[4] = 2
 		header = append(header, "s256"...)
 	}
 	table := append(slices.Clone(header), refBlock, 0, 0, 0)
 	firstRecord := len(table)
 	previous := ""
-	for _, id := range replaced {
-		name := replaceRef(id)
+	for _, ref := range refs {
+		name := ref.name
+		kind := hasOneID
+		if ref.id == "" {
+			kind = deleted
+		}
 		shared, _ := commonEnds([]byte(name), []byte(previous))
 		table = appendOffset(table, shared)
-		table = appendOffset(table, (len(name)-shared)<<3|hasOneID)
+		table = appendOffset(table, (len(name)-shared)<<3|kind)
 		table = append(table, name[shared:]...)
 		table = append(table, 0) // the number of its update, from the table's first
-		table = append(table, stub...)
+		table = append(table, ref.id...)
 		previous = name
 	}
 	table = append(table, 0, 0, byte(firstRecord), 0, 1) // the one place at which a search can start
 	if len(table) > maxTableBlock {
 		return nil, fmt.Errorf("its history has %d versions of hidden files, which is more than a reftable can hide; "+
-			"work in a shallow clone", len(replaced))
+			"work in a shallow clone", len(refs))
 	}
 	binary.BigEndian.PutUint32(table[len(header):], refBlock<<24|uint32(len(table)))
 	const sections = 5 // the table has no index, objects or logs, so each starts at 0
