@@ -29,6 +29,10 @@ func (r reviewer) describe(change *Change) error {
 		patch.File{Path: string(to.Path), Mode: to.Ours.Mode, Content: after},
 	)
 	change.diff = made.Text
+	change.hunks = made.Hunks
+	if len(made.Hunks) > 0 {
+		change.before = before
+	}
 	change.Added = made.Added
 	change.Removed = made.Removed
 	change.Binary = made.Binary

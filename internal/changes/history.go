@@ -47,6 +47,15 @@ func (s Layers) Applies() int {
 	return len(all)
 }
 
+// LastApply returns when the session's last apply was made, and its commit if it went to a branch.
+func (s Layers) LastApply() (time.Time, *Commit) {
+	all, _ := s.applies()
+	if len(all) == 0 {
+		return time.Time{}, nil
+	}
+	return all[len(all)-1].Time, all[len(all)-1].Commit
+}
+
 // Undo takes the session's last apply back, whichever try it was of. See Layer.Undo.
 func (s Layers) Undo() ([]wire.Path, error) {
 	all, unreadable := s.applies()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -54,7 +55,12 @@ func Recover(e env.Env) error {
 func recoverAll(e env.Env, dir string) (waiting, failed error) {
 	markers, failed := os.ReadDir(dir)
 	for _, marker := range markers {
-		err := recoverMarked(e, filepath.Join(dir, marker.Name()))
+		// A set's marker sorts after those of single layers, whose journals must be rolled back first.
+		takeBack := recoverMarked
+		if strings.HasPrefix(marker.Name(), setPrefix) {
+			takeBack = takeSetBack
+		}
+		err := takeBack(e, filepath.Join(dir, marker.Name()))
 		switch {
 		case errors.Is(err, errProjectAway):
 			waiting = errors.Join(waiting, err)
@@ -94,6 +100,9 @@ func (l Layer) recover(state *State) error {
 		return err
 	}
 	defer tree.Close()
+	if err := countApply(l.env, string(state.Project)); err != nil {
+		return err
+	}
 	return l.journal(state, tree, "").rollBack()
 }
 
@@ -103,14 +112,23 @@ type transaction func(*State, planner) (steps []step, commit func(), err error)
 // transact changes the project and the record together, or neither.
 // See type project for underSandbox.
 func (l Layer) transact(underSandbox bool, prepare transaction) error {
-	markers, unlock, err := lockApplies(l.env)
+	return inTurn(l.env, func(markers string) error { return l.transactInTurn(markers, underSandbox, prepare) })
+}
+
+// inTurn calls do while no other apply runs, and none is half done.
+func inTurn(e env.Env, do func(markers string) error) error {
+	markers, unlock, err := lockApplies(e)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if _, failed := recoverAll(l.env, markers); failed != nil {
+	if _, failed := recoverAll(e, markers); failed != nil {
 		return failed
 	}
+	return do(markers)
+}
+
+func (l Layer) transactInTurn(markers string, underSandbox bool, prepare transaction) error {
 	return l.View(func(state *State) error {
 		tree, err := openProject(state)
 		if err != nil {
@@ -171,6 +189,11 @@ func (j journal) carryOut(steps []step) error {
 	}
 	if err := trust.MarkChanged(j.layer.env, written); err != nil {
 		return err
+	}
+	if len(steps) > 0 {
+		if err := countApply(j.layer.env, string(j.state.Project)); err != nil {
+			return err
+		}
 	}
 	root, err := j.tree.Stat(".")
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/wire"
 )
 
 // Objects is a layer's store of file contents. Each is a file that is named by its SHA-256.
@@ -101,6 +102,12 @@ func (o Objects) sweep(state *State) {
 	for _, past := range state.Applies {
 		files = append(files, past.Files...)
 	}
+	if state.Check != nil {
+		files = append(files, state.Check.Generated...)
+	}
+	if state.Repair != nil {
+		files = slices.Concat(files, state.Repair.Earlier, state.Repair.Borrowed)
+	}
 	for _, f := range files {
 		named[f.Base.Hash] = true
 		named[f.Ours.Hash] = true
@@ -129,28 +136,32 @@ func (o Objects) link(v Version, name string) error {
 	return err
 }
 
+// file reads a version.
+func (o Objects) file(name wire.Path, v Version) (patch.File, error) {
+	content, err := o.content(v)
+	return patch.File{Path: string(name), Mode: v.Mode, Content: content}, err
+}
+
+// storeFile is the reverse of file.
+func (o Objects) storeFile(file patch.File) (Version, error) {
+	if file.Mode == patch.Absent {
+		return Version{}, nil
+	}
+	return o.Store(file.Mode, strings.NewReader(file.Content))
+}
+
 // merge joins the delegate's change and the user's, to both the mode and the content.
 func (o Objects) merge(base, ours, theirs Version) (merged Version, conflict string, err error) {
-	merged = ours
-	if ours.Mode == base.Mode {
-		merged.Mode = theirs.Mode
-	}
-	switch {
-	case theirs.Hash == base.Hash || theirs.Hash == ours.Hash:
-		return merged, "", nil
-	case ours.Hash == base.Hash:
-		return Version{merged.Mode, theirs.Hash}, "", nil
-	}
-	baseText, errBase := o.content(base)
-	ourText, errOurs := o.content(ours)
-	theirText, errTheirs := o.content(theirs)
+	baseFile, errBase := o.file("", base)
+	ourFile, errOurs := o.file("", ours)
+	theirFile, errTheirs := o.file("", theirs)
 	if err := errors.Join(errBase, errOurs, errTheirs); err != nil {
-		return merged, "", err
+		return ours, "", err
 	}
-	text, ok := patch.Merge(baseText, ourText, theirText)
-	if !ok {
-		return merged, "the delegate's edits overlap those made in the project since", nil
+	joined, conflict := patch.Join(baseFile, ourFile, theirFile)
+	if conflict != "" {
+		return ours, conflict, nil
 	}
-	merged, err = o.Store(merged.Mode, strings.NewReader(text))
+	merged, err = o.storeFile(joined)
 	return merged, "", err
 }

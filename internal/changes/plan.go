@@ -30,15 +30,18 @@ type step struct {
 // A conflictError holds the paths that keep a plan from being made, with the reasons.
 type conflictError map[wire.Path]string
 
-func (e conflictError) Error() string {
+func (e conflictError) Error() string { return "because of a conflict:" + ListConflicts(e) }
+
+// ListConflicts returns the first paths with their reasons, each on a new and indented line.
+func ListConflicts(reasons map[wire.Path]string) string {
 	var lines []string
-	for _, file := range slices.Sorted(maps.Keys(e)) {
-		lines = append(lines, patch.Quote(string(file))+": "+e[file])
+	for _, file := range slices.Sorted(maps.Keys(reasons)) {
+		lines = append(lines, patch.Quote(string(file))+": "+reasons[file])
 	}
 	if len(lines) > listedConflicts {
 		lines = append(lines[:listedConflicts], fmt.Sprintf("and %d more", len(lines)-listedConflicts))
 	}
-	return "because of a conflict:\n  " + strings.Join(lines, "\n  ")
+	return "\n  " + strings.Join(lines, "\n  ")
 }
 
 // A planner works out the steps that bring changes into the project as it is now.
@@ -147,15 +150,8 @@ func (p planner) planFile(f File, removed removals) (s step, conflict string, er
 	if s.Before.Mode.IsFile() {
 		s.Perm = info.Mode().Perm()
 	}
-	switch {
-	case s.Before == f.Base:
+	if s.Before == f.Base {
 		return s, "", nil
-	case f.Base.Mode == patch.Absent:
-		return s, "the project now has a different file of this name", nil
-	case s.Before.Mode == patch.Absent:
-		return s, "it was deleted in the project", nil
-	case !f.Base.Mode.IsFile() || !f.Ours.Mode.IsFile() || !s.Before.Mode.IsFile():
-		return s, "it changed in the project, and would be deleted, moved or replaced", nil
 	}
 	s.After, conflict, err = p.merge(f.Base, f.Ours, s.Before)
 	return s, conflict, err

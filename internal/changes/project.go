@@ -1,6 +1,8 @@
 package changes
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -58,6 +60,24 @@ var errNotReviewable = errors.New("the project has a special file, or one over 6
 
 // keep stores what look found. A directory counts as no file.
 func (p project) keep(o Objects, file string, info fs.FileInfo) (Version, error) {
+	return p.read(file, info, o.Store)
+}
+
+// version names what stands at a path, and stores nothing.
+func (p project) version(file string) (Version, error) {
+	info, _, err := p.look(file)
+	if err != nil {
+		return Version{}, err
+	}
+	return p.read(file, info, func(mode patch.Mode, content io.Reader) (Version, error) {
+		sum := sha256.New()
+		_, err := io.Copy(sum, content)
+		return Version{Mode: mode, Hash: hex.EncodeToString(sum.Sum(nil))}, err
+	})
+}
+
+// read gives what look found to take.
+func (p project) read(file string, info fs.FileInfo, take func(patch.Mode, io.Reader) (Version, error)) (Version, error) {
 	name := filepath.FromSlash(file)
 	switch {
 	case info == nil || info.IsDir():
@@ -67,7 +87,7 @@ func (p project) keep(o Objects, file string, info fs.FileInfo) (Version, error)
 		if err != nil {
 			return Version{}, err
 		}
-		return o.Store(patch.Symlink, strings.NewReader(filepath.ToSlash(target)))
+		return take(patch.Symlink, strings.NewReader(filepath.ToSlash(target)))
 	case !fsinfo.IsFile(info.Mode()) || info.Size() > MaxFile:
 		return Version{}, errNotReviewable
 	}
@@ -80,7 +100,7 @@ func (p project) keep(o Objects, file string, info fs.FileInfo) (Version, error)
 	if p.perms(path.Dir(file), info)&0o100 != 0 {
 		mode = patch.Executable
 	}
-	return o.Store(mode, io.LimitReader(content, MaxFile))
+	return take(mode, io.LimitReader(content, MaxFile))
 }
 
 // filesUnder lists all below a directory that is not itself a directory.

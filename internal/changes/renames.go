@@ -2,17 +2,12 @@ package changes
 
 import (
 	"cmp"
+	"errors"
 	"path"
 	"slices"
 
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/wire"
-)
-
-const (
-	renameSimilarity = 50
-	// maxComparedBytes bounds the search for files that were renamed and also edited.
-	maxComparedBytes = 64 << 20
 )
 
 // renames tells which deleted files have become which new ones, by their content.
@@ -57,70 +52,77 @@ func (c *Change) renameFrom(from File) {
 }
 
 // pairIdentical makes a rename of each addition whose content a deleted file had, and marks that file as moved.
+// It goes through them twice, so that the files which have kept their names find each other first.
 func pairIdentical(changes []Change, deleted []File, moved map[File]bool) {
-	identical := map[Version][]File{}
-	for _, f := range deleted {
-		base := f.Base.withoutExecutable()
-		identical[base] = append(identical[base], f)
+	// A likeness is what two files must have in common.
+	type likeness struct {
+		version Version
+		name    string
 	}
-	for i, change := range changes {
-		ours := change.last().Ours.withoutExecutable()
-		if change.Status != Added || len(identical[ours]) == 0 {
-			continue
+	for _, nameOf := range []func(string) string{path.Base, func(string) string { return "" }} {
+		identical := map[likeness][]File{}
+		for _, f := range deleted {
+			if key := (likeness{f.Base.withoutExecutable(), nameOf(string(f.Path))}); !moved[f] {
+				identical[key] = append(identical[key], f)
+			}
 		}
-		from := identical[ours][0]
-		identical[ours] = identical[ours][1:]
-		changes[i].renameFrom(from)
-		moved[from] = true
+		for i, change := range changes {
+			key := likeness{change.last().Ours.withoutExecutable(), nameOf(string(change.Path))}
+			if change.Status != Added || len(identical[key]) == 0 {
+				continue
+			}
+			from := identical[key][0]
+			identical[key] = identical[key][1:]
+			changes[i].renameFrom(from)
+			moved[from] = true
+		}
 	}
 }
 
-// pairSimilar does the same for files that were also edited, for as long as its budget lasts.
+// maxComparedBytes bounds the content of the deleted files, and again of the added ones, that is searched for renames.
+const maxComparedBytes = 256 << 20
+
+// pairSimilar does the same for files that were also edited.
 func (r renames) pairSimilar(changes []Change, deleted []File, moved map[File]bool) error {
-	budget := maxComparedBytes
+	deleted = slices.DeleteFunc(deleted, func(f File) bool { return moved[f] || !f.Base.Mode.IsFile() })
+	var added []*Change
+	var sources, targets []File
 	for i, change := range changes {
-		deleted = slices.DeleteFunc(deleted, func(f File) bool { return moved[f] || !f.Base.Mode.IsFile() })
-		if len(deleted) == 0 || budget <= 0 {
-			break
+		if change.Status == Added && change.last().Ours.Mode.IsFile() {
+			added = append(added, &changes[i])
+			targets = append(targets, change.last())
 		}
-		if change.Status != Added || !change.last().Ours.Mode.IsFile() {
-			continue
-		}
-		from, err := r.mostLike(change.last(), deleted, &budget)
-		if err != nil {
-			return err
-		}
-		if from != nil {
-			changes[i].renameFrom(*from)
-			moved[*from] = true
-		}
+	}
+	if len(deleted) == 0 || len(added) == 0 {
+		return nil
+	}
+	for _, f := range deleted {
+		sources = append(sources, File{Path: f.Path, Ours: f.Base})
+	}
+	before, errBefore := r.prints(sources)
+	after, errAfter := r.prints(targets)
+	if err := errors.Join(errBefore, errAfter); err != nil {
+		return err
+	}
+	for to, from := range patch.Renames(before, after) {
+		added[to].renameFrom(deleted[from])
+		moved[deleted[from]] = true
 	}
 	return nil
 }
 
-// mostLike returns the first of the deleted files that are most like the added one, or nil if none is like enough.
-func (r renames) mostLike(added File, deleted []File, budget *int) (best *File, _ error) {
-	const costOfOpening = 16 << 10
-	after, err := r.content(added.Ours)
-	if err != nil {
-		return nil, err
+// prints reads the first of the files, for as long as they are within the limit.
+func (r renames) prints(files []File) (all []patch.Fingerprint, _ error) {
+	room := maxComparedBytes
+	for _, f := range files {
+		file, err := r.file(f.Path, f.Ours)
+		room -= len(file.Content)
+		if err != nil || room < 0 {
+			return all, err
+		}
+		all = append(all, patch.FingerprintOf(file))
 	}
-	needed := renameSimilarity
-	for i := range deleted {
-		if *budget <= 0 {
-			break
-		}
-		before, err := r.content(deleted[i].Base)
-		if err != nil {
-			return nil, err
-		}
-		*budget -= len(before) + len(after) + costOfOpening
-		if score := patch.Similarity(before, after); score >= needed {
-			best = &deleted[i]
-			needed = score + 1
-		}
-	}
-	return best, nil
+	return all, nil
 }
 
 func (v Version) withoutExecutable() Version {

@@ -36,6 +36,7 @@ func (l Layer) Renew(state *State, view NewView) (conflicts []wire.Path, err err
 		}
 	}
 	removed := removedPaths(kept)
+	cached := l.reviewer(state).findCaches()
 	state.Files = nil
 	for _, f := range kept {
 		fits := true
@@ -45,6 +46,9 @@ func (l Layer) Renew(state *State, view NewView) (conflicts []wire.Path, err err
 			if err != nil {
 				return nil, err
 			}
+		}
+		if !fits && cached[f.Path] != "" {
+			continue // the user's own cache is there now
 		}
 		if !fits {
 			conflicts = append(conflicts, f.Path)

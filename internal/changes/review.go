@@ -6,9 +6,9 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/packages"
 	"github.com/paddock/paddock/internal/project/protect"
@@ -44,6 +44,9 @@ type Change struct {
 	// files has two entries for a rename: the old path and the new.
 	files []File
 	diff  string
+	// before is the earlier content, if the diff has hunks.
+	hunks  []patch.Hunk
+	before string
 	// packages is for a manifest or a lock file. IsSummedUp is set if ShortDiff gives their count in place of the diff.
 	packages   []packages.Change
 	isSummedUp bool
@@ -75,29 +78,10 @@ type Review struct {
 	Ignored int `json:"ignored,omitempty"`
 	// LeftOut names them. A directory with many stands for all of its own, and ends in a slash.
 	LeftOut []wire.Path `json:"left_out,omitempty"`
+	// Protected has the edits to those of the withheld files that a person can apply by name.
+	Protected []Change `json:"-"`
 	// Notices says what is amiss with the review itself.
 	Notices []string `json:"notices,omitempty"`
-}
-
-// Diff returns the changes as a patch for `git apply`, with binary files last.
-func (r Review) Diff() string { return r.diff(false) }
-
-// ShortDiff is Diff for a reader. It sums up each lock file, unless the review was asked for that very path.
-func (r Review) ShortDiff() string { return r.diff(true) }
-
-func (r Review) diff(sumsUp bool) string {
-	var text, binary strings.Builder
-	for _, change := range r.Files {
-		switch {
-		case sumsUp && change.isSummedUp:
-			text.WriteString(change.lockSummary())
-		case change.Binary:
-			binary.WriteString(change.diff)
-		default:
-			text.WriteString(change.diff)
-		}
-	}
-	return text.String() + binary.String()
 }
 
 // Review returns the changes at or under the given paths, or all of them.
@@ -119,7 +103,8 @@ func (l Layer) Review(paths []string) (review Review, err error) {
 			change.isSummedUp = change.isSummedUp && !slices.ContainsFunc(paths, isNamed)
 		}
 		review.Packages = packagesOf(review.Files)
-		return nil
+		review.Protected, err = l.reviewer(state).protectedAmong(review.Withheld)
+		return err
 	})
 	return review, err
 }
@@ -133,6 +118,8 @@ type reviewer struct {
 	conflicts map[wire.Path]string
 	// writesThrough is set in mode read-write.
 	writesThrough bool
+	// agreed holds the changes to protected files that a person wants applied.
+	agreed []Change
 }
 
 func (l Layer) reviewer(state *State) reviewer {
@@ -141,11 +128,15 @@ func (l Layer) reviewer(state *State) reviewer {
 
 // choose sorts the pending files into changes and withheld ones, and keeps those that paths name.
 func (r reviewer) choose(paths []string) (Review, error) {
-	review := Review{Revision: r.state.Revision, Files: []Change{}, Withheld: []Withheld{}, Ignored: r.state.Ignored}
 	selected, err := newSelection(r.state, paths)
 	if err != nil {
-		return review, err
+		return Review{}, err
 	}
+	return r.chooseAmong(selected)
+}
+
+func (r reviewer) chooseAmong(selected selection) (Review, error) {
+	review := Review{Revision: r.state.Revision, Files: []Change{}, Withheld: []Withheld{}, Ignored: r.state.Ignored}
 	withhold := func(all ...Withheld) {
 		for _, w := range all {
 			if selected.has(w.Path) {
@@ -153,7 +144,8 @@ func (r reviewer) choose(paths []string) (Review, error) {
 			}
 		}
 	}
-	open, unapplied, objections, err := r.screen()
+	cached := r.findCaches()
+	open, unapplied, objections, err := r.screen(cached)
 	withhold(objections...)
 	if err != nil {
 		return review, err
@@ -179,15 +171,21 @@ func (r reviewer) choose(paths []string) (Review, error) {
 	for _, dir := range r.state.GitDirs {
 		withhold(Withheld{dir, "git's own data: commits, stashes and settings are never applied"})
 	}
-	review.LeftOut = slices.DeleteFunc(slices.Clone(r.state.LeftOut), func(file wire.Path) bool { return !selected.has(file) })
+	review.Ignored += len(cached)
+	leftOut := slices.Concat(r.state.LeftOut, cached.dirs())
+	review.LeftOut = slices.DeleteFunc(leftOut, func(file wire.Path) bool { return !selected.has(file) })
 	return review, errors.Join(errHalves, errUnignored)
 }
 
 // screen sorts the pending files into those that may be applied and those that may not, with the reasons.
-func (r reviewer) screen() (open, refused []File, objections []Withheld, err error) {
+func (r reviewer) screen(cached caches) (open, refused []File, objections []Withheld, err error) {
 	rules := sync.OnceValue(func() protect.Rules { return protection(r.env, r.state) })
 	for _, f := range r.state.Files {
 		if !f.Pending() {
+			continue
+		}
+		if cached[f.Path] != "" {
+			refused = append(refused, f)
 			continue
 		}
 		reason, err := r.objection(rules(), f)

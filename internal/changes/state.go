@@ -24,6 +24,10 @@ type State struct {
 	// Checks lists the changed files that the latest verify command runs or reads. A review flags them.
 	Checks []wire.Path `json:"checks,omitempty"`
 
+	// Check is the latest verdict, and what it is about.
+	Check *Checked `json:"check,omitempty"`
+	// Repair is set while the changes are with their delegate, to be fitted to others.
+	Repair *repair `json:"repair,omitempty"`
 	// Since is when the latest container got its view of the project.
 	// Unsettled is set until its last change has been recorded.
 	Since     time.Time `json:"since"`

@@ -54,16 +54,6 @@ func (r Review) Length() int {
 	return len(r.Files) + len(r.Withheld) + len(r.Packages) + len(r.LeftOut)
 }
 
-// ShortLines is about the number of changed lines in the ShortDiff.
-func (r Review) ShortLines() (lines int) {
-	for _, change := range r.Files {
-		if !change.isSummedUp {
-			lines += change.Added + change.Removed
-		}
-	}
-	return lines + len(r.Files)
-}
-
 // Summary is the totals and then the List.
 func (r Review) Summary(limit int) string {
 	return strings.Join(append([]string{r.Totals()}, r.List(limit)...), "\n")

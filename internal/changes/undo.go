@@ -15,7 +15,13 @@ var errNothingToUndo = errors.New("there is nothing to undo: the session has no 
 // Undo takes the last apply back, merged with the edits made since: all or nothing.
 // Its changes are then staged again, and their paths are returned.
 func (l Layer) Undo() (undone []wire.Path, err error) {
-	err = l.transact(false, func(state *State, p planner) ([]step, func(), error) {
+	err = l.transact(false, undoing(&undone))
+	return undone, err
+}
+
+// undoing returns the transaction of an undo, which fills in the paths.
+func undoing(undone *[]wire.Path) transaction {
+	return func(state *State, p planner) ([]step, func(), error) {
 		if len(state.Applies) == 0 {
 			return nil, nil, errNothingToUndo
 		}
@@ -36,11 +42,10 @@ func (l Layer) Undo() (undone []wire.Path, err error) {
 			state.Files = after.Files
 			state.Applies = after.Applies
 			state.Git = after.Git
-			undone = pathsOf(last.Files)
+			*undone = pathsOf(last.Files)
 		}
 		return steps, commit, nil
-	})
-	return undone, err
+	}
 }
 
 // takeBack makes a record as it would be without its last apply.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/host/env"
@@ -53,8 +54,9 @@ func plantedRepositories(state *State) (paths []string) {
 // objection says why a change must be withheld, or returns "".
 func (r reviewer) objection(rules protect.Rules, f File) (string, error) {
 	file := string(f.Path)
+	isProtected := rules.Protected(file, false) || f.Ours.Mode == patch.Symlink && rules.Protected(file, true)
 	switch {
-	case rules.Protected(file, false), f.Ours.Mode == patch.Symlink && rules.Protected(file, true):
+	case isProtected && (!isAmong(r.agreed, f) || protect.InGitData(file)):
 		return protected, nil
 	case f.Problem != "":
 		return f.Problem, nil
@@ -75,6 +77,34 @@ func (r reviewer) objection(rules protect.Rules, f File) (string, error) {
 		return "it has the mark " + mark + " in place of a real value", nil
 	}
 	return "", nil
+}
+
+// isAmong reports whether one of the changes makes just that of a file.
+func isAmong(changes []Change, f File) bool {
+	return slices.ContainsFunc(changes, func(c Change) bool { return c.last().Path == f.Path && c.last().Ours == f.Ours })
+}
+
+// protectedAmong describes the withheld changes against which nothing speaks but that their paths are protected.
+func (r reviewer) protectedAmong(withheld []Withheld) (all []Change, _ error) {
+	files := sync.OnceValue(r.state.byPath)
+	rules := sync.OnceValue(func() protect.Rules { return protection(r.env, r.state) })
+	for _, w := range withheld {
+		if w.Reason != protected {
+			continue
+		}
+		f := files()[w.Path]
+		change := Change{Path: w.Path, Status: statusOf(f), files: []File{f}}
+		r.agreed = []Change{change}
+		reason, err := r.objection(rules(), f)
+		if err == nil && reason == "" {
+			err = r.describe(&change)
+			all = append(all, change)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 // possibleName reports whether an apply can make a file at a path on this system.

@@ -1,4 +1,14 @@
-// Package land shows a session's changes for review, writes them to the project, and takes them out again.
+// Package land shows a session's changes for review, writes them to the project or to a branch, and takes them out again.
+//
+// It is a merge queue. A project has one apply at a time, which goes through these steps:
+//
+//  1. It takes the sessions, and reads what each would write (queue.go).
+//  2. It merges those in memory, in order, on the project's files or on a commit (merge.go, branch.go).
+//  3. It runs the tests on the result, unless a verdict speaks for just that tree (check.go). If a test breaks,
+//     it halves the set until it has the session at fault, and goes on without that (blame.go).
+//  4. It makes sure that the project has not moved meanwhile, and writes all that is left, or nothing (apply.go).
+//
+// A session that was refused can be sent back to its delegate, on the tree as it is then (repair.go).
 package land
 
 import (
@@ -8,12 +18,12 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
-	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/internal/workcopy"
 	"github.com/paddock/paddock/policy"
 )
@@ -22,14 +32,18 @@ import (
 type Sessions struct {
 	Host    *host.Host
 	History *history.History
+	// Allowed, if set, returns the hosts that a person has allowed for a session.
+	Allowed func(store.Session) []string
+	// checker, if set, takes the place of real containers in a test.
+	checker func(box.Config) workcopy.Checker
 }
 
-// A Selection names changes: those of a session's try, at or under some paths.
+// A Selection names changes: all or some of those of a session's try.
 type Selection struct {
 	SessionID string
 	// Try is the zero value for the one that the session keeps. See changes.Layers.Try.
-	Try   changes.TryID
-	Paths []string
+	Try changes.TryID
+	changes.Choice
 }
 
 // layers returns a session's.
@@ -89,57 +103,41 @@ func (s Sessions) claim(ctx context.Context, id string) (layers changes.Layers, 
 		return layers, nil, err
 	}
 	release, err = layers.Claim()
-	return layers, release, err
+	if err != nil {
+		return layers, nil, err
+	}
+	// The process that began a repair may have died.
+	if _, err := s.endRepair(ctx, layers); err != nil {
+		release()
+		return layers, nil, err
+	}
+	return layers, release, nil
 }
 
-// Apply writes changes to their project. With a revision, they must still be that.
-func (s Sessions) Apply(ctx context.Context, chosen Selection, revision string) (result changes.Result, _ error) {
-	layers, release, err := s.claim(ctx, chosen.SessionID)
+// Layer returns the one that has the chosen changes.
+func (s Sessions) Layer(ctx context.Context, chosen Selection) (changes.Layer, error) {
+	layers, err := s.layers(ctx, chosen.SessionID)
 	if err != nil {
-		return result, err
+		return changes.Layer{}, err
 	}
-	defer release()
-	layer, err := layers.Try(chosen.Try)
-	if err != nil {
-		return result, err
-	}
-	if chosen.Try.Number == 0 && revision == "" && layers.ReviewedElsewhere(layer) {
-		return result, errors.New("nothing was applied: the changes that were reviewed are not those of the try that the " +
-			"session keeps; review it too, or name the try to apply")
-	}
-	if err := s.settle(ctx, layer); err != nil {
-		return result, err
-	}
-	result, err = layer.Apply(chosen.Paths, revision)
-	if err == nil && len(result.Applied) > 0 {
-		s.tellLog(ctx, chosen.SessionID, layers, (*store.Store).MarkApplied)
-	}
-	if kept, _ := layers.Kept(); err == nil && kept.Dir != layer.Dir && layers.Unapplied() {
-		result.Notice = "The session still keeps another try, which a follow-up would continue. " +
-			"To go on from this one, start a new session."
-	}
-	return result, err
+	return layers.Try(chosen.Try)
 }
 
-// Undo takes a session's last apply out of its project, and returns the paths that are staged again.
-func (s Sessions) Undo(ctx context.Context, id string) ([]wire.Path, error) {
-	layers, release, err := s.claim(ctx, id)
+// describe returns the sandbox of a session's project, in a mode or for "" the policy's.
+func (s Sessions) describe(session store.Session, mode string) (box.Config, error) {
+	settings, err := s.Host.Config()
 	if err != nil {
-		return nil, err
+		return box.Config{}, err
 	}
-	defer release()
-	kept, err := layers.Kept()
-	if err == nil {
-		err = s.settle(ctx, kept)
+	described, err := settings.Sandbox(session.Dir, mode, nil)
+	return box.Config{Sandbox: described}, err
+}
+
+// allow adds the hosts that a person has allowed for a session.
+func (s Sessions) allow(config *box.Config, session store.Session) {
+	if s.Allowed != nil {
+		config.Policy.Allow = append(s.Allowed(session), config.Policy.Allow...)
 	}
-	if err != nil {
-		return nil, err
-	}
-	undone, err := layers.Undo()
-	if len(undone) > 0 {
-		s.tellLog(ctx, id, layers, (*store.Store).MarkUndone)
-	}
-	return undone, err
 }
 
 // tellLog notes how many applies a session has now, and whether any changes are left. Only totals and lists depend on that.

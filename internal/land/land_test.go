@@ -1,6 +1,7 @@
 package land
 
 import (
+	"cmp"
 	"io"
 	"strings"
 	"testing"
@@ -57,16 +58,16 @@ func (s testSession) delegate(delegation int64, all ...Files) {
 }
 
 func try(number int, paths ...string) Selection {
-	return Selection{SessionID: "s", Try: changes.TryID{Number: number}, Paths: paths}
+	return Selection{SessionID: "s", Try: changes.TryID{Number: number}, Choice: changes.Choice{Paths: paths}}
 }
 
 func (s testSession) diff(chosen Selection) string {
-	return Must(s.Review(s.t.Context(), chosen, true))(s.t).Diff()
+	return Must(s.Review(s.t.Context(), chosen, FromStart))(s.t).Diff()
 }
 
 func (s testSession) apply(chosen Selection) error {
-	_, err := s.Apply(s.t.Context(), chosen, "")
-	return err
+	landing, err := s.Apply(s.t.Context(), Request{Sessions: []Selection{chosen}})
+	return cmp.Or(err, landing.Err())
 }
 
 func (s testSession) holds(want string) {
@@ -81,12 +82,12 @@ func TestAnyTryCanBeReviewedAppliedAndUndone(t *testing.T) {
 	Contains(t, s.diff(try(0)), "+two")
 	Fails(t, s.apply(try(3)), "no try 3", "only 2 were made")
 
-	Contains(t, Must(s.Apply(t.Context(), try(1, "b"), ""))(t).Notice, "keeps another try")
+	Contains(t, Must(s.Apply(t.Context(), Request{Sessions: []Selection{try(1, "b")}}))(t).Notices[0], "keeps another try")
 	Check(t, s.apply(try(0)))
 	s.holds("./a:two\n./b:one\n./c:two\n")
 	Fails(t, s.apply(try(1)), "conflict")
-	Equal(t, Must(s.Undo(t.Context(), "s"))(t), []wire.Path{"a", "c"})
-	Equal(t, Must(s.Undo(t.Context(), "s"))(t), []wire.Path{"b"})
+	Equal(t, Must(s.Undo(t.Context(), "s"))(t)[0].Paths, []wire.Path{"a", "c"})
+	Equal(t, Must(s.Undo(t.Context(), "s"))(t)[0].Paths, []wire.Path{"b"})
 	s.holds("")
 	_, err := s.Undo(t.Context(), "s")
 	Fails(t, err, "nothing to undo")

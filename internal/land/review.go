@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/project/secrets"
+	"github.com/paddock/paddock/policy"
 )
 
 // A Review is changes as they were shown, and their layer.
@@ -13,11 +15,27 @@ type Review struct {
 	layer changes.Layer
 }
 
-// Review returns changes, and notes that they were shown. A later page of a review does not show what came before it.
-func (s Sessions) Review(ctx context.Context, chosen Selection, fromStart bool) (review Review, _ error) {
+// A Look is how much of some changes a reviewer gets to see.
+type Look int
+
+// A later page does not show what came before it, and a glance shows no lines at all.
+const (
+	FromStart Look = iota
+	LaterPage
+	Glance
+)
+
+// Review returns changes, and notes that they were shown.
+func (s Sessions) Review(ctx context.Context, chosen Selection, look Look) (review Review, _ error) {
 	layers, err := s.layers(ctx, chosen.SessionID)
 	if err != nil {
 		return review, err
+	}
+	// The process that began a repair may have died. While a delegation runs, the repair goes on.
+	if kept, _ := layers.Kept(); kept.InRepair() {
+		if _, release, err := s.claim(ctx, chosen.SessionID); err == nil {
+			release()
+		}
 	}
 	review.layer, err = layers.Try(chosen.Try)
 	if err != nil {
@@ -35,9 +53,10 @@ func (s Sessions) Review(ctx context.Context, chosen Selection, fromStart bool) 
 	if err != nil {
 		return review, err
 	}
-	if fromStart {
+	switch look {
+	case FromStart:
 		err = review.layer.MarkShown(review.Revision, chosen.Paths...)
-	} else {
+	case LaterPage:
 		err = review.layer.MarkShownInPart(review.Revision)
 	}
 	if err != nil && s.Host.Env.StateFull() {
@@ -49,11 +68,22 @@ func (s Sessions) Review(ctx context.Context, chosen Selection, fromStart bool) 
 	return review, err
 }
 
-// MaskedDiff returns a review's diff for a caller that is a model, with marks in place of secret values.
-func (s Sessions) MaskedDiff(review Review) (string, error) {
-	diff := review.ShortDiff()
-	if diff == "" {
-		return "", nil
+// ForTerminal returns all of a review for a person to read, with the edits that are withheld as protected.
+func (r Review) ForTerminal(coloured bool) string {
+	shown := patch.ForTerminal(r.ShortDiff(), coloured)
+	if len(r.Protected) > 0 {
+		shown += "\n" + ProtectedHeading + "\n" + patch.ForTerminal(r.ProtectedDiff(), coloured)
+	}
+	return shown
+}
+
+// ProtectedHeading stands above the edits to protected files.
+const ProtectedHeading = "Withheld, since protected. To have one of these, name its file to `paddock apply` in a terminal:"
+
+// Masker returns what puts marks in place of the secret values in a review, for a caller that is a model.
+func (s Sessions) Masker(review Review) (*secrets.Masker, error) {
+	if len(review.Files)+len(review.Protected) == 0 {
+		return nil, nil
 	}
 	project := secrets.Project{Env: s.Host.Env, Staged: review.layer.Texts}
 	err := review.layer.View(func(state *changes.State) error {
@@ -61,11 +91,16 @@ func (s Sessions) MaskedDiff(review Review) (string, error) {
 		return nil
 	})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	// A review must not wait for settings to be mended or trusted. Without the policy, nothing is exempt.
+	project.Policy = s.policyOf(project.Dir)
+	return secrets.For(project), nil
+}
+
+// policyOf returns a project's policy, or an empty one. A review must not wait for settings to be mended or trusted.
+func (s Sessions) policyOf(dir string) (p policy.Policy) {
 	if settings, err := s.Host.Config(); err == nil {
-		project.Policy, _ = settings.Policy(project.Dir, settings.Trusted)
+		p, _ = settings.Policy(dir, settings.Trusted)
 	}
-	return secrets.For(project).Mask(diff, "the diff"), nil
+	return p
 }

@@ -52,7 +52,8 @@ var toolsets = map[string]toolset{
 		advice: `For edits use mode "staged" with a verify command. The result has the verdict, and the diff if it is small. ` +
 			`"passed": read that, and call apply_changes. "improved": the same, if what still fails is not the task. ` +
 			`"untested" or "not_run": nothing checked it, so read all of get_changes. ` +
-			`"suspect": apply only if the task meant to change those tests. "failed", or unfinished: follow_up.`,
+			`"suspect": apply only if the task meant to change those tests. "failed", or unfinished: follow_up. ` +
+			`Land parallel work with one apply_changes for all its sessionIds, with repair.`,
 	},
 	"runs": {
 		tools:  (*Server).runTools,
@@ -76,6 +77,7 @@ type Server struct {
 	advice string
 	// canWait is set if the tool wait is on offer.
 	canWait bool
+	jobs    jobs
 }
 
 // New returns a server with the named toolsets.

@@ -23,7 +23,7 @@ func TestToolsetsAreChosenByName(t *testing.T) {
 	Fails(t, err, `unknown toolset "sesions"`, "delegate, review, runs, sessions")
 
 	s := Must(New(manager, "test", []string{" review "}))(t)
-	Equal(t, len(s.mcp.ListTools()), 3)
+	Equal(t, len(s.mcp.ListTools()), 4)
 	Contains(t, s.advice, "get_changes")
 	Lacks(t, s.advice, "spawn")
 }

@@ -71,7 +71,7 @@ func (s *Server) wait(ctx context.Context, a waitArgs, c *call) (string, error) 
 	for _, view := range views {
 		var digest history.Digest
 		if hasEnded(view.Last()) {
-			digest, err = view.Digest(ctx)
+			digest, err = s.manager.History.Digest(ctx, view)
 			if err != nil {
 				return "", err
 			}

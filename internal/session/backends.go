@@ -2,9 +2,11 @@ package session
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/model/client"
 	"github.com/paddock/paddock/internal/price"
@@ -38,6 +40,27 @@ func (m *Manager) Models(filter string) ([]string, error) {
 	models, err := settings.Models()
 	lacksFilter := func(name string) bool { return !strings.Contains(strings.ToLower(name), strings.ToLower(filter)) }
 	return slices.DeleteFunc(models, lacksFilter), err
+}
+
+// PriceOf returns what a model costs, by the user's pricing.json or else its maker's list. It may be named "provider/model".
+func (m *Manager) PriceOf(name string) (price.Price, error) {
+	settings, err := m.host.Config()
+	if err != nil {
+		return price.Price{}, err
+	}
+	lookUp, err := settings.Prices(config.Seller{})
+	if err != nil {
+		return price.Price{}, err
+	}
+	found := lookUp(name)
+	if provider, own, hasProvider := strings.Cut(name, "/"); found == nil && hasProvider && price.CheckProvider(provider) == nil {
+		found = price.Find(provider, own)
+	}
+	if found == nil {
+		return price.Price{}, fmt.Errorf("no price is known for %.80q; give the model's full name, or add it to pricing.json",
+			name)
+	}
+	return *found, nil
 }
 
 // UpdatePrices asks a backend for its prices, writes them to the user's pricing.json, and returns that file's path.

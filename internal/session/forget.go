@@ -35,6 +35,19 @@ func (m *Manager) Forget(ctx context.Context, id string, discard bool) (kept str
 	return cmp.Or(keptNow, kept), err
 }
 
+// EndedBefore returns the ids of the sessions that have been finished since before a time, the oldest first.
+func (m *Manager) EndedBefore(ctx context.Context, before time.Time) (ids []string, _ error) {
+	log, err := m.History.Store(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sessions, err := log.EndedBefore(ctx, store.Timestamp(before))
+	for _, session := range sessions {
+		ids = append(ids, session.ID)
+	}
+	return ids, err
+}
+
 // makeRoom frees what it can of a full disk, since forgetting takes room in the database before it frees any.
 // What fails here is tried again in the usual order, which reports it.
 func (m *Manager) makeRoom(ctx context.Context, id string, discard bool) (kept string) {

@@ -39,7 +39,7 @@ type Manager struct {
 // NewManager returns a manager. The caller must call Close.
 func NewManager(h *host.Host) *Manager {
 	m := &Manager{host: h, Kinds: kinds.New(h), History: history.New(h), live: map[int64]*Run{}}
-	m.Changes = land.Sessions{Host: h, History: m.History}
+	m.Changes = land.Sessions{Host: h, History: m.History, Allowed: m.allowedHosts}
 	m.ctx, m.close = context.WithCancelCause(context.Background())
 	return m
 }
@@ -53,6 +53,9 @@ func (m *Manager) Close() error {
 	m.work.Wait()
 	return m.History.Close()
 }
+
+// Go runs work that outlives its caller. Its context ends when the manager closes, which then waits for it.
+func (m *Manager) Go(work func(context.Context)) { m.work.Go(func() { work(m.ctx) }) }
 
 // liveRun returns a delegation that runs in this process, or nil.
 func (m *Manager) liveRun(id int64) *Run {

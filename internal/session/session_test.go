@@ -78,7 +78,7 @@ func TestOldSessionsArePrunedButNoUnappliedChanges(t *testing.T) {
 	run("recent", "", false)
 	run("latest", "", false)
 	Eventually(t, time.Minute, "two are pruned", func() bool { return len(Must(m.History.Views(t.Context()))(t)) == 3 })
-	Equal(t, len(Must(m.Changes.Review(t.Context(), land.Selection{SessionID: "staged"}, true))(t).Files), 1)
+	Equal(t, len(Must(m.Changes.Review(t.Context(), land.Selection{SessionID: "staged"}, land.FromStart))(t).Files), 1)
 	log := Must(m.History.Store(t.Context()))(t)
 	Equal(t, [2]int{len(Must(log.Transcript(t.Context(), 2))(t)), len(Must(log.Transcript(t.Context(), 3))(t))}, [2]int{5, 0})
 }
@@ -88,7 +88,7 @@ func TestPruningKeepsTheOnlyCopy(t *testing.T) {
 	m := newManager(t, scripted.Steps(scripted.Bash("rm -f notes"), scripted.Say("done")))
 	t.Setenv("PI_DELEGATE_HISTORY", "1")
 	Must(m.Run(t.Context(), Request{Spec: spec.Spec{Prompt: "x", SessionID: "old", Settings: spec.Settings{Dir: Dir(t, Files{"notes": "only copy\n"}), Mode: "staged"}}}))(t)
-	Must(m.Changes.Apply(t.Context(), land.Selection{SessionID: "old"}, ""))(t)
+	Must(m.Changes.Apply(t.Context(), land.Request{Sessions: []land.Selection{{SessionID: "old"}}}))(t)
 	Must(database(t).ExecContext(t.Context(), "UPDATE delegations SET ended_at = '2020-01-01T00:00:00.000Z'"))(t)
 	state := env.Process().Get("PADDOCK_STATE_DIR")
 	// A pruning that finds another under way is left to the next delegation.

@@ -53,6 +53,9 @@ type Delegation struct {
 	StagedFiles int  `json:"-"`
 	Applied     bool `json:"-"`
 
+	// ReadBytes is the length of its answer, its verdict and its diff. Before format 4 it is that of the answer's start.
+	ReadBytes int `json:"-"`
+
 	SessionKey int64 `json:"-"`
 	// Owner is the process that runs it, and empty once it has ended.
 	Owner string `json:"-"`
@@ -80,7 +83,7 @@ const selectDelegations = `SELECT id, coalesce(tool, ''), coalesce(backend, ''),
 	coalesce(status, iif(success, 'completed', 'failed')), coalesce(error, ''), coalesce(session_key, 0), coalesce(owner, ''),
 	coalesce(host, 0), coalesce(role, ''), metadata, coalesce(question, 'null'), coalesce(cached_tokens, 0),
 	coalesce(project_dir, ''), coalesce(verify_verdict, ''), coalesce(tries_json, 'null'), coalesce(staged_files, 0),
-	applied_by IS NOT NULL
+	applied_by IS NOT NULL, coalesce(read_bytes, length(result_preview), 0)
 	FROM delegations `
 
 func scanDelegation(rows *sql.Rows, d *Delegation) error {
@@ -88,7 +91,7 @@ func scanDelegation(rows *sql.Rows, d *Delegation) error {
 	err := rows.Scan(&d.ID, &d.Tool, &d.Backend, &d.Model, &d.Task, &d.StartedAt, &d.EndedAt, &d.DurationSeconds, &d.Iterations,
 		&d.Success, &d.ResultPreview, &d.PromptTokens, &d.CompletionTokens, &d.TotalTokens, &d.CostUSD, &d.SessionID,
 		&d.Status, &d.Error, &d.SessionKey, &d.Owner, &d.Host, &d.Role, (*[]byte)(&d.Metadata), &question, &d.CachedTokens,
-		&d.Project, &d.Verdict, &tries, &d.StagedFiles, &d.Applied)
+		&d.Project, &d.Verdict, &tries, &d.StagedFiles, &d.Applied, &d.ReadBytes)
 	if err != nil {
 		return err
 	}

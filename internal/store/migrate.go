@@ -9,7 +9,7 @@ import (
 )
 
 // migrations[n] takes the database from format n to n+1. A released one never changes.
-var migrations = []func(context.Context, *sql.Tx) error{createTables, addOutcomes, markUnapplied}
+var migrations = []func(context.Context, *sql.Tx) error{createTables, addOutcomes, markUnapplied, addReadBytes}
 
 const tables = `
 CREATE TABLE sessions (
@@ -148,6 +148,12 @@ func markUnapplied(ctx context.Context, tx *sql.Tx) error {
 		CREATE INDEX sessions_by_unapplied ON sessions (unapplied, last_delegation);
 		UPDATE sessions SET unapplied = 1
 			WHERE last_delegation IN (SELECT id FROM delegations WHERE staged_files > 0 AND applied_by IS NULL)`)
+	return err
+}
+
+// addReadBytes makes format 4, whose rows say how much their caller had to read.
+func addReadBytes(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, "ALTER TABLE delegations ADD COLUMN read_bytes INTEGER")
 	return err
 }
 

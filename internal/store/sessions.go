@@ -132,6 +132,26 @@ func (s *Store) UnappliedBefore(ctx context.Context, id int64, limit int) (_ []D
 	return latest, count, err
 }
 
+// Finished returns a page of the last delegations of the sessions that do not run, newest first, and counts all sessions.
+func (s *Store) Finished(ctx context.Context, offset, limit int) (_ []Delegation, sessions int, _ error) {
+	if err := s.db.QueryRowContext(ctx, "SELECT count(*) FROM sessions WHERE instr(id, '#') = 0").Scan(&sessions); err != nil {
+		return nil, 0, err
+	}
+	const page = `WHERE id IN (SELECT last_delegation FROM sessions WHERE instr(sessions.id, '#') = 0
+		AND last_delegation NOT IN (SELECT id FROM delegations WHERE owner IS NOT NULL)
+		ORDER BY last_delegation DESC LIMIT ? OFFSET ?) ORDER BY id DESC`
+	rows, err := query(ctx, s.db, scanDelegation, selectDelegations+page, limit, offset)
+	return rows, sessions, err
+}
+
+// EndedBefore returns the sessions whose last delegation ended before a time, the oldest first. None of them is archived.
+func (s *Store) EndedBefore(ctx context.Context, before string) ([]Session, error) {
+	const ended = `WHERE instr(id, '#') = 0
+		AND (SELECT owner IS NULL AND coalesce(ended_at, started_at) < ? FROM delegations WHERE id = last_delegation)
+		ORDER BY last_delegation`
+	return s.sessions(ctx, ended, before)
+}
+
 // LatestIn returns the session in a directory that was last given work.
 func (s *Store) LatestIn(ctx context.Context, dir string) (Session, error) {
 	const latest = "WHERE instr(id, '#') = 0 AND settings ->> 'dir' = ? ORDER BY last_delegation DESC LIMIT 1"

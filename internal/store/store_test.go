@@ -38,7 +38,7 @@ func TestInheritedDatabaseOpensWhole(t *testing.T) {
 	Equal(t, Must(s.Recent(t.Context(), 0, 5))(t)[1], Delegation{
 		ID: 7, Tool: "delegate_task", Model: "m", Task: "old", StartedAt: "2026-01-01T00:00:00+00:00", EndedAt: new("2026-01-01T00:00:02+00:00"),
 		DurationSeconds: new(2.5), Success: 1, ResultPreview: new("fine"), PromptTokens: new(1), CompletionTokens: new(2), TotalTokens: new(3),
-		CostUSD: new(0.25), Status: Completed,
+		CostUSD: new(0.25), ReadBytes: 4, Status: Completed,
 	})
 	Equal(t, string(Must(s.Transcript(t.Context(), 7))(t)[0]), `{"role": "user", "content": "old"}`)
 	var note string

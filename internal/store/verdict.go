@@ -31,6 +31,8 @@ type Verification struct {
 	// Summary says on one line what the change does to the tests. It and Tests are missing in what earlier releases stored.
 	Summary string `json:"summary,omitempty"`
 	Tests   *Tests `json:"tests,omitempty"`
+	// Stale says why the verdict no longer speaks for what an apply would write. It is never stored.
+	Stale string `json:"stale,omitempty"`
 	// Unfinished is set if the delegate did not come to its own end.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Reason explains a verdict of Suspect, Untested or NotRun, or unfinished work. Files names the files that it is about.

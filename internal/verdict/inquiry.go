@@ -47,17 +47,27 @@ type inquiry struct {
 func (j *Judge) decide(
 	ctx context.Context, work workcopy.Copy, change checks.Change, generated ignoredFiles,
 ) (Result, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	q := &inquiry{Judge: j, ctx: ctx, work: work, change: change, newTests: change.NewTests(), generated: generated}
-	q.inputs = change.Inputs()
-	defer q.running.Wait()
-	defer cancel()
-	q.changed = q.newVersion("", true, changes.Variation{})
-	q.unchanged = q.newVersion(" without the change", false, leavingOut(change.Parts))
+	q, end := j.inquire(ctx, work, change, generated)
+	defer end()
 	if err := q.examine(); err != nil {
 		return j.NotRun(err.Error()), err
 	}
 	return q.result(), nil
+}
+
+// inquire returns an inquiry, and a function that ends all its runs.
+func (j *Judge) inquire(
+	ctx context.Context, work workcopy.Copy, change checks.Change, generated ignoredFiles,
+) (_ *inquiry, end func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	q := &inquiry{Judge: j, ctx: ctx, work: work, change: change, newTests: change.NewTests(), generated: generated}
+	q.inputs = change.Inputs()
+	q.changed = q.newVersion("", true, changes.Variation{})
+	q.unchanged = q.newVersion(" without the change", false, leavingOut(change.Parts))
+	return q, func() {
+		cancel()
+		q.running.Wait()
+	}
 }
 
 // newVersion adds to a variation the generated files, and an exam's, that go with the new code or with the old.
@@ -100,6 +110,28 @@ func (q *inquiry) examine() (err error) {
 	if err != nil {
 		return err
 	}
+	if err := q.findBroken(); err != nil {
+		return err
+	}
+	// Where the command fails and no runner reports, nothing more can be learned.
+	if len(q.Broken) > 0 || slices.Contains(q.Failing, results.Command) && !q.after.table.Reported() {
+		return nil
+	}
+	q.findWeakenings()
+	for _, step := range []func() error{
+		q.retryMissing,
+		func() error { return q.judgeOldTests(oldTests) },
+		func() error { return q.judgeOldCode(oldCode) },
+	} {
+		if err := step(); err != nil {
+			return fmt.Errorf("it was run on the change, but could not be run again to compare: %w", err)
+		}
+	}
+	return nil
+}
+
+// findBroken compares the two runs, and leaves in Broken what the change is to blame for.
+func (q *inquiry) findBroken() error {
 	if q.after.Install.Failed {
 		return q.blameInstall()
 	}
@@ -124,20 +156,6 @@ func (q *inquiry) examine() (err error) {
 	}
 	if len(q.Broken) > 0 {
 		q.Missing = filter(q.Missing, func(test results.Test) bool { return q.after.table.Status(test) != results.Blocked })
-	}
-	// Where the command fails and no runner reports, nothing more can be learned.
-	if len(q.Broken) > 0 || slices.Contains(q.Failing, results.Command) && !q.after.table.Reported() {
-		return nil
-	}
-	q.findWeakenings()
-	for _, step := range []func() error{
-		q.retryMissing,
-		func() error { return q.judgeOldTests(oldTests) },
-		func() error { return q.judgeOldCode(oldCode) },
-	} {
-		if err := step(); err != nil {
-			return fmt.Errorf("it was run on the change, but could not be run again to compare: %w", err)
-		}
 	}
 	return nil
 }

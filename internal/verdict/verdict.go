@@ -55,18 +55,29 @@ func Start(ctx context.Context, project workcopy.Checker, line string, progress 
 }
 
 func start(ctx context.Context, project workcopy.Checker, line string, progress func(line string), exam *examFiles) *Judge {
-	j := &Judge{project: project, rules: project.Rules(), progress: progress, line: line, exam: exam}
+	j := newJudge(project, line, progress)
+	j.exam = exam
+	j.startBaseline(ctx)
+	return j
+}
+
+func newJudge(project workcopy.Checker, line string, progress func(line string)) *Judge {
+	j := &Judge{project: project, rules: project.Rules(), progress: progress, line: line}
 	j.known = results.NewKnown(j.rules.KnownFailures)
 	j.command = checks.ReadCommand(line, j.rules.Dir, project.ReadFile)
+	return j
+}
+
+func (j *Judge) startBaseline(ctx context.Context) {
 	j.baselineKnown = make(chan struct{})
 	ctx, j.stop = context.WithCancel(ctx)
 	isolated := make(chan struct{})
 	go func() {
 		defer close(j.baselineKnown)
-		j.baseline, j.baselineErr = project.Baseline(ctx, line, exam.overOldCode(), sync.OnceFunc(func() { close(isolated) }))
+		isolate := sync.OnceFunc(func() { close(isolated) })
+		j.baseline, j.baselineErr = j.project.Baseline(ctx, j.line, j.exam.overOldCode(), isolate)
 	}()
 	<-isolated
-	return j
 }
 
 // Below returns where the working directory lies in the one in which the command runs. It is "." if they are the same.
@@ -176,9 +187,16 @@ func (j *Judge) Decide(ctx context.Context, work Submission) Result {
 			named = append(named, wire.Path(work.Edits[i].Path))
 		}
 	}
-	_ = j.project.FlagChecks(work.Copy, named)                         // the verdict names them too, if they matter
+	_ = j.project.FlagChecks(work.Copy, named) // the verdict names them too, if they matter
+	record := j.project.BeginCheck(work.Copy)
 	result, _ := j.decide(ctx, work.Copy, change, j.generatedIn(work)) // it has the reason
+	record(result.Checked(j.line, work.Edited), work.Generated)
 	return result
+}
+
+// Checked returns what a layer keeps of the verdict that a command has given. Edited is described at Submission.
+func (r Result) Checked(line string, edited []string) changes.Checked {
+	return changes.Checked{Command: line, Verdict: string(r.Verdict), Breaks: r.Tests.Broken.Count > 0, Edited: edited}
 }
 
 // fromCommandDir returns edits with paths that start where the command runs.

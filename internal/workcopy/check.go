@@ -98,10 +98,26 @@ func (s *Stored) FlagChecks(of Copy, files []wire.Path) error {
 	return of.(*storedCopy).layer.MarkChecks(files)
 }
 
+// BeginCheck implements Checker. After a failure no verdict is on record, so that an apply checks again.
+func (s *Stored) BeginCheck(of Copy) func(changes.Checked, changes.Generated) {
+	if s.writesThrough() {
+		return func(changes.Checked, changes.Generated) {}
+	}
+	layer := of.(*storedCopy).layer
+	subject, err := layer.Subject(s.forChecks().Dir)
+	return func(checked changes.Checked, generated changes.Generated) {
+		if err == nil {
+			checked.Subject = subject
+			err = layer.RecordCheck(checked, generated)
+		}
+		s.Host.LogCleanUp("record what a verdict is about", err)
+	}
+}
+
 // Mask implements Checker.
 func (s *Stored) Mask(of Copy, text string) string {
-	if sandbox := of.(*storedCopy).sandbox; sandbox != nil {
-		return sandbox.Masker().Mask(text, "a test")
+	if stored, isStored := of.(*storedCopy); isStored && stored.sandbox != nil {
+		return stored.sandbox.Masker().Mask(text, "a test")
 	}
 	s.findSecrets.Do(func() {
 		s.masker = secrets.For(secrets.Project{Env: s.Host.Env, Dir: s.Config.Dir, Policy: s.Config.Policy})

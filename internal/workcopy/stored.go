@@ -43,6 +43,8 @@ func (s *Stored) Begin(ctx context.Context, several bool) (work Work, err error)
 	if err != nil {
 		return work, err
 	}
+	// A fork must not get an apply that is about to be taken back.
+	s.Host.LogCleanUp("take back an interrupted apply", changes.Recover(s.Host.Env))
 	s.several = several
 	s.start, err = s.layers().Kept()
 	// A fork gets only what is on record.

@@ -45,11 +45,10 @@ func (c *storedCopy) Changes() (Changes, error) {
 		}
 	}
 	described := Changes{Files: review.Files, Summary: summary, Incomplete: c.layer.Unsettled()}
-	// Every line of a diff takes at least two bytes.
-	if review.ShortLines() <= maxDiff/2 {
-		if diff := text.Escaped(review.ShortDiff()); len(diff) <= maxDiff {
-			summary.Diff = c.sandbox.Masker().Mask(diff, "the diff")
-		}
+	diff := text.Escaped(review.ShortDiff())
+	described.DiffBytes = len(diff)
+	if len(diff) <= maxDiff {
+		summary.Diff = c.sandbox.Masker().Mask(diff, "the diff")
 	}
 	return described, nil
 }

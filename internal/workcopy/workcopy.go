@@ -45,6 +45,8 @@ type Checker interface {
 	Test(ctx context.Context, of Copy, check Check) (box.Verification, error)
 	// FlagChecks has a review of a copy flag files as part of the verify command.
 	FlagChecks(of Copy, files []wire.Path) error
+	// BeginCheck notes what a copy and the project are like. The function that it returns records a verdict on just that.
+	BeginCheck(of Copy) (record func(changes.Checked, changes.Generated))
 	// Mask replaces the secret values in a text from a copy's files.
 	Mask(of Copy, text string) string
 }
@@ -99,6 +101,8 @@ type Changes struct {
 	Files []changes.Change
 	// Summary is nil if the mode allows no changes.
 	Summary *store.Changes
+	// DiffBytes is the length of their diff for a reader.
+	DiffBytes int
 	// Incomplete is set if the sandbox may have written more than is on record.
 	Incomplete bool
 }

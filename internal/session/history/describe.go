@@ -47,8 +47,16 @@ func Evidence(changes *store.Changes, verify *store.Verification) string {
 	if verify == nil {
 		return strings.TrimSpace(evidence)
 	}
+	return strings.TrimSpace(evidence + "\n" + Verdict(*verify))
+}
+
+// Verdict describes a verification: its verdict, and how the command ended.
+func Verdict(verify store.Verification) (evidence string) {
 	if verify.Verdict != "" {
-		evidence += "\n" + verdictLine(*verify)
+		evidence = verdictLine(verify)
+	}
+	if verify.Stale != "" {
+		evidence += "\nThis verdict is stale: " + verify.Stale + ". An apply checks again."
 	}
 	ended := "could not run"
 	if verify.ExitCode != nil {

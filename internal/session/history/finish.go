@@ -63,6 +63,7 @@ func (r *Recorder) Finish(result tries.Result, capture bool) Outcome {
 	}
 	o.Usage = r.usage
 	r.endRow(o, result.Err)
+	r.Row.ReadBytes = len(o.Answer) + len(Evidence(o.Changes, o.Verify)) + result.Changes.DiffBytes
 	r.add(store.Entry{Event: r.lastEvent(o), Row: new(r.Row)})
 	o.Delegation = r.Row
 	o.Notices = slices.Clone(r.notices)

@@ -28,9 +28,9 @@ type Digest struct {
 }
 
 // Digest folds the events of the session's last delegation.
-func (v View) Digest(ctx context.Context) (Digest, error) {
+func (h *History) Digest(ctx context.Context, v View) (Digest, error) {
 	events, err := v.Events(ctx, v.Last(), 0, -1)
-	return digestEvents(events), err
+	return h.upToDate(v, digestEvents(events)), err
 }
 
 func digestEvents(events []store.Event) Digest {
@@ -92,7 +92,7 @@ func (h *History) Trace(ctx context.Context, v View) ([]TracedCall, Digest, erro
 		calls = append(calls, traceCalls(row, events, sizes)...)
 		latest = events
 	}
-	return calls, digestEvents(latest), nil
+	return calls, h.upToDate(v, digestEvents(latest)), nil
 }
 
 // traceCalls pairs the start of each of a delegation's tool calls with its end.

@@ -122,10 +122,12 @@ func TestListsAndCleanUpsDoNotGrowWithUnappliedSessions(t *testing.T) {
 		}
 		l.begin(session).Finish(tries.Result{}, false)
 	}
-	latest := Must(l.Latest(t.Context(), 2, 0))(t)
-	Equal(t, [2]int{len(latest.Rows), latest.Unlisted}, [2]int{2, 6})
-	latest = Must(l.Latest(t.Context(), 2, 2))(t)
-	Equal(t, [3]int{len(latest.Rows), int(latest.Rows[3].ID), latest.Unlisted}, [3]int{4, 6, 4})
+	latest, unlisted, err := l.Latest(t.Context(), 2, 0)
+	Check(t, err)
+	Equal(t, [2]int{len(latest), unlisted}, [2]int{2, 6})
+	latest, unlisted, err = l.Latest(t.Context(), 2, 2)
+	Check(t, err)
+	Equal(t, [3]int{len(latest), int(latest[3].Row.ID), unlisted}, [3]int{4, 6, 4})
 
 	log := Must(l.Store(t.Context()))(t)
 	Check(t, log.MarkUnapplied(t.Context(), 4, false))

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/store"
 )
 
@@ -20,42 +19,110 @@ func (h *History) Recent(ctx context.Context, limit int) ([]store.Delegation, er
 	return log.Recent(ctx, 0, limit)
 }
 
-// Latest is a list of delegations for a person.
-type Latest struct {
-	Rows []store.Delegation
-	// StagedBytes has the size of a session's unapplied changes, by the id of its last delegation.
-	StagedBytes map[int64]int64
-	// Unlisted counts the further sessions that have such changes.
-	Unlisted int
+// An Entry is a delegation in a list for a person.
+type Entry struct {
+	Row store.Delegation
+	// Label is its session's.
+	Label string
+	// Standing is filled in only for the last delegation of a session.
+	Standing
+	// Activity says what a running delegate is doing. Only Board fills it in.
+	Activity string
+}
+
+// Verdict returns the latest on its changes, or "".
+func (e Entry) Verdict() store.Verdict {
+	if e.Verify != nil {
+		return e.Verify.Verdict
+	}
+	return e.Row.Verdict
+}
+
+// VerdictNow is Verdict for a column, with a mark if it is stale.
+func (e Entry) VerdictNow() string {
+	if e.Stale != "" {
+		return string(e.Verdict()) + " (stale)"
+	}
+	return string(e.Verdict())
+}
+
+// ProjectName returns the last part of the working directory's path, or "".
+func (e Entry) ProjectName() string {
+	_, name := filepath.Split(e.Row.Project)
+	return name
+}
+
+// entries describes rows that are sorted with the newest first.
+func (h *History) entries(ctx context.Context, log *store.Store, rows []store.Delegation) []Entry {
+	all := []Entry{}
+	seen := map[int64]bool{}
+	for _, row := range rows {
+		session, _ := log.SessionOf(ctx, row) // one that cannot be read must not hide the others
+		entry := Entry{Row: row, Label: session.Label}
+		if !seen[session.Key] {
+			entry.Standing = h.standing(session, row)
+		}
+		seen[session.Key] = true
+		all = append(all, entry)
+	}
+	return all
 }
 
 // Latest adds to Recent the last delegations of up to older further sessions that have unapplied changes.
-func (h *History) Latest(ctx context.Context, limit, older int) (latest Latest, _ error) {
+// It also counts the sessions with such changes that are still not listed.
+func (h *History) Latest(ctx context.Context, limit, older int) (_ []Entry, unlisted int, _ error) {
 	log, err := h.Store(ctx)
 	if err != nil {
-		return latest, err
+		return nil, 0, err
 	}
 	rows, err := log.Recent(ctx, 0, limit)
 	if err != nil {
-		return latest, err
+		return nil, 0, err
 	}
 	oldest := int64(math.MaxInt64)
 	if len(rows) > 0 {
 		oldest = rows[len(rows)-1].ID
 	}
 	more, count, err := log.UnappliedBefore(ctx, oldest, older)
-	latest = Latest{Rows: append(rows, more...), StagedBytes: map[int64]int64{}, Unlisted: count - len(more)}
-	seen := map[int64]bool{}
-	for _, row := range latest.Rows {
-		// A session that cannot be read must not hide the others.
-		session, _ := log.SessionOf(ctx, row)
-		layers, _ := changes.LayersNamed(h.host.Env, session.Layer)
-		if session.Layer != "" && !seen[session.Key] && layers.Unapplied() {
-			latest.StagedBytes[row.ID] = layers.Size()
-		}
-		seen[session.Key] = true
+	return h.entries(ctx, log, append(rows, more...)), count - len(more), err
+}
+
+// Board returns a page of all sessions, each by its last delegation, and counts them. The running ones come first.
+// It reads nothing of those on other pages.
+func (h *History) Board(ctx context.Context, offset, limit int) (_ []Entry, total int, _ error) {
+	log, err := h.Store(ctx)
+	if err != nil {
+		return nil, 0, err
 	}
-	return latest, err
+	running, err := log.Unfinished(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	running = slices.DeleteFunc(running, func(row store.Delegation) bool { return row.SessionKey == 0 })
+	slices.SortFunc(running, func(a, b store.Delegation) int { return cmp.Compare(b.ID, a.ID) })
+	rows := running[min(offset, len(running)):min(offset+limit, len(running))]
+	finished, total, err := log.Finished(ctx, max(offset-len(running), 0), limit-len(rows))
+	page := h.entries(ctx, log, slices.Concat(rows, finished))
+	for i, row := range rows {
+		last, _ := log.LastEvent(ctx, row.ID) // without it, nothing is said
+		page[i].Activity = activity(row, last)
+	}
+	return page, total, err
+}
+
+// activity says what a running delegate is doing, by its last event.
+func activity(row store.Delegation, last store.Event) string {
+	switch {
+	case row.Question != nil:
+		return row.Question.Title
+	case row.Status == store.Queued:
+		return "waiting for its turn"
+	case StartsCall(last):
+		return Call(last.Data)
+	case last.Type == store.AgentMessage:
+		return "finishing"
+	}
+	return "thinking"
 }
 
 // Listed is a delegation in a list, and its session. That of a single completion is empty.

@@ -44,6 +44,8 @@ type UsageReport struct {
 	By     string   `json:"by"`
 	Total  Totals   `json:"total"`
 	Groups []Totals `json:"groups"`
+	// Against is set if a saving was asked for.
+	Against *Saving `json:"against,omitempty"`
 }
 
 // groupings name the group of a row.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/wire"
 	"github.com/paddock/paddock/internal/workcopy"
@@ -22,6 +23,11 @@ func (p *Project) ReadFile(name string) string { return p.Files[name] }
 
 // FlagChecks implements workcopy.Checker.
 func (*Project) FlagChecks(workcopy.Copy, []wire.Path) error { return nil }
+
+// BeginCheck implements workcopy.Checker.
+func (*Project) BeginCheck(workcopy.Copy) func(changes.Checked, changes.Generated) {
+	return func(changes.Checked, changes.Generated) {}
+}
 
 // Mask implements workcopy.Checker.
 func (p *Project) Mask(_ workcopy.Copy, text string) string {

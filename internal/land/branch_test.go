@@ -1,0 +1,186 @@
+package land
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/paddock/paddock/internal/changes/patch"
+	"github.com/paddock/paddock/internal/project/fsinfo"
+	. "github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/wire"
+)
+
+func (w *world) isSound() {
+	w.t.Helper()
+	Equal(w.t, w.git("fsck --strict --no-dangling --no-progress"), "")
+}
+
+func TestABranchLeavesAllElseAlone(t *testing.T) {
+	w := newWorld(t, Files{"list": numbered(nil), "a.b": "1\n", "a/gone": "1\n", "a0": "1\n"})
+	Put(t, w.dir, Files{"list": numbered(map[int]string{15: "mine"}), "untracked": "mine\n", "a0": "staged\n"})
+	w.git("add a0")
+	w.stage("top", Files{"list": numbered(map[int]string{2: "top", 15: "mine"}), "a/gone": ""})
+	w.stage("new", Files{"a/x/y": "new\n"})
+	index, files := Must(os.ReadFile(w.dir+"/.git/index"))(t), filesIn(t, w.dir)
+
+	landing := w.lands(onto("fix/it", "top", "new"), 1)
+	Equal(t, Must(os.ReadFile(w.dir+"/.git/index"))(t), index)
+	Equal(t, filesIn(t, w.dir), files)
+	Equal(t, w.on("fix/it"), Files{"list": numbered(map[int]string{2: "top"}), "a.b": "1\n", "a/x/y": "new\n", "a0": "1\n"})
+	Equal(t, w.git("rev-parse fix/it fix/it~ fix/it~2"), landing.Landed[1].Commit+"\n"+landing.Landed[0].Commit+"\n"+w.git("rev-parse HEAD"))
+	Contains(t, w.git("log -1 --format='%an <%ae>%n%B' fix/it"), "Test <test@example.com>\nDo new\n\n", "Verdict: passed, all is well")
+	w.isSound()
+
+	w.git("pack-refs --all")
+	Must(w.Undo(t.Context(), "top"))(t)
+	Equal(t, w.git("log --format=%s --name-only main..fix/it"), "Do new\n\na/x/y\n")
+	Must(w.Undo(t.Context(), "new"))(t)
+	Equal(t, w.git("branch"), "* main\n")
+	w.git("branch fix")
+	w.isSound()
+	w.lands(of("top", "new"), 1)
+}
+
+func TestABranchIsCheckedWithoutTheUncommittedWork(t *testing.T) {
+	for _, uncommitted := range []Files{{"lib": "def old\ndef mine\n"}, {"untracked": "def mine\n"}} {
+		w := newWorld(t, Files{"lib": "def old\n"})
+		Put(t, w.dir, uncommitted)
+		w.stage("s", Files{"app": "use mine\n"})
+		w.refuses(onto("b", "s"), "breaks test_all.py::mine")
+		w.git("add -A; git commit -qm mine")
+		w.lands(onto("b", "s"), 1)
+	}
+}
+
+func TestUncommittedWorkNeverGetsIntoACommit(t *testing.T) {
+	w := newWorld(t, Files{"list": numbered(nil)})
+	Put(t, w.dir, Files{"list": numbered(map[int]string{2: "mine"}), "draft": numbered(nil) + "private\n"})
+	w.stage("overlaps", Files{"list": numbered(map[int]string{2: "mine, edited"})})
+	w.stage("edits", Files{"draft": numbered(nil) + "private\nmore\n"})
+	w.stage("moves", Files{"draft": "", "moved": numbered(nil) + "private\n"})
+	for _, id := range []string{"overlaps", "edits", "moves"} {
+		w.refuses(onto("b", id), "not committed")
+		Equal(t, w.land(onto("b", id)).Refused[0].CanBeRepaired, false)
+	}
+}
+
+func TestWhichBranchesTakeACommit(t *testing.T) {
+	w := clashing(t)
+	w.git("branch other $(git commit-tree -m other -p HEAD HEAD^{tree}); git branch a/b; git worktree add -q " + t.TempDir() + " -b there")
+	for name, reason := range map[string]string{
+		"main": "checked out", "there": "checked out", "other": "did not make", "a": "beside a/b", "a/b/c": "beside", "MAIN": "beside main",
+		"two words": "not a name", "../x": "not a name", "x.lock": "not a name", "-x": "not a name", "HEAD": "not a name", "x/": "not a name",
+	} {
+		w.refuses(onto(name, "top"), reason)
+	}
+	request := onto("a/b", "top")
+	request.Message = "My own words"
+	w.lands(request, 0)
+	w.lands(onto("a/b", "end"), 1)
+	Equal(t, w.git("log -1 --format=%B a/b~"), "My own words\n\n")
+	Must(w.Undo(t.Context(), "top", "end"))(t)
+	Equal(t, w.git("rev-parse a/b"), w.git("rev-parse main"))
+
+	w.lands(onto("b", "top"), 0)
+	w.git("branch -f b $(git commit-tree -m mine -p b b^{tree})")
+	_, err := w.Undo(t.Context(), "top")
+	Fails(t, err, "nothing was undone", "git revert")
+	w.git("branch -D b")
+	Equal(t, Must(w.Undo(t.Context(), "top"))(t)[0].Paths, []wire.Path{"list"})
+}
+
+func TestFilesThatGitConvertsWithAProgramAreRefusedByName(t *testing.T) {
+	w := newWorld(t, Files{".gitattributes": "[attr]big filter=lfs -text\n*.bin big\n\"with space\" ident\nsub/*.txt filter=run\n"})
+	w.git("config filter.run.clean 'touch ran'; git init -q nested; mkdir -p .git/hooks; for hook in reference-transaction pre-commit post-commit; do " +
+		`printf '#!/bin/sh\ntouch ran\n' > .git/hooks/$hook; chmod +x .git/hooks/$hook; done`)
+	for i, file := range [][2]string{{"d/a.bin", "filter=lfs"}, {"with space", "ident"}, {"sub/a.txt", "filter=run"}, {"nested/f", "repository of its own"}} {
+		w.stage(fmt.Sprint(i), Files{file[0]: "content\n"})
+		w.refuses(onto("b", fmt.Sprint(i)), patch.Quote(file[0])+": ", file[1])
+	}
+	w.stage("plain", Files{"a.txt": "content\n"})
+	w.lands(onto("b", "plain"), 0)
+	Equal(t, fsinfo.Exists(w.dir+"/ran"), false)
+}
+
+// TestACommitHasWhatGitAddWouldStore compares with git itself, for each setting that converts line endings.
+func TestACommitHasWhatGitAddWouldStore(t *testing.T) {
+	for _, attribute := range []string{"diff", "text", "text=auto", "-text", "binary", "eol=crlf", "text=auto eol=crlf"} {
+		for _, autoCRLF := range []string{"false", "true", "input"} {
+			w := newWorld(t, Files{"lf": "a\nb\n", "crlf": "a\r\nb\r\n"})
+			Put(t, w.dir, Files{".gitattributes": "* " + attribute + "\n"})
+			w.git("add .gitattributes; git commit -qm attributes; git config core.autocrlf " + autoCRLF + "; rm lf; git checkout -q lf")
+			files := Files{"lf": filesIn(t, w.dir)["lf"] + "c\r\n", "crlf": "a\r\nb\r\nc\r\n", "new": "x\r\ny\n", "binary": "\x00\r\n", "mac": "a\rb\r\n"}
+			if attribute == "text" || attribute == "eol=crlf" {
+				delete(files, "crlf") // git has it as changed before anybody has touched it
+			}
+			w.stage("s", files)
+			Check(t, w.land(onto("b", "s")).Err())
+			Put(t, w.dir, files)
+			w.git("add " + strings.Join(slices.Collect(maps.Keys(files)), " "))
+			Equal(t, attribute+autoCRLF+w.git("rev-parse b^{tree}"), attribute+autoCRLF+w.git("write-tree"))
+		}
+	}
+}
+
+func TestADirectoryThatCannotBeReadIsNotDroppedFromTheCommit(t *testing.T) {
+	w := newWorld(t, Files{"d/a": "1\n", "d/b": "2\n"})
+	w.stage("s", Files{"d/a": "3\n"})
+	tree := strings.TrimSpace(w.git("rev-parse HEAD:d"))
+	Check(t, os.Remove(filepath.Join(w.dir, ".git/objects", tree[:2], tree[2:])))
+	w.refuses(onto("b", "s"), "cannot be read from git")
+}
+
+func TestBranchesInOtherKindsOfRepository(t *testing.T) {
+	for name, make := range map[string]func(dir string) string{
+		"sha256": func(dir string) string {
+			Host(t, dir, "sh", "-ec", "git init -q --object-format=sha256; git add -A; git commit -qm first; git gc -q")
+			return dir
+		},
+		"worktree": func(dir string) string {
+			linked := filepath.Join(Dir(t, nil), "linked")
+			Host(t, dir, "sh", "-ec", "git init -q; git add -A; git commit -qm first; git worktree add -q --detach "+linked)
+			return linked
+		},
+	} {
+		w := openWorld(t, make(Dir(t, Files{"d/f": "1\n"})), t.TempDir(), t.TempDir())
+		w.stageIn(w.dir+"/d", name, Files{"f": "2\n"})
+		w.lands(onto("b", name), 0)
+		Equal(t, w.on("b"), Files{"d/f": "2\n"})
+		w.isSound()
+	}
+}
+
+func TestABranchInAReftable(t *testing.T) {
+	dir := Dir(t, Files{"f": "1\n"})
+	RecentGit(t, dir, "git init -q --ref-format=reftable; git add -A; git commit -qm first")
+	w := openWorld(t, dir, t.TempDir(), t.TempDir())
+	w.stage("a", Files{"f": "2\n"})
+	w.stage("b", Files{"g": "3\n"})
+	w.lands(onto("kept", "a"), 0)
+	w.lands(onto("gone", "b"), 0)
+	Must(w.Undo(t.Context(), "b"))(t)
+	RecentGit(t, dir, "git fsck --strict; git pack-refs --all; git branch later; (git branch; git show kept:f) > seen")
+	Equal(t, filesIn(t, dir)["seen"], "  kept\n  later\n* main\n2\n")
+}
+
+func TestAMessageHasNoKey(t *testing.T) {
+	const key = "invented-9f8e7d6c5b4a3210"
+	w := newWorld(t, Files{".gitignore": ".env\n"})
+	Put(t, w.dir, Files{".env": "PAY_KEY=" + key + "\n"})
+	w.stage(key, Files{"f": "1\n"})
+	w.lands(onto("b", key), 0)
+	Contains(t, w.git("log -1 b"), "Do [hidden: PAY_KEY")
+	Lacks(t, w.git("log -1 b"), key)
+}
+
+func TestSubjects(t *testing.T) {
+	Equal(t, describeTask("Fix it.\r\n"), []string{"Fix it"})
+	Equal(t, describeTask("# Fix  it\n\nNow."), []string{"Fix it", "# Fix  it\n\nNow."})
+	Equal(t, describeTask("Fix a.go. Then test.")[0], "Fix a.go")
+	Equal(t, len(describeTask(strings.Repeat("word ", 50))[0]) <= maxSubject, true)
+}
