@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/box/egress"
 	"github.com/paddock/paddock/internal/box/link"
 	"github.com/paddock/paddock/internal/wire"
+	"github.com/paddock/paddock/policy"
 )
 
 const maxLocalBody = 32 << 20
@@ -102,6 +103,10 @@ func (c *connection) checkpoint(ctx context.Context, l *link.Link) (sound bool) 
 		c.workspace.CoverLost()
 		c.restart("the hidden file " + cmp.Or(gap.Path, fmt.Sprint(err)) + " appeared or was replaced")
 		return false
+	}
+	// A process that still runs may have written only half of a file, which must not reach the project.
+	if c.config.Policy.Mode == policy.ReadWrite {
+		return true
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), link.TransferTimeout)
 	defer cancel()

@@ -11,7 +11,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
@@ -93,7 +92,7 @@ func (s *server) call(stream net.Conn) {
 		network.Connect(*request.Connect, stream)
 		return
 	}
-	out := &lockedWriter{w: stream}
+	out := &wire.LockedWriter{W: stream}
 	reply, err := s.dispatch(request, stream, out)
 	if err != nil {
 		reply.Error = err.Error()
@@ -176,16 +175,4 @@ func (s *server) unpack(r wire.Unpack, in io.Reader) error {
 		s.tracker.Remember(r.Root)
 	}
 	return err
-}
-
-// lockedWriter keeps the frames of a command's two outputs whole.
-type lockedWriter struct {
-	mu sync.Mutex
-	w  io.Writer
-}
-
-func (l *lockedWriter) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.w.Write(p)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -129,6 +130,18 @@ func (f Framer) Write(p []byte) (int, error) {
 		}
 	}
 	return len(p), nil
+}
+
+// A LockedWriter keeps the frames of several goroutines whole.
+type LockedWriter struct {
+	W  io.Writer
+	mu sync.Mutex
+}
+
+func (l *LockedWriter) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.W.Write(p)
 }
 
 // SendInput sends all of r as Data frames, and then the empty frame that ends it.

@@ -130,7 +130,12 @@ type Exec struct {
 	User string
 	// Service returns at once, and keeps the program and all that came before it from counting as strays.
 	Service bool
+	// Terminal, if set, runs it on one of that size. Without Args it runs a shell.
+	Terminal *TerminalSize `json:",omitempty"`
 }
+
+// TerminalSize is in characters. Among the input of an Exec, a Message frame with one resizes its terminal.
+type TerminalSize struct{ Columns, Rows uint16 }
 
 // Shell runs a script, and replies with the head and tail of its output.
 type Shell struct {

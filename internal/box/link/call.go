@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -24,6 +25,8 @@ type Exchange struct {
 	Request        wire.Request
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Resized has each new size of a command's terminal.
+	Resized <-chan wire.TerminalSize
 }
 
 // Ask makes a call that has no streams.
@@ -55,9 +58,13 @@ func (l *Link) Call(ctx context.Context, x Exchange) (wire.Reply, error) {
 		return wire.Reply{}, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	input := &wire.LockedWriter{W: stream}
+	if x.Resized != nil {
+		go sendSizes(input, x.Resized, done)
+	}
 	if x.Stdin != nil {
 		go func() {
-			if wire.SendInput(stream, x.Stdin) != nil {
+			if wire.SendInput(input, x.Stdin) != nil {
 				_ = stream.Close() // a command must not take cut input for whole
 			}
 		}()
@@ -78,6 +85,17 @@ func (l *Link) Call(ctx context.Context, x Exchange) (wire.Reply, error) {
 		return reply, errors.New(text.Clip(reply.Error, wire.MaxText))
 	}
 	return reply, errors.Join(stdout.err, stderr.err)
+}
+
+func sendSizes(to io.Writer, sizes <-chan wire.TerminalSize, done <-chan struct{}) {
+	for {
+		select {
+		case size := <-sizes:
+			_ = wire.WriteFrame(to, wire.Message, jsonx.Raw(size)) // the call reports a stream that is lost
+		case <-done:
+			return
+		}
+	}
 }
 
 // closeUnless ends a container whose guest does not finish a cancelled call in time.

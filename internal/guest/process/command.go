@@ -96,6 +96,9 @@ func (r *Runner) Exec(request wire.Exec, in io.Reader, out io.Writer) (wire.Repl
 	if request.Service {
 		return wire.Reply{}, r.startService(request.Args, as)
 	}
+	if request.Terminal != nil {
+		return r.onTerminal(request, as, in, out)
+	}
 	stdin, feed, err := os.Pipe()
 	if err != nil {
 		return wire.Reply{}, err

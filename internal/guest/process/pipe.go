@@ -29,6 +29,11 @@ func newOutputPipe(to io.Writer) (*outputPipe, error) {
 	if err != nil {
 		return nil, err
 	}
+	return copyOutput(r, w, to), nil
+}
+
+// copyOutput copies what is written at w, and so comes out at r. It closes r once no process has w.
+func copyOutput(r, w *os.File, to io.Writer) *outputPipe {
 	p := &outputPipe{r: r, w: w, ended: make(chan struct{})}
 	go func() {
 		defer r.Close()
@@ -44,7 +49,7 @@ func newOutputPipe(to io.Writer) (*outputPipe, error) {
 		// Children that live on would die of SIGPIPE if nobody read.
 		_, _ = io.Copy(io.Discard, r)
 	}()
-	return p, nil
+	return p
 }
 
 // drain returns once nothing more will be copied to the writer.

@@ -81,6 +81,11 @@ func (p *processes) reap() {
 
 // start runs a program in a session of its own, so that "kill 0" stays among its relatives.
 func (p *processes) start(args []string, as Account, stdin, stdout, stderr *os.File) (*process, error) {
+	return p.startWith(args, as, false, stdin, stdout, stderr)
+}
+
+// startWith is start. With onTerminal, the input becomes the session's terminal, so that Ctrl-C and job control work.
+func (p *processes) startWith(args []string, as Account, onTerminal bool, stdin, stdout, stderr *os.File) (*process, error) {
 	path, err := exec.LookPath(args[0])
 	if err != nil {
 		return nil, fmt.Errorf("cannot run %q in the sandbox: %w", args[0], errors.Unwrap(err))
@@ -96,7 +101,7 @@ func (p *processes) start(args []string, as Account, stdin, stdout, stderr *os.F
 	child.pid, err = syscall.ForkExec(path, args, &syscall.ProcAttr{
 		Env:   as.environment(),
 		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true, Credential: as.Credential},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: onTerminal, Credential: as.Credential},
 	})
 	_, _ = p.oomScore.WriteString("0")
 	switch {
