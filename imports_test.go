@@ -27,7 +27,7 @@ func packages(t *testing.T, field string) map[string][]string {
 var layers = []string{
 	`cmd/.*|agent|images|sandbox`,
 	`internal/(cli|e2e.*|testenv.*)`,
-	`internal/(mcpserver|eval.*)`,
+	`internal/(mcpserver|watch|eval.*)`,
 	`internal/(doctor|prune|repair)`,
 	`internal/session`,
 	`internal/land`,

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -25,6 +26,8 @@ type app struct {
 	manager *session.Manager
 	// out and log, the standard output and error, take text from anywhere and keep it from steering a terminal.
 	out, log io.Writer
+	// answers reads what a person types in reply to questions.
+	answers *bufio.Reader
 }
 
 // Main runs a command line and returns its exit code.
@@ -34,6 +37,7 @@ func Main(h *host.Host, args []string) int {
 	cancelOnSignal(cancel)
 
 	a := &app{host: h, manager: session.NewManager(h), out: printable{os.Stdout}, log: printable{os.Stderr}}
+	a.answers = bufio.NewReader(os.Stdin)
 	root := a.root()
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) {
@@ -61,9 +65,9 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(a.serve(), a.run(), a.exec(), a.verify(), a.eval())
-	root.AddCommand(a.ls(), a.show(), a.logs(), a.usage(), a.statusline())
-	root.AddCommand(a.diff(), a.apply(), a.undo(), a.rm(), a.abort(), a.allow())
+	root.AddCommand(a.serve(), a.run(), a.exec(), a.shell(), a.verify(), a.eval())
+	root.AddCommand(a.ls(), a.watch(), a.show(), a.logs(), a.usage(), a.statusline())
+	root.AddCommand(a.diff(), a.apply(), a.undo(), a.rm(), a.abort(), a.steer(), a.answer(), a.allow())
 	root.AddCommand(a.image(), a.prune(), a.doctor(), a.policy(), a.initPolicy(), a.prices())
 	return root
 }

@@ -27,6 +27,11 @@ func (a *app) completeID(command *cobra.Command, args []string, _ string) ([]str
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
+	return a.completeIDs(command, nil, "")
+}
+
+// completeIDs offers the latest ids as any argument.
+func (a *app) completeIDs(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 	rows, _ := a.manager.History.Recent(command.Context(), 50) // a shell has no place for errors
 	var ids []string
 	for _, row := range rows {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -19,7 +20,7 @@ import (
 
 func (a *app) usage() *cobra.Command {
 	var since time.Time
-	var by string
+	var by, against string
 	var asJSON bool
 	choices := strings.Join(history.Groupings(), ", ")
 	command := &cobra.Command{
@@ -35,6 +36,17 @@ func (a *app) usage() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if command.Flags().Changed("against") {
+				rates, err := a.manager.PriceOf(strings.TrimSpace(against))
+				if err != nil {
+					return usage(fmt.Errorf("--against: %w", err))
+				}
+				saving, err := a.manager.History.Saving(command.Context(), since, against, rates)
+				if err != nil {
+					return err
+				}
+				report.Against = &saving
+			}
 			if asJSON {
 				_, err := os.Stdout.Write(jsonx.Indented(report))
 				return err
@@ -45,6 +57,7 @@ func (a *app) usage() *cobra.Command {
 	}
 	addSince(command, &since, "delegations")
 	command.Flags().StringVar(&by, "by", "model", "group by one of: "+choices)
+	command.Flags().StringVar(&against, "against", "", "estimate the saving against doing the same work with this `model`")
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	_ = command.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(history.Groupings(), cobra.ShellCompDirectiveNoFileComp))
 	return command
@@ -74,6 +87,27 @@ func (a *app) printUsage(report history.UsageReport) {
 	if total.Unpriced > 0 {
 		fmt.Fprintf(a.out, "The cost of %s is unknown, and the rest cost %s. pricing.json gives a model its price.\n",
 			text.Count(total.Unpriced, "delegation"), history.Cost(&total.KnownCostUSD))
+	}
+	if report.Against != nil {
+		a.printSaving(*report.Against, total.Unpriced)
+	}
+}
+
+func (a *app) printSaving(s history.Saving, unpriced int) {
+	outcome := "Saved, about"
+	if s.SavedUSD < 0 {
+		outcome = "Lost, about"
+	}
+	fmt.Fprintf(a.out, "\nAn estimate against %s:\n", text.Line(s.Model, 100))
+	a.table([][]string{
+		{"  The same tokens at its prices, for the work that did not fail", history.Cost(&s.SameTokensUSD)},
+		{"  Less all tries", history.Cost(&s.SpentUSD)},
+		{"  Less its reading of the answers and the diffs", history.Cost(&s.ReadUSD)},
+		{"  " + outcome, history.Cost(new(math.Abs(s.SavedUSD)))},
+	})
+	fmt.Fprintln(a.out, "This is an estimate: that model might have needed fewer tokens, or more.")
+	if unpriced > 0 {
+		fmt.Fprintln(a.out, "Tries of unknown cost count as free.")
 	}
 }
 

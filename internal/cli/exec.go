@@ -12,36 +12,38 @@ import (
 )
 
 func (a *app) exec() *cobra.Command {
-	var where place
+	var f entryFlags
 	var raw bool
 	command := &cobra.Command{
 		Use:   "exec [flags] -- COMMAND [ARG...]",
 		Short: "Run one command in the sandbox that a delegate would get",
 		Long: "Run one command in the sandbox that a delegate would get.\n" +
 			"In mode staged it can write, and its changes are thrown away.\n" +
+			"With --session it sees that session's changes, and what it writes joins them.\n" +
 			"Its output comes line by line, with secret values masked as for a delegate.",
-		Example: "  paddock exec -- git log -3",
+		Example: "  paddock exec -- git log -3\n  paddock exec --session 3f2a --port 5173 -- npm run dev",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.execInSandbox(command.Context(), where, args, raw)
+			flags := command.Flags()
+			if flags.Changed("session") && (flags.Changed("cd") || flags.Changed("mode") || f.session == "") {
+				return usage(errors.New("--session takes an id, and that session has its own directory and mode"))
+			}
+			return a.enter(command.Context(), f, func(ctx context.Context, sandbox *box.Sandbox) (box.Exit, error) {
+				return runCommand(ctx, sandbox, args, raw)
+			})
 		},
 	}
 	command.Flags().SetInterspersed(false)
-	where.addDir(command)
-	where.addMode(command)
+	f.addDir(command)
+	f.addMode(command)
+	f.addPort(command)
+	command.Flags().StringVar(&f.session, "session", "", "run it on this session's changes")
+	_ = command.RegisterFlagCompletionFunc("session", a.completeIDs) // fails only for an unknown flag
 	command.Flags().BoolVar(&raw, "raw", false, "pass the output on at once and unmasked, as an archive or a prompt needs")
 	return command
 }
 
-func (a *app) execInSandbox(ctx context.Context, where place, args []string, raw bool) error {
-	described, err := a.sandboxAt(where)
-	if err != nil {
-		return err
-	}
-	sandbox, err := box.Open(ctx, a.host, described)
-	if err != nil {
-		return err
-	}
+func runCommand(ctx context.Context, sandbox *box.Sandbox, args []string, raw bool) (box.Exit, error) {
 	masker := sandbox.Masker()
 	if raw {
 		masker = nil
@@ -50,14 +52,5 @@ func (a *app) execInSandbox(ctx context.Context, where place, args []string, raw
 	stdout := masker.Writer(os.Stdout, "the output")
 	stderr := masker.Writer(os.Stderr, "the output")
 	exit, errExec := sandbox.Exec(ctx, box.Command{Args: args, Stdin: os.Stdin, Stdout: stdout, Stderr: stderr})
-	if err := errors.Join(errExec, stdout.Flush(), stderr.Flush(), sandbox.Close()); err != nil {
-		return err
-	}
-	if exit.Code == 0 {
-		return nil
-	}
-	if exit.OutOfMemory {
-		a.notice("a process was killed at the sandbox's memory limit.")
-	}
-	return exitError{code: exit.Code}
+	return exit, errors.Join(errExec, stdout.Flush(), stderr.Flush())
 }

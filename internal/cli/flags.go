@@ -89,9 +89,12 @@ func parseSince(value string, now time.Time) (time.Time, error) {
 
 // addSince adds --since, which leaves the time as it is unless it is given.
 func addSince(command *cobra.Command, since *time.Time, what string) {
-	help := "only the " + what + " since this `time`: an age such as 7d, or a date"
-	command.Flags().Func("since", help, func(value string) (err error) {
-		*since, err = parseSince(value, time.Now())
+	addTime(command, "since", since, "only the "+what+" since this `time`: an age such as 7d, or a date")
+}
+
+func addTime(command *cobra.Command, name string, into *time.Time, help string) {
+	command.Flags().Func(name, help, func(value string) (err error) {
+		*into, err = parseSince(value, time.Now())
 		return err
 	})
 }

@@ -4,76 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"strconv"
+	"strings"
 	"time"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
-	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
-
-func (a *app) ls() *cobra.Command {
-	var limit uint16
-	var asJSON bool
-	command := &cobra.Command{
-		Use:   "ls",
-		Short: "List the latest delegations of every Paddock process",
-		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			older := int(limit)
-			if command.Flags().Changed("limit") {
-				older = 0
-			}
-			latest, err := a.manager.History.Latest(command.Context(), int(limit), older)
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				_, err := os.Stdout.Write(jsonx.Indented(latest.Rows))
-				return err
-			}
-			a.printDelegations(latest.Rows, latest.StagedBytes)
-			if latest.Unlisted > 0 {
-				a.progress("Not listed: " + text.Count(latest.Unlisted, "older session") + " with unapplied changes; raise -n.")
-			}
-			return nil
-		},
-	}
-	command.Flags().Uint16VarP(&limit, "limit", "n", 20, "how many to list")
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
-}
-
-func (a *app) printDelegations(rows []store.Delegation, stagedBytes map[int64]int64) {
-	table := [][]string{{"ID", "SESSION", "STATUS", "STARTED", "TIME", "MODEL", "COST", "STAGED", "TASK"}}
-	for _, row := range rows {
-		cost := "-"
-		if row.CostUSD != nil {
-			cost = fmt.Sprintf("$%.4f", *row.CostUSD)
-		}
-		staged := "-"
-		if size, found := stagedBytes[row.ID]; found {
-			staged = units.HumanSizeWithPrecision(float64(size), 3)
-		}
-		table = append(table, []string{
-			strconv.FormatInt(row.ID, 10),
-			cmp.Or(history.ShortID(row.SessionID), "-"),
-			string(row.Status),
-			localTime(row.StartedAt, "Jan _2 15:04"),
-			elapsed(row),
-			text.Line(row.Model, 30),
-			cost,
-			staged,
-			text.Line(row.Task, 50),
-		})
-	}
-	a.table(table)
-}
 
 func (a *app) show() *cobra.Command {
 	return &cobra.Command{
@@ -95,7 +34,7 @@ func (a *app) show() *cobra.Command {
 				}
 				a.printDelegation(row, events)
 			}
-			return nil
+			return a.printStanding(command.Context(), found)
 		},
 	}
 }
@@ -115,6 +54,24 @@ func (a *app) printDelegation(row store.Delegation, events []store.Event) {
 		a.printField("Answer", *row.ResultPreview)
 	}
 	a.printField("Error", row.Error)
+	if question := row.Question; question != nil {
+		a.printField("Question", question.Title)
+		a.printField("Options", strings.Join(question.Options, "\n"))
+		a.printField("Next", "paddock answer "+history.ShortID(row.SessionID)+" ANSWER")
+	}
+}
+
+// printStanding says what has become of the session's verdict since it was given.
+func (a *app) printStanding(ctx context.Context, found history.View) error {
+	if found.ID == "" {
+		return nil
+	}
+	standing, err := a.manager.History.Standing(ctx, found)
+	if standing.Verify != nil {
+		a.printField("Checked", history.Verdict(*standing.Verify))
+	}
+	a.printField("Stale", standing.Stale)
+	return err
 }
 
 // printField prints a value, unless it is empty, beside its name.
@@ -174,7 +131,7 @@ func (a *app) printEvents(events []store.Event, asJSON bool) {
 	for _, event := range events {
 		if asJSON {
 			fmt.Printf("%s\n", jsonx.Printable(event))
-		} else if entry := ofTry(event, logEntry(event)); entry != "" {
+		} else if entry := history.LogEntry(event); entry != "" {
 			fmt.Fprintln(a.out, localTime(event.Time, time.TimeOnly), indent(entry, len(time.TimeOnly)+3))
 		}
 	}

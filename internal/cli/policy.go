@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"os"
@@ -88,6 +87,6 @@ func (a *app) warnOfUnmatched(p config.Proposal) {
 // confirm asks a question on the terminal. No answer is a no.
 func (a *app) confirm(question string) bool {
 	fmt.Fprint(a.log, question+" [y/N] ")
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	answer, _ := a.answers.ReadString('\n')
 	return strings.HasPrefix(strings.ToLower(answer), "y")
 }

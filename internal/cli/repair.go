@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/project/mask"
 	"github.com/paddock/paddock/internal/repair"
+	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/policy"
@@ -57,7 +58,7 @@ func (a *app) repairOnce(ctx context.Context, f *initFlags, failure error) error
 	job.Request.Model = f.model
 	job.Request.Progress = a.progress
 	job.Request.Watch = func(event store.Event) {
-		if line := progressLine(event); line != "" {
+		if line := history.ProgressLine(event); line != "" {
 			a.progress(line)
 		}
 	}
@@ -69,7 +70,7 @@ func (a *app) repairOnce(ctx context.Context, f *initFlags, failure error) error
 		return patch.File{Path: policy.FileName, Mode: patch.Regular, Content: content}
 	}
 	fmt.Fprintf(a.out, "\nThe model says: %s\n%s\n", text.Line(proposal.Reason, 600),
-		forTerminal(patch.Make(file(current), file(proposal.Content)).Text, false))
+		patch.ForTerminal(patch.Make(file(current), file(proposal.Content)).Text, false))
 	return a.offerRepair(described.Dir, current, proposal.Content)
 }
 

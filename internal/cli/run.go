@@ -50,7 +50,7 @@ func (a *app) delegate(ctx context.Context, f *runFlags, args []string) error {
 	request.Progress = a.progress
 	request.Watch = func(event store.Event) {
 		files.record(event)
-		if line := ofTry(event, progressLine(event)); line != "" {
+		if line := history.ProgressLine(event); line != "" {
 			a.progress(line)
 		}
 	}

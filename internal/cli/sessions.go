@@ -4,18 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/changes"
-	"github.com/paddock/paddock/internal/changes/patch"
-	"github.com/paddock/paddock/internal/land"
 	"github.com/paddock/paddock/internal/session"
 	"github.com/paddock/paddock/internal/session/history"
+	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/watch"
 )
 
 // A sessionAction gets a session's full id, and the arguments after it.
@@ -38,92 +38,129 @@ func (a *app) onSession(use, short string, args cobra.PositionalArgs, run sessio
 	}
 }
 
-// onChanges makes a command whose arguments are a session and paths, and which can name a try.
-func (a *app) onChanges(use, short string, run func(context.Context, land.Selection) error) *cobra.Command {
-	var try int
-	var command *cobra.Command
-	command = a.onSession(use, short, cobra.MinimumNArgs(1), func(ctx context.Context, id string, paths []string) error {
-		if command.Flags().Changed("try") && try < 1 {
-			return usage(fmt.Errorf("--try counts from 1, and is %d", try))
-		}
-		chosen := land.Selection{SessionID: id, Try: changes.TryID{Number: try}, Paths: paths}
-		// A delegation's number stands for its own tries, and not for the session's latest.
-		if typed := command.Flags().Arg(0); typed != id {
-			found, _ := a.manager.History.Find(ctx, typed) // that has just succeeded
-			if len(found.Rows) == 1 && typed == fmt.Sprint(found.Last().ID) {
-				chosen.Try.Delegation = found.Last().ID
-			}
-		}
-		return run(ctx, chosen)
-	})
-	command.Flags().IntVar(&try, "try", 0, "the number of a try (default: the one that the session keeps)")
-	return command
-}
-
-func (a *app) apply() *cobra.Command {
-	const short = "Write a staged session's changes to the project: all or nothing"
-	var revision string
-	run := func(ctx context.Context, chosen land.Selection) error {
-		result, err := a.manager.Changes.Apply(ctx, chosen, revision)
+// fullIDs returns the sessions that some typed ids name.
+func (a *app) fullIDs(ctx context.Context, typed []string) (ids []string, _ error) {
+	for _, one := range typed {
+		id, err := a.manager.History.FullID(ctx, one)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		a.printApplied(chosen.SessionID, result)
-		return nil
+		ids = append(ids, id)
 	}
-	command := a.onChanges("apply ID [PATH...]", short, run)
-	command.Flags().StringVar(&revision, "revision", "",
-		"apply only if the changes are still this revision (default: the last one shown)")
-	return command
-}
-
-func (a *app) printApplied(id string, result changes.Result) {
-	for _, path := range result.Applied {
-		fmt.Fprintln(a.out, "applied ", patch.Quote(string(path)))
-	}
-	for _, withheld := range result.Withheld {
-		fmt.Fprintf(a.out, "withheld %s: %s\n", patch.Quote(string(withheld.Path)), withheld.Reason)
-	}
-	for _, path := range result.Discarded {
-		a.notice(fmt.Sprintf("%s lost content that no commit holds; `paddock undo %s` brings it back.",
-			patch.Quote(string(path)), history.ShortID(id)))
-	}
-	if result.Notice != "" {
-		a.notice(result.Notice)
-	}
-	if len(result.Applied) == 0 {
-		fmt.Fprintln(a.out, "Nothing is left to apply.")
-	}
-}
-
-func (a *app) undo() *cobra.Command {
-	const short = "Take a session's last apply back, and stage its changes again: all or nothing"
-	run := func(ctx context.Context, id string, _ []string) error {
-		undone, err := a.manager.Changes.Undo(ctx, id)
-		for _, path := range undone {
-			fmt.Fprintln(a.out, "undone", patch.Quote(string(path)))
-		}
-		return err
-	}
-	return a.onSession("undo ID", short, cobra.ExactArgs(1), run)
+	return ids, nil
 }
 
 func (a *app) rm() *cobra.Command {
 	var force bool
-	run := func(ctx context.Context, id string, _ []string) error {
-		kept, err := a.manager.Forget(ctx, id, force)
-		if kept != "" {
-			a.notice("Its applies replaced files that git does not have. " +
-				"Those are now in " + kept + ", which is yours to delete.")
+	var before time.Time
+	command := &cobra.Command{
+		Use:               "rm [ID...]",
+		Short:             "Forget sessions and their staged changes",
+		Example:           "  paddock rm 3f2a 9c1d\n  paddock rm --older-than 7d",
+		ValidArgsFunction: a.completeIDs,
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 == !before.IsZero() {
+				return usage(errors.New("give either the ids of sessions, or --older-than"))
+			}
+			if len(args) == 0 {
+				return a.forgetOld(command.Context(), before, force)
+			}
+			return a.forgetNamed(command.Context(), args, force)
+		},
+	}
+	command.Flags().BoolVarP(&force, "force", "f", false, "discard changes that were not applied")
+	addTime(command, "older-than", &before, "forget all that ended before this `time`: an age such as 7d, or a date")
+	return command
+}
+
+// forgetNamed looks all the ids up first, so that a typing mistake removes nothing.
+func (a *app) forgetNamed(ctx context.Context, typed []string, force bool) error {
+	ids, err := a.fullIDs(ctx, typed)
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		err = errors.Join(err, a.forget(ctx, id, force))
+	}
+	return err
+}
+
+func (a *app) forgetOld(ctx context.Context, before time.Time, force bool) error {
+	ids, err := a.manager.EndedBefore(ctx, before)
+	var forgotten, unapplied int
+	for _, id := range ids {
+		switch errForget := a.forget(ctx, id, force); {
+		case errors.Is(errForget, session.ErrUnapplied):
+			unapplied++
+		case errForget != nil:
+			err = errors.Join(err, errForget)
+		default:
+			forgotten++
 		}
-		if errors.Is(err, session.ErrUnapplied) {
-			return fmt.Errorf("%w; apply them, or discard them with --force", err)
+	}
+	fmt.Fprintf(a.out, "Forgot %s.\n", text.Count(forgotten, "session"))
+	if unapplied > 0 {
+		fmt.Fprintf(a.out, "Kept %s with changes that were not applied; --force discards those.\n",
+			text.Count(unapplied, "session"))
+	}
+	return err
+}
+
+func (a *app) forget(ctx context.Context, id string, force bool) error {
+	kept, err := a.manager.Forget(ctx, id, force)
+	if kept != "" {
+		a.notice("Its applies replaced files that git does not have. Those are now in " + kept + ", which is yours to delete.")
+	}
+	switch {
+	case errors.Is(err, session.ErrUnapplied):
+		return fmt.Errorf("%w; apply them, or discard them with --force", err)
+	case errors.Is(err, store.ErrRunning):
+		return fmt.Errorf("%s: %w", history.ShortID(id), err)
+	}
+	return err
+}
+
+func (a *app) steer() *cobra.Command {
+	const short = "Give a running delegate a message, which it reads before its next turn"
+	run := func(ctx context.Context, id string, rest []string) error {
+		view, err := a.manager.History.View(ctx, id)
+		if err != nil {
+			return err
+		}
+		waiting, err := a.manager.Steer(ctx, view, strings.Join(rest, " "))
+		if err == nil {
+			fmt.Fprintf(a.out, "Sent. It has %s to read.\n", text.Count(waiting, "message"))
 		}
 		return err
 	}
-	command := a.onSession("rm ID", "Forget a session and its staged changes", cobra.ExactArgs(1), run)
-	command.Flags().BoolVarP(&force, "force", "f", false, "discard changes that were not applied")
-	return command
+	return a.onSession("steer ID MESSAGE", short, cobra.MinimumNArgs(2), run)
+}
+
+func (a *app) answer() *cobra.Command {
+	const short = "Answer the question that a delegate has asked"
+	run := func(ctx context.Context, id string, rest []string) error {
+		view, err := a.manager.History.View(ctx, id)
+		if err != nil {
+			return err
+		}
+		question := view.Last().Question
+		if question == nil {
+			return fmt.Errorf("session %s has no open question; `paddock steer` gives it a message", history.ShortID(id))
+		}
+		if err := a.manager.Answer(ctx, view, question.ID, strings.Join(rest, " ")); err != nil {
+			return err
+		}
+		fmt.Fprintln(a.out, "Answered:", text.Line(question.Title, 200))
+		return nil
+	}
+	return a.onSession("answer ID ANSWER", short, cobra.MinimumNArgs(2), run)
+}
+
+func (a *app) watch() *cobra.Command {
+	const short = "See every session live, and answer, steer, abort, apply and undo from there"
+	return withoutArguments("watch", short, func(ctx context.Context) error {
+		if !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
+			return usage(errors.New("watch needs a terminal; in a script use `paddock ls --json`, or `paddock logs -f`"))
+		}
+		return watch.Run(ctx, a.manager)
+	})
 }
 
 func (a *app) abort() *cobra.Command {
@@ -144,72 +181,4 @@ func (a *app) abort() *cobra.Command {
 		return nil
 	}
 	return a.onSession("abort ID", short, cobra.ExactArgs(1), run)
-}
-
-func (a *app) diff() *cobra.Command {
-	const short = "Print a staged session's changes, as a patch for git apply"
-	return a.onChanges("diff ID [PATH...]", short, a.printDiff)
-}
-
-func (a *app) printDiff(ctx context.Context, chosen land.Selection) error {
-	review, err := a.manager.Changes.Review(ctx, chosen, true)
-	if err != nil {
-		return err
-	}
-	diff := review.Diff()
-	if isTerminal(os.Stdout) {
-		diff = forTerminal(review.ShortDiff(), a.host.Env.Get("NO_COLOR") == "")
-	}
-	if _, err := io.WriteString(os.Stdout, diff); err != nil {
-		return err
-	}
-	fmt.Fprintln(a.log, review.Summary(review.Length()))
-	for _, notice := range review.Notices {
-		a.notice(notice)
-	}
-	if review.Revision != "" {
-		fmt.Fprintln(a.log, "revision", review.Revision)
-	}
-	return nil
-}
-
-// A terminal's codes for the styles of a patch.
-const (
-	bold  = "1"
-	red   = "31"
-	green = "32"
-	cyan  = "36"
-)
-
-// forTerminal makes a patch printable, and leaves out the encoded content of binary files.
-func forTerminal(diff string, coloured bool) string {
-	var out strings.Builder
-	var inHunk, inBinary bool
-	for line := range strings.Lines(diff) {
-		style := ""
-		switch {
-		case strings.HasPrefix(line, "diff --git "):
-			style = bold
-			inHunk = false
-			inBinary = false
-		case inBinary:
-			continue
-		case strings.HasPrefix(line, "@@"):
-			style = cyan
-			inHunk = true
-		case !inHunk:
-			style = bold
-			inBinary = line == "GIT binary patch\n"
-		case line[0] == '+':
-			style = green
-		case line[0] == '-':
-			style = red
-		}
-		line = text.Printable(text.Escaped(strings.TrimSuffix(line, "\n")))
-		if coloured && style != "" {
-			line = "\x1b[" + style + "m" + line + "\x1b[m"
-		}
-		out.WriteString(line + "\n")
-	}
-	return out.String()
 }

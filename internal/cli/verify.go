@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -11,9 +12,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/box"
+	"github.com/paddock/paddock/internal/land"
 	"github.com/paddock/paddock/internal/project/diagnose"
 	"github.com/paddock/paddock/internal/project/scaffold"
+	"github.com/paddock/paddock/internal/session/history"
+	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/jsonx"
 	"github.com/paddock/paddock/internal/verdict"
 	"github.com/paddock/paddock/internal/workcopy"
 	"github.com/paddock/paddock/policy"
@@ -21,23 +26,72 @@ import (
 
 func (a *app) verify() *cobra.Command {
 	var where place
-	const short = "Run the policy's verify on the project as it is, just as after a delegation"
-	command := withoutArguments("verify", short, func(ctx context.Context) error {
-		described, err := a.sandboxAt(where)
-		if err != nil {
-			return err
-		}
-		if described.Policy.Verify == "" {
-			return usage(errors.New("the policy has no verify; run `paddock init`, " +
-				`or add a line such as verify = "make test" at the top of ` + policy.FileName))
-		}
-		return a.runTests(ctx, described)
-	})
-	command.Long = "Run the policy's verify on the project as it is, just as after a delegation.\n" +
-		"What it writes is thrown away. The exit code is 0 if the tests pass, apart from the policy's known_failures,\n" +
-		"and 1 if they fail or there are none."
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "verify [ID...]",
+		Short: "Run the tests on the project as it is, or with the changes of some sessions",
+		Long: "Without an id, run the policy's verify on the project as it is, just as after a delegation.\n" +
+			"What it writes is thrown away. The exit code is 0 if the tests pass, apart from the policy's known_failures,\n" +
+			"and 1 if they fail or there are none.\n\n" +
+			"With ids, give a verdict on those sessions' changes together, on the project as it is now. No model is asked.\n" +
+			"The exit code is 0 if that is passed, and else 1.",
+		ValidArgsFunction: a.completeIDs,
+		RunE: func(command *cobra.Command, args []string) error {
+			switch {
+			case len(args) > 0 && command.Flags().Changed("cd"):
+				return usage(errors.New("a session has its own directory; leave --cd out"))
+			case len(args) > 0:
+				return a.verifyChanges(command.Context(), args, asJSON)
+			case asJSON:
+				return usage(errors.New("--json goes with the ids of sessions"))
+			}
+			return a.verifyProject(command.Context(), where)
+		},
+	}
 	where.addDir(command)
+	command.Flags().BoolVar(&asJSON, "json", false, "with ids, print JSON")
 	return command
+}
+
+func (a *app) verifyProject(ctx context.Context, where place) error {
+	described, err := a.sandboxAt(where)
+	if err != nil {
+		return err
+	}
+	if described.Policy.Verify == "" {
+		return usage(errors.New("the policy has no verify; run `paddock init`, " +
+			`or add a line such as verify = "make test" at the top of ` + policy.FileName))
+	}
+	return a.runTests(ctx, described)
+}
+
+func (a *app) verifyChanges(ctx context.Context, typed []string, asJSON bool) error {
+	ids, err := a.fullIDs(ctx, typed)
+	if err != nil {
+		return err
+	}
+	running := startHeartbeat(a.log, "Running the tests")
+	defer running.stop()
+	request := land.Request{Progress: running.progress}
+	for _, id := range ids {
+		request.Sessions = append(request.Sessions, land.Selection{SessionID: id})
+	}
+	verified, err := a.manager.Changes.Verify(ctx, request)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		_, _ = os.Stdout.Write(jsonx.Indented(verified))
+	} else {
+		fmt.Fprintln(a.out, history.Verdict(verified.Verify))
+		for _, clash := range verified.Clashes {
+			fmt.Fprintf(a.out, "An apply would leave out session %s, since %s\n", history.ShortID(clash.SessionID), clash.Reason)
+		}
+	}
+	if verified.Verify.Verdict != store.Passed {
+		return exitError{code: exitFailed}
+	}
+	return nil
 }
 
 // checkerFor returns what runs a project's tests as it is.

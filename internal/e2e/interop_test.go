@@ -61,11 +61,11 @@ func everyTool(dir, allowed string) []step {
 		{"init", args{"cwd": dir}, `"ready":true`}, {"models", args{}, "default/small"},
 		{"delegate_task", args{"prompt": "say one"}, "one"}, {"delegate_agentic_task", args{"task": "echo two", "working_dir": dir}, "two"},
 		{"list_recent_delegations", args{}, `"id":2`}, {"get_delegation_transcript", args{"delegation_id": 2}, "echo two"},
-		{"run", args{"id": "a", "prompt": "ask", "cwd": dir, "mode": "staged"}, "q3-1"},
+		{"run", args{"id": "a", "prompt": "ask", "cwd": dir, "mode": "staged", "verify": "grep -q three f"}, "q3-1"},
 		{"allow_host", args{"sessionId": "a", "host": "downloads.example.com"}, allowed},
 		{"steer", args{"sessionId": "a", "message": "echo three > f"}, `"steered":true`},
 		{"answer", args{"sessionId": "a", "requestId": "q3-1", "value": "b"}, `"answered":true`}, waitFor("a", `"state":"done"`),
-		{"get_changes", a, "+three"}, {"apply_changes", a, `"applied":["f"]`},
+		{"get_changes", a, "+three"}, {"verify_changes", a, `"verdict":"passed"`}, {"apply_changes", a, `"applied":["f"]`},
 		{"undo_changes", a, `"undone":["f"]`}, {"apply_changes", a, `"applied":["f"]`}, {"status", a, `"ask_caller"`},
 		{"follow_up", args{"sessionId": "a", "prompt": "hang"}, `"turnsSoFar":3`}, {"abort", a, `"aborted":true`}, {"forget", a, `"forgotten":true`},
 		{"spawn", args{"id": "b", "prompt": "cat f", "cwd": dir}, "starting"}, waitFor("b", "three"),
@@ -91,7 +91,7 @@ func TestInteropEveryTool(t *testing.T) {
 				}
 				steps := everyTool(dir, allowed)
 				offered := u.drive(sdk, target, steps...)
-				Equal(t, len(offered), 28)
+				Equal(t, len(offered), 29)
 				Equal(t, slices.DeleteFunc(offered, func(tool string) bool { return slices.ContainsFunc(steps, func(s step) bool { return s.Name == tool }) }), []string{})
 			})
 		}

@@ -193,15 +193,6 @@ func allowing(t *testing.T) (u *user, dir, address string) {
 
 func fetchOf(address string) string { return "curl -sS -m 20 --noproxy '' http://" + address }
 
-// onTerminal runs a command with some keys typed, and returns all that it shows.
-func (u *user) onTerminal(typed, arguments string) string {
-	terminal := u.command()
-	terminal.Args = []string{"script", "--quiet", "--command", terminal.Path + " " + arguments, "/dev/null"}
-	terminal.Path = "/usr/bin/script"
-	terminal.Stdin = strings.NewReader(typed)
-	return string(Must(terminal.Output())(u.t))
-}
-
 func TestPersonAllowsAHostForOneRunningSession(t *testing.T) {
 	t.Parallel()
 	u, dir, address := allowing(t)
@@ -212,11 +203,11 @@ func TestPersonAllowsAHostForOneRunningSession(t *testing.T) {
 
 	Contains(t, u.run("allow", id, address).stderr, "only a person may")
 	Contains(t, u.run("allow", id, "http://"+address).stderr, "is not a host")
-	Contains(t, u.onTerminal("n\n", "allow "+id+" "+address), "nothing was allowed")
+	u.inTerminal("allow", id, address).types("n\r", "nothing was allowed")
 	h.fail("allow_host", args{"sessionId": id, "host": address}, "cannot ask them", "paddock allow")
 	Lacks(t, u.ok("logs", id), "reached\n")
 
-	Contains(t, u.onTerminal("y\n", "allow "+id+" "+address), "Allowed")
+	u.inTerminal("allow", id, address).types("y\r", "Allowed")
 	Contains(t, h.call("wait", args{"sessionIds": []string{id}}), "reached")
 	Contains(t, u.ok("run", "--session", id, fetchOf(address)), "reached")
 	Lacks(t, u.ok("run", "--cd", dir, fetchOf(address)), "reached")
