@@ -28,7 +28,7 @@ test-mirror: modules
 	PADDOCK_TEST_WORKSPACE=mirror $(WITH_IMAGES) go test -count=1 -parallel=4 -timeout=20m ./internal/box
 
 test-staging: modules
-	PADDOCK_TEST_SEEDS=$(or $(SEEDS),1-1000) $(WITH_IMAGES) go test -count=1 -run=StagingAgainstAModel -parallel=4 -timeout=3h ./internal/box
+	PADDOCK_TEST_SEEDS=$(or $(SEEDS),1-1000) $(WITH_IMAGES) go test -count=1 -p=1 -run=AgainstAModel -parallel=4 -timeout=3h ./internal/land ./internal/box
 
 lint: $(LINT)
 	go vet -tags=interop,model,engines,projects,harbor,agents,kubernetes,soak,install ./...
@@ -38,7 +38,7 @@ lint: $(LINT)
 # The server is built as a release is.
 bench: modules $(CACHE)/rivals
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/paddock ./cmd/paddock
-	PADDOCK_TEST_BINARY=$(CURDIR)/bin/paddock PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./internal/project/secrets ./internal/project/testoutput ./internal/box ./internal/e2e
+	PADDOCK_TEST_BINARY=$(CURDIR)/bin/paddock PADDOCK_TEST_TOOLS=$(CACHE) $(WITH_IMAGES) go test -p=1 -run='^$$' -bench='$(or $(ARGS),.)' -benchtime=20x -timeout=30m ./internal/project/secrets ./internal/project/testoutput ./internal/watch ./internal/box ./internal/e2e
 
 test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv $(CACHE)/node
 	PATH="$(CACHE)/node/bin:$$PATH" $(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e

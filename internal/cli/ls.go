@@ -72,7 +72,7 @@ func listedAsJSON(entries []history.Entry) []listed {
 
 func (a *app) printEntries(entries []history.Entry) {
 	table := [][]string{
-		{"ID", "SESSION", "PROJECT", "LABEL", "STATUS", "VERDICT", "STARTED", "TIME", "MODEL", "COST", "STAGED", "TASK"},
+		{"ID", "SESSION", "STATUS", "VERDICT", "PROJECT", "LABEL", "STARTED", "TIME", "MODEL", "COST", "STAGED", "TASK"},
 	}
 	for _, e := range entries {
 		row := e.Row
@@ -82,15 +82,15 @@ func (a *app) printEntries(entries []history.Entry) {
 		}
 		staged := "-"
 		if e.Staged {
-			staged = units.HumanSizeWithPrecision(float64(e.Bytes), 3)
+			staged = units.HumanSizeWithPrecision(float64(e.Bytes()), 3)
 		}
 		table = append(table, []string{
 			strconv.FormatInt(row.ID, 10),
 			cmp.Or(history.ShortID(row.SessionID), "-"),
-			cmp.Or(text.Line(e.ProjectName(), 24), "-"),
-			cmp.Or(text.Line(e.Label, 24), "-"),
 			string(row.Status),
 			cmp.Or(e.VerdictNow(), "-"),
+			cmp.Or(text.Line(e.ProjectName(), 24), "-"),
+			cmp.Or(text.Line(e.Label, 24), "-"),
 			localTime(row.StartedAt, "Jan _2 15:04"),
 			elapsed(row),
 			text.Line(row.Model, 30),

@@ -37,6 +37,7 @@ type branch struct {
 	// checkouts has what checkout has returned for each directory.
 	checkouts   map[string][]patch.File
 	conversions *repo.Conversions
+	ignores     *repo.Ignores
 }
 
 // madeCommits is what Paddock remembers of one branch. It adds only to a branch whose last commit it has made.
@@ -59,6 +60,7 @@ func (s Sessions) findBranch(root, name string) (b *branch, err error) {
 	}
 	b = &branch{env: s.Host.Env, repository: repository, name: name, checkouts: map[string][]patch.File{}}
 	b.conversions = repository.Conversions(b.env, nil)
+	b.ignores = repo.NewIgnores(root, nil)
 	b.tip, err = repository.Branch(name)
 	if err != nil {
 		return nil, err
@@ -196,6 +198,8 @@ func (b *branch) obstacle(name string, f changes.Offered, conversion repo.Conver
 		return "it lies in a submodule, or in a repository of its own" + byHand
 	case f.Ours.Mode != patch.Absent && protect.IsCheckedByGit(name, f.Ours.Mode == patch.Symlink, f.Ours.Content):
 		return "git has rules of its own for a file of that name" + byHand
+	case f.Current.Mode == patch.Absent && f.Ours.Mode != patch.Absent && b.ignores.Ignored(name, false):
+		return "the repository's ignore rules leave it out"
 	case isBlocked:
 		return "the commit has a directory there, or a file in place of its directory"
 	}

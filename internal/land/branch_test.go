@@ -102,6 +102,9 @@ func TestFilesThatGitConvertsWithAProgramAreRefusedByName(t *testing.T) {
 		w.stage(fmt.Sprint(i), Files{file[0]: "content\n"})
 		w.refuses(onto("b", fmt.Sprint(i)), patch.Quote(file[0])+": ", file[1])
 	}
+	Put(t, w.dir, Files{".gitignore": "/private\n", "private/x": "x\n"})
+	w.stageIn(w.dir+"/private", "ignored", Files{"f": "content\n"})
+	w.refuses(onto("b", "ignored"), "ignore rules leave it out")
 	w.stage("plain", Files{"a.txt": "content\n"})
 	w.lands(onto("b", "plain"), 0)
 	Equal(t, fsinfo.Exists(w.dir+"/ran"), false)

@@ -3,6 +3,7 @@ package land
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -24,7 +25,10 @@ func (s Sessions) BeginRepair(ctx context.Context, refusal Refusal, branchName s
 	}
 	defer q.close()
 	m := q.members[0]
-	described, err := s.describe(m.view.Session, string(policy.Staged))
+	if m.view.Mode != string(policy.Staged) {
+		return "", errors.New("only a session in mode staged can be sent back")
+	}
+	described, err := s.describe(m.view.Session, m.view.Mode)
 	if err != nil {
 		return "", err
 	}

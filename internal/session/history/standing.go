@@ -11,14 +11,18 @@ import (
 
 // Standing is what has become of a session's changes since its last delegation ended.
 type Standing struct {
-	// Staged is set if some wait for an apply, and Bytes is then the room that they take.
+	// Staged is set if some wait for an apply.
 	Staged bool
-	Bytes  int64
 	// Verify is the verdict of a later check than the delegation's own, or nil.
 	Verify *store.Verification
 	// Stale says why the latest verdict does not speak for what an apply would write now, or is "".
 	Stale string
+
+	layers changes.Layers
 }
+
+// Bytes returns the room that staged changes take. It walks all their files.
+func (s Standing) Bytes() int64 { return s.layers.Size() }
 
 // standing looks at the changes of a session, given its last delegation. What cannot be read must not hide the rest of a list.
 func (h *History) standing(session store.Session, last store.Delegation) (s Standing) {
@@ -27,7 +31,7 @@ func (h *History) standing(session store.Session, last store.Delegation) (s Stan
 		return s
 	}
 	s.Staged = true
-	s.Bytes = layers.Size()
+	s.layers = layers
 	kept, err := layers.Kept()
 	if err != nil || last.Owner != "" {
 		return s
