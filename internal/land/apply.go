@@ -118,7 +118,6 @@ func (q *queue) decide(ctx context.Context) (all *merge, landing Landing, _ erro
 		landing.Refused = all.refusals
 		return all, landing, nil
 	}
-	q.checked = map[string]verdict.Recheck{}
 	suites, err := q.suites()
 	var found verdict.Recheck
 	if len(suites) > 0 {

@@ -68,6 +68,8 @@ func refusedForTests(m, other *member, found verdict.Recheck) Refusal {
 // sortOut returns the merge of as many sessions as can land together, and the check of just that.
 // Of two that clash, the one that was named first stays.
 func (q *queue) sortOut(ctx context.Context) (*merge, verdict.Recheck, error) {
+	q.checked = map[string]verdict.Recheck{}
+	q.firstBroken = map[string]verdict.Recheck{}
 	candidates := q.waiting()
 	var blamed []Refusal
 	for {

@@ -170,7 +170,12 @@ func (q *queue) recheckWith(ctx context.Context, s suite, all *merge) (verdict.R
 			m.mayNotSeeOutput = true
 		}
 	}
-	return verdict.FindBroken(ctx, project, s.command, q.progressOf(all.members), work)
+	key := s.config.Dir + "\x00" + s.command
+	found, err := verdict.FindBroken(ctx, project, s.command, q.progressOf(all.members), work, q.firstBroken[key])
+	if found.Broken.Count > 0 && q.firstBroken[key].Broken.Count == 0 {
+		q.firstBroken[key] = found
+	}
+	return found, err
 }
 
 // judge gives the whole verdict on a merge.

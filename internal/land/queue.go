@@ -73,6 +73,8 @@ type queue struct {
 	branch *branch
 	// checked has the result for each set that the tests have run on, by its key.
 	checked map[string]verdict.Recheck
+	// firstBroken has the first of those in which a suite has found a broken test, by the suite's directory and command.
+	firstBroken map[string]verdict.Recheck
 }
 
 // A member is one session of a request.

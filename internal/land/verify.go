@@ -51,7 +51,6 @@ func (s Sessions) Verify(ctx context.Context, request Request) (Verified, error)
 	}
 	verified := Verified{Verify: result.Verification}
 	if len(q.members) > 1 && result.Tests.Broken.Count > 0 {
-		q.checked = map[string]verdict.Recheck{}
 		all, _, err = q.sortOut(ctx)
 		verified.Clashes = all.refusals
 	}

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"context"
+	"slices"
 
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
@@ -17,12 +18,16 @@ type Recheck struct {
 	Broken store.Names
 	// Summary says on one line what it does to the tests, and Failure describes the broken ones with their own output.
 	Summary, Failure string
+
+	// confirmed has the broken tests of which it is known that they do not fail without the work.
+	confirmed []results.Test
 }
 
 // FindBroken runs the suite on some work. If all passes, that is the only run. Otherwise it goes on as a verdict does,
 // so that a test which fails without the work too, or only now and then, does not count.
+// Whole, if not zero, is the result for more work that included this. A test that was broken there needs no second look.
 func FindBroken(
-	ctx context.Context, project workcopy.Checker, line string, progress func(line string), work Submission,
+	ctx context.Context, project workcopy.Checker, line string, progress func(line string), work Submission, whole Recheck,
 ) (_ Recheck, err error) {
 	j := newJudge(project, line, progress)
 	q, end := j.inquire(ctx, work.Copy, checks.Sort(j.fromCommandDir(work.Edits), j.command), j.generatedIn(work))
@@ -33,6 +38,9 @@ func FindBroken(
 	}
 	if q.after.isGreen(j.known) {
 		return Recheck{Summary: q.after.describeGreen()}, nil
+	}
+	if again := filter(whole.confirmed, q.after.hasFailed); len(again) > 0 {
+		return q.broken(again), nil
 	}
 	progress("Verifying without the change, to compare")
 	j.startBaseline(ctx)
@@ -47,9 +55,15 @@ func FindBroken(
 	if q.after.FoundNone && !q.before.FoundNone {
 		q.Broken = []results.Test{results.Command}
 	}
-	found := Recheck{Summary: q.mask(q.summary(gaps{})), Failure: q.describe(q.after, q.Broken)}
-	found.Broken = store.Names{Count: len(q.Broken), Names: first(fullNames(q.Broken), maxNamed)}
+	found := q.broken(q.Broken)
+	found.Summary = q.mask(q.summary(gaps{}))
+	found.confirmed = slices.DeleteFunc(slices.Clone(q.Broken), q.before.hasFailed)
 	return found, nil
+}
+
+func (q *inquiry) broken(tests []results.Test) Recheck {
+	names := store.Names{Count: len(tests), Names: first(fullNames(tests), maxNamed)}
+	return Recheck{Broken: names, Failure: q.describe(q.after, tests)}
 }
 
 func (r run) isGreen(known results.Known) bool {
