@@ -22,7 +22,7 @@ type Edit struct {
 // Edits returns what an apply would change, and the revision of that.
 // Given the name of a sandbox in mode read-write, it returns what that has written, apart from ignored files.
 func (l Layer) Edits(sandbox string) (edits []Edit, revision string, err error) {
-	err = l.View(func(state *State) error {
+	err = l.viewOwn(func(state *State) error {
 		revision = state.Revision
 		review, err := l.reviewer(state).choose(nil)
 		if sandbox != "" {

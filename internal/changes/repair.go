@@ -19,7 +19,7 @@ type repair struct {
 	Earlier  []File `json:"earlier"`
 	Revision string `json:"revision"`
 	// Borrowed has the changes of others that the project's files lack, since they went to a branch.
-	// They count among the layer's own meanwhile, so that the delegate and its checks see them.
+	// They are among the layer's entries meanwhile, so that each container has them. A review and a verdict leave them out.
 	Borrowed []File `json:"borrowed,omitempty"`
 }
 
@@ -162,6 +162,31 @@ func (l Layer) EndRepair() (unresolved wire.Path, err error) {
 		return l.save(state)
 	})
 	return unresolved, err
+}
+
+// Borrowed returns the files that a repair has borrowed, as they are without the layer's own changes.
+func (l Layer) Borrowed() (files []patch.File, err error) {
+	err = l.View(func(state *State) error {
+		for _, f := range cmp.Or(state.Repair, &repair{}).Borrowed {
+			file, err := l.Objects().file(f.Path, f.Ours)
+			if err != nil {
+				return err
+			}
+			files = append(files, file)
+		}
+		return nil
+	})
+	return files, err
+}
+
+// viewOwn is View without the changes that a repair has borrowed. The record must not be saved.
+func (l Layer) viewOwn(read func(*State) error) error {
+	return l.View(func(state *State) error {
+		if state.Repair != nil {
+			state.setFiles(withoutBorrowed(state.byPath(), state.Repair.Borrowed))
+		}
+		return read(state)
+	})
 }
 
 // withoutBorrowed makes each borrowed version the base of its entry, so that only the delegate's own edits are left.

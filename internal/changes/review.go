@@ -86,7 +86,7 @@ type Review struct {
 
 // Review returns the changes at or under the given paths, or all of them.
 func (l Layer) Review(paths []string) (review Review, err error) {
-	err = l.View(func(state *State) error {
+	err = l.viewOwn(func(state *State) error {
 		review, err = l.reviewer(state).choose(paths)
 		if err != nil {
 			return err

@@ -50,6 +50,10 @@ func TestFiveTasksEndAsOneGreenBranchInThreeCalls(t *testing.T) {
 	Equal(t, strings.Count(landed, `"commit"`), 5)
 	Contains(t, landed, `"repaired":true,"applied":["test_second.py"]`)
 	Lacks(t, landed, "refused")
+	// The repair's own verdict is of its own work, and not of the rename that it was given.
+	repaired := h.call("status", args{"sessionId": "caller"})
+	Contains(t, repaired, `"verdict":"passed"`, "1 file changed", "adds 1 passing test")
+	Lacks(t, repaired, "renames")
 
 	Equal(t, Host(t, dir, "git", "status", "--short", "--branch"), "## main\n?? notes\n")
 	Equal(t, Host(t, dir, "git", "rev-list", "--count", "main..five"), "5\n")

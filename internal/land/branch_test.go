@@ -106,7 +106,7 @@ func TestFilesThatGitConvertsWithAProgramAreRefusedByName(t *testing.T) {
 	w.stageIn(w.dir+"/private", "ignored", Files{"f": "content\n"})
 	w.refuses(onto("b", "ignored"), "ignore rules leave it out")
 	w.stage("plain", Files{"a.txt": "content\n"})
-	w.lands(onto("b", "plain"), 0)
+	w.lands(onto("b", "plain"), 1)
 	Equal(t, fsinfo.Exists(w.dir+"/ran"), false)
 }
 

@@ -29,7 +29,7 @@ func (s *Stored) Baseline(ctx context.Context, command string, with []patch.File
 	}
 	defer isolated()
 	config := box.Rehearsal(s.forChecks())
-	config.Variation.With = with
+	config.Variation.With = lastVersions(s.borrowed, with)
 	file, err := s.memoryFile(ctx, config, command)
 	if err != nil {
 		return Baseline{}, err

@@ -43,6 +43,9 @@ func (s *Stored) Rules() Rules {
 
 // ReadFile implements Checker. It follows no link.
 func (s *Stored) ReadFile(name string) string {
+	if file, isBorrowed := fileAt(s.borrowed, name); isBorrowed {
+		return file.Content
+	}
 	root, err := os.OpenRoot(s.forChecks().Dir)
 	if err != nil {
 		return ""
@@ -80,6 +83,8 @@ func (s *Stored) Test(ctx context.Context, of Copy, check Check) (box.Verificati
 		}
 		variation.With = slices.Concat(earlier, variation.With)
 	}
+	isChanged := func(file patch.File) bool { return !variation.Without[wire.Path(file.Path)] }
+	variation.With = slices.Concat(slices.DeleteFunc(slices.Clone(s.borrowed), isChanged), variation.With)
 	config.Variation = variation
 	config.InstallAnyway = check.InstallAnyway
 	run := s.testRun(check)

@@ -24,10 +24,17 @@ type Proposed struct {
 
 // ReadFile implements Checker.
 func (p Proposed) ReadFile(name string) string {
-	if at := slices.IndexFunc(p.Under, func(file patch.File) bool { return file.Path == name }); at >= 0 {
-		return p.Under[at].Content
+	if file, found := fileAt(p.Under, name); found {
+		return file.Content
 	}
 	return p.Checker.ReadFile(name)
+}
+
+func fileAt(files []patch.File, name string) (patch.File, bool) {
+	if at := slices.IndexFunc(files, func(file patch.File) bool { return file.Path == name }); at >= 0 {
+		return files[at], true
+	}
+	return patch.File{}, false
 }
 
 // Baseline implements Checker.

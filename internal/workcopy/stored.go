@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"sync"
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/changes"
+	"github.com/paddock/paddock/internal/changes/patch"
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate"
 	"github.com/paddock/paddock/internal/host"
@@ -27,8 +29,10 @@ type Stored struct {
 	several bool
 	// start is the layer that the session kept at Begin.
 	start changes.Layer
-	mu    sync.Mutex
-	forks []changes.Layer
+	// borrowed has the files of other sessions that it has for a repair. Checks count them as the project's.
+	borrowed []patch.File
+	mu       sync.Mutex
+	forks    []changes.Layer
 	// masker is for a copy that has never been opened, and so has no sandbox to ask.
 	masker      *secrets.Masker
 	findSecrets sync.Once
@@ -51,6 +55,9 @@ func (s *Stored) Begin(ctx context.Context, several bool) (work Work, err error)
 	if err == nil && s.start.Exists() {
 		err = Settle(ctx, s.Host, s.start, func(string) (config.Sandbox, error) { return s.Config.Sandbox, nil })
 	}
+	if err == nil && s.start.Exists() {
+		err = s.readBorrowed()
+	}
 	if err == nil && several && s.start.Exists() {
 		work.Edits, work.Revision, err = s.start.Edits("")
 	}
@@ -58,6 +65,15 @@ func (s *Stored) Begin(ctx context.Context, several bool) (work Work, err error)
 		s.release()
 	}
 	return work, err
+}
+
+// readBorrowed gives the files paths that start where the checks run.
+func (s *Stored) readBorrowed() (err error) {
+	s.borrowed, err = s.start.Borrowed()
+	for i, file := range s.borrowed {
+		s.borrowed[i].Path = path.Join(s.Rules().Below, file.Path)
+	}
+	return err
 }
 
 // Fork implements Project.
