@@ -122,6 +122,7 @@ func TestARepeatedEditCostsOnePage(t *testing.T) {
 	page := h.call("get_changes", args{"sessionId": id})
 	Contains(t, page, `"summary":"40 files changed, +120 -120"`, "+value = load_user(0)", "app/module_39.py:1,11,21")
 	Lacks(t, page, "next_offset")
+	t.Logf("The page has %d bytes, and the whole diff %d.", len(page), len(u.ok("diff", id)))
 	Contains(t, h.call("get_changes", args{"sessionId": id, "paths": []string{"*_39.py"}}), "+value = load_user(39)")
 }
 

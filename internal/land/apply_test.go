@@ -92,7 +92,7 @@ func TestChangesThatAgreeCostOneRun(t *testing.T) {
 	w := clashing(t)
 	w.stage("fifth", Files{"fifth": "5\n"})
 	Equal(t, len(w.lands(of("rename", "top", "end", "new", "fifth"), 1).Landed), 5)
-	Equal(t, filesIn(t, w.dir)["list"], numbered(map[int]string{2: "top", 29: "end"}))
+	Equal(t, filesIn(w.dir)["list"], numbered(map[int]string{2: "top", 29: "end"}))
 	Equal(t, len(Must(w.Undo(t.Context(), "top", "fifth", "end", "rename", "new"))(t)), 5)
 	Equal(t, w.git("status --short"), "")
 }
@@ -105,7 +105,7 @@ func TestASetNamesThePairThatClashes(t *testing.T) {
 		Equal(t, len(landing.Landed), 4)
 		Equal(t, []string{landing.Refused[0].With, landing.Refused[0].SessionID}, pair)
 		Fails(t, landing.Err(), "clashes with "+pair[0], "test_all.py::old")
-		Equal(t, failing(filesIn(t, w.dir)), nil)
+		Equal(t, failing(filesIn(w.dir)), nil)
 	}
 }
 
@@ -137,7 +137,7 @@ func TestAProjectThatMovesDuringTheCheckIsCheckedAgain(t *testing.T) {
 	w := clashing(t)
 	w.during = sync.OnceFunc(func() { Put(t, w.dir, Files{"list": numbered(map[int]string{15: "mine"})}) })
 	w.lands(of("top", "end"), 2)
-	Equal(t, filesIn(t, w.dir)["list"], numbered(map[int]string{2: "top", 15: "mine", 29: "end"}))
+	Equal(t, filesIn(w.dir)["list"], numbered(map[int]string{2: "top", 15: "mine", 29: "end"}))
 }
 
 func TestAppliesAtOnceTakeTurns(t *testing.T) {
@@ -147,8 +147,8 @@ func TestAppliesAtOnceTakeTurns(t *testing.T) {
 		both.Go(func() { w.land(of(id)) })
 	}
 	both.Wait()
-	Equal(t, failing(filesIn(t, w.dir)), nil)
-	Contains(t, filesIn(t, w.dir)["list"], "top", "end")
+	Equal(t, failing(filesIn(w.dir)), nil)
+	Contains(t, filesIn(w.dir)["list"], "top", "end")
 }
 
 func TestACheckThatCannotRunLetsNothingLand(t *testing.T) {
@@ -187,7 +187,7 @@ func TestHunksLeaveTheRestStaged(t *testing.T) {
 	}
 	w.refuses(pick(func(all []patch.Hunk) []patch.Hunk { return all[1:] }), "breaks")
 	w.lands(pick(func(all []patch.Hunk) []patch.Hunk { return all[0].Split()[:1] }), 1)
-	Equal(t, filesIn(t, w.dir)["list"], numbered(map[int]string{2: "def x"}))
+	Equal(t, filesIn(w.dir)["list"], numbered(map[int]string{2: "def x"}))
 	rest := Must(w.Review(t.Context(), Selection{SessionID: "s"}, FromStart))(t).Diff()
 	Contains(t, rest, "+near", "+use x")
 	Lacks(t, rest, "+def x")
@@ -246,7 +246,7 @@ func TestRepairs(t *testing.T) {
 
 		want := Files{"lib": "def new\n", "app": "use new\n", "more": "use new\n", "list": both}
 		if branch == "" {
-			Equal(t, filesIn(t, w.dir), want)
+			Equal(t, filesIn(w.dir), want)
 			continue
 		}
 		Equal(t, w.on(branch), want)

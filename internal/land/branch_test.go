@@ -26,11 +26,11 @@ func TestABranchLeavesAllElseAlone(t *testing.T) {
 	w.git("add a0")
 	w.stage("top", Files{"list": numbered(map[int]string{2: "top", 15: "mine"}), "a/gone": ""})
 	w.stage("new", Files{"a/x/y": "new\n"})
-	index, files := Must(os.ReadFile(w.dir+"/.git/index"))(t), filesIn(t, w.dir)
+	index, files := Must(os.ReadFile(w.dir+"/.git/index"))(t), filesIn(w.dir)
 
 	landing := w.lands(onto("fix/it", "top", "new"), 1)
 	Equal(t, Must(os.ReadFile(w.dir+"/.git/index"))(t), index)
-	Equal(t, filesIn(t, w.dir), files)
+	Equal(t, filesIn(w.dir), files)
 	Equal(t, w.on("fix/it"), Files{"list": numbered(map[int]string{2: "top"}), "a.b": "1\n", "a/x/y": "new\n", "a0": "1\n"})
 	Equal(t, w.git("rev-parse fix/it fix/it~ fix/it~2"), landing.Landed[1].Commit+"\n"+landing.Landed[0].Commit+"\n"+w.git("rev-parse HEAD"))
 	Contains(t, w.git("log -1 --format='%an <%ae>%n%B' fix/it"), "Test <test@example.com>\nDo new\n\n", "Verdict: passed, all is well")
@@ -117,7 +117,7 @@ func TestACommitHasWhatGitAddWouldStore(t *testing.T) {
 			w := newWorld(t, Files{"lf": "a\nb\n", "crlf": "a\r\nb\r\n"})
 			Put(t, w.dir, Files{".gitattributes": "* " + attribute + "\n"})
 			w.git("add .gitattributes; git commit -qm attributes; git config core.autocrlf " + autoCRLF + "; rm lf; git checkout -q lf")
-			files := Files{"lf": filesIn(t, w.dir)["lf"] + "c\r\n", "crlf": "a\r\nb\r\nc\r\n", "new": "x\r\ny\n", "binary": "\x00\r\n", "mac": "a\rb\r\n"}
+			files := Files{"lf": filesIn(w.dir)["lf"] + "c\r\n", "crlf": "a\r\nb\r\nc\r\n", "new": "x\r\ny\n", "binary": "\x00\r\n", "mac": "a\rb\r\n"}
 			if attribute == "text" || attribute == "eol=crlf" {
 				delete(files, "crlf") // git has it as changed before anybody has touched it
 			}
@@ -168,7 +168,7 @@ func TestABranchInAReftable(t *testing.T) {
 	w.lands(onto("gone", "b"), 0)
 	Must(w.Undo(t.Context(), "b"))(t)
 	RecentGit(t, dir, "git fsck --strict; git pack-refs --all; git branch later; (git branch; git show kept:f) > seen")
-	Equal(t, filesIn(t, dir)["seen"], "  kept\n  later\n* main\n2\n")
+	Equal(t, filesIn(dir)["seen"], "  kept\n  later\n* main\n2\n")
 }
 
 func TestAMessageHasNoKey(t *testing.T) {

@@ -215,7 +215,9 @@ func (q *queue) whyCheck() (reason, notice string, _ error) {
 	}
 	m := q.members[0]
 	s, errSuite := q.suiteOf(m)
-	if errors.Is(errSuite, errNoCommands) || errSuite == nil && s.command == "" {
+	// If the suite cannot be found, a fresh verdict still stands. A check reports the error.
+	hasSuite := errSuite == nil
+	if errors.Is(errSuite, errNoCommands) || hasSuite && s.command == "" {
 		return "", "", nil
 	}
 	standing, err := m.Layer.Standing(m.Choice)
@@ -226,14 +228,14 @@ func (q *queue) whyCheck() (reason, notice string, _ error) {
 	given := store.Verdict(checked.Verdict)
 	isSound := !checked.Breaks && given != store.NotRun
 	switch {
-	case errSuite == nil && checked.Command != s.command:
+	case hasSuite && checked.Command != s.command:
 		return "the verify command has changed since the check", "", nil
 	// To apply work whose own result has said that it is not sound is to ask for that.
 	case !isSound && (checked.Later != nil || m.verdict() == "" || q.request.Repaired):
 		return "its last check was " + checked.Verdict, "", nil
 	case q.request.Repaired && given == store.Suspect:
 		return "its last check was " + checked.Verdict, "", nil
-	case q.branch != nil && (standing.IsOlder() || errSuite != nil || !q.branch.isAsChecked(s.config.Sandbox)):
+	case q.branch != nil && (standing.IsOlder() || !hasSuite || !q.branch.isAsChecked(s.config.Sandbox)):
 		return "the branch does not have the files that were checked", "", nil
 	case checked.Breaks:
 		return "", "Its verdict is " + checked.Verdict + ": it breaks a test.", nil

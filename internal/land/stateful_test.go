@@ -82,7 +82,7 @@ func (p *play) insert(content, author string) string {
 func (p *play) delegate() {
 	id := fmt.Sprint("s", len(p.ids))
 	p.ids = append(p.ids, id)
-	project := filesIn(p.t, p.dir)
+	project := filesIn(p.dir)
 	name := strings.TrimPrefix(project["lib"], "def ")
 	file := []string{"a", "b"}[p.random.IntN(2)]
 	files := Files{file: p.insert(p.insert(project[file], id), id)}
@@ -102,7 +102,7 @@ func (p *play) delegate() {
 
 func (p *play) user() {
 	p.note("the user edits")
-	Put(p.t, p.dir, Files{"a": p.insert(filesIn(p.t, p.dir)["a"], "")})
+	Put(p.t, p.dir, Files{"a": p.insert(filesIn(p.dir)["a"], "")})
 }
 
 func (p *play) someSet() Request {
@@ -113,14 +113,14 @@ func (p *play) someSet() Request {
 
 func (p *play) applySet() {
 	request := p.someSet()
-	before := filesIn(p.t, p.dir)
+	before := filesIn(p.dir)
 	for _, chosen := range request.Sessions {
 		p.staged(chosen.SessionID)
 	}
 	landing := p.land(request)
 	p.note("apply %v: %v", request, landing.Err())
 	if request.Branch != "" || len(landing.Landed) == 0 {
-		Equal(p.t, filesIn(p.t, p.dir), before)
+		Equal(p.t, filesIn(p.dir), before)
 	}
 }
 
@@ -213,12 +213,12 @@ func (p *play) branchFiles() Files {
 }
 
 func (p *play) broken() []string {
-	return append(failing(filesIn(p.t, p.dir)), failing(p.branchFiles())...)
+	return append(failing(filesIn(p.dir)), failing(p.branchFiles())...)
 }
 
 func (p *play) check() {
 	Equal(p.t, p.broken(), nil)
-	project, branch := fmt.Sprint(filesIn(p.t, p.dir)), fmt.Sprint(p.branchFiles())
+	project, branch := fmt.Sprint(filesIn(p.dir)), fmt.Sprint(p.branchFiles())
 	for line, id := range p.lines {
 		if id == "" {
 			Contains(p.t, project, line)

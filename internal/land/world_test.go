@@ -49,13 +49,13 @@ func openWorld(t *testing.T, dir, state, config string) *world {
 	h := host.New(env.Process().With("PADDOCK_STATE_DIR", state).With("PADDOCK_CONFIG_DIR", config), io.Discard)
 	w := &world{Sessions: Sessions{Host: h, History: history.New(h)}, t: t, dir: dir, state: state, config: config}
 	w.checker = func(config box.Config) workcopy.Checker {
-		return &memcopy.Project{Files: filesIn(t, config.Dir), Suite: w.suite}
+		return &memcopy.Project{Files: filesIn(config.Dir), Suite: w.suite}
 	}
 	t.Cleanup(func() { Check(t, w.History.Close()) })
 	return w
 }
 
-func filesIn(t *testing.T, dir string) Files {
+func filesIn(dir string) Files {
 	files := Files{}
 	for file := range repo.Unignored(dir) {
 		content, _ := os.ReadFile(filepath.Join(dir, file))
@@ -186,7 +186,7 @@ func (w *world) refuses(request Request, parts ...string) {
 
 // all describes the files, the index and every ref.
 func (w *world) all() string {
-	return fmt.Sprint(filesIn(w.t, w.dir)) + w.git("ls-files --stage; git symbolic-ref HEAD; git for-each-ref")
+	return fmt.Sprint(filesIn(w.dir)) + w.git("ls-files --stage; git symbolic-ref HEAD; git for-each-ref")
 }
 
 func (w *world) git(script string) string {
@@ -198,7 +198,7 @@ func (w *world) git(script string) string {
 func (w *world) on(revision string) Files {
 	dir := w.t.TempDir()
 	w.git("archive " + revision + " | tar x -C " + dir)
-	return filesIn(w.t, dir)
+	return filesIn(dir)
 }
 
 func (w *world) stale(id string) string {

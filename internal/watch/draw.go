@@ -138,11 +138,12 @@ func (v *view) columns(session, project, task, state, turn, now, cost string) []
 	const stateWidth, turnWidth, costWidth, margins = 7, 4, 7, 8
 	const leastForNow = len("untested (stale)")
 	nameWidth := min(max(v.width/9, 8), 20)
-	rest := v.width - 2*nameWidth - stateWidth - turnWidth - costWidth - margins
+	projectWidth := max(nameWidth, 10)
+	rest := v.width - nameWidth - projectWidth - stateWidth - turnWidth - costWidth - margins
 	nowWidth := max(rest*2/5, leastForNow)
 	return []string{
 		cell(session, nameWidth),
-		cell(project, nameWidth),
+		cell(project, projectWidth),
 		cell(task, max(rest-nowWidth, 4)),
 		cell(state, stateWidth),
 		fmt.Sprintf("%*s", turnWidth, turn),
@@ -232,6 +233,8 @@ func (v *view) drawDetail() []string {
 		return []string{task, cell("Now: "+e.Activity, v.width), where}
 	case e.Stale != "":
 		return []string{task, cell("Stale: "+e.Stale+".", v.width), where}
+	case e.Grounds != "":
+		return []string{task, cell(e.Grounds, v.width), where}
 	}
 	return []string{task, cell(*cmp.Or(e.Row.ResultPreview, &e.Row.Error), v.width), where}
 }

@@ -75,11 +75,8 @@ func (v *view) logLines(event store.Event) []string {
 	}
 	lines := linesOf(text.Ends(entry, maxEntry))
 	at, _ := time.Parse(time.RFC3339, event.Time) // Paddock has written it
-	margin := v.styled(faint, at.Local().Format(time.TimeOnly))
-	for i := range lines {
-		lines[i] = margin + " " + lines[i]
-		margin = strings.Repeat(" ", len(time.TimeOnly))
-	}
+	// The other lines get no margin, since tools lay their output out for 80 columns.
+	lines[0] = v.styled(faint, at.Local().Format(time.TimeOnly)) + " " + lines[0]
 	return lines
 }
 

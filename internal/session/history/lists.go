@@ -26,8 +26,8 @@ type Entry struct {
 	Label string
 	// Standing is filled in only for the last delegation of a session.
 	Standing
-	// Activity says what a running delegate is doing. Only Board fills it in.
-	Activity string
+	// Activity says what a running delegate is doing, and Grounds why staged changes have their verdict. Only Board fills them in.
+	Activity, Grounds string
 }
 
 // Verdict returns the latest on its changes, or "".
@@ -103,9 +103,16 @@ func (h *History) Board(ctx context.Context, offset, limit int) (_ []Entry, tota
 	rows := running[min(offset, len(running)):min(offset+limit, len(running))]
 	finished, total, err := log.Finished(ctx, max(offset-len(running), 0), limit-len(rows))
 	page := h.entries(ctx, log, slices.Concat(rows, finished))
-	for i, row := range rows {
-		last, _ := log.LastEvent(ctx, row.ID) // without it, nothing is said
-		page[i].Activity = activity(row, last)
+	for i, entry := range page {
+		if entry.Row.Owner == "" && !entry.Staged {
+			continue
+		}
+		last, _ := log.LastEvent(ctx, entry.Row.ID) // without it, nothing is said
+		if entry.Row.Owner != "" {
+			page[i].Activity = activity(entry.Row, last)
+		} else if verify := cmp.Or(entry.Verify, last.Data.Verify); verify != nil {
+			page[i].Grounds = verdictLine(*verify)
+		}
 	}
 	return page, total, err
 }
