@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"hash"
 	"path/filepath"
+	"slices"
 
+	"github.com/paddock/paddock/internal/host/env"
 	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/wire"
 )
@@ -24,7 +26,12 @@ type Subject struct {
 	Changes string `json:"changes"`
 	Touched string `json:"touched"`
 	Others  string `json:"others"`
+	// Uncommitted has the first files in which the tree differed from its commit.
+	Uncommitted []wire.Path `json:"uncommitted,omitempty"`
 }
+
+// maxUncommitted keeps a layer's record small in a tree with very many new files.
+const maxUncommitted = 1000
 
 // Checked is what a layer knows of its latest verdict.
 type Checked struct {
@@ -55,13 +62,18 @@ func (l Layer) Subject(dir string) (s Subject, _ error) {
 		s, touched, err = l.subject(state, dir, Choice{})
 		return err
 	})
-	if err == nil {
-		s.Others = othersDigest(dir, touched)
+	if err != nil {
+		return s, err
 	}
-	return s, err
+	s.Others = othersDigest(dir, touched)
+	uncommitted := repo.Uncommitted(l.env, dir)
+	for _, file := range uncommitted[:min(len(uncommitted), maxUncommitted)] {
+		s.Uncommitted = append(s.Uncommitted, wire.Path(file))
+	}
+	return s, nil
 }
 
-// subject leaves Others out, since that takes a walk of the tree. It also returns the changed files, by their absolute paths.
+// subject leaves out what takes a walk of the tree. It also returns the changed files, by their absolute paths.
 func (l Layer) subject(state *State, dir string, choice Choice) (_ Subject, touched []File, _ error) {
 	s := Subject{Dir: wire.Path(dir), LastApply: LastApplyIn(l.env, dir)}
 	if repository, found := repo.Find(dir); found && repository.GitDir != "" {
@@ -175,4 +187,15 @@ func whyStale(check *Checked, now Subject, choice Choice) string {
 // IsOlder reports whether the user has edited other files since the check. It walks the tree.
 func (s Standing) IsOlder() bool {
 	return s.Check != nil && othersDigest(string(s.Check.Dir), s.touched) != s.Check.Others
+}
+
+// HasLostWork reports whether uncommitted work that the check saw has gone, as into a stash. It walks the tree.
+// The delegate saw that work too, and may have built on it.
+func (s Standing) HasLostWork(e env.Env) bool {
+	if s.Check == nil || len(s.Check.Uncommitted) == 0 {
+		return false
+	}
+	now := repo.Uncommitted(e, string(s.Check.Dir))
+	isGone := func(file wire.Path) bool { return !slices.Contains(now, string(file)) }
+	return slices.ContainsFunc(s.Check.Uncommitted, isGone)
 }

@@ -165,6 +165,10 @@ func (q *queue) write(ctx context.Context, all *merge, landing Landing) (_ Landi
 		if len(landing.Landed[i].Applied) > 0 {
 			q.tellLog(context.WithoutCancel(ctx), m.id, m.layers, (*store.Store).MarkApplied)
 		}
+		if _, commit := m.layers.LastApply(); commit != nil && len(m.files) == 0 {
+			landing.Notices = append(landing.Notices, fmt.Sprintf("The changes of session %s have gone to the branch %s. "+
+				"An undo stages them again, even if that has been deleted.", m.name(), commit.Branch))
+		}
 		if kept, _ := m.layers.Kept(); kept.Dir != m.Layer.Dir && m.layers.Unapplied() {
 			landing.Notices = append(landing.Notices, "The session still keeps another try, which a follow-up would continue. "+
 				"To go on from this one, start a new session.")

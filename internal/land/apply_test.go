@@ -30,6 +30,9 @@ func clashing(t *testing.T) *world {
 
 func TestAVerdictThatStillSpeaksCostsNoRun(t *testing.T) {
 	w := clashing(t)
+	board, _, err := w.History.Board(t.Context(), 0, 1)
+	Check(t, err)
+	Equal(t, board[0].Grounds, "verdict: passed: all is well")
 	Equal(t, w.lands(of("rename"), 0).Notices, nil)
 	Equal(t, len(w.lands(of("rename"), 0).Landed[0].Applied), 0)
 }
@@ -39,6 +42,19 @@ func TestEditsToOtherFilesOnlyMakeAVerdictOlder(t *testing.T) {
 	Put(t, w.dir, Files{"notes": "mine\n"})
 	Equal(t, w.stale("top"), "")
 	Contains(t, w.lands(of("top"), 0).Notices[0], "older")
+}
+
+func TestAChangeIsCheckedOnceTheWorkThatItSawHasGone(t *testing.T) {
+	for file, takeBack := range map[string]string{"new": "stash -u", "old": "restore old"} {
+		w := newWorld(t, Files{"old": "1\n"})
+		Put(t, w.dir, Files{file: "def helper\n"})
+		w.stage("needs", Files{"app": "use helper\n"})
+		w.stage("other", Files{"app": "other\n"})
+		w.git(takeBack)
+		w.refuses(of("needs"), "breaks")
+		Put(t, w.dir, Files{file: "def helper\nedited\n"})
+		Contains(t, w.lands(of("other"), 0).Notices[0], "older")
+	}
 }
 
 func TestWhatMakesAVerdictStale(t *testing.T) {
@@ -252,6 +268,9 @@ func TestRepairs(t *testing.T) {
 		Equal(t, w.on(branch), want)
 		Equal(t, w.git("log --format=%s --name-only main..landed"), "Do caller\n\nmore\nDo same\n\nlist\nDo rename\n\napp\nlib\nDo top\n\nlist\n")
 		Equal(t, w.git("status --short"), "")
+		_, err = w.Undo(t.Context(), "rename")
+		Fails(t, err, "nothing was undone", "repaired on top of it")
+		Equal(t, len(Must(w.Undo(t.Context(), "rename", "same", "caller"))(t)), 3)
 	}
 }
 

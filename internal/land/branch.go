@@ -44,6 +44,8 @@ type branch struct {
 type madeCommits struct {
 	// Keys has the key of each commit that it has made, by the commit's id. See changes.Commit.
 	Keys map[string]string `json:"keys"`
+	// Repaired has the keys of those whose delegates have seen the commits below, and so may have built on them.
+	Repaired []string `json:"repaired,omitempty"`
 	// Start is the commit below those. IsNew is set if the branch did not exist before them.
 	Start string `json:"start"`
 	IsNew bool   `json:"new,omitempty"`

@@ -33,12 +33,13 @@ func TestABranchLeavesAllElseAlone(t *testing.T) {
 	Equal(t, filesIn(w.dir), files)
 	Equal(t, w.on("fix/it"), Files{"list": numbered(map[int]string{2: "top"}), "a.b": "1\n", "a/x/y": "new\n", "a0": "1\n"})
 	Equal(t, w.git("rev-parse fix/it fix/it~ fix/it~2"), landing.Landed[1].Commit+"\n"+landing.Landed[0].Commit+"\n"+w.git("rev-parse HEAD"))
-	Contains(t, w.git("log -1 --format='%an <%ae>%n%B' fix/it"), "Test <test@example.com>\nDo new\n\n", "Verdict: passed, all is well")
+	Contains(t, w.git("log -1 --format='%an <%ae>%n%B' fix/it"), "Test <test@example.com>\nDo new\n\n", "Verdict: passed, all is well", checkedLabel)
 	w.isSound()
 
 	w.git("pack-refs --all")
 	Must(w.Undo(t.Context(), "top"))(t)
 	Equal(t, w.git("log --format=%s --name-only main..fix/it"), "Do new\n\na/x/y\n")
+	Lacks(t, w.git("log -1 fix/it"), checkedLabel)
 	Must(w.Undo(t.Context(), "new"))(t)
 	Equal(t, w.git("branch"), "* main\n")
 	w.git("branch fix")
@@ -72,8 +73,10 @@ func TestUncommittedWorkNeverGetsIntoACommit(t *testing.T) {
 func TestWhichBranchesTakeACommit(t *testing.T) {
 	w := clashing(t)
 	w.git("branch other $(git commit-tree -m other -p HEAD HEAD^{tree}); git branch a/b; git worktree add -q " + t.TempDir() + " -b there")
+	w.git("update-ref refs/remotes/origin/main HEAD")
 	for name, reason := range map[string]string{
-		"main": "checked out", "there": "checked out", "other": "did not make", "a": "beside a/b", "a/b/c": "beside", "MAIN": "beside main",
+		"origin/main": "a remote's branch",
+		"main":        "checked out", "there": "checked out", "other": "did not make", "a": "beside a/b", "a/b/c": "beside", "MAIN": "beside main",
 		"two words": "not a name", "../x": "not a name", "x.lock": "not a name", "-x": "not a name", "HEAD": "not a name", "x/": "not a name",
 	} {
 		w.refuses(onto(name, "top"), reason)
@@ -91,7 +94,20 @@ func TestWhichBranchesTakeACommit(t *testing.T) {
 	_, err := w.Undo(t.Context(), "top")
 	Fails(t, err, "nothing was undone", "git revert")
 	w.git("branch -D b")
+	Contains(t, w.lands(onto("b", "top"), 0).Notices[0], "have gone to the branch b", "An undo stages them again")
 	Equal(t, Must(w.Undo(t.Context(), "top"))(t)[0].Paths, []wire.Path{"list"})
+}
+
+func TestACommitThatWasMergedIsNotUndone(t *testing.T) {
+	for _, merge := range []string{"merge -q b", "merge -q --no-ff -m merged b; git branch -d b"} {
+		w := clashing(t)
+		commit := w.lands(onto("b", "top"), 0).Landed[0].Commit
+		w.git(merge)
+		before := w.all()
+		_, err := w.Undo(t.Context(), "top")
+		Fails(t, err, "nothing was undone", "git revert "+commit[:12])
+		Equal(t, w.all(), before)
+	}
 }
 
 func TestFilesThatGitConvertsWithAProgramAreRefusedByName(t *testing.T) {

@@ -237,6 +237,8 @@ func (q *queue) whyCheck() (reason, notice string, _ error) {
 		return "its last check was " + checked.Verdict, "", nil
 	case q.branch != nil && (standing.IsOlder() || !hasSuite || !q.branch.isAsChecked(s.config.Sandbox)):
 		return "the branch does not have the files that were checked", "", nil
+	case standing.HasLostWork(q.Host.Env):
+		return "uncommitted work has been stashed or discarded since the check", "", nil
 	case checked.Breaks:
 		return "", "Its verdict is " + checked.Verdict + ": it breaks a test.", nil
 	case isSound && standing.IsOlder():

@@ -45,6 +45,9 @@ func (q *queue) commit(ctx context.Context, all *merge, members []*member, landi
 			}
 			landed.Commit = last.ID
 			b.made.Keys[last.ID] = m.key()
+			if q.request.Repaired {
+				b.made.Repaired = append(b.made.Repaired, m.key())
+			}
 		}
 		landing.Landed = append(landing.Landed, landed)
 	}
@@ -83,6 +86,8 @@ const (
 	maxSubject = 72
 	// maxBody bounds what a message has of the task.
 	maxBody = 2000
+	// checkedLabel starts the line of a message that speaks of the branch as a whole.
+	checkedLabel = "Checked on the branch: "
 )
 
 // message returns that of a session's commit. Checked is what the tests have made of the whole set, if they ran.
@@ -104,7 +109,7 @@ func (q *queue) message(ctx context.Context, m *member, checked string) string {
 		}
 	}
 	if checked != "" {
-		lines = append(lines, "Checked on the branch: "+checked)
+		lines = append(lines, checkedLabel+checked)
 	}
 	// A commit may be pushed, and a task may quote a key.
 	masker := secrets.For(secrets.Project{Env: q.Host.Env, Dir: m.offer.Project, Policy: q.policyOf(m.offer.Project)})

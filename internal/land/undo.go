@@ -76,8 +76,14 @@ func (s Sessions) undo(ctx context.Context, id string) (Undone, error) {
 // It does nothing if the branch has gone, or has lost the commit already.
 func (s Sessions) takeOff(commit changes.Commit) error {
 	b, err := s.findBranch(string(commit.Repository), commit.Branch)
-	if err != nil || b.tip == "" || b.tip == b.made.Start {
+	if err != nil {
 		return err
+	}
+	if merged := b.mergedCommit(commit.Key); merged != "" {
+		return fmt.Errorf("its commit is part of what you have checked out; use `git revert %.12s`", merged)
+	}
+	if b.tip == "" || b.tip == b.made.Start {
+		return nil
 	}
 	if b.made.Keys[b.tip] == "" {
 		return fmt.Errorf("the branch %s has a commit that Paddock did not make; use `git revert`, "+
@@ -102,6 +108,21 @@ func (s Sessions) takeOff(commit changes.Commit) error {
 	return b.moveTo(last.ID, who)
 }
 
+// mergedCommit returns the id of the commit with a key, if the checked-out commit comes from it, or else "".
+func (b *branch) mergedCommit(key string) string {
+	const maxSearched = 1000
+	head, err := b.repository.Snapshot(b.repository.Head())
+	if err != nil {
+		return ""
+	}
+	for _, id := range head.Ancestry(maxSearched) {
+		if b.made.Keys[id] == key {
+			return id
+		}
+	}
+	return ""
+}
+
 // ownCommits returns the commits at the end of the branch that Paddock has made, the last first.
 func (b *branch) ownCommits() (own []*repo.Snapshot, _ error) {
 	commit, err := b.repository.Snapshot(b.tip)
@@ -114,6 +135,9 @@ func (b *branch) ownCommits() (own []*repo.Snapshot, _ error) {
 
 // replay makes on another parent the changes that a commit has made on its own.
 func (b *branch) replay(commit, parent, onto *repo.Snapshot) (*repo.Snapshot, error) {
+	if slices.Contains(b.made.Repaired, b.made.Keys[commit.ID]) {
+		return nil, fmt.Errorf("the later commit %.12s was repaired on top of it, and may need it; undo that first", commit.ID)
+	}
 	names, err := commit.ChangedSince(parent)
 	if err != nil {
 		return nil, err
@@ -132,7 +156,7 @@ func (b *branch) replay(commit, parent, onto *repo.Snapshot) (*repo.Snapshot, er
 		}
 		files = append(files, forGit(name, joined))
 	}
-	made, err := onto.CommitLike(commit, files)
+	made, err := onto.CommitLike(commit, files, checkedLabel)
 	if err == nil {
 		b.made.Keys[made.ID] = b.made.Keys[commit.ID]
 	}

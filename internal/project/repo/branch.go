@@ -35,6 +35,9 @@ func (r Repo) Branch(name string) (string, error) {
 	if badRef().MatchString(ref) || isSpecial || len(name) > maxBranchName {
 		return "", fmt.Errorf("%.80q is not a name for a branch; give one such as fix/pager, without spaces", name)
 	}
+	if r.readRef("refs/remotes/"+name) != "" {
+		return "", fmt.Errorf("%s is a remote's branch, and git would confuse the two; choose another name", name)
+	}
 	for _, other := range r.branches() {
 		// Many file systems cannot tell two names apart that differ only in letter case.
 		a := strings.ToLower(ref) + "/"

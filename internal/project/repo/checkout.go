@@ -62,6 +62,29 @@ func (s *Snapshot) Checkout(e env.Env, present []string) (files []File, _ error)
 	return files, nil
 }
 
+// Uncommitted returns the files in which a work tree differs from its commit, by their paths from the root.
+// Of new files it has only those below dir. It returns none if there is no commit that can be read.
+func Uncommitted(e env.Env, dir string) (paths []string) {
+	r, found := Find(dir)
+	if !found || r.GitDir == "" {
+		return nil
+	}
+	head, err := r.Snapshot(r.Head())
+	if err != nil {
+		return nil
+	}
+	below, _ := filepath.Rel(r.Root, dir) // dir lies in the root
+	var present []string
+	for file := range Unignored(dir) {
+		present = append(present, filepath.ToSlash(filepath.Join(below, file)))
+	}
+	differing, _ := head.Checkout(e, present)
+	for _, file := range differing {
+		paths = append(paths, file.Path)
+	}
+	return paths
+}
+
 // vouchesFor reports whether the index shows that a committed file need not be read: it is unchanged, or left out on purpose.
 // Info describes the file, and may be nil.
 func (i *Index) vouchesFor(committed entry, info, indexInfo fs.FileInfo) bool {

@@ -54,9 +54,12 @@ func (s *Snapshot) Commit(files []File, who Identity, message string) (*Snapshot
 }
 
 // CommitLike is Commit with the author and the message of another that Commit has made.
-func (s *Snapshot) CommitLike(other *Snapshot, files []File) (*Snapshot, error) {
+// The message loses each line that starts with outdated.
+func (s *Snapshot) CommitLike(other *Snapshot, files []File, outdated string) (*Snapshot, error) {
 	_, rest, _ := strings.Cut(other.text, "\nauthor ")
-	return s.child(files, "author "+rest)
+	lines := slices.Collect(strings.Lines("author " + rest))
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, outdated) })
+	return s.child(files, strings.Join(lines, ""))
 }
 
 func (s *Snapshot) child(files []File, rest string) (*Snapshot, error) {

@@ -63,6 +63,21 @@ func (s *Snapshot) Parent() (*Snapshot, error) {
 	return s.repo.Snapshot(s.parents[0].String())
 }
 
+// Ancestry returns the ids of the commit and of those that it comes from, the nearest first, and at most limit.
+func (s *Snapshot) Ancestry(limit int) (ids []string) {
+	waiting := []objectID{s.store.parseID(s.ID)}
+	for len(waiting) > 0 && len(ids) < limit {
+		next := waiting[0]
+		waiting = waiting[1:]
+		if !slices.Contains(ids, next.String()) {
+			ids = append(ids, next.String())
+			_, parents := s.store.readCommit(next)
+			waiting = append(waiting, parents...)
+		}
+	}
+	return ids
+}
+
 // entries returns those of a directory, and none for anything else.
 func (s *Snapshot) entries(dir entry) (map[string]entry, error) {
 	if dir.mode != treeMode {

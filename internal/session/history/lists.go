@@ -26,7 +26,8 @@ type Entry struct {
 	Label string
 	// Standing is filled in only for the last delegation of a session.
 	Standing
-	// Activity says what a running delegate is doing, and Grounds why staged changes have their verdict. Only Board fills them in.
+	// Activity says what a running delegate is doing, and Grounds why staged changes have their verdict.
+	// Only Board fills them in.
 	Activity, Grounds string
 }
 
