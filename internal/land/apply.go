@@ -87,6 +87,9 @@ func (s Sessions) Apply(ctx context.Context, request Request) (Landing, error) {
 		var all *merge
 		var landing Landing
 		all, landing, err = q.decide(ctx)
+		for i, refusal := range landing.Refused {
+			landing.Refused[i].CanBeRepaired = refusal.CanBeRepaired && !request.TakesPart()
+		}
 		if err != nil || len(all.members) == 0 && len(all.refusals) > 0 {
 			return landing, err
 		}
@@ -164,6 +167,9 @@ func (q *queue) write(ctx context.Context, all *merge, landing Landing) (_ Landi
 	for i, m := range members {
 		if len(landing.Landed[i].Applied) > 0 {
 			q.tellLog(context.WithoutCancel(ctx), m.id, m.layers, (*store.Store).MarkApplied)
+		}
+		if q.branch == nil {
+			landing.Notices = append(landing.Notices, q.secretNotices(m)...)
 		}
 		if _, commit := m.layers.LastApply(); commit != nil && len(m.files) == 0 {
 			landing.Notices = append(landing.Notices, fmt.Sprintf("The changes of session %s have gone to the branch %s. "+

@@ -100,6 +100,7 @@ func TestAPartIsChecked(t *testing.T) {
 	request := of("rename")
 	request.Sessions[0].Paths = []string{"li*"}
 	w.refuses(request, "breaks test_all.py::old")
+	Lacks(t, w.land(request).Remedy(false, "--repair", "--no-verify"), "--repair")
 	request.Sessions[0].Paths = []string{"lib", "app"}
 	w.lands(request, 0)
 }

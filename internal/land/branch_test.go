@@ -195,6 +195,29 @@ func TestAMessageHasNoKey(t *testing.T) {
 	w.lands(onto("b", key), 0)
 	Contains(t, w.git("log -1 b"), "Do [hidden: PAY_KEY")
 	Lacks(t, w.git("log -1 b"), key)
+	w.stage("own", Files{"g": "1\n"})
+	request := onto("c", "own")
+	request.Message = "Rotate " + key
+	w.land(request)
+	Contains(t, w.git("log -1 c"), "Rotate [hidden: PAY_KEY")
+}
+
+func TestACommitGetsNoKey(t *testing.T) {
+	const key = "invented-9f8e7d6c5b4a3210"
+	w := newWorld(t, Files{".gitignore": ".env\n", "list": numbered(nil), "plain": "1\n"})
+	Put(t, w.dir, Files{".env": "PAY_KEY=" + key + "\nPORT=3000\n", "list": numbered(map[int]string{15: key}), "local": key + "\n"})
+	w.stage("copy", Files{"conf.py": "KEY = '" + key + "'\n"})
+	w.stage("named", Files{".env.local": "TOKEN=typed-in-a-shell-123\n"})
+	w.stage("uncommitted", Files{"local": key + "\nmore\n"})
+	w.stage("beside", Files{"list": numbered(map[int]string{2: "top", 15: key}), "plain": "PORT=3000\n", ".env.example": "PAY_KEY=\n"})
+	w.stage("twice", Files{"list": numbered(map[int]string{2: key, 15: key})})
+	w.refuses(onto("b", "twice"), "list: it would commit")
+	w.refuses(onto("b", "copy"), "conf.py: it would commit the value of PAY_KEY in .env")
+	w.refuses(onto("b", "named"), ".env.local: a file of that name is hidden")
+	w.refuses(onto("b", "uncommitted"), "not committed")
+	Check(t, w.land(onto("b", "beside")).Err())
+	Lacks(t, w.git("log -p b"), key)
+	Contains(t, strings.Join(w.land(of("copy")).Notices, "\n"), "conf.py now has the value of PAY_KEY in .env")
 }
 
 func TestSubjects(t *testing.T) {

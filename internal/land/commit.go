@@ -11,7 +11,6 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/project/repo"
-	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/project/trust"
 	"github.com/paddock/paddock/internal/store"
 	"github.com/paddock/paddock/internal/text"
@@ -92,7 +91,9 @@ const (
 
 // message returns that of a session's commit. Checked is what the tests have made of the whole set, if they ran.
 func (q *queue) message(ctx context.Context, m *member, checked string) string {
-	given := strings.TrimSpace(q.request.Message)
+	// A commit may be pushed, and a task may quote a key.
+	masker := q.maskerOf(m)
+	given := masker.Mask(strings.TrimSpace(q.request.Message), "the commit's message")
 	if given != "" && len(q.members) == 1 && !q.request.Repaired {
 		return given
 	}
@@ -111,8 +112,6 @@ func (q *queue) message(ctx context.Context, m *member, checked string) string {
 	if checked != "" {
 		lines = append(lines, checkedLabel+checked)
 	}
-	// A commit may be pushed, and a task may quote a key.
-	masker := secrets.For(secrets.Project{Env: q.Host.Env, Dir: m.offer.Project, Policy: q.policyOf(m.offer.Project)})
 	paragraphs := describeTask(masker.Mask(task, "the commit's message"))
 	if given != "" {
 		paragraphs = slices.Insert(paragraphs, 0, given)

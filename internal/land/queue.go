@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/project/repo"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/spec"
 	"github.com/paddock/paddock/internal/verdict"
@@ -36,10 +37,15 @@ type Request struct {
 // MaxSet bounds the sessions of one request.
 const MaxSet = 100
 
+// TakesPart reports whether it is for anything but all that its sessions keep. Such a request cannot have a repair.
+func (r Request) TakesPart() bool {
+	return slices.ContainsFunc(r.Sessions, func(chosen Selection) bool {
+		return len(chosen.Paths) > 0 || chosen.Picks != nil || chosen.Try.Number != 0
+	})
+}
+
 func (r Request) check() error {
-	isPart := func(chosen Selection) bool {
-		return len(chosen.Paths) > 0 || chosen.Picks != nil || chosen.Try.Number != 0 || chosen.Revision != ""
-	}
+	namesRevision := func(chosen Selection) bool { return chosen.Revision != "" }
 	isNamed := map[string]bool{}
 	for _, chosen := range r.Sessions {
 		if isNamed[chosen.SessionID] {
@@ -50,7 +56,7 @@ func (r Request) check() error {
 	switch {
 	case len(r.Sessions) == 0 || len(r.Sessions) > MaxSet:
 		return fmt.Errorf("name 1 to %d sessions", MaxSet)
-	case len(r.Sessions) > 1 && slices.ContainsFunc(r.Sessions, isPart):
+	case len(r.Sessions) > 1 && (r.TakesPart() || slices.ContainsFunc(r.Sessions, namesRevision)):
 		return errors.New("paths, hunks, a try and a revision are for one session; name only one, or leave them out")
 	case r.Message != "" && r.Branch == "":
 		return errors.New("a message is for a commit; name a branch too")
@@ -68,6 +74,8 @@ type queue struct {
 	// home is the repository or the directory that all the sessions work in.
 	home     string
 	releases []func()
+	// maskers has one for each working directory that has needed it.
+	maskers map[string]*secrets.Masker
 
 	// These are read anew in each round. Branch is nil if the changes land in the project's files.
 	branch *branch
@@ -104,7 +112,7 @@ func (s Sessions) enqueue(ctx context.Context, request Request) (*queue, error) 
 	if request.Progress == nil {
 		request.Progress = func(string) {}
 	}
-	q := &queue{Sessions: s, request: request}
+	q := &queue{Sessions: s, request: request, maskers: map[string]*secrets.Masker{}}
 	if err := q.begin(ctx); err != nil {
 		q.close()
 		return nil, err
@@ -230,6 +238,9 @@ func (q *queue) read(forApply bool) (digest string, err error) {
 		m.files = m.offer.Files
 		if err == nil && q.branch != nil {
 			err = q.branch.fit(m)
+		}
+		if err == nil && q.branch != nil {
+			err = q.refuseSecrets(m)
 		}
 		if err != nil {
 			return "", q.about(m.id, err)

@@ -94,7 +94,7 @@ func (m *Manager) forgetStaged(
 		return "", err
 	}
 	if layers.InUse() {
-		return "", store.ErrRunning
+		return "", fmt.Errorf("%w, or leave its shell", store.ErrRunning)
 	}
 	if !discard && layers.Unapplied() {
 		return "", fmt.Errorf("session %s: %w", session.ID, ErrUnapplied)

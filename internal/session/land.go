@@ -21,10 +21,8 @@ var repairLimits = spec.Limits{MaxIterations: 100, Timeout: time.Hour}
 // Land applies the changes of some sessions. With repair, each that is refused goes back to its delegate once, on the tree
 // with all that has landed, and lands too if it fits then. They take turns, since each must see the one before it.
 func (m *Manager) Land(ctx context.Context, request land.Request, repair bool) (land.Landing, error) {
-	for _, chosen := range request.Sessions {
-		if repair && (len(chosen.Paths) > 0 || chosen.Picks != nil || chosen.Try.Number != 0) {
-			return land.Landing{}, errors.New("a repair is of all that a session keeps; leave out the paths, hunks or try")
-		}
+	if repair && request.TakesPart() {
+		return land.Landing{}, errors.New("a repair is of all that a session keeps; leave out the paths, hunks or try")
 	}
 	if request.Progress == nil {
 		request.Progress = func(string) {}

@@ -43,6 +43,9 @@ func (s *Stored) layers() changes.Layers { return changes.LayersAt(s.Host.Env, s
 // Begin implements Project.
 func (s *Stored) Begin(ctx context.Context, several bool) (work Work, err error) {
 	s.Host.Env.Reserve()
+	if s.Config.Progress != nil && s.layers().InUse() {
+		s.Config.Progress("Waiting for the shell or the apply that has this session")
+	}
 	s.release, err = s.layers().Await(ctx)
 	if err != nil {
 		return work, err

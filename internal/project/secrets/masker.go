@@ -72,6 +72,18 @@ func (m *Masker) Mask(text, place string) string {
 	return m.replace(text, m.secretsIn(text), place)
 }
 
+// AddedValue returns the label of a secret value of the project's that a text has and its earlier version lacks, or "".
+func (m *Masker) AddedValue(text, earlier string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, f := range m.secretsIn(text) {
+		if f.value != nil && !strings.Contains(earlier, text[f.start:f.end]) {
+			return f.label
+		}
+	}
+	return ""
+}
+
 // NoteWritten tells the masker of text that the model wrote. A password that it makes up for a test is no secret.
 func (m *Masker) NoteWritten(text string) {
 	if m == nil || len(text) < shortestValue {
