@@ -73,7 +73,7 @@ func (l Layer) Create(project string) error {
 }
 
 // ErrInUse refuses a layer that a sandbox has.
-var ErrInUse = errors.New("a running sandbox has these staged changes; wait for it, abort it, or leave its shell")
+var ErrInUse = errors.New("a running sandbox has these staged changes; wait for it, or abort it, or leave its shell")
 
 // Claim gives the layer to one sandbox: the kernel would accept a second mount, and corrupt it.
 func (l Layer) Claim() (release func(), err error) { return claim(l.path("mount.lock")) }
