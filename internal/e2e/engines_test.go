@@ -56,6 +56,8 @@ func TestGVisorOnAMirror(t *testing.T) {
 	Contains(t, h.call("delegate_agentic_task", args{"task": writes, "working_dir": dir}), "3\ntext\nmore\n")
 }
 
+func TestGVisorGivesAShellAndAPort(t *testing.T) { tryAShell(t, "sandbox.runtime = 'runsc'") }
+
 func TestGVisorSeesWhichFilesACheckOpens(t *testing.T) {
 	for _, workspace := range []string{"auto", "mirror"} {
 		u := newUser(t, obedient)

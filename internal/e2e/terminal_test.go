@@ -101,7 +101,13 @@ func TestALongDiffGoesThroughThePager(t *testing.T) {
 
 func TestAShellInAResult(t *testing.T) {
 	t.Parallel()
+	tryAShell(t, "")
+}
+
+// tryAShell edits and serves a delegate's page, for a user with the given config.toml.
+func tryAShell(t *testing.T, config string) {
 	u, dir := newUser(t, obedient).with("PADDOCK_IMAGE="+Busybox), Dir(t, Files{"page": "the user's\n"})
+	Put(t, u.config, Files{"config.toml": config})
 	u.ok("run", "--cd", dir, "--mode", "staged", "--verify", "grep -q delegate page", `echo "the delegate's" > page`)
 	Contains(t, u.run("shell", "1").stderr, "needs a terminal")
 	Equal(t, u.ok("exec", "--session", "1", "--", "cat", "page"), "the delegate's\n")
