@@ -202,6 +202,16 @@ func TestAMessageHasNoKey(t *testing.T) {
 	Contains(t, w.git("log -1 c"), "Rotate [hidden: PAY_KEY")
 }
 
+func TestAKeyIsRefusedAlsoInAFileThatAnotherSessionChanges(t *testing.T) {
+	const key = "invented-9f8e7d6c5b4a3210"
+	w := newWorld(t, Files{".gitignore": ".env\n", "list": numbered(nil)})
+	Put(t, w.dir, Files{".env": "PAY_KEY=" + key + "\n"})
+	w.stage("top", Files{"list": numbered(map[int]string{2: "top"})})
+	w.stage("copy", Files{"list": numbered(map[int]string{29: key})})
+	Fails(t, w.land(onto("b", "top", "copy")).Err(), "list: it would commit the value of PAY_KEY")
+	Equal(t, w.on("b")["list"], numbered(map[int]string{2: "top"}))
+}
+
 func TestACommitGetsNoKey(t *testing.T) {
 	const key = "invented-9f8e7d6c5b4a3210"
 	w := newWorld(t, Files{".gitignore": ".env\n", "list": numbered(nil), "plain": "1\n"})

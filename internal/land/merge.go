@@ -81,7 +81,8 @@ func (all *merge) add(m *member) {
 func (all *merge) join(m *member, f changes.Offered) (_ patch.File, conflict string, with *member) {
 	full := m.full(f.Ours.Path)
 	earlier, isChanged := all.files[full]
-	if f.Conflict != "" && (!isChanged || f.HasNoBase) {
+	// An earlier session may have made the change fit. It cannot lift what bars a file from a commit, such as a key.
+	if f.Conflict != "" && (!isChanged || f.HasNoBase || m.isBeyondRepair) {
 		return f.Ours, f.Conflict, nil
 	}
 	if f.Ours.Mode != patch.Absent {
