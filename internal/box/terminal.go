@@ -44,12 +44,7 @@ func (s *Sandbox) KeepRecording(ctx context.Context) {
 			return
 		case <-time.After(checkpointInterval):
 		}
-		if s.mu.LockContext(ctx) != nil {
-			return
-		}
-		l := s.link
-		s.mu.Unlock()
-		if l != nil {
+		if l, err := s.runningLink(ctx); err == nil {
 			s.checkpoint(ctx, l)
 		}
 	}
@@ -83,15 +78,22 @@ func (s *Sandbox) Forward(ctx context.Context, listener net.Listener, port int, 
 	}
 }
 
-// dialPort connects to a port of the container that runs now. Unlike a call, it never starts or replaces one.
 func (s *Sandbox) dialPort(ctx context.Context, port int) (net.Conn, error) {
+	l, err := s.runningLink(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.Connect(ctx, port)
+}
+
+// runningLink returns that of the container that runs now. Unlike a call, it never starts or replaces one.
+func (s *Sandbox) runningLink(ctx context.Context) (*link.Link, error) {
 	if err := s.mu.LockContext(ctx); err != nil {
 		return nil, err
 	}
-	l := s.link
-	s.mu.Unlock()
-	if l == nil {
+	defer s.mu.Unlock()
+	if s.link == nil {
 		return nil, errClosed
 	}
-	return l.Connect(ctx, port)
+	return s.link, nil
 }
