@@ -1,4 +1,7 @@
-"""Downloads a dense Granite 4 model as a 16-bit GGUF file: convert.py REPOSITORY OUTPUT."""
+"""Downloads a dense Granite 4 or a SmolLM3 model: convert.py REPOSITORY GGUF TEMPLATE.
+
+GGUF gets the model in 16 bits, and TEMPLATE its chat template for Ollama.
+"""
 
 import json
 import sys
@@ -8,8 +11,10 @@ from pathlib import Path
 import gguf
 import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
 import numpy as np
-from huggingface_hub import hf_hub_download
+from huggingface_hub import snapshot_download
 from safetensors import safe_open
+
+import templates
 
 
 def add_vocabulary(out: gguf.GGUFWriter, tokenizer: dict, config: dict) -> None:
@@ -23,7 +28,6 @@ def add_vocabulary(out: gguf.GGUFWriter, tokenizer: dict, config: dict) -> None:
         return gguf.TokenType.CONTROL if added[token]["special"] else gguf.TokenType.USER_DEFINED
 
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("dbrx")
     out.add_token_list(tokens)
     out.add_token_types([kind(token) for token in tokens])
     out.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
@@ -32,7 +36,7 @@ def add_vocabulary(out: gguf.GGUFWriter, tokenizer: dict, config: dict) -> None:
     out.add_add_bos_token(False)
 
 
-def tensors(path: str) -> Iterator[tuple[str, np.ndarray]]:
+def tensors(path: Path) -> Iterator[tuple[str, np.ndarray]]:
     with safe_open(path, framework="numpy") as weights:
         for name in weights.keys():
             tensor = weights.get_tensor(name).astype(np.float32)
@@ -43,7 +47,7 @@ def tensors(path: str) -> Iterator[tuple[str, np.ndarray]]:
                 yield name.replace("shared_mlp.output_linear", "mlp.down_proj"), tensor
 
 
-def add_weights(out: gguf.GGUFWriter, path: str, config: dict) -> None:
+def add_weights(out: gguf.GGUFWriter, path: Path, config: dict) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for name, tensor in tensors(path):
@@ -53,12 +57,26 @@ def add_weights(out: gguf.GGUFWriter, path: str, config: dict) -> None:
         out.add_tensor(names.get_name(name, try_suffixes=[".weight"]), tensor.astype(np.float16) if tensor.ndim == 2 else tensor)
 
 
-def main(repository: str, output: str) -> None:
-    def read(name: str) -> str:
-        return Path(hf_hub_download(repository, name)).read_text()
+def add_granite(out: gguf.GGUFWriter, config: dict) -> None:
+    out.add_tokenizer_pre("dbrx")
+    out.add_attention_scale(config["attention_multiplier"])
+    out.add_embedding_scale(config["embedding_multiplier"])
+    out.add_residual_scale(config["residual_multiplier"])
+    out.add_logit_scale(config["logits_scaling"])
 
-    config = json.loads(read("config.json"))
-    out = gguf.GGUFWriter(output, "granite")
+
+def main(repository: str, output: str, template_output: str) -> None:
+    folder = Path(snapshot_download(repository, allow_patterns=["*.json", "*.jinja", "*.safetensors"]))
+    config = json.loads((folder / "config.json").read_text())
+    own_template = (folder / "chat_template.jinja").read_text()
+    if config["model_type"] == "smollm3":
+        out = gguf.GGUFWriter(output, "smollm3")
+        out.add_tokenizer_pre("smaug-bpe")
+        Path(template_output).write_text(templates.for_ollama(own_template))
+    else:
+        out = gguf.GGUFWriter(output, "granite")
+        add_granite(out, config)
+        Path(template_output).write_text(Path(__file__).with_name("granite.tmpl").read_text())
     out.add_name(repository)
     out.add_context_length(config["max_position_embeddings"])
     out.add_embedding_length(config["hidden_size"])
@@ -68,13 +86,10 @@ def main(repository: str, output: str) -> None:
     out.add_head_count_kv(config["num_key_value_heads"])
     out.add_layer_norm_rms_eps(config["rms_norm_eps"])
     out.add_rope_freq_base(config["rope_theta"])
-    add_vocabulary(out, json.loads(read("tokenizer.json")), config)
-    out.add_attention_scale(config["attention_multiplier"])
-    out.add_embedding_scale(config["embedding_multiplier"])
-    out.add_residual_scale(config["residual_multiplier"])
-    out.add_logit_scale(config["logits_scaling"])
-    out.add_chat_template(read("chat_template.jinja"))
-    add_weights(out, hf_hub_download(repository, "model.safetensors"), config)
+    add_vocabulary(out, json.loads((folder / "tokenizer.json").read_text()), config)
+    out.add_chat_template(own_template)
+    for path in sorted(folder.glob("*.safetensors")):
+        add_weights(out, path, config)
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
