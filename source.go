@@ -10,7 +10,7 @@ import (
 
 //go:embed Dockerfile.sandbox go.mod go.sum cmd/paddock-guest/*.go
 //go:embed internal/guest/*.go internal/guest/*/*.go internal/project/ignore/*.go internal/text/*.go internal/wire/*.go
-//go:embed internal/guest/testrun/hooks/*.* internal/guest/packages/*.sh
+//go:embed internal/guest/testrun/hooks/*.* internal/guest/packages/*.sh internal/text/artefact/*.go
 var source embed.FS
 
 // Source returns Dockerfile.sandbox and the guest's source code. Which other files it has can change in any release.

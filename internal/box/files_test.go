@@ -90,7 +90,7 @@ func TestEveryResultIsBounded(t *testing.T) {
 	bounded("needlexxx")(b.Grep(ctx, "needle", "oneline", ""))
 	bounded("may have a match")(b.Grep(ctx, "needle", "", "binary"))
 	bounded("RE2")(b.Grep(ctx, "(", "", ""))
-	bounded("not a valid glob")(b.FindFiles(ctx, "[", ""))
+	bounded("not a valid glob")(b.FindFiles(ctx, "{", ""))
 }
 
 func TestGrepAgreesWithRipgrep(t *testing.T) {

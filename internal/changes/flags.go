@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/project/protect"
 	"github.com/paddock/paddock/internal/project/repo"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/artefact"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -55,11 +57,27 @@ func (r reviewer) describe(change *Change) error {
 	if made.Binary && expectsText && !patch.Readable(after) {
 		flags = append(flags, "binary content where text is expected, which the diff cannot show")
 	}
+	if !made.Binary && change.Status != Deleted {
+		flags = append(flags, signsOfHaste(string(to.Path), before, after)...)
+	}
 	if made.OddBytes {
 		flags = append(flags, "bytes that are not UTF-8 text, shown as escapes")
 	}
 	change.Flag = strings.Join(flags, "; ")
 	return nil
+}
+
+// signsOfHaste finds what the file tools refuse, which a command can still write, and a rewrite that stopped early.
+func signsOfHaste(name, before, after string) (flags []string) {
+	if found := artefact.Find(name, before, after); found != nil {
+		flags = append(flags, "has "+text.Line(found.What, 200))
+	}
+	const fewLines = 40
+	had := strings.Count(before, "\n")
+	if has := strings.Count(after, "\n"); text.IsSource(name) && had >= fewLines && has < had/4 {
+		flags = append(flags, fmt.Sprintf("shrinks from %d lines to %d", had, has))
+	}
+	return flags
 }
 
 func (o Objects) conflictNote(f File) string {

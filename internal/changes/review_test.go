@@ -149,6 +149,17 @@ func TestFlagsSayWhereToLook(t *testing.T) {
 	})
 }
 
+func TestWhatACommandLeftOutIsFlagged(t *testing.T) {
+	long := strings.Repeat("x = 1\n", 60)
+	w := startWork(t, Repo(t, Files{"lazy.py": "a\nb\nc\n", "short.py": long, "honest.py": long}))
+	w.call(write("lazy.py", "a\n# ... the rest is unchanged ...\n"), write("short.py", "x = 1\n"), write("honest.py", long[:180]))
+	Equal(t, w.lines(), []string{
+		` M lazy.py (check: has "# ... the rest is unchanged ..." in place of 2 lines)`,
+		" M short.py (check: shrinks from 60 lines to 1)",
+		" M honest.py",
+	})
+}
+
 func TestLossOfUncommittedWorkIsFlagged(t *testing.T) {
 	const mine = fiveLines + "mine\n"
 	w := startWork(t, Repo(t, Files{"dropped": fiveLines, "reverted": fiveLines, "extended": fiveLines, "clean": "c\n"}))

@@ -118,7 +118,7 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 		content, err := transfer.Peek(*r.Peek)
 		return wire.Reply{Text: content}, err
 	case r.Content != nil:
-		return wire.Reply{}, filetools.SendText(r.Content.Path, out)
+		return wire.Reply{}, filetools.SendText(s.dir, r.Content.Path, out)
 	case r.Fetch != nil:
 		return wire.Reply{}, transfer.Fetch(*r.Fetch, out)
 	case r.Strays != nil:
@@ -149,6 +149,8 @@ func (s *server) dispatch(r wire.Request, in io.Reader, out io.Writer) (wire.Rep
 		return s.hello(*r.Hello)
 	case r.Server != nil:
 		return s.runner.RunForTail(ctx, r.Server.Args, r.Server.Env)
+	case r.Jobs != nil:
+		return wire.Reply{Jobs: s.runner.WatchJobs(ctx, r.Jobs.Watch)}, nil
 	case r.Ready != nil:
 		return wire.Reply{}, s.awaitReady(ctx, *r.Ready)
 	case r.Shell != nil && r.Shell.Tests != nil:

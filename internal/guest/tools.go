@@ -31,9 +31,9 @@ func (s *server) fileCall(ctx context.Context, r wire.Request) (wire.Reply, erro
 func fileTool(ctx context.Context, dir string, r wire.Request) (string, error) {
 	switch {
 	case r.Read != nil:
-		return filetools.Read(ctx, *r.Read)
+		return filetools.Read(ctx, dir, *r.Read)
 	case r.List != nil:
-		return filetools.List(r.List.Path)
+		return filetools.List(filetools.Meant(dir, r.List.Path))
 	case r.Find != nil:
 		return filetools.Find(ctx, dir, *r.Find)
 	case r.Grep != nil:
@@ -41,9 +41,9 @@ func fileTool(ctx context.Context, dir string, r wire.Request) (string, error) {
 	case r.Page != nil:
 		return network.FetchPage(ctx, r.Page.URL)
 	case r.Write != nil:
-		return filetools.Write(*r.Write)
+		return filetools.Write(dir, *r.Write)
 	case r.Edit != nil:
-		return filetools.Edit(*r.Edit)
+		return filetools.Edit(dir, *r.Edit)
 	}
 	return "", errors.New("unknown request")
 }

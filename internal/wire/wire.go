@@ -17,6 +17,8 @@ const (
 	Self    = "/proc/self/exe"
 	HomeDir = "/.paddock/home"
 	LogDir  = "/.paddock/logs"
+	// AttachmentDir has the files that the caller has attached.
+	AttachmentDir = "/.paddock/attachments"
 	// SetupDir is where image.setup has the project's files, and runs.
 	SetupDir = "/.paddock/setup"
 	// InstalledDir has what setup left there, if it had the project's sources. SetupDir then leads to ProjectLink,
@@ -72,6 +74,7 @@ type Request struct {
 	KillAll *KillAll      `json:",omitempty"`
 	Strays  *Strays       `json:",omitempty"`
 	Page    *Page         `json:",omitempty"`
+	Jobs    *Jobs         `json:",omitempty"`
 
 	Packages     *Packages     `json:",omitempty"`
 	Routes       *Routes       `json:",omitempty"`
@@ -142,6 +145,8 @@ type Shell struct {
 	Script     string
 	Timeout    time.Duration // 0 is none
 	Background bool
+	// Room, if set, is about the most bytes that the reply may have.
+	Room int `json:",omitempty"`
 	// Env is added to the guest's.
 	Env []string `json:",omitempty"`
 	// Live also sends all of the output as it comes.
@@ -171,6 +176,12 @@ type Grep struct{ Pattern, Path, Glob string }
 // Strays replies with the command line of each process that earlier calls left running, and may end them.
 type Strays struct{ Kill bool }
 
+// Jobs watches the same processes for a time, or until they have all ended.
+type Jobs struct{ Watch time.Duration }
+
+// JobsSeen answers Jobs. Running is set if there were any, and Busy if they worked or ended meanwhile.
+type JobsSeen struct{ Running, Busy bool }
+
 // Page replies with the text at a URL, which it gets through the proxy.
 type Page struct{ URL string }
 
@@ -184,7 +195,8 @@ type Reply struct {
 	Exit  Exit   `json:",omitzero"`
 	Size  int64  `json:",omitempty"`
 	// Quiet answers a Measure of a tracked overlay: nothing has changed since the last Survey of what has.
-	Quiet bool `json:",omitempty"`
+	Quiet bool     `json:",omitempty"`
+	Jobs  JobsSeen `json:",omitzero"`
 	// Report answers a Hello that has Inspect.
 	Report *Report `json:",omitempty"`
 }

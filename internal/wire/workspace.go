@@ -39,7 +39,11 @@ func (p Path) Local() bool {
 }
 
 // Write replaces a file's content, or creates it.
-type Write struct{ Path, Content string }
+type Write struct {
+	Path, Content string
+	// Verbatim is set for a file of Paddock's own, which is not checked for a model's mistakes.
+	Verbatim bool `json:",omitempty"`
+}
 
 // Edit replaces text in a file.
 type Edit struct {

@@ -10,6 +10,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -24,18 +25,29 @@ const maxIgnoreFile = 1 << 20
 type search struct {
 	root  string // the working directory
 	start string // absolute
-	glob  string
+	// globs has each way to read the glob. It is empty if all files are wanted.
+	globs []string
 	isDir bool
 }
 
+// literalBrackets is for names such as app/[id]/page.tsx.
+var literalBrackets = strings.NewReplacer(`\[`, `\[`, `\]`, `\]`, "[", `\[`, "]", `\]`)
+
 func newSearch(root, path, glob string) (search, error) {
-	s := search{root: root, start: filepath.Join(root, path), glob: strings.TrimPrefix(glob, "./")}
+	path = Meant(root, path)
+	if glob == "" && strings.Contains(path, "*") && !exists(path) {
+		glob = path
+		path = ""
+	}
+	s := search{root: root, start: filepath.Join(root, path)}
 	if filepath.IsAbs(path) {
 		s.start = filepath.Clean(path)
 	}
-	s.glob = strings.TrimPrefix(s.glob, s.start+"/")
-	if !doublestar.ValidatePattern(s.glob) {
-		return s, fmt.Errorf("%q is not a valid glob; examples: *.go, src/**/*.{js,ts}", glob)
+	if glob != "" {
+		s.globs = readingsOf(glob, s.start)
+		if len(s.globs) == 0 {
+			return s, fmt.Errorf("%q is not a valid glob; examples: *.go, src/**/*.{js,ts}", glob)
+		}
 	}
 	info, err := os.Stat(s.start)
 	if err != nil {
@@ -48,12 +60,24 @@ func newSearch(root, path, glob string) (search, error) {
 // relative names a path as the model should: from the working directory, if it lies inside.
 func (s search) relative(path string) string { return strings.TrimPrefix(path, s.root+"/") }
 
-func (s search) selects(path string) bool {
-	if !strings.Contains(s.glob, "/") {
-		return s.glob == "" || doublestar.MatchUnvalidated(s.glob, filepath.Base(path))
+// readingsOf returns the valid globs that a model may mean by one, for a search from a directory.
+func readingsOf(glob, start string) []string {
+	glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), start+"/")
+	if strings.HasSuffix(glob, "/") {
+		glob += "**"
 	}
-	return doublestar.MatchUnvalidated(s.glob, strings.TrimPrefix(path, s.start+"/")) ||
-		doublestar.MatchUnvalidated(s.glob, s.relative(path))
+	readings := slices.Compact([]string{glob, literalBrackets.Replace(glob)})
+	return slices.DeleteFunc(readings, func(reading string) bool { return !doublestar.ValidatePattern(reading) })
+}
+
+func (s search) selects(path string) bool {
+	return s.globs == nil || slices.ContainsFunc(s.globs, func(glob string) bool {
+		if !strings.Contains(glob, "/") {
+			return doublestar.MatchUnvalidated(glob, filepath.Base(path))
+		}
+		return doublestar.MatchUnvalidated(glob, strings.TrimPrefix(path, s.start+"/")) ||
+			doublestar.MatchUnvalidated(glob, s.relative(path))
+	})
 }
 
 // files yields each path, and whether it is a regular file. It follows no symlink below the start.

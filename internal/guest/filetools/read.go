@@ -34,7 +34,7 @@ const (
 	maxEntries   = 500
 	sniffBytes   = 8000
 	// PageBytes bounds a tool's result. It leaves room for the lines that say how to go on.
-	PageBytes = wire.MaxText - 512
+	PageBytes = wire.MaxText - 768
 )
 
 // A page collects lines until it is full.
@@ -100,8 +100,18 @@ func looksBinary(content []byte) bool {
 	return bytes.IndexByte(content[:min(len(content), sniffBytes)], 0) >= 0
 }
 
-// Read returns a page of a text file, with line numbers.
-func Read(ctx context.Context, r wire.Read) (string, error) {
+// Read returns a page of a text file, with line numbers. Root is the working directory.
+func Read(ctx context.Context, root string, r wire.Read) (string, error) {
+	written := r.Path
+	r.Path = Meant(root, written)
+	page, err := readPage(ctx, r)
+	if err != nil || r.Path == written {
+		return page, err
+	}
+	return fmt.Sprintf("%s\n[That file's path is %s]", strings.TrimSuffix(page, "\n"), text.Line(r.Path, 200)), nil
+}
+
+func readPage(ctx context.Context, r wire.Read) (string, error) {
 	file, info, err := OpenRegular(r.Path)
 	if err != nil {
 		return "", err

@@ -148,13 +148,32 @@ func nearest(view, old string) string {
 		}
 	}
 	if bestScore == 0 {
-		return "; read the file again"
+		return nearestWord(view, old) + "; read the file again"
 	}
 	shown := slices.Clone(lines[best:min(best+len(wanted), len(lines))])
+	difference := nameDifference(strings.Join(shown, "\n"), old, best+1)
+	if difference != "" {
+		difference = ": " + difference
+	}
 	for i, line := range shown {
 		shown[i] = text.Clip(line, len(text.HeadWords(line, maxMatchBytes)))
 	}
-	return fmt.Sprintf(". The nearest text, from line %d, is:\n%s", best+1, strings.Join(shown, "\n"))
+	return fmt.Sprintf("%s. The nearest text, from line %d, is:\n%s", difference, best+1, strings.Join(shown, "\n"))
+}
+
+var words = text.Pattern(`\w{3,40}`)
+
+// nearestWord is for an old_text that is one word, misspelled.
+func nearestWord(view, old string) string {
+	const mostWords = 5000
+	if words().FindString(old) != old {
+		return ""
+	}
+	candidates := slices.DeleteFunc(words().FindAllString(view, mostWords), func(word string) bool { return word[0] != old[0] })
+	if word := text.Nearest(old, candidates); word != "" {
+		return fmt.Sprintf(", and the nearest word is %q", word)
+	}
+	return ""
 }
 
 func likeness(line, wanted string) int {

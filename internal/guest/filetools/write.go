@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/text/artefact"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -22,10 +23,14 @@ const maxEditBytes = 16 << 20
 // writing keeps one edit from undoing another that read the file at the same time.
 var writing sync.Mutex
 
-// Write makes or replaces a file.
-func Write(r wire.Write) (string, error) {
+// Write makes or replaces a file. Root is the working directory.
+func Write(root string, r wire.Write) (_ string, err error) {
 	writing.Lock()
 	defer writing.Unlock()
+	r.Path, err = MeantToWrite(root, r.Path)
+	if err != nil {
+		return "", err
+	}
 	content := r.Content
 	mode := fs.FileMode(0o644)
 	file, info, err := OpenRegular(r.Path)
@@ -34,7 +39,7 @@ func Write(r wire.Write) (string, error) {
 		defer file.Close()
 		mode = info.Mode()
 		old, _ := readText(file) // what cannot be read has no form to keep
-		if err := old.checkOverwrite(content); err != nil {
+		if err := cmp.Or(old.checkOverwrite(content), checkWritten(r, old.content)); err != nil {
 			return "", fmt.Errorf("%s is unchanged: %w", r.Path, err)
 		}
 		if usesCRLF(old.content) && !strings.Contains(content, "\r") {
@@ -48,12 +53,35 @@ func Write(r wire.Write) (string, error) {
 		if similar := lookAlike(r.Path); similar != "" {
 			return "", fmt.Errorf("%s was not written: %s", r.Path, describeLookAlike(similar))
 		}
+		if err := checkWritten(r, ""); err != nil {
+			return "", fmt.Errorf("%s was not written: %w", r.Path, err)
+		}
 		if err := os.MkdirAll(filepath.Dir(r.Path), 0o755); err != nil {
 			return "", explain(r.Path, err)
 		}
 	}
 	err = replaceFile(r.Path, content, mode)
-	return fmt.Sprintf("Wrote %s to %s.", text.Count(len(content), "byte"), r.Path), err
+	wrote := fmt.Sprintf("Wrote %s to %s.", text.Count(len(content), "byte"), r.Path)
+	if strings.HasPrefix(r.Path, wire.HomeDir+"/") {
+		wrote += " That is the sandbox's home directory, and not the project's."
+	}
+	return wrote, err
+}
+
+func checkWritten(r wire.Write, before string) error {
+	if r.Verbatim {
+		return nil
+	}
+	return refuseArtefact(r.Path, before, r.Content)
+}
+
+// refuseArtefact refuses a new version of a file that cannot be what the model meant.
+func refuseArtefact(path, before, after string) error {
+	found := artefact.Find(path, before, after)
+	if found == nil || !found.Certain {
+		return nil
+	}
+	return fmt.Errorf("the new text has %s; %s", found.What, found.Remedy)
 }
 
 // WriteWithParents writes a file, and makes the directories above it.
@@ -61,10 +89,11 @@ func WriteWithParents(file, content string) error {
 	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), 0o644))
 }
 
-// Edit replaces text in a file.
-func Edit(r wire.Edit) (string, error) {
+// Edit replaces text in a file. Root is the working directory.
+func Edit(root string, r wire.Edit) (string, error) {
 	writing.Lock()
 	defer writing.Unlock()
+	r.Path = Meant(root, r.Path)
 	file, info, err := OpenRegular(r.Path)
 	if err != nil {
 		return "", err
@@ -83,6 +112,9 @@ func Edit(r wire.Edit) (string, error) {
 	if err != nil && old.isLegacy() {
 		err = fmt.Errorf("%w\n%s", err, notUTF8Note)
 	}
+	if err == nil {
+		err = refuseArtefact(r.Path, old.content, edited)
+	}
 	if err := cmp.Or(err, old.checkEdit(r.Old, r.New)); err != nil {
 		return "", fmt.Errorf("%s is unchanged: %w", r.Path, err)
 	}
@@ -90,8 +122,9 @@ func Edit(r wire.Edit) (string, error) {
 	return fmt.Sprintf("Made %s in %s.", text.Count(count, "replacement"), r.Path), err
 }
 
-// SendText sends a file's text, as Edit would match it.
-func SendText(path string, out io.Writer) error {
+// SendText sends the text of the file that Write would replace, as Edit would match it.
+func SendText(root, path string, out io.Writer) error {
+	path, _ = MeantToWrite(root, path) // with an error there is no such file
 	file, _, err := OpenRegular(path)
 	if err != nil {
 		return nil // the write that follows reports it, or makes the file

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/wire"
 )
 
@@ -37,16 +38,20 @@ func (r *Runner) Shell(ctx context.Context, request wire.Shell, env []string, ou
 		return wire.Reply{}, err
 	}
 	defer stdin.Close()
-	output := &capture{logs: &r.logs}
+	output := newCapture(&r.logs, request.Room)
 	if request.Background {
 		output.openLog()
 		if output.log == nil {
 			return wire.Reply{}, fmt.Errorf("no room for another log in %s; remove some", wire.LogDir)
 		}
 	}
-	var all io.Writer = output
+	screen := &text.Screen{To: output}
+	var all io.Writer = screen
+	if request.Background {
+		all = output // its log is read while it runs, so nothing may be held back
+	}
 	if request.Live {
-		all = io.MultiWriter(output, wire.Framer{W: out, Kind: wire.Data})
+		all = io.MultiWriter(all, wire.Framer{W: out, Kind: wire.Data})
 	}
 	pipe, err := newOutputPipe(all)
 	if err != nil {
@@ -75,7 +80,8 @@ func (r *Runner) Shell(ctx context.Context, request wire.Shell, env []string, ou
 	}
 	exit := r.processes.wait(ctx, child, request.Timeout)
 	pipe.drain()
-	output.close("")
+	_ = screen.Flush() // a capture takes everything
+	defer output.close("")
 	return wire.Reply{Text: output.String(), Exit: exit}, nil
 }
 
