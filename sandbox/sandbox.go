@@ -49,9 +49,15 @@ func (s *Sandbox) Online() bool { return s.inner.Online() }
 // Describe says in a few lines, for a system prompt, where the delegate is and what it may do.
 func (s *Sandbox) Describe() string { return s.inner.Describe() }
 
-// Guidance returns the project's instructions for agents, from AGENTS.md or else CLAUDE.md, or "" if it has none.
-// The file is read in the sandbox, so a link to a hidden file or out of the project gives nothing.
+// Guidance returns the instructions for agents that govern the working directory, or "" if there are none: its own
+// AGENTS.md or CLAUDE.md, and those above it in its repository. A link to a hidden file or out of the project gives nothing.
 func (s *Sandbox) Guidance(ctx context.Context) (string, error) { return s.inner.Guidance(ctx) }
+
+// GuidanceFor returns the further instructions that govern a path below the working directory, the outermost first.
+// The first line of each names its file.
+func (s *Sandbox) GuidanceFor(ctx context.Context, path string) ([]string, error) {
+	return s.inner.GuidanceFor(ctx, path)
+}
 
 // Diff returns the changes that wait in a Config.Layer, as a patch for `git apply`, and the revision that
 // names them. It leaves out ignored files, and those that would be withheld or that conflict.

@@ -51,6 +51,19 @@ func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duratio
 	return s.inner.Shell(ctx, script, timeout)
 }
 
+// ShellWithin is Shell with a report of about room bytes at most, unless that is 0. A file in the sandbox has the rest.
+func (s *Sandbox) ShellWithin(
+	ctx context.Context, script string, timeout time.Duration, room int,
+) (report string, exitCode int, err error) {
+	return s.inner.ShellWithin(ctx, script, timeout, room)
+}
+
+// WatchJobs looks at the processes that earlier calls left running, for a time or until they have all ended.
+// It reports whether there were any, and whether they worked or ended meanwhile.
+func (s *Sandbox) WatchJobs(ctx context.Context, watch time.Duration) (running, busy bool, err error) {
+	return s.inner.WatchJobs(ctx, watch)
+}
+
 // Background starts a script and returns at once, with a report of its handle and its log file.
 // With a zero timeout the script can run until the sandbox closes.
 func (s *Sandbox) Background(ctx context.Context, script string, timeout time.Duration) (string, error) {
@@ -61,6 +74,12 @@ func (s *Sandbox) Background(ctx context.Context, script string, timeout time.Du
 // Zeros mean the first line and as many as fit.
 func (s *Sandbox) ReadFile(ctx context.Context, path string, offset, limit int) (string, error) {
 	return s.inner.ReadFile(ctx, path, offset, limit)
+}
+
+// ReadBytes returns the first 16 MiB of a picture's file, and one byte more if there is one. Nothing in it is masked.
+// A file that cannot be read is empty, and ReadFile then says why.
+func (s *Sandbox) ReadBytes(ctx context.Context, path string) ([]byte, error) {
+	return s.inner.ReadBytes(ctx, path)
 }
 
 // ListDir returns a directory's entries, one to a line. An empty path is the working directory.

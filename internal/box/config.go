@@ -26,6 +26,8 @@ type Config struct {
 	// Layer is the directory that keeps the changes, for review, undo and later sandboxes.
 	// It is made if needed. If it is empty, the changes go with the sandbox.
 	Layer string
+	// Attachments, if set, is a directory of Paddock's own that the sandbox can read at wire.AttachmentDir.
+	Attachments string
 	// Variation, in a Rehearsal, leaves some of the changes out or puts other files in.
 	Variation changes.Variation
 	// InstallAnyway, in a Rehearsal, runs the policy's install although no manifest has changed.
@@ -172,6 +174,7 @@ func (c Config) request(notes *notices) workspace.Request {
 		Layer:           c.Layer,
 		Rehearse:        c.rehearse,
 		Variation:       c.Variation,
+		Attachments:     c.Attachments,
 		Scratch:         c.Scratch,
 		Caches:          c.caches,
 		InPlaceOfCaches: c.warming,

@@ -89,19 +89,27 @@ func (s *Sandbox) restoreValues(ctx context.Context, path string, texts ...*stri
 	if len(marked) == 0 {
 		return nil
 	}
-	content := &boundedText{}
-	x := link.Exchange{Request: wire.Request{Content: &wire.Content{Path: path}}, Stdout: content}
-	if _, err := s.call(ctx, wire.FileTimeout, x); err != nil {
+	content, err := s.content(ctx, path)
+	if err != nil {
 		return err
 	}
 	for _, written := range marked {
-		*written = s.Masker().Restore(*written, content.String())
-		if mark := secrets.NewMark(*written, content.String()); mark != "" {
+		*written = s.Masker().Restore(*written, content)
+		if mark := secrets.NewMark(*written, content); mark != "" {
 			return fmt.Errorf("%s is unchanged: %s stands for a secret value that this file does not have; "+
 				"leave the mark out, and have the code read the value from where it is", path, mark)
 		}
 	}
 	return nil
+}
+
+// content returns a file as it is, with its secret values.
+func (s *Sandbox) content(ctx context.Context, path string) (string, error) {
+	content := &boundedText{}
+	x := link.Exchange{Request: wire.Request{Content: &wire.Content{Path: path}}, Stdout: content}
+	reply, err := s.call(ctx, wire.FileTimeout, x)
+	s.notices.putBack(reply.note)
+	return content.String(), err
 }
 
 // A boundedText refuses more than maxRestored.

@@ -54,6 +54,15 @@ func (n *notices) tellOnly(note string) {
 	n.tell(note)
 }
 
+// putBack keeps a note for the delegate's next result, since the call that took it shows the delegate nothing.
+func (n *notices) putBack(note string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if note != "" {
+		n.untold = append(n.untold, note)
+	}
+}
+
 // refused notes why the proxy refused a request.
 func (n *notices) refused(refusal string) {
 	n.mu.Lock()

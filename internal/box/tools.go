@@ -71,11 +71,18 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Exit, error) {
 // The policy's command timeout is both the default and the limit.
 // The report is for a model: the head and tail of the output, and how the script ended.
 func (s *Sandbox) Shell(ctx context.Context, script string, timeout time.Duration) (report string, exitCode int, err error) {
+	return s.ShellWithin(ctx, script, timeout, 0)
+}
+
+// ShellWithin is Shell with a report of about room bytes at most, unless that is 0. A file in the sandbox has the rest.
+func (s *Sandbox) ShellWithin(
+	ctx context.Context, script string, timeout time.Duration, room int,
+) (report string, exitCode int, err error) {
 	limits := s.config.Policy.Limits
 	if timeout == 0 || timeout > limits.CommandTimeout {
 		timeout = limits.CommandTimeout
 	}
-	reply, err := s.runScript(ctx, wire.Shell{Script: script, Timeout: timeout}, nil, nil)
+	reply, err := s.runScript(ctx, wire.Shell{Script: script, Timeout: timeout, Room: room}, nil, nil)
 	advice := ""
 	if mentionsReadOnly(reply.Text) && (reply.Exit.Code != 0 || refusedWrite.MatchString(reply.Text)) {
 		advice = s.explainRefusedWrite()
@@ -115,6 +122,13 @@ func (s *Sandbox) ReadFile(ctx context.Context, path string, offset, limit int) 
 	return s.tool(ctx, wire.Request{Read: &wire.Read{Path: path, Offset: offset, Limit: max(limit, 0)}})
 }
 
+// ReadBytes returns the first 16 MiB of a picture's file, and one byte more if there is one. Nothing in it is masked.
+// A file that cannot be read is empty, and ReadFile then says why.
+func (s *Sandbox) ReadBytes(ctx context.Context, path string) ([]byte, error) {
+	content, err := s.content(ctx, path)
+	return []byte(content), err
+}
+
 // ListDir returns a directory's entries, one to a line. An empty path is the working directory.
 func (s *Sandbox) ListDir(ctx context.Context, path string) (string, error) {
 	return s.tool(ctx, wire.Request{List: &wire.List{Path: path}})
@@ -139,12 +153,12 @@ func (s *Sandbox) WriteFile(ctx context.Context, path, content string) (string, 
 	if err := s.restoreValues(ctx, path, &content); err != nil {
 		return "", err
 	}
-	return s.PutFile(ctx, path, content)
+	return s.tool(ctx, wire.Request{Write: &wire.Write{Path: path, Content: content}})
 }
 
-// PutFile is WriteFile for a file of Paddock's own, which may quote a mark.
+// PutFile is WriteFile for a file of Paddock's own, which may quote a mark or a tool's note.
 func (s *Sandbox) PutFile(ctx context.Context, path, content string) (string, error) {
-	return s.tool(ctx, wire.Request{Write: &wire.Write{Path: path, Content: content}})
+	return s.tool(ctx, wire.Request{Write: &wire.Write{Path: path, Content: content, Verbatim: true}})
 }
 
 // EditFile replaces, in one step, text that occurs once in a file, or with all everywhere. The file keeps its
@@ -165,6 +179,14 @@ func (s *Sandbox) Fetch(ctx context.Context, url string) (string, error) {
 func (s *Sandbox) Strays(ctx context.Context, kill bool) ([]string, error) {
 	reply, err := s.call(ctx, wire.FileTimeout, link.Exchange{Request: wire.Request{Strays: &wire.Strays{Kill: kill}}})
 	return strings.FieldsFunc(reply.Text, func(r rune) bool { return r == '\n' }), err
+}
+
+// WatchJobs looks at the processes that earlier calls left running, for a time or until they have all ended.
+// It reports whether there were any, and whether they worked or ended meanwhile.
+func (s *Sandbox) WatchJobs(ctx context.Context, watch time.Duration) (running, busy bool, _ error) {
+	reply, err := s.call(ctx, watch+wire.FileTimeout, link.Exchange{Request: wire.Request{Jobs: &wire.Jobs{Watch: watch}}})
+	s.notices.putBack(reply.note)
+	return reply.Jobs.Running, reply.Jobs.Busy, err
 }
 
 // Become replaces Scratch.User for all later calls.

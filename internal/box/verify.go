@@ -27,6 +27,7 @@ func Rehearsal(config Config) Config {
 		config.Policy.MaxMode = policy.Staged
 	}
 	config.Layer = ""
+	config.Attachments = ""
 	config.Scratch = nil
 	config.Local = nil
 	config.offline = true

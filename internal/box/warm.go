@@ -64,6 +64,7 @@ func (c Config) forWarming(e env.Env) Config {
 // withCachesAt describes a sandbox with the mounts in place of the caches. Its changes to the project are thrown away.
 func (c Config) withCachesAt(mounts []engine.Mount) Config {
 	c.Layer = ""
+	c.Attachments = ""
 	c.Notify = nil
 	c.Masked = nil
 	c.rehearse = ""

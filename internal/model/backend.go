@@ -26,6 +26,8 @@ type Backend struct {
 	API string
 	// Effort is the reasoning effort, such as "low". Empty leaves it to the provider.
 	Effort string
+	// NoVision keeps pictures from a model that cannot see them.
+	NoVision bool
 	// NoStream asks for each reply in one piece.
 	NoStream bool
 	// CachePoints marks the prefix to cache, for providers that cache nothing else.

@@ -4,10 +4,12 @@ package model
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"strings"
 
 	"github.com/paddock/paddock/internal/price"
+	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
 // Message is one message of a conversation, in the shape of OpenAI's chat API.
@@ -18,7 +20,7 @@ type Message struct {
 	ToolCalls  []ToolCall `json:"tool_calls,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"`
 	Echo
-	// Note is stored with the message, and never sent.
+	// Note is stored with the message, and never sent as it is.
 	Note Note `json:"paddock,omitzero"`
 }
 
@@ -30,7 +32,29 @@ type Note struct {
 	FromPaddock bool `json:"aside,omitempty"`
 	// Compaction is set on a message that replaces earlier ones.
 	Compaction *Compaction `json:"compaction,omitempty"`
+	// Preface goes in front of the content in a request. Unlike the caller's words, it need not outlast a compaction.
+	Preface string `json:"preface,omitempty"`
+	// Pictures go with the content.
+	Pictures []Picture `json:"pictures,omitempty"`
 }
+
+// Picture is one that a model is shown. The log has only its path, from which a follow-up reads it again.
+type Picture struct {
+	Path string `json:"path"`
+	// Digest identifies the file's content.
+	Digest string `json:"digest"`
+	// The rest is the picture as it is sent. Data is nil once it is not to be sent any more.
+	Width, Height int    `json:"-"`
+	Scaled        bool   `json:"-"`
+	MediaType     string `json:"-"`
+	Data          []byte `json:"-"`
+}
+
+// Base64 returns the data as the APIs take it.
+func (p Picture) Base64() string { return base64.StdEncoding.EncodeToString(p.Data) }
+
+// URL returns an address that holds the data.
+func (p Picture) URL() string { return "data:" + p.MediaType + ";base64," + p.Base64() }
 
 // Compaction says what a message stands for: all before it but the system prompt and the last Keep messages.
 type Compaction struct {
@@ -97,6 +121,15 @@ func (a *Arguments) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// Sorted returns the arguments in one order and spacing, so that they can be compared.
+func (a Arguments) Sorted() string {
+	fields, err := jsonx.Lenient[map[string]json.RawMessage]([]byte(a))
+	if err != nil {
+		return string(a)
+	}
+	return string(jsonx.Raw(fields))
+}
+
 // Tool describes a tool to a model.
 type Tool struct {
 	Name        string          `json:"name"`
@@ -145,10 +178,18 @@ const BytesPerToken = 3
 // framingBytes stands for what a chat template puts around a message or a call.
 const framingBytes = 24
 
+// pixelsPerToken is what Anthropic charges for a picture. Others charge about as much, or less.
+const pixelsPerToken = 750
+
 // Size returns about how many bytes of a prompt the message takes.
 func (m Message) Size() int {
 	_, thought := m.Words()
-	size := framingBytes + len(m.Content) + len(thought)
+	size := framingBytes + len(m.Note.Preface) + len(m.Content) + len(thought)
+	for _, p := range m.Note.Pictures {
+		if p.Data != nil {
+			size += p.Width * p.Height / pixelsPerToken * BytesPerToken
+		}
+	}
 	for _, call := range m.ToolCalls {
 		size += framingBytes + len(call.Function.Name) + len(call.Function.Arguments)
 	}

@@ -33,6 +33,8 @@ type Request struct {
 	// Layer, Rehearse and Variation are described at stage.Set.
 	Layer, Rehearse string
 	Variation       changes.Variation
+	// Attachments is described at trees.Project.
+	Attachments string
 	// Scratch, if set, asks for a container that has nothing of the host.
 	Scratch *Scratch
 	// OnlyChoose is set for a workspace that is only asked for its Choice. It probes anew, and gets no mirror, caches or layer.
@@ -86,6 +88,7 @@ func Open(ctx context.Context, h *host.Host, request Request, connect func() (pl
 	w.project = &trees.Project{
 		Host:         h,
 		Caches:       request.Caches,
+		Attachments:  request.Attachments,
 		Masker:       request.Masker,
 		WholeHistory: request.WholeHistory,
 		Unmasked:     request.Unmasked,

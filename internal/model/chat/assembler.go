@@ -64,6 +64,7 @@ type assembler struct {
 	kept                int
 	finish, fingerprint string
 	usage               *model.Usage
+	runaway             format.RunawayWatch
 }
 
 func (a *assembler) Add(data []byte, whole bool) *format.Fault {
@@ -88,6 +89,9 @@ func (a *assembler) Add(data []byte, whole bool) *format.Fault {
 	}
 	if d := cmp.Or(choice.Delta, choice.Message); d != nil {
 		a.join(d, whole)
+		if fault := a.watch(d); fault != nil {
+			return fault
+		}
 	}
 	if a.kept > format.MaxReply || len(a.calls) > format.MaxCalls {
 		return format.TooLarge()
@@ -113,6 +117,13 @@ func (a *assembler) join(d *delta, whole bool) {
 	for _, fragment := range d.ToolCalls[:min(len(d.ToolCalls), format.MaxCalls+1)] {
 		a.joinCall(fragment, whole)
 	}
+}
+
+func (a *assembler) watch(d *delta) *format.Fault {
+	if len(d.ToolCalls) > 0 {
+		return a.runaway.AddArguments(string(d.ToolCalls[0].Function.Arguments))
+	}
+	return a.runaway.AddWords(string(d.Content) + *cmp.Or(d.ReasoningContent, d.Reasoning, new("")))
 }
 
 func (a *assembler) Begun() bool { return a.kept > 0 }

@@ -3,6 +3,8 @@ package chat
 
 import (
 	"encoding/json"
+	"fmt"
+	"strings"
 
 	"github.com/sashabaranov/go-openai"
 
@@ -35,17 +37,18 @@ func (Format) Encode(r format.Request) []byte {
 		outputLimit = "max_completion_tokens"
 	}
 	body := r.WithCacheKey(r.Body(outputLimit))
-	if r.Backend.CachePoints {
-		body["messages"] = withCachePoints(r.Messages)
-	} else {
-		body["messages"] = jsonx.Raw(r.Messages)
-	}
+	body["messages"] = encodeMessages(r.Messages, r.Backend.CachePoints)
 	var functions []function
 	for _, tool := range r.Tools {
 		functions = append(functions, function{Type: openai.ToolTypeFunction, Function: tool})
 	}
 	if len(functions) > 0 {
 		body["tools"] = jsonx.Raw(functions)
+	}
+	if r.MustCall && r.BySchema {
+		body["response_format"] = callSchema(r.Tools)
+	} else if r.Forces() {
+		body["tool_choice"] = jsonx.Raw("required")
 	}
 	if !r.Backend.NoStream && !r.NoStreamOptions && body["stream_options"] == nil {
 		body["stream_options"] = jsonx.Raw(openai.StreamOptions{IncludeUsage: true})
@@ -56,11 +59,23 @@ func (Format) Encode(r format.Request) []byte {
 	return jsonx.Object(body)
 }
 
-// part is a piece of a message's content, which can carry a cache mark.
+// callSchema returns a format that allows only a call, written as JSON text.
+func callSchema(tools []model.Tool) json.RawMessage {
+	const call = `{"type":"object","properties":{"name":{"enum":[%s]},"arguments":%s},"required":["name","arguments"]}`
+	var calls []string
+	for _, tool := range tools {
+		calls = append(calls, fmt.Sprintf(call, jsonx.Raw(tool.Name), jsonx.Raw(tool.Parameters)))
+	}
+	const oneOfThem = `{"type":"json_schema","json_schema":{"name":"call","schema":{"anyOf":[%s]}}}`
+	return fmt.Appendf(nil, oneOfThem, strings.Join(calls, ","))
+}
+
+// part is a piece of a message's content: a picture, or text that can carry a cache mark.
 type part struct {
-	Type  string          `json:"type"`
-	Text  model.Text      `json:"text"`
-	Cache json.RawMessage `json:"cache_control,omitempty"`
+	Type  string                      `json:"type"`
+	Text  *model.Text                 `json:"text,omitempty"`
+	Cache json.RawMessage             `json:"cache_control,omitempty"`
+	Image *openai.ChatMessageImageURL `json:"image_url,omitempty"`
 }
 
 // messageInParts is a message whose content is a list.
@@ -69,19 +84,24 @@ type messageInParts struct {
 	Content []part `json:"content"`
 }
 
-// withCachePoints marks the system prompt and the last message. Only the mark moves from one request to the next.
-func withCachePoints(messages []model.Message) json.RawMessage {
+// encodeMessages can mark the system prompt and the last message for the cache.
+// Only the mark then moves from one request to the next.
+func encodeMessages(messages []model.Message, cachePoints bool) json.RawMessage {
 	encoded := make([]json.RawMessage, len(messages))
 	for i, m := range messages {
-		if m.Role == "assistant" {
+		if m.Role == "assistant" || !cachePoints && m.Note.Pictures == nil {
 			encoded[i] = jsonx.Raw(m)
 			continue
 		}
-		content := part{Type: "text", Text: m.Content}
-		if m.Role == "system" || i == len(messages)-1 {
-			content.Cache = json.RawMessage(`{"type":"ephemeral"}`)
+		parts := []part{{Type: "text", Text: &m.Content}}
+		if cachePoints && (m.Role == "system" || i == len(messages)-1) {
+			parts[0].Cache = json.RawMessage(`{"type":"ephemeral"}`)
 		}
-		encoded[i] = jsonx.Raw(messageInParts{Message: m, Content: []part{content}})
+		for _, p := range m.Note.Pictures {
+			parts = append(parts, part{Type: "image_url", Image: &openai.ChatMessageImageURL{URL: p.URL()}})
+		}
+		m.Note = model.Note{}
+		encoded[i] = jsonx.Raw(messageInParts{Message: m, Content: parts})
 	}
 	return jsonx.Raw(encoded)
 }

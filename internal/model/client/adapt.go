@@ -20,8 +20,8 @@ type adaptations struct {
 	needsReasoning, needsSignature bool
 	// noReasoning is for an endpoint that refuses the field that it sent itself.
 	noReasoning bool
-	// noEcho is for one that no longer takes its own signatures, since what came before them has changed.
-	noEcho bool
+	// noForcing is for one that cannot make the model call a tool.
+	noForcing bool
 	// alternate and shortIDs are for Mistral's models, and templates like theirs.
 	alternate, shortIDs bool
 	noCacheKey          bool
@@ -32,6 +32,11 @@ var (
 	strictModel = text.Pattern(`(?i)(mi|dev|code|magi|mini)stral|mixtral`)
 	mostOutput  = text.Pattern(`max_tokens: \d+ (?:>|\\u003e) (\d{3,7})`)
 )
+
+func refusesThinking(refusal string) bool {
+	namesThinking := strings.Contains(refusal, "`thinking`") || strings.Contains(refusal, "thinking block")
+	return namesThinking && strings.Contains(refusal, "signature")
+}
 
 // learn reports whether a refusal named something that can be changed, and has not been yet.
 func (a *adaptations) learn(refusal string) bool {
@@ -49,8 +54,6 @@ func (a *adaptations) learn(refusal string) bool {
 		a.alternate = true
 	case says("tool call id") && says("length of 9", "9 characters"):
 		a.shortIDs = true
-	case says("signature") && says("`thinking`", "thinking block"):
-		a.noEcho = true
 	case says("max_tokens") && says("unsupported", "max_completion_tokens"):
 		a.maxCompletionTokens = true
 	case says("stream_options"):
@@ -100,6 +103,7 @@ func alternating(messages []model.Message) (ordered []model.Message) {
 		case last < 0 || m.Role != "user":
 		case ordered[last].Role == "user":
 			ordered[last].Content += "\n\n" + m.Content
+			ordered[last].Note.Pictures = slices.Concat(ordered[last].Note.Pictures, m.Note.Pictures)
 			continue
 		case ordered[last].Role == "tool":
 			ordered = append(ordered, model.Message{Role: "assistant", Content: "I have the results."})

@@ -11,18 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/model/format"
-)
-
-const (
-	maxAttempts = 10
-	// maxWait is the longest Retry-After that is worth waiting for.
-	maxWait = 5 * time.Minute
-	// maxReminders bounds the attempts after a reply with no usable text or call.
-	maxReminders = 2
 )
 
 // Client calls one model on one endpoint, for one conversation: it learns what the endpoint refuses.
@@ -37,6 +27,10 @@ type Client struct {
 	answered bool // whether the endpoint has ever been reached
 	watch    truncationWatch
 	cacheKey string
+	isOllama bool
+	// staleEchoes has the digest of each turn's signed thinking that the endpoint no longer takes.
+	staleEchoes map[[sha256.Size]byte]bool
+	vision      vision
 	// firstPause is for tests.
 	firstPause time.Duration
 }
@@ -53,8 +47,11 @@ type Attempt struct {
 	Unavailable bool
 }
 
-// MiswrittenError says that the model kept writing its tool calls in a form that the endpoint cannot read.
-type MiswrittenError struct{ error }
+// UselessError says that the endpoint works, but the model's replies were of no use. Kind says why.
+type UselessError struct {
+	error
+	Kind format.FaultKind
+}
 
 // UnexplainedError is a bad request whose cause is not known. An overflow is a common one.
 type UnexplainedError struct{ error }
@@ -71,15 +68,41 @@ type OverflowError struct {
 // Complete asks for the model's next turn, as often as that takes. An error that calls for
 // a shorter conversation is an *OverflowError.
 func (c *Client) Complete(ctx context.Context, messages []model.Message, tools []model.Tool) (model.Reply, error) {
+	return c.complete(ctx, turn{messages: messages, tools: tools})
+}
+
+// CompleteWithCall is Complete for a turn that should be a tool call. The server sees to that, if it can.
+func (c *Client) CompleteWithCall(ctx context.Context, messages []model.Message, tools []model.Tool) (model.Reply, error) {
+	return c.complete(ctx, turn{messages: messages, tools: tools, mustCall: true})
+}
+
+func (c *Client) complete(ctx context.Context, asked turn) (model.Reply, error) {
+	if c.isOnOllamasPort() {
+		c.meetOllama(ctx, asked.messages)
+	}
+	known := c.vision
+	reply, err := c.retry(ctx, asked)
+	if err != nil {
+		c.vision = known // fewer pictures have not helped, so they were not the cause
+	}
+	return reply, err
+}
+
+func (c *Client) retry(ctx context.Context, asked turn) (model.Reply, error) {
 	tries := c.newRetries()
-	sent := messages
+	sent := asked
 	for {
-		reply, fault := c.attempt(ctx, sent, tools)
+		reply, fault := c.attempt(ctx, sent)
+		if fromOllama(reply) && c.meetOllama(ctx, asked.messages) {
+			_ = c.tell(Attempt{Usage: reply.Usage}) // the next attempt is judged
+			continue
+		}
 		// A model that has lost the start of its task may well write something of no use.
-		if fault == nil || fault.Kind == format.Miswritten || fault.Kind == format.Empty {
-			fault = cmp.Or(c.watch.check(sent, reply), fault)
+		if fault == nil || fault.Kind.CanRemind() {
+			fault = cmp.Or(c.watch.check(sent.messages, reply), fault)
 		}
 		if fault == nil {
+			c.vision.tookPictures = c.vision.tookPictures || countPictures(sent.messages) > 0
 			_ = c.tell(Attempt{Usage: reply.Usage}) // there are no retries left to end
 			return reply, nil
 		}
@@ -89,12 +112,17 @@ func (c *Client) Complete(ctx context.Context, messages []model.Message, tools [
 		if err := c.tell(failed); err != nil {
 			return reply, err
 		}
-		pause, err := c.nextTry(ctx, tries, fault, failure)
+		if c.adapt(fault, sent) {
+			continue
+		}
+		pause, err := tries.nextTry(ctx, fault, failure)
 		if err != nil {
 			return reply, err
 		}
-		if miswritten || fault.Kind == format.Empty {
-			sent = remind(messages, reply.Message, miswritten)
+		if fault.Kind.CanRemind() {
+			sent.messages = remind(asked.messages, reply.Message, fault.Kind)
+			// What only resembles a call may have been an answer, which the first reminder lets the model give again.
+			sent.mustCall = asked.mustCall || miswritten && (reply.Message.Content == "" || tries.reminders > 1)
 		}
 		if c.Log != nil {
 			c.Log.DebugContext(ctx, "retrying a model request",
@@ -113,64 +141,9 @@ func (c *Client) tell(attempt Attempt) error {
 	return c.Attempted(attempt)
 }
 
-// retries counts the failures of one turn.
-type retries struct {
-	failed, reminders int
-	pauses            *backoff.ExponentialBackOff
-}
-
-func (c *Client) newRetries() *retries {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval = cmp.Or(c.firstPause, 250*time.Millisecond)
-	pauses.Multiplier = 2
-	pauses.MaxInterval = 30 * time.Second
-	return &retries{pauses: pauses}
-}
-
-// nextTry returns how long to wait before another attempt, or the error with which to give up.
-func (c *Client) nextTry(ctx context.Context, tries *retries, fault *format.Fault, failure error) (time.Duration, error) {
-	tries.failed++
-	pause := max(fault.Wait, tries.pauses.NextBackOff())
-	unusable := fault.Kind == format.Miswritten || fault.Kind == format.Empty
-	switch {
-	case ctx.Err() != nil:
-		return 0, context.Cause(ctx)
-	case fault.Kind == format.Overflow:
-		return 0, &OverflowError{error: failure, Window: fault.Window, Silent: fault.Silent}
-	case fault.Kind == format.Refused && c.adapted.learn(fault.Body):
-		return 0, nil
-	case unusable && tries.reminders < maxReminders:
-		tries.reminders++
-		return 0, nil
-	case fault.Kind == format.Miswritten:
-		return 0, MiswrittenError{failure}
-	case fault.Unexplained:
-		return 0, UnexplainedError{failure}
-	case fault.Kind != format.Passing:
-		return 0, failure
-	case tries.failed >= maxAttempts:
-		return 0, fmt.Errorf("%w (tried %d times)", failure, tries.failed)
-	}
-	deadline, hasDeadline := ctx.Deadline()
-	if pause > maxWait || hasDeadline && time.Until(deadline) < pause {
-		return 0, fmt.Errorf("%w; the next try would be in %s, which is too late", failure, pause.Round(time.Second))
-	}
-	return pause, nil
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	if pause == 0 {
-		return nil
-	}
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (c *Client) attempt(ctx context.Context, messages []model.Message, tools []model.Tool) (model.Reply, *format.Fault) {
+func (c *Client) attempt(ctx context.Context, t turn) (model.Reply, *format.Fault) {
+	messages := t.messages
+	tools := t.tools
 	api := c.api()
 	body := api.Encode(format.Request{
 		Backend:             c.Backend,
@@ -180,6 +153,8 @@ func (c *Client) attempt(ctx context.Context, messages []model.Message, tools []
 		NoStreamOptions:     c.adapted.noStreamOptions,
 		OutputLimit:         c.adapted.outputLimit,
 		CacheKey:            c.keyFor(messages, tools),
+		MustCall:            t.mustCall && len(tools) > 0 && !c.adapted.noForcing,
+		BySchema:            c.isOllama,
 	})
 	assembler := api.NewAssembler()
 	read := func(content io.Reader) *format.Fault { return readReply(content, assembler) }
@@ -213,33 +188,4 @@ func (c *Client) keyFor(messages []model.Message, tools []model.Tool) string {
 		c.cacheKey = fmt.Sprintf("paddock-%.12x", sha256.Sum256([]byte(messages[first].Content)))
 	}
 	return c.cacheKey
-}
-
-// origin identifies the endpoint and model without showing a credential in the URL.
-func (c *Client) origin() string {
-	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(c.BaseURL+" "+c.Model+" "+c.api().originTag)))
-}
-
-// outgoing returns the messages as this endpoint may see them: another's reasoning and signatures are refused or worse.
-func (c *Client) outgoing(messages []model.Message) []model.Message {
-	messages = slices.Clone(messages)
-	origin := c.origin()
-	for i := range messages {
-		m := &messages[i]
-		m.ToolCalls = slices.Clone(m.ToolCalls)
-		if m.Note.Origin != origin || c.adapted.noEcho {
-			m.Echo = model.Echo{}
-			for j := range m.ToolCalls {
-				m.ToolCalls[j].ExtraContent = nil
-			}
-		}
-		m.Note = model.Note{}
-	}
-	if c.adapted.alternate || strictModel().MatchString(c.Model) {
-		messages = alternating(messages)
-	}
-	for i := range messages {
-		c.adapted.apply(&messages[i])
-	}
-	return messages
 }

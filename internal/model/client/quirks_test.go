@@ -32,12 +32,18 @@ type peer struct {
 	sent     []string
 	messages []model.Message
 	attempts []Attempt
+	// shown is what it tells of its model, if it is taken for Ollama.
+	shown string
 }
 
 // newPeer takes responses as bodies, each with an optional first line of a status and one header.
 func newPeer(t *testing.T, responses ...string) *peer {
 	p := &peer{t: t, messages: []model.Message{{Role: "system", Content: "rules"}, {Role: "user", Content: "task"}}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/api/show" {
+			_, _ = io.WriteString(w, p.shown)
+			return
+		}
 		request, _ := io.ReadAll(r.Body)
 		p.mu.Lock()
 		body := responses[min(len(p.sent), len(responses)-1)]

@@ -35,6 +35,11 @@ func (c *Client) secrets(isSecret func(header string) bool) []string {
 	if parsed, err := url.Parse(c.BaseURL); err == nil {
 		password, _ := parsed.User.Password()
 		secrets = append(secrets, password)
+		for name, values := range parsed.Query() {
+			if credentialHeader().MatchString(name) {
+				secrets = append(secrets, values...)
+			}
+		}
 	}
 	for name, value := range c.Headers {
 		if isSecret(name) {

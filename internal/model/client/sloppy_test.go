@@ -17,57 +17,6 @@ var offered = []model.Tool{
 	{Name: "run_bash", Aliases: []string{"bash", "shell"}},
 }
 
-func TestCallsWrittenAsText(t *testing.T) {
-	for _, said := range []string{
-		"<｜DSML｜function_calls>\n<｜DSML｜invoke name=\"list_dir\">\n<｜DSML｜parameter name=\"path\">.</｜DSML｜parameter>\n</｜DSML｜invoke>",
-		`<｜DSML｜invoke name="list_dir">`,
-		`<|channel|>commentary to=functions.list_dir`,
-		`<|channel|>commentary to=functions.list_dir <|constrain|>json<|message|>{"path":"."}`,
-		`assistantcommentary to=functions.grep json{"pattern":"x"}`,
-		"I will look.\n<minimax:tool_call>\n<invoke name=\"list_dir\">\n</invoke>\n</minimax:tool_call>",
-		`<|open|>toolscall tool="Shell" index="1"<|sep|><|open|>argument key="command" type="string"<|sep|>pnpm`,
-		"Let me read it.\n\n<invoke name=\"Read\">\n<parameter name=\"file_path\">a</parameter>\n</invoke>",
-		"<invoke name=\"grep\"><parameter name=\"pattern\">a</parameter></invoke>\nIt is in main.go.",
-		`<|tool_call>call:bash{command:"ls"}<tool_call|>`,
-		"thought\ncall:read_file{path:a.txt}",
-		`[Calling tool: grep({"pattern": "x"})]`,
-		`[read_file(path="a"), list_dir(path=".")]`,
-		"```python\nread_file(path='a')\n```",
-		"<read_file>\n<path>a</path>\n</read_file>",
-		`<acme:do what="grep"><acme:with pattern="x"/></acme:do>`,
-		"<use>\n<name>list_dir</name>\n</use>",
-		"<tool_call>grep\n<arg_key>pattern</arg_key>",
-		"First this:\n{\"tool\": \"grep\", \"args\": {\"pattern\": \"x\"}}",
-		`{"type":"function","function":{"name":"grep","arguments":"{}"}}`,
-		`{"arguments": {"path": "."}, "name": "list_dir"}`,
-		"Thought: look\nAction: list_dir\nAction Input: .",
-	} {
-		if !writesCall(said, offered) {
-			t.Errorf("this passes for an answer: %s", said)
-		}
-	}
-	for _, said := range []string{
-		"I used list_dir and grep, and then read_file (twice).",
-		"grep",
-		"It is read_file(path, offset)",
-		"It is defined as:\nread_file(path)",
-		"tools.py:3: read_file(\"a\")",
-		"The parser takes `<invoke name=\"grep\">` for a call.",
-		"A call looks like this:\n```xml\n<invoke name=\"grep\"></invoke>\n```",
-		`{"tool": "grep", "count": 3}`,
-		`{"tools": ["grep", "read_file"], "name": "x"}`,
-		`The page has <input name="search"> in its form.`,
-		"The type is List<Function> and the tools are: grep, list_dir (both read-only)",
-		"Steps:\n- list_dir: found 3 files\n- grep: no matches [see above]",
-		"The deploy goes to=prod, and I used grep (once)",
-		"The items are in a <list>",
-	} {
-		if writesCall(said, offered) {
-			t.Errorf("this passes for a call: %s", said)
-		}
-	}
-}
-
 func TestACallInTheReasoningIsAskedForAgain(t *testing.T) {
 	for _, fields := range []string{
 		`"content":"","reasoning_content":"<tool_call>{\"name\":\"ls\",\"arguments\":{}}</tool_call>"`,

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
@@ -42,7 +43,11 @@ func TestRecordedReplies(t *testing.T) {
 }
 
 func TestEndlessReplyIsRefused(t *testing.T) {
-	long := strings.Repeat("x", 1<<16)
+	// It does not repeat itself soon enough to be cut off for that.
+	var long string
+	for len(long) < 1<<16 {
+		long += rand.Text()
+	}
 	for name, c := range map[string]struct{ start, repeated string }{
 		"body":      {`{"choices":"`, long},
 		"line":      {"data: ", long},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/model/format"
+	"github.com/paddock/paddock/internal/model/textcall"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -28,19 +29,27 @@ func (c *Client) tidy(reply *model.Reply, history []model.Message, tools []model
 	if hasEcho(*m) {
 		m.Note.Origin = c.origin()
 	}
-	tidyCalls(m.ToolCalls, history, tools, reply.Truncated)
+	said, thought := m.Words()
+	inText := callsInText(said, history, tools)
+	// Only a call that the server has read can have been cut off.
+	lastIsCut := reply.Truncated && len(m.ToolCalls) > 0
+	// A model may leave the markup off only the first of its calls. Beside words, such a text may as well announce the next.
+	if len(inText.Calls) > 0 && (len(m.ToolCalls) == 0 || inText.IsAll) {
+		m.Content = model.Text(inText.Before)
+		m.ToolCalls = append(inText.Calls, m.ToolCalls...)
+	}
+	tidyCalls(m.ToolCalls, history, tools, lastIsCut)
 	if len(m.ToolCalls) > 0 {
 		return nil
 	}
-	said, thought := m.Words()
 	wroteEnoughForACall := reply.Usage != nil && reply.Usage.Completion >= shortestCall
 	switch {
 	case said == "" && reply.Truncated:
-		return &format.Fault{Kind: format.Final, What: "reached the output limit before the model said anything; " +
+		return &format.Fault{Kind: format.Withheld, What: "reached the output limit before the model said anything; " +
 			"raise max_tokens in the backend's extra_body, or lower the effort"}
 	case said == "" && thought == "" && len(tools) > 0 && wroteEnoughForACall:
 		return format.MiswrittenCall("it dropped them") // as Ollama does with a call that it cannot parse
-	case said == "" && writesCall(thought, tools):
+	case said == "" && textcall.Resembles(thought, tools):
 		return format.MiswrittenCall("it took them for reasoning")
 	case said == "" && thought != "":
 		return &format.Fault{Kind: format.Empty, What: "sent only the model's reasoning, with no answer and no tool call; " +
@@ -48,10 +57,21 @@ func (c *Client) tidy(reply *model.Reply, history []model.Message, tools []model
 	case said == "":
 		return &format.Fault{Kind: format.Empty, What: "sent an empty reply; " +
 			"the prompt may be too long for the model, so set the backend's context_tokens"}
-	case writesCall(said, tools):
+	case !inText.Quotes && textcall.Resembles(said, tools):
 		return format.MiswrittenCall(said)
 	}
 	return nil
+}
+
+func callsInText(said string, history []model.Message, tools []model.Tool) textcall.Reading {
+	if len(tools) == 0 {
+		return textcall.Reading{}
+	}
+	isTool := func(name string) bool {
+		meant := toolName(name, tools)
+		return slices.ContainsFunc(tools, func(tool model.Tool) bool { return tool.Name == meant })
+	}
+	return textcall.Read(said, isTool, history)
 }
 
 // hasEcho reports whether a message has anything that only its own provider may get back.
@@ -132,16 +152,20 @@ func freeID(id string, taken map[string]bool) string {
 }
 
 // remind asks again after a reply of no use. The conversation keeps neither the mistake nor the reminder.
-func remind(messages []model.Message, mistake model.Message, miswritten bool) []model.Message {
+func remind(messages []model.Message, mistake model.Message, kind format.FaultKind) []model.Message {
 	said, thought := mistake.Words()
 	reminder := "That was not a valid tool call, so nothing ran. " +
 		"Make the call again in the exact format for tools, or give your final answer."
 	switch {
+	case kind == format.Runaway:
+		said = text.Head(cmp.Or(said, thought, "(a tool call without end)"), maxRemindedThought/4) + " …"
+		reminder = "You repeated one passage without end, so your reply was cut off and nothing ran. " +
+			"Take the next step in a few words."
 	case said == "" && thought != "":
 		said = text.Tail(thought, maxRemindedThought)
 		reminder = "That was only your reasoning, so nothing ran. " +
 			"Now make a tool call in the exact format for tools, or give your final answer."
-	case !miswritten:
+	case kind == format.Empty:
 		return messages
 	}
 	return append(slices.Clone(messages),

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/paddock/paddock/internal/model/format"
@@ -88,26 +86,6 @@ func receive(response *http.Response, idle *time.Timer, limit time.Duration, rea
 	idle.Reset(drainTime)
 	_, _ = io.Copy(io.Discard, response.Body)
 	return nil
-}
-
-func (c *Client) unreachable(err error) *format.Fault {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err
-	}
-	what := fmt.Sprintf("cannot be reached: %v; start the server, or correct the backend's base URL", err)
-	// An address that never worked is a mistake to report at once. One that did may be restarting.
-	if c.answered || failedAfterConnecting(err) {
-		return &format.Fault{Kind: format.Passing, What: what}
-	}
-	return &format.Fault{Kind: format.Final, What: what}
-}
-
-func failedAfterConnecting(err error) bool {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return true
-	}
-	failure, ok := errors.AsType[*net.OpError](err)
-	return ok && failure.Op != "dial" && failure.Op != "proxyconnect"
 }
 
 // readerFunc makes a function an io.Reader.

@@ -49,8 +49,6 @@ func (w *truncationWatch) check(messages []model.Message, reply model.Reply) *fo
 
 func nextPowerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }
 
-func fromOllama(reply model.Reply) bool { return reply.Fingerprint == "fp_ollama" }
-
 // countedTooFew compares the endpoint's count with the words that were sent.
 func countedTooFew(messages []model.Message, reply model.Reply) bool {
 	counted := reply.Usage.Prompt

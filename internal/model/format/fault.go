@@ -56,8 +56,16 @@ func describe(body []byte) (message string, status int) {
 
 var (
 	rateLimited = text.Pattern(`rate.?limit|too many requests|resource_exhausted|throttl`)
-	outOfQuota  = text.Pattern(`insufficient_quota|per.?day|insufficient.balance`)
-	overflowed  = text.Pattern(`context_length_exceeded|maximum context length is|exceeds? the (available )?context|` +
+	dailyQuota  = text.Pattern(`per.?day`)
+	outOfMoney  = text.Pattern(`insufficient.(quota|balance|credits?|funds)|spend(ing)?.(limit|cap)|billing.hard.limit|` +
+		`usage.limit.{0,15}(reached|exceeded)|reached your .{0,25}usage limit|budget.{0,20}exceeded|exceeded.?budget|` +
+		`credit balance|credits? (depleted|exhausted)|余额不足|欠费`)
+	// These match errors that no retry mends, whatever status they come with.
+	wrongPlace = text.Pattern(`unexpected endpoint or method|no models? (is |are )?loaded|model_not_found|` +
+		`model\b[^;]{0,80}(not found|does not exist)|not a valid model|invalid model`)
+	wrongKey = text.Pattern(`(invalid|incorrect|missing).(x-)?api.?key|api.?key (is )?(not valid|invalid)|` +
+		`authentication.?error`)
+	overflowed = text.Pattern(`context_length_exceeded|maximum context length is|exceeds? the (available )?context|` +
 		`longer than the maximum model length|exceed_context_size|trying to keep the first|` +
 		`(greater|longer) than the context length|context size has been exceeded|prompt (is )?too long|` +
 		`input token count.*exceeds the maximum|exceeded model token limit|exceeds? context limit`)
@@ -86,18 +94,19 @@ func Classify(status int, header http.Header, body []byte) *Fault {
 	} else if named >= 400 && named < 600 {
 		status = named
 	}
+	status = lastingStatus(status, f.Body)
 	wait, asksToWait := retryAfter(header, f.Body)
 	f.Wait = wait
 	unpaid := status == http.StatusPaymentRequired
 	throttled := status == http.StatusTooManyRequests
-	quotaIsUsed := (throttled || unpaid || status == 0) && outOfQuota().MatchString(f.Body)
+	quotaIsUsed := (throttled || unpaid || status == 0) && dailyQuota().MatchString(f.Body) || outOfMoney().MatchString(f.Body)
 	f.PerMinute = numberIn(perMinute(), f.Body)
 	overTheMinute := f.PerMinute > 0 && numberIn(requested(), f.Body) > f.PerMinute
 	switch {
 	case overTheMinute, tooLarge().MatchString(f.Body) && (throttled || f.PerMinute > 0):
 		f.NeverFits()
 	case quotaIsUsed, unpaid && !asksToWait:
-		f.What += "; add credit, or wait for the quota to renew"
+		f.What += "; add credit or raise the limit on spending, or wait for the quota to renew"
 	case throttled, unpaid, rateLimited().MatchString(f.Body):
 		f.Kind = Passing
 	case overflowed().MatchString(f.Body), status == http.StatusRequestEntityTooLarge:
@@ -118,6 +127,24 @@ func Classify(status int, header http.Header, body []byte) *Fault {
 	}
 	return f
 }
+
+// lastingStatus returns the status that an error should have had, if it seems to be a passing one and is not.
+func lastingStatus(status int, body string) int {
+	switch {
+	case !mayPass(status), status == http.StatusServiceUnavailable: // a server may be loading its model
+	case wrongPlace().MatchString(body):
+		return http.StatusNotFound
+	case wrongKey().MatchString(body):
+		return http.StatusUnauthorized
+	}
+	return status
+}
+
+// RateLimited reports whether an error, in lower case, speaks of a limit on the rate of requests.
+func RateLimited(body string) bool { return rateLimited().MatchString(body) }
+
+// ProxyWantsLogin is the remedy for a proxy's status 407.
+const ProxyWantsLogin = "your proxy wants a login, so write its address as http://user:password@host:port"
 
 // NeverFits makes a fault that of a request which is larger than the provider allows in a whole minute.
 func (f *Fault) NeverFits() {
@@ -176,6 +203,8 @@ func remedy(status int, body string) string {
 		return `; this model takes no "effort", so leave that out, and set "thinking" in the backend's extra_body`
 	case says("does not support tools"), says("tool-call-parser"), says("--jinja"):
 		return "; a delegate needs a model and a server that can call tools"
+	case status == http.StatusProxyAuthRequired:
+		return "; " + ProxyWantsLogin
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return "; check the backend's API key"
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed, redirected:
@@ -195,7 +224,12 @@ const (
 	Overflow                    // a shorter conversation may
 	Miswritten                  // the model wrote a call that the endpoint could not read
 	Empty                       // the model wrote nothing
+	Runaway                     // the model wrote one passage again and again
+	Withheld                    // a filter or the output limit left nothing of what the model wrote
 )
+
+// CanRemind reports whether a word to the model may help.
+func (k FaultKind) CanRemind() bool { return k == Miswritten || k == Empty || k == Runaway }
 
 // Fault is why an attempt failed. Its texts quote the endpoint, so they may hold a credential.
 type Fault struct {
@@ -223,7 +257,7 @@ func IsCutOff(reason string) bool {
 
 // FinishFault judges a finish reason. Only failures count: "stop" also comes with tool calls.
 func FinishFault(reason string) *Fault {
-	kind := Final
+	var kind FaultKind
 	advice := ""
 	if strings.Contains(strings.ToLower(reason), "malformed") {
 		return MiswrittenCall(reason)
@@ -234,6 +268,7 @@ func FinishFault(reason string) *Fault {
 	case "model_context_window_exceeded", "model_length":
 		kind = Overflow
 	case "content_filter", "sensitive", "refusal", "safety", "recitation", "prohibited_content", "blocklist":
+		kind = Withheld
 		advice = "; the provider's filter refuses this conversation, so reword the task or use another backend"
 	default:
 		return nil

@@ -49,11 +49,26 @@ type Target struct {
 	Header http.Header
 }
 
-// TargetAt returns a path below the backend's base URL, with the backend's key as a bearer token.
-func TargetAt(backend model.Backend, path string) Target {
-	target := Target{URL: strings.TrimRight(backend.BaseURL, "/") + path, Header: http.Header{}}
-	if backend.APIKey != "" {
-		target.Header.Set("Authorization", "Bearer "+backend.APIKey)
+// TargetAt returns a path below the backend's base URL, with the backend's key as a bearer token. A query stays at the end.
+func TargetAt(backend model.Backend, path string) Target { return targetWithout("", backend, path) }
+
+// TargetAbove is TargetAt for a path that starts before any /v1 at the end of the base URL.
+func TargetAbove(backend model.Backend, path string) Target {
+	return targetWithout("/v1", backend, path)
+}
+
+func targetWithout(suffix string, backend model.Backend, path string) Target {
+	base, query, hasQuery := strings.Cut(backend.BaseURL, "?")
+	target := Target{URL: strings.TrimSuffix(strings.TrimRight(base, "/"), suffix) + path, Header: http.Header{}}
+	if hasQuery {
+		target.URL += "?" + query
+	}
+	if backend.APIKey == "" {
+		return target
+	}
+	target.Header.Set("Authorization", "Bearer "+backend.APIKey)
+	if strings.Contains(query, "api-version=") {
+		target.Header.Set("Api-Key", backend.APIKey) // which is where Azure reads a key
 	}
 	return target
 }
@@ -69,6 +84,8 @@ type Request struct {
 	OutputLimit int
 	// CacheKey sends a conversation's requests to the machine that has cached its start. It is empty if it is refused.
 	CacheKey string
+	// MustCall has the server make the model call a tool. With BySchema, the server knows no tool_choice.
+	MustCall, BySchema bool
 }
 
 // WithCacheKey adds the key to a body of one of OpenAI's APIs. The user's own wins, and null turns it off.
@@ -101,6 +118,9 @@ func (r Request) Body(outputLimit string) Object {
 	}
 	return body
 }
+
+// Forces reports whether the body should have a tool_choice that demands a call. The user's own wins.
+func (r Request) Forces() bool { return r.MustCall && r.Backend.ExtraBody["tool_choice"] == nil }
 
 // Present reports whether a field came, and is not null.
 func Present(raw json.RawMessage) bool { return len(raw) > 0 && string(raw) != "null" }

@@ -42,6 +42,7 @@ type assembler struct {
 	usage format.ReportedUsage
 	// stopReason comes with the final count of the output.
 	stopReason string
+	runaway    format.RunawayWatch
 }
 
 func (a *assembler) Add(data []byte, whole bool) *format.Fault {
@@ -100,6 +101,10 @@ func (a *assembler) addEvent(data []byte) *format.Fault {
 		a.start(event.Index, event.ContentBlock.RawJSON())
 	case "content_block_delta":
 		a.extend(event.Index, event.Delta)
+		if event.Delta.PartialJSON != "" {
+			return a.runaway.AddArguments(event.Delta.PartialJSON)
+		}
+		return a.runaway.AddWords(event.Delta.Text + event.Delta.Thinking)
 	case "message_delta":
 		a.count(event.Usage.RawJSON())
 		a.stopReason = cmp.Or(string(event.Delta.StopReason), a.stopReason)

@@ -26,8 +26,7 @@ type Format struct{}
 
 // Target implements format.Format. The base URL may end in /v1 or before it.
 func (Format) Target(backend model.Backend) format.Target {
-	backend.BaseURL = strings.TrimSuffix(strings.TrimRight(backend.BaseURL, "/"), "/v1")
-	target := format.TargetAt(backend, "/v1/messages")
+	target := format.TargetAbove(backend, "/v1/messages")
 	target.Header.Set("Anthropic-Version", apiVersion)
 	if backend.APIKey != "" {
 		// Some servers that speak this API read only this header, and not the bearer token.
@@ -78,6 +77,10 @@ func (Format) Encode(r format.Request) []byte {
 		body["tools"] = jsonx.Raw(tools)
 	}
 	addEffort(body, r.Backend.Effort)
+	// This API refuses to force a call on a model that thinks.
+	if r.Forces() && body["thinking"] == nil {
+		body["tool_choice"] = json.RawMessage(`{"type":"any"}`)
+	}
 	return jsonx.Object(body)
 }
 
@@ -105,6 +108,9 @@ func addEffort(body format.Object, effort string) {
 func turnsOf(messages []model.Message) (system []block, turns []turn) {
 	for _, m := range messages {
 		next := turn{Role: "user", Content: textBlocks(string(m.Content))}
+		for _, p := range m.Note.Pictures {
+			next.Content = append(next.Content, anthropic.NewImageBlockBase64(p.MediaType, p.Base64()))
+		}
 		switch m.Role {
 		case "system":
 			system = append(system, next.Content...)

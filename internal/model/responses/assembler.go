@@ -20,22 +20,23 @@ type response struct {
 
 // event is one event of a stream.
 type event struct {
-	Type     string
-	Item     json.RawMessage
-	Response response
-	Error    json.RawMessage
+	Type        string
+	Item, Delta json.RawMessage
+	Response    response
+	Error       json.RawMessage
 }
 
 func (e event) isLast() bool {
 	return e.Type == "response.completed" || e.Type == "response.incomplete" || e.Type == "response.failed"
 }
 
-// assembler needs no deltas: each item comes again whole.
+// assembler only watches the deltas: each item comes again whole.
 type assembler struct {
 	response
 	// kept counts the bytes of the items that came one by one.
 	kept          int
 	started, done bool
+	runaway       format.RunawayWatch
 }
 
 func (a *assembler) Add(data []byte, whole bool) *format.Fault {
@@ -48,6 +49,9 @@ func (a *assembler) Add(data []byte, whole bool) *format.Fault {
 	}
 	if strings.HasSuffix(e.Type, ".delta") {
 		a.started = true
+		if fault := a.watch(e); fault != nil {
+			return fault
+		}
 	}
 	switch {
 	case e.Type == "error", format.Present(e.Error), err != nil && format.ReportsError(data):
@@ -65,6 +69,14 @@ func (a *assembler) Add(data []byte, whole bool) *format.Fault {
 		a.done = true
 	}
 	return a.fault()
+}
+
+func (a *assembler) watch(e event) *format.Fault {
+	piece, _ := jsonx.Lenient[string](e.Delta) // any other delta is no text
+	if strings.Contains(e.Type, "arguments") {
+		return a.runaway.AddArguments(piece)
+	}
+	return a.runaway.AddWords(piece)
 }
 
 func (a *assembler) fault() *format.Fault {

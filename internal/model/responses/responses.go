@@ -61,6 +61,9 @@ func (Format) Encode(r format.Request) []byte {
 	if len(functions) > 0 {
 		body["tools"] = jsonx.Raw(functions)
 	}
+	if r.Forces() {
+		body["tool_choice"] = jsonx.Raw("required")
+	}
 	if r.Backend.Effort != "" {
 		reasoning, _ := jsonx.Lenient[format.Object](body["reasoning"])
 		if reasoning == nil {
@@ -72,7 +75,26 @@ func (Format) Encode(r format.Request) []byte {
 	return jsonx.Object(body)
 }
 
+// part is a piece of a message's content.
+type part struct {
+	Type     string     `json:"type"`
+	Text     model.Text `json:"text,omitempty"`
+	ImageURL string     `json:"image_url,omitempty"`
+	Detail   string     `json:"detail,omitempty"`
+}
+
+func withPictures(m model.Message) json.RawMessage {
+	parts := []part{{Type: "input_text", Text: m.Content}}
+	for _, p := range m.Note.Pictures {
+		parts = append(parts, part{Type: "input_image", ImageURL: p.URL(), Detail: "auto"})
+	}
+	return jsonx.Object(format.Object{"type": jsonx.Raw("message"), "role": jsonx.Raw(m.Role), "content": jsonx.Raw(parts)})
+}
+
 func itemsOf(m model.Message) (items []json.RawMessage) {
+	if m.Note.Pictures != nil {
+		return append(items, withPictures(m))
+	}
 	if m.Role == "tool" {
 		return append(items, jsonx.Raw(item{Type: "function_call_output", CallID: m.ToolCallID, Output: m.Content}))
 	}

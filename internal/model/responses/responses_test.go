@@ -37,7 +37,7 @@ func TestEffortJoinsTheUsersOwnReasoning(t *testing.T) {
 func TestWholeReplyThatFailed(t *testing.T) {
 	for body, want := range map[string]format.FaultKind{
 		`{"status":"failed","output":[]}`: format.Passing,
-		`{"status":"incomplete","output":[],"incomplete_details":{"reason":"content_filter"}}`: format.Final,
+		`{"status":"incomplete","output":[],"incomplete_details":{"reason":"content_filter"}}`: format.Withheld,
 		`{"error":{"message":"context_length_exceeded"}}`:                                      format.Overflow,
 	} {
 		Equal(t, Format{}.NewAssembler().Add([]byte(body), true).Kind, want)

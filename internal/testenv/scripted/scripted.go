@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
 
@@ -30,6 +31,16 @@ type Request struct {
 	Header http.Header `json:"-"`
 	Body   []byte      `json:"-"`
 }
+
+// DropListing leaves only the task in the first message of the user. The Body still has the project's files before it.
+func (r *Request) DropListing() {
+	first := slices.IndexFunc(r.Messages, func(m model.Message) bool { return m.Role == "user" })
+	if first >= 0 {
+		r.Messages[first].Content = model.Text(listing().ReplaceAllString(string(r.Messages[first].Content), ""))
+	}
+}
+
+var listing = text.Pattern(`(?s)^The [\w ]+ working directory:\n.*?\n\nYour task:\n`)
 
 // Turn returns how many replies the model has given so far.
 func (r Request) Turn() (n int) {
@@ -147,6 +158,7 @@ func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	request.DropListing()
 	s.mu.Lock()
 	s.requests = append(s.requests, request)
 	s.mu.Unlock()

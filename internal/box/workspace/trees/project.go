@@ -28,6 +28,8 @@ type Project struct {
 	Host *host.Host
 	// Caches holds those that the sandbox gets, of which some may lie in a tree.
 	Caches []image.Cache
+	// Attachments, if set, is a directory in Paddock's state that the sandbox can read at wire.AttachmentDir.
+	Attachments string
 	// Masker is nil if values are not masked.
 	Masker *secrets.Masker
 	// WholeHistory lets git show hidden files. Unmasked turns every mask off, for the controls of boundary tests.
@@ -93,6 +95,12 @@ func (p *Project) Open(dir string, rules policy.Policy) error {
 	for _, m := range rules.Mounts {
 		if err := p.add(&Tree{Dir: m.Source, Target: path.Clean(m.Target)}, rules, func(*mask.Rules) {}); err != nil {
 			return fmt.Errorf("the policy's mount at %s: %w", m.Target, err)
+		}
+	}
+	if p.Attachments != "" {
+		attached := &Tree{Dir: p.Attachments, Target: wire.AttachmentDir}
+		if err := p.addUnchecked(attached, policy.Policy{}, func(*mask.Rules) {}); err != nil {
+			return fmt.Errorf("the attachments: %w", err)
 		}
 	}
 	return checkOverlaps(own, p.Caches, rules.Mounts)
@@ -195,12 +203,17 @@ func (p *Project) addAlternates(repository repo.Repo) {
 	}
 }
 
-// add puts a tree through the refusals of a working directory, and gives it its scanner.
+// add puts a tree through the refusals of a working directory.
 func (p *Project) add(t *Tree, rules policy.Policy, adjust func(*mask.Rules)) (err error) {
 	t.Dir, err = workdir.Resolve(p.Host.Env, t.Dir)
 	if err != nil {
 		return err
 	}
+	return p.addUnchecked(t, rules, adjust)
+}
+
+// addUnchecked gives a tree its scanner.
+func (p *Project) addUnchecked(t *Tree, rules policy.Policy, adjust func(*mask.Rules)) error {
 	masking, err := mask.RulesFor(p.Host.Env, t.Dir, rules)
 	if err != nil {
 		return err

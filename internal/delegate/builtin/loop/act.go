@@ -3,10 +3,7 @@ package loop
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -14,15 +11,10 @@ import (
 
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
-	"github.com/paddock/paddock/internal/text/jsonx"
+	"github.com/paddock/paddock/internal/text"
 )
 
-const (
-	maxAtOnce = 8
-
-	repetitionWarning = "\n[You have repeated the same calls with the same results. " +
-		"Do something else, or give your final answer; otherwise the task will be stopped.]"
-)
+const maxAtOnce = 8
 
 // act runs a turn's calls: neighbours that only read at once, and all others alone and in order.
 // It fails only if the task cannot go on.
@@ -30,11 +22,13 @@ func (l *loop) act(ctx context.Context, calls []model.ToolCall) error {
 	if l.task.Sandbox == nil && len(l.tools) == 0 {
 		return errors.New("the model called a tool, but a single completion has none")
 	}
+	l.endings.reminded = nil
+	l.room = l.window.room(len(calls))
 	for done := 0; done < len(calls); {
 		var fatal error
-		for _, call := range l.runAtOnce(ctx, l.nextBatch(calls[done:])) {
+		for _, call := range l.runNext(ctx, calls[done:], calls[:done]) {
 			done++
-			l.record(call, len(calls), done == len(calls))
+			l.record(ctx, call, done == len(calls))
 			if errors.As(call.err, new(mistake)) {
 				l.result.MalformedCalls++
 			} else if failure, ok := errors.AsType[fatalError](call.err); ok && failure.Fatal() {
@@ -45,47 +39,64 @@ func (l *loop) act(ctx context.Context, calls []model.ToolCall) error {
 			return err
 		}
 	}
-	if l.repeats.count >= stopAfter {
-		return fmt.Errorf("stopped for %w: the model made the same calls with the same results %d times, "+
-			"despite a warning; reword the task, or use a stronger model", report.ErrRepetition, stopAfter)
+	if l.progress.repeats >= stopAfter {
+		return errRepetition
 	}
 	return nil
 }
 
+// runNext runs the first of the calls that are left, and any that can run beside it.
+func (l *loop) runNext(ctx context.Context, left, earlier []model.ToolCall) []finishedCall {
+	if !l.isDuplicate(left[0], earlier) {
+		return l.runAtOnce(ctx, l.nextBatch(left))
+	}
+	step := describeCall(left[0])
+	l.observe(step)
+	step.Kind = report.ToolFinished
+	step.Text = duplicateNote
+	return []finishedCall{{step: step}}
+}
+
 // nextBatch returns the first call, with those after it that can run beside it.
 func (l *loop) nextBatch(calls []model.ToolCall) []model.ToolCall {
-	if !l.onlyReads(calls[0]) {
+	if !l.onlyReads(calls[0].Function.Name) {
 		return calls[:1]
 	}
 	n := 1
-	for n < len(calls) && n < maxAtOnce && l.onlyReads(calls[n]) {
+	for n < len(calls) && n < maxAtOnce && l.onlyReads(calls[n].Function.Name) {
 		n++
 	}
 	return calls[:n]
 }
 
-func (l *loop) onlyReads(call model.ToolCall) bool {
-	return slices.ContainsFunc(l.tools, func(t tool) bool { return t.reads && t.Name == call.Function.Name })
+func (l *loop) onlyReads(name string) bool {
+	return slices.ContainsFunc(l.tools, func(t tool) bool { return t.reads && t.Name == name })
 }
 
 // record adds a call's result to the conversation. The last of a turn carries any warning.
-func (l *loop) record(call finishedCall, callsInTurn int, last bool) {
+func (l *loop) record(ctx context.Context, call finishedCall, last bool) {
 	step := call.step
-	step.Text = l.window.clip(l.client.Redact(step.Text), callsInTurn)
-	l.repeats.add(step)
-	if last && l.repeats.endTurn() == warnAfter {
-		step.Text += repetitionWarning
+	l.progress.turn = append(l.progress.turn, step)
+	if last {
+		step.Text += l.endTurn(ctx)
 	}
+	if call.err == nil && !l.onlyReads(step.Tool) {
+		l.endings.mayHaveWritten = true
+	}
+	step.Text += l.newGuidance(ctx, step)
 	if news := l.task.Supervisor.News(); news != "" {
 		step.Text += "\n\n[" + l.window.clip(l.client.Redact(news), 2) + "]"
 	}
-	l.append(model.Message{Role: "tool", ToolCallID: step.CallID, Content: model.Text(step.Text)}, step)
+	result := model.Message{Role: "tool", ToolCallID: step.CallID, Content: model.Text(step.Text)}
+	result.Note.Pictures = call.pictures
+	l.append(result, step)
 }
 
 // finishedCall is the end of a call, and its error as the tool returned it.
 type finishedCall struct {
-	step report.Step
-	err  error
+	step     report.Step
+	pictures []model.Picture
+	err      error
 }
 
 func (l *loop) runAtOnce(ctx context.Context, calls []model.ToolCall) []finishedCall {
@@ -115,59 +126,14 @@ func (l *loop) runCall(ctx context.Context, call model.ToolCall, step report.Ste
 	switch {
 	case err != nil:
 		step.Failed = true
-		step.Text = "Error: " + err.Error()
+		step.Text = text.Ends(l.client.Redact("Error: "+err.Error()), l.room)
 	case strings.TrimSpace(out.text) == "":
 		step.Text = "(no output)"
 	default:
-		step.Text = out.text
+		step.Text = out.cut(l.client.Redact(out.text), l.room)
 	}
 	if out.note != "" {
 		step.Text = strings.TrimRight(step.Text, "\n") + "\n[" + out.note + "]"
 	}
-	return finishedCall{step: step, err: err}
-}
-
-const (
-	longestCycle = 4
-	warnAfter    = 3
-	stopAfter    = 5
-)
-
-// repeats notices a turn, or a short cycle of turns, that keeps coming with the same calls and the same results.
-type repeats struct {
-	turn   [sha256.Size]byte
-	recent [longestCycle][sha256.Size]byte // the latest first
-	// matched holds, for each length of cycle, how many turns in a row equalled the one that far back.
-	matched [longestCycle]int
-	// count is how often the most repeated cycle has run.
-	count int
-}
-
-func (r *repeats) add(call report.Step) {
-	arguments := call.Arguments
-	if fields, err := jsonx.Lenient[map[string]json.RawMessage]([]byte(arguments)); err == nil {
-		arguments = string(jsonx.Raw(fields)) // in one order and spacing
-	}
-	r.turn = sha256.Sum256(fmt.Appendf(r.turn[:], "%q %q %s", call.Tool, arguments, call.Text))
-}
-
-// endTurn returns the count if this turn has raised it, and else 0.
-func (r *repeats) endTurn() int {
-	before := r.count
-	r.count = 0
-	for back, earlier := range r.recent {
-		if earlier == r.turn {
-			r.matched[back]++
-		} else {
-			r.matched[back] = 0
-		}
-		r.count = max(r.count, 1+r.matched[back]/(back+1))
-	}
-	copy(r.recent[1:], r.recent[:])
-	r.recent[0] = r.turn
-	r.turn = [sha256.Size]byte{}
-	if r.count > before {
-		return r.count
-	}
-	return 0
+	return finishedCall{step: step, pictures: out.pictures, err: err}
 }

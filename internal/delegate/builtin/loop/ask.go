@@ -9,6 +9,7 @@ import (
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/model/client"
+	"github.com/paddock/paddock/internal/model/format"
 )
 
 const (
@@ -65,12 +66,17 @@ func (l *loop) complete(ctx context.Context, messages []model.Message, tools []m
 	if err := l.checkCost(); err != nil {
 		return model.Reply{}, err
 	}
-	reply, err := l.client.Complete(ctx, messages, tools)
-	if err == nil {
-		return reply, nil
+	complete := l.client.Complete
+	if l.endings.mustCall {
+		complete = l.client.CompleteWithCall
 	}
-	if ctx.Err() != nil || errors.Is(err, report.ErrMaxCost) || errors.As(err, new(client.MiswrittenError)) {
+	reply, err := complete(ctx, messages, tools)
+	useless, _ := errors.AsType[client.UselessError](err)
+	switch {
+	case err == nil, ctx.Err() != nil, errors.Is(err, report.ErrMaxCost), useless.Kind == format.Miswritten:
 		return reply, err
+	case useless.Kind == format.Runaway:
+		return reply, fmt.Errorf("stopped for %w: %w", report.ErrRepetition, err)
 	}
 	return reply, endpointError{err}
 }
@@ -79,9 +85,11 @@ func (l *loop) complete(ctx context.Context, messages []model.Message, tools []m
 func (l *loop) ask(ctx context.Context) (model.Reply, error) {
 	tools := definitions(l.tools)
 	reply, err := l.completeWithinWindow(ctx, tools)
+	l.endings.mustCall = false
 	if err != nil {
 		return reply, err
 	}
+	l.tellOfPictures()
 	l.window.measured(model.Size(l.messages, tools), reply.Usage)
 	l.result.Iterations++
 	said, thought := reply.Message.Words()
@@ -94,7 +102,10 @@ func (l *loop) ask(ctx context.Context) (model.Reply, error) {
 
 // completeWithinWindow compacts the conversation if it looks too long, and again each time that it proves to be.
 func (l *loop) completeWithinWindow(ctx context.Context, tools []model.Tool) (model.Reply, error) {
-	if l.window.full(model.Size(l.messages, tools)) {
+	isFull := func() bool { return l.window.full(model.Size(l.messages, tools)) }
+	l.dropPictures(client.MaxPictures, always)
+	l.dropPictures(1, isFull)
+	if isFull() {
 		if _, err := l.compact(ctx); err != nil {
 			return model.Reply{}, err
 		}
@@ -112,9 +123,13 @@ func (l *loop) completeWithinWindow(ctx context.Context, tools []model.Tool) (mo
 			l.observe(report.Step{Kind: report.Noticed, Text: overflow.Error()})
 		}
 		l.window.overflowed(model.Size(l.messages, tools), overflow.Window)
-		shorter, errCompact := l.compact(ctx)
-		if errCompact != nil {
-			return reply, errCompact
+		shorter := l.dropPictures(1, always)
+		if !shorter {
+			var errCompact error
+			shorter, errCompact = l.compact(ctx)
+			if errCompact != nil {
+				return reply, errCompact
+			}
 		}
 		if !shorter {
 			return reply, fmt.Errorf("%w; the task alone fills the model's context, so shorten it or use a larger window", err)

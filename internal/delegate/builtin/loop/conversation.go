@@ -60,11 +60,15 @@ func (l *loop) open(ctx context.Context) error {
 		l.messages[0].Content = model.Text(system) // the policy may have changed
 	}
 	l.closeCalls()
+	l.reopenPictures(ctx)
 	prompt := l.task.Prompt
 	if l.schema != nil {
 		prompt += "\n\n" + l.schema.Instruction()
 	}
-	l.prompt("user", prompt)
+	l.requests++
+	note := model.Note{Preface: l.listing(ctx), Pictures: slices.Clone(l.task.Pictures)}
+	message := model.Message{Role: "user", Content: model.Text(prompt), Note: note}
+	l.append(message, report.Step{Kind: report.Prompted, Text: prompt})
 	return nil
 }
 

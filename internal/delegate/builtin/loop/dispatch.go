@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/paddock/paddock/internal/delegate/report"
@@ -23,6 +21,10 @@ type tool struct {
 	run func(ctx context.Context, arguments []byte) (output, error)
 	// reads is set if it changes nothing, so that it can run beside others of its kind.
 	reads bool
+	// parameters is nil for a tool of the caller's own.
+	parameters []parameter
+	// cut, if set, shortens a result to about room bytes. Otherwise its middle is left out.
+	cut func(result string, room int) string
 }
 
 // alsoCalled returns the tool with the names that other harnesses have for it.
@@ -31,8 +33,9 @@ func (t tool) alsoCalled(aliases string) tool {
 	return t
 }
 
-func reading(t tool) tool {
+func reading(t tool, cut func(string, int) string) tool {
 	t.reads = true
+	t.cut = cut
 	return t
 }
 
@@ -44,7 +47,10 @@ type output struct {
 	text     string
 	exitCode *int
 	// note says what the tool passed over.
-	note string
+	note     string
+	pictures []model.Picture
+	// cut is the tool's.
+	cut func(result string, room int) string
 }
 
 func textOutput(text string, err error) (output, error) { return output{text: text}, err }
@@ -97,7 +103,8 @@ func newTool[Args any](
 	}
 	schema := fmt.Sprintf(`{"type":"object","properties":{%s},"required":%s}`, strings.Join(properties, ","), jsonx.Raw(needed))
 	return tool{
-		Tool: model.Tool{Name: name, Description: description, Parameters: json.RawMessage(schema)},
+		Tool:       model.Tool{Name: name, Description: description, Parameters: json.RawMessage(schema)},
+		parameters: parameters,
 		run: func(ctx context.Context, arguments []byte) (output, error) {
 			read := readArguments(arguments, parameters)
 			var note string
@@ -136,12 +143,40 @@ func dispatch(ctx context.Context, tools []tool, call model.ToolCall) (output, e
 	var names []string
 	for _, t := range tools {
 		if t.Name == call.Function.Name {
-			return t.run(ctx, []byte(call.Function.Arguments))
+			out, err := t.run(ctx, []byte(call.Function.Arguments))
+			if meant := onlyToolThatTakes(call.Function.Arguments, tools, err); meant != "" && meant != t.Name {
+				out.note = fmt.Sprintf("those are the arguments of %s; if you mean that tool, call it", meant)
+			}
+			out.cut = t.cut
+			if t.cut == nil {
+				out.cut = text.Ends
+			}
+			return out, err
 		}
 		names = append(names, t.Name)
 	}
 	unknown := text.Clip(call.Function.Name, 100)
 	return output{}, mistake{fmt.Errorf("there is no tool %q; the tools are: %s", unknown, strings.Join(names, ", "))}
+}
+
+// onlyToolThatTakes returns the one tool whose arguments a call has, if the tool that it names has refused those.
+// A server's parser can give a call the name of its neighbour.
+func onlyToolThatTakes(arguments model.Arguments, tools []tool, refusal error) (name string) {
+	if !errors.As(refusal, new(mistake)) {
+		return ""
+	}
+	for _, t := range tools {
+		read := readArguments([]byte(arguments), t.parameters)
+		isMissing := func(p parameter) bool { return p.required && read.values[p.name] == nil }
+		if len(read.values) < 2 || len(read.unknown) > 0 || slices.ContainsFunc(t.parameters, isMissing) {
+			continue
+		}
+		if name != "" {
+			return ""
+		}
+		name = t.Name
+	}
+	return name
 }
 
 func describeCall(call model.ToolCall) report.Step {
@@ -157,68 +192,4 @@ func describeCall(call model.ToolCall) report.Step {
 		step.Command, _ = args.script()
 	}
 	return step
-}
-
-// arguments is what a model gave a tool, under the tool's own names.
-type arguments struct {
-	values map[string]json.RawMessage
-	// unknown has the quoted names that mean nothing to the tool.
-	unknown []string
-	err     error
-}
-
-// wrappers are keys under which a model may put all its arguments.
-var wrappers = []string{"arguments", "args", "parameters", "params", "input", "properties"}
-
-func readArguments(raw []byte, parameters []parameter) arguments {
-	given, _ := jsonx.Lenient[map[string]json.RawMessage](raw) // the client passes on only objects
-	for _, key := range wrappers {
-		if inner, err := jsonx.Lenient[map[string]json.RawMessage](given[key]); err == nil && len(given) == 1 {
-			given = inner
-		}
-	}
-	read := arguments{values: map[string]json.RawMessage{}}
-	sources := map[string]string{}
-	for _, key := range slices.Sorted(maps.Keys(given)) {
-		i := slices.IndexFunc(parameters, func(p parameter) bool { return p.isCalled(key) })
-		switch {
-		case string(given[key]) == "null":
-		case i < 0:
-			read.unknown = append(read.unknown, strconv.Quote(key))
-		default:
-			p := parameters[i]
-			value := p.asItsType(given[key])
-			if earlier := read.values[p.name]; earlier != nil && string(earlier) != string(value) {
-				read.err = fmt.Errorf("%q and %q disagree; give only %q", sources[p.name], key, p.name)
-			}
-			read.values[p.name] = value
-			sources[p.name] = key
-		}
-	}
-	return read
-}
-
-func (p parameter) isCalled(key string) bool {
-	folded := text.Folded(key)
-	isIt := func(name string) bool { return text.Folded(name) == folded }
-	return isIt(p.name) || slices.ContainsFunc(p.aliases, isIt)
-}
-
-// asItsType puts a number or a boolean in quotes where a text is wanted, and takes 0 and 1 for a boolean.
-func (p parameter) asItsType(value json.RawMessage) json.RawMessage {
-	isBare := value[0] != '"' && value[0] != '{' && value[0] != '['
-	switch {
-	case p.Type == "string" && isBare:
-		return jsonx.Raw(string(value))
-	case p.Type == "boolean" && (string(value) == "0" || string(value) == "1"):
-		return jsonx.Raw(string(value) == "1")
-	}
-	return value
-}
-
-func decodeArguments[Args any](read arguments) (args Args, _ error) {
-	if read.err != nil {
-		return args, read.err
-	}
-	return jsonx.Lenient[Args](jsonx.Loosen[Args](jsonx.Object(read.values)))
 }

@@ -20,11 +20,11 @@ import (
 )
 
 func TestRepetition(t *testing.T) {
-	for length := 1; length <= longestCycle; length++ {
+	for length := 1; length <= 6; length++ {
 		task, server := newTask(t, nil, func(ctx context.Context, r Request) Reply { return Bash(fmt.Sprint("echo ", r.Turn()%length))(ctx, r) })
 		result, err := Run(t.Context(), task)
 		Equal(t, errors.Is(err, report.ErrRepetition), true)
-		Equal(t, result.Iterations, stopAfter*length)
+		Equal(t, result.Iterations, (stopAfter-1)*length+1)
 		Equal(t, strings.Count(string(server.Requests()[result.Iterations-1].Body), "You have repeated"), 1)
 	}
 	task, _ := newTask(t, nil, Bash("echo more >> /tmp/log; cat /tmp/log"))

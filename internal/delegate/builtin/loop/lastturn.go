@@ -28,6 +28,7 @@ func (l *loop) partialAnswer(ctx context.Context, ended error) string {
 		return l.findings.String()
 	}
 	l.closeCalls()
+	l.endings.mustCall = false
 	l.correct(lastTurnRequest)
 	// Some endpoints refuse a conversation with calls, unless the request has the tools too.
 	reply, err := l.completeWithinWindow(ctx, definitions(l.tools))

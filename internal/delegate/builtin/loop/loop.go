@@ -1,5 +1,9 @@
 // Package loop lets a model work on a task with a sandbox's tools. It is all of the built-in delegate that the public
 // agent package shares, so it links no engine, database or MCP code.
+//
+// This file has the loop: ask, act or conclude, and ask again. Each guard against a model's mistakes is a file beside it:
+// duplicates.go for a call that comes twice, progress.go for turns that bring nothing new, endings.go for an answer that is
+// none, cut.go for a result that is too long, and summary.go for a compaction that goes wrong.
 package loop
 
 import (
@@ -23,12 +27,17 @@ type loop struct {
 	// requests counts the caller's messages in this task: the prompt and the steers.
 	requests int
 	// misfits counts the answers that did not fit the schema.
-	misfits  int
-	window   window
-	repeats  repeats
-	findings findings
-	meter    meter
-	result   report.Result
+	misfits int
+	window  window
+	// room is how many bytes each result of this turn may have.
+	room     int
+	progress progress
+	endings  endings
+	// pictureNotice is what the caller has been told of the pictures.
+	pictureNotice string
+	findings      findings
+	meter         meter
+	result        report.Result
 }
 
 // Run works on the task until the model answers, a limit is reached or ctx ends.
@@ -40,11 +49,12 @@ func Run(ctx context.Context, task Task) (report.Result, error) {
 		task.Supervisor = unsupervised{}
 	}
 	l := &loop{
-		task:   task,
-		tools:  toolsFor(task),
-		meter:  meter{price: task.Backend.Price},
-		window: window{tokens: task.Backend.ContextTokens},
+		task:    task,
+		endings: endings{sent: map[string]int{}},
+		meter:   meter{price: task.Backend.Price},
+		window:  window{tokens: task.Backend.ContextTokens},
 	}
+	l.tools = toolsFor(task, func() int { return l.room })
 	l.client = l.newClient(ctx)
 	err := l.run(ctx)
 	if err != nil {
@@ -81,9 +91,8 @@ func (l *loop) run(ctx context.Context) error {
 
 // conclude takes a reply with no calls as the answer, unless it must be corrected or repaired, or the caller has more to say.
 func (l *loop) conclude(ctx context.Context, reply model.Reply) (done bool, _ error) {
-	if reply.Truncated {
-		return false, errors.New("the answer was cut off at the model's output limit; " +
-			"ask for less, or raise max_tokens in the backend's extra_body")
+	if sentBack, err := l.checkEnding(reply); sentBack || err != nil {
+		return false, err
 	}
 	l.result.Answer, _ = reply.Message.Words()
 	if l.schema != nil {

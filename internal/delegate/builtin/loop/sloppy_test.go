@@ -26,6 +26,8 @@ func TestOtherHarnessesWords(t *testing.T) {
 		{"read_file", `{"arguments":{"path":"f","limit":1}}`, "1\ta\n[more follows*"},
 		{"grep", `{"pattern":"^c","ignore_case":true}`, "f:3:C\n"},
 		{"grep", `{"query":"^c","-i":"True","include":"f"}`, "f:3:C\n"},
+		{"find_files", `{"function":"find_files","arguments":{"pattern":"f"}}`, "f\n"},
+		{"grep", `{"path":"f","content":"x"}`, "*those are the arguments of write_file*"},
 		{"grep", `{"pattern":42}`, "f:4:42\n"},
 		{"grep", `{"pattern":".","literal":true}`, "(no matches)"},
 		{"write_file", `{"path":"p.json","content":{"z":1,"a":[]}}`, "Wrote*"},
@@ -51,7 +53,7 @@ func TestOtherHarnessesWords(t *testing.T) {
 	box := Must(sandbox.Open(t.Context(), sandbox.Config{Dir: dir, Policy: rules}))(t)
 	defer func() { Check(t, box.Close()) }()
 	result := Must(Run(t.Context(), Task{Prompt: "x", Sandbox: box, Backend: model.Backend{BaseURL: server.URL}}))(t)
-	Equal(t, result.MalformedCalls, 4)
+	Equal(t, result.MalformedCalls, 5)
 	for i, c := range cases {
 		if got := server.Requests()[i+1].Last(); strings.Contains(c.want, "*") {
 			Contains(t, got, strings.Trim(c.want, "*"))

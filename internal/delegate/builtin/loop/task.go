@@ -14,6 +14,8 @@ import (
 type Task struct {
 	Prompt  string
 	Backend model.Backend
+	// Pictures go with the prompt.
+	Pictures []model.Picture
 	// Sandbox is nil for a single completion with no tools.
 	Sandbox Sandbox
 	// Tools names the tools that the model gets. Nil is all that the sandbox offers.
@@ -102,6 +104,26 @@ type browser interface {
 // guide is a Sandbox whose project may have instructions for agents.
 type guide interface {
 	Guidance(ctx context.Context) (string, error)
+}
+
+// folderGuide is a Sandbox whose project may have further instructions in its folders.
+type folderGuide interface {
+	GuidanceFor(ctx context.Context, path string) ([]string, error)
+}
+
+// sizedShell is a Sandbox that cuts a command's output to a size, and keeps the rest in a file.
+type sizedShell interface {
+	ShellWithin(ctx context.Context, script string, timeout time.Duration, room int) (report string, exitCode int, err error)
+}
+
+// viewer is a Sandbox whose pictures the model can see.
+type viewer interface {
+	ReadBytes(ctx context.Context, path string) ([]byte, error)
+}
+
+// jobWatcher is a Sandbox that can tell whether commands still run in the background.
+type jobWatcher interface {
+	WatchJobs(ctx context.Context, watch time.Duration) (running, busy bool, err error)
 }
 
 // fatalError is an error of a tool that can say that no later call will work.

@@ -3,11 +3,19 @@ package loop
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/text"
 )
 
-const bashTool = "run_bash"
+const (
+	bashTool      = "run_bash"
+	writeFileTool = "write_file"
+	editFileTool  = "edit_file"
+)
+
+func writesAFile(tool string) bool { return tool == writeFileTool || tool == editFileTool }
 
 // What other harnesses call a file and a directory.
 const (
@@ -15,9 +23,10 @@ const (
 	dirAliases  = "dir directory dir_path folder target_directory relative_path"
 )
 
-func toolsFor(task Task) (tools []tool) {
+// toolsFor returns a task's tools. Room says how many bytes a result may have in the current turn.
+func toolsFor(task Task, room func() int) (tools []tool) {
 	if task.Sandbox != nil {
-		tools = sandboxTools(task.Sandbox)
+		tools = sandboxTools(task.Sandbox, room)
 	}
 	if task.Ask != nil {
 		tools = append(tools, askTool(task.Ask))
@@ -31,8 +40,8 @@ func toolsFor(task Task) (tools []tool) {
 	return slices.DeleteFunc(tools, func(t tool) bool { return !slices.Contains(task.Tools, t.Name) })
 }
 
-func sandboxTools(box Sandbox) []tool {
-	tools := []tool{readTool(box), listTool(box), findTool(box), grepTool(box), shellTool(box)}
+func sandboxTools(box Sandbox, room func() int) []tool {
+	tools := []tool{readTool(box), listTool(box), findTool(box), grepTool(box), shellTool(box, room)}
 	if files, ok := box.(editor); ok && files.Writable() {
 		tools = append(tools, writeTool(files), editTool(files))
 	}
@@ -48,15 +57,15 @@ func readTool(box Sandbox) tool {
 		if err != nil {
 			return output{}, mistake{err}
 		}
-		return textOutput(box.ReadFile(ctx, a.Path, offset, limit))
+		return readFile(ctx, box, a.Path, offset, limit)
 	}
-	return reading(newTool("read_file", "Get the contents of a file, with line numbers.", run,
+	return reading(newTool("read_file", "Get the contents of a file, with line numbers, or see a picture.", run,
 		required("path", "Such as src/app.js").or(fileAliases),
 		optional("offset", "integer", "Only for long files: first line").or("start_line line_start from_line start"),
 		optional("limit", "integer", "Only for long files: most lines").or("max_lines num_lines n_lines line_count"),
 		unlisted("end_line", "integer").or("line_end to_line end"),
 		unlisted("view_range", "array").or("line_range"),
-	)).alsoCalled("read cat view view_file open_file read_text_file")
+	), cutPage).alsoCalled("read cat view view_file open_file read_text_file")
 }
 
 func listTool(box Sandbox) tool {
@@ -65,7 +74,7 @@ func listTool(box Sandbox) tool {
 	}
 	return reading(newTool("list_dir", "List a directory.", run,
 		optional("path", "string", "Default: the working directory").or(dirAliases),
-	)).alsoCalled("ls list list_directory list_files")
+	), cutList).alsoCalled("ls list list_directory list_files")
 }
 
 func searchPath() parameter {
@@ -79,7 +88,7 @@ func findTool(box Sandbox) tool {
 	return reading(newTool("find_files", "Find files by name. Honours .gitignore.", run,
 		required("pattern", "Glob, such as *.go or src/**/*.ts").or("glob glob_pattern name query"),
 		searchPath(),
-	)).alsoCalled("glob find file_search glob_file_search")
+	), cutList).alsoCalled("glob find file_search glob_file_search")
 }
 
 func grepTool(box Sandbox) tool {
@@ -95,10 +104,18 @@ func grepTool(box Sandbox) tool {
 		unlisted("ignore_case", "boolean").or("-i case_insensitive"),
 		unlisted("case_sensitive", "boolean"),
 		unlisted("literal", "boolean").or("fixed_strings"),
-	)).alsoCalled("rg ripgrep search grep_search grep_files search_file_content")
+	), cutList).alsoCalled("rg ripgrep search grep_search grep_files search_file_content")
 }
 
-func shellTool(box Sandbox) tool {
+func shellTool(box Sandbox, room func() int) tool {
+	shell := box.Shell
+	cut := text.Ends
+	if sized, canCut := box.(sizedShell); canCut {
+		shell = func(ctx context.Context, script string, timeout time.Duration) (string, int, error) {
+			return sized.ShellWithin(ctx, script, timeout, room())
+		}
+		cut = whole
+	}
 	run := func(ctx context.Context, a bashArgs) (output, error) {
 		script, err := a.script()
 		if err != nil {
@@ -107,14 +124,16 @@ func shellTool(box Sandbox) tool {
 		if a.Background {
 			return textOutput(box.Background(ctx, script, a.timeout()))
 		}
-		printed, code, err := box.Shell(ctx, script, a.timeout())
+		printed, code, err := shell(ctx, script, a.timeout())
 		if err != nil {
 			return output{}, err
 		}
 		return output{text: printed, exitCode: &code}, nil
 	}
 	const description = "Run a bash command. Each call starts afresh in the working directory."
-	return newTool(bashTool, description, run, bashParameters()...).alsoCalled(
+	bash := newTool(bashTool, description, run, bashParameters()...)
+	bash.cut = cut
+	return bash.alsoCalled(
 		"bash shell sh exec terminal exec_command execute_command execute_bash " +
 			"run_command run_shell_command run_terminal_cmd shell_command")
 }
@@ -138,7 +157,7 @@ func writeTool(files editor) tool {
 		}
 		return textOutput(files.WriteFile(ctx, a.Path, content))
 	}
-	return newTool("write_file", "Create a file, or replace all of it.", run,
+	return newTool(writeFileTool, "Create a file, or replace all of it.", run,
 		required("path", "").or(fileAliases),
 		required("content", "").or("contents text file_text file_content"),
 		unlisted("append", "boolean"),
@@ -156,7 +175,7 @@ func editTool(files editor) tool {
 		}
 		return textOutput(files.EditFile(ctx, a.Path, a.Old, a.New, a.All))
 	}
-	return newTool("edit_file", "Replace exact text in a file.", run,
+	return newTool(editFileTool, "Replace exact text in a file.", run,
 		required("path", "").or(fileAliases),
 		required("old_text", "Must occur once; without line numbers").or("old_string old_str old search find"),
 		required("new_text", "").or("new_string new_str new replace replacement"),
@@ -170,7 +189,7 @@ func fetchTool(web browser) tool {
 		return textOutput(web.Fetch(ctx, a.URL))
 	}
 	fetch := newTool("fetch_content", "Get the text of a web page.", run, required("url", "").or("uri"))
-	return reading(fetch).alsoCalled("fetch web_fetch fetch_url")
+	return reading(fetch, text.Ends).alsoCalled("fetch web_fetch fetch_url")
 }
 
 func askTool(ask func(context.Context, string, []string) (string, error)) tool {

@@ -1,4 +1,4 @@
-package client
+package textcall
 
 import (
 	"regexp"
@@ -8,6 +8,9 @@ import (
 	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text"
 )
+
+// A pattern is compiled at its first use.
+type pattern = func() *regexp.Regexp
 
 // In these patterns, § stands for the name of a tool on offer.
 const (
@@ -24,7 +27,7 @@ var (
 	word     = text.Pattern(`[A-Za-z][\w-]*`)
 
 	// callShapes are the ways in which a text can be a call. A model stops once it has made one, so most must end the text.
-	callShapes = []func() *regexp.Regexp{
+	callShapes = []pattern{
 		// A tag that speaks of calls, or a special token, and soon after it the name.
 		text.Pattern(`(?is)(?:<[^<>\s]{0,40}(?:call|invoke|function|[|｜])|\[(?:TOOL|CALL)[A-Z_]*)` + noProse + asAName +
 			`.*(?:[>}\])]|</[^<>]+>.*)\s*$`),
@@ -44,9 +47,9 @@ var (
 	}
 )
 
-// writesCall reports whether the model wrote a tool call as text.
+// Resembles reports whether a text has the shape of a tool call, even if that cannot be read.
 // One that it quotes as code is no call, unless that is all it said.
-func writesCall(said string, tools []model.Tool) bool {
+func Resembles(said string, tools []model.Tool) bool {
 	if len(tools) == 0 {
 		return false
 	}
@@ -63,5 +66,5 @@ func writesCall(said string, tools []model.Tool) bool {
 		}
 		return found
 	})
-	return slices.ContainsFunc(callShapes, func(shape func() *regexp.Regexp) bool { return shape().MatchString(marked) })
+	return slices.ContainsFunc(callShapes, func(shape pattern) bool { return shape().MatchString(marked) })
 }
