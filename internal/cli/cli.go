@@ -42,6 +42,7 @@ func Main(h *host.Host, args []string) int {
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) {
 		parsed = true
+		a.joinCompanyNetwork()
 		a.warn(changes.Recover(h.Env))
 	}
 	root.SetArgs(args)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // The delegates.
@@ -76,6 +77,9 @@ func (a Agent) check(name string) error {
 	for _, address := range slices.Backward(addresses) {
 		if err := checkURL(address); err != nil {
 			return fmt.Errorf("%q %w", address, err)
+		}
+		if strings.Contains(address, "?") {
+			return errors.New("an agent's address can have no query; remove the ? and all after it")
 		}
 	}
 	return nil

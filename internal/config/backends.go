@@ -112,6 +112,7 @@ func (c *Config) backendOf(name string, e entry) (model.Backend, error) {
 		ContextTokens:  int(e.ContextTokens),
 		API:            strings.ToLower(e.API),
 		Effort:         e.Effort,
+		NoVision:       e.Vision != nil && !*e.Vision,
 		NoStream:       e.Stream != nil && !*e.Stream,
 		IdleTimeout:    time.Duration(e.IdleSeconds * float64(time.Second)),
 	}, nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/internal/wire"
 )
 
 // shortestToken tells a token that stands alone in a URL from a user's name, such as "git".
@@ -95,9 +94,7 @@ func (c *Config) find(given map[string]string, keepsLogins bool) (*finder, error
 			return nil, fmt.Errorf("build.certificates in %s: %w", c.path("config.toml"), err)
 		}
 	}
-	for _, name := range append(slices.Clone(wire.RootsVariables), "npm_config_cafile", "NPM_CONFIG_CAFILE") {
-		f.tryAuthorities(name, c.env.Get(name))
-	}
+	f.findAuthorities()
 	if own.Mirrors == nil || *own.Mirrors {
 		if err := f.findMirrors(); err != nil {
 			return nil, fmt.Errorf("read your mirrors: %w; "+

@@ -31,6 +31,7 @@ type entry struct {
 	ExtraBody      map[string]json.RawMessage `json:"extra_body"`
 	Effort         string                     `json:"effort"`
 	Stream         *bool                      `json:"stream"`
+	Vision         *bool                      `json:"vision"`
 	CachePoints    *bool                      `json:"cache_points"`
 	IdleSeconds    float64                    `json:"idle_timeout_seconds"`
 }
@@ -126,8 +127,8 @@ func checkURL(address string) error {
 		return errors.New("must be an http or https address, such as http://localhost:11434/v1")
 	}
 	namesCall := callPath().MatchString(parsed.Path)
-	if namesCall || parsed.RawQuery != "" || parsed.Fragment != "" {
-		return errors.New("must end before /chat/completions, /responses or /messages, and have no query")
+	if namesCall || parsed.Fragment != "" {
+		return errors.New("must end before /chat/completions, /responses or /messages, apart from a query, and have no #")
 	}
 	return nil
 }

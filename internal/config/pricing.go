@@ -168,6 +168,7 @@ func (c *Config) UpdatePrices(backend string, fetch PriceFetcher) (updated int, 
 	}
 	source, _ := url.Parse(b.BaseURL) // it has been checked
 	source.User = nil
+	source.RawQuery = ""
 	merged, updated := mergePrices(listed, fetched, source.JoinPath("models").String())
 	encoded := jsonx.Indented(merged)
 	if len(encoded) > maxFile {

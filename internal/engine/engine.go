@@ -207,6 +207,8 @@ type Build struct {
 	Args    map[string]string
 	Target  string
 	Network string
+	// Proxy is used unless the engine's own settings name one.
+	Proxy Proxy
 	// Platform is one such as "linux/amd64", or "" for the engine's own.
 	Platform string
 }
@@ -222,10 +224,15 @@ type Commit struct {
 	// Command must end when its input closes.
 	Command      []string
 	Dir, Network string
+	// Proxy is as in a Build.
+	Proxy        Proxy
 	Owner, Scope string
 	// Work talks to the program. If it returns nil, the container's files become the image.
 	Work func(running Container, proxies Proxies) error
 }
+
+// Proxy has the addresses of HTTP_PROXY and HTTPS_PROXY, and the hosts of NO_PROXY.
+type Proxy struct{ HTTP, HTTPS, Except string }
 
 // Proxies are those that the user has set for the engine's builds.
 type Proxies struct {

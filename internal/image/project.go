@@ -91,13 +91,12 @@ func (r resolver) built(ctx context.Context, image policy.Image, inputs inputFil
 		return engine.Image{}, err
 	}
 	return r.ensure(ctx, name, "Building the project's image", func(ctx context.Context, progress func(string)) error {
-		err := r.engine.Build(ctx, engine.Build{
+		err := r.buildOnline(ctx, engine.Build{
 			Name:       name,
 			Context:    archive(append(files, file{name: dockerfileName, content: []byte(image.Dockerfile)})...),
 			Dockerfile: dockerfileName,
 			Args:       image.Args,
 			Target:     image.Target,
-			Network:    r.env.Get("PADDOCK_BUILD_NETWORK"),
 			Source:     image.Dockerfile,
 			Platform:   r.platform.name,
 		}, progress)

@@ -172,11 +172,10 @@ func (r resolver) defaultImage(ctx context.Context) (engine.Image, error) {
 	}
 	name := Name("default", base.ID, string(dockerfile), r.platform.arch)
 	return r.ensure(ctx, name, "Building the default image, once", func(ctx context.Context, progress func(string)) error {
-		err := r.engine.Build(ctx, engine.Build{
+		err := r.buildOnline(ctx, engine.Build{
 			Name:     name,
 			Context:  archive(file{name: "Dockerfile", content: dockerfile}),
 			Args:     map[string]string{"BASE": base.ID},
-			Network:  r.env.Get("PADDOCK_BUILD_NETWORK"),
 			Platform: r.platform.name,
 		}, progress)
 		if err != nil && !r.platform.explains(err) {

@@ -65,6 +65,7 @@ func (r resolver) setUp(ctx context.Context, base engine.Image, p policy.Policy,
 			Command: []string{wire.BuildGuest, "setup"},
 			Dir:     wire.SetupDir,
 			Network: r.env.Get("PADDOCK_BUILD_NETWORK"),
+			Proxy:   run.proxy,
 			Owner:   owner.ID,
 			Scope:   owner.Scope,
 			Work:    run.work,
@@ -100,6 +101,7 @@ type setupRun struct {
 	request wire.Setup
 	// secrets has the value of each, by its name.
 	secrets map[string]string
+	proxy   engine.Proxy
 	// hints follow the output of a command that has failed.
 	hints    []string
 	progress func(string)
@@ -124,6 +126,9 @@ func (r resolver) planSetup(p policy.Policy) (*setupRun, error) {
 	}
 	maps.Copy(secrets, build.Secrets)
 	run := &setupRun{secrets: secrets, hints: mirrorHints(build, r.env.Get("PADDOCK_BUILD_NETWORK"))}
+	var notes []string
+	run.proxy, notes = c.BuildProxy(true)
+	run.hints = append(run.hints, notes...)
 	if !p.Image.Sources {
 		run.hints = append(run.hints, "It has only the files in image.inputs that are not hidden")
 	}

@@ -101,11 +101,10 @@ func (s *Store) buildDir(ctx context.Context, task Task, progress func(string)) 
 			Dockerfile: dockerfile,
 			Target:     task.Target,
 			Args:       args,
-			Network:    s.env.Get("PADDOCK_BUILD_NETWORK"),
 			Source:     string(source),
 			Platform:   platform.name,
 		}
-		return s.engine.Build(ctx, build, func(string) {})
+		return s.buildOnline(ctx, build, func(string) {})
 	})
 	if err != nil {
 		return "", fmt.Errorf("build %s: %w", dir, platform.explain(err))

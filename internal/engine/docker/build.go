@@ -34,7 +34,7 @@ func (d *Engine) Build(ctx context.Context, b engine.Build, progress func(string
 	if b.Network == "none" && b.Source == "" {
 		return d.sendBuild(ctx, b.Context, options, out)
 	}
-	file, err := dockerConfig(d.env)
+	file, err := d.buildConfig(b.Proxy)
 	if err != nil {
 		return err
 	}
@@ -58,6 +58,16 @@ func (d *Engine) Build(ctx context.Context, b engine.Build, progress func(string
 	}
 	options.AuthConfigs = allLogins(file)
 	return d.sendBuild(ctx, content, options, out)
+}
+
+// buildConfig returns the Docker CLI's settings, with a proxy if they name none.
+func (d *Engine) buildConfig(proxy engine.Proxy) (*configfile.ConfigFile, error) {
+	file, err := dockerConfig(d.env)
+	if err == nil && len(file.Proxies) == 0 && proxy.HTTP+proxy.HTTPS != "" {
+		named := configfile.ProxyConfig{HTTPProxy: proxy.HTTP, HTTPSProxy: proxy.HTTPS, NoProxy: proxy.Except}
+		file.Proxies = map[string]configfile.ProxyConfig{"default": named}
+	}
+	return file, err
 }
 
 func (d *Engine) sendBuild(ctx context.Context, content io.Reader, options build.ImageBuildOptions, out *output) error {

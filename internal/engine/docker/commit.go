@@ -15,7 +15,7 @@ import (
 
 // Commit implements engine.Engine.
 func (d *Engine) Commit(ctx context.Context, c engine.Commit) (err error) {
-	proxies, err := d.proxies()
+	proxies, err := d.proxies(c.Proxy)
 	if err != nil {
 		return err
 	}
@@ -48,8 +48,8 @@ func (d *Engine) Commit(ctx context.Context, c engine.Commit) (err error) {
 	return nil
 }
 
-func (d *Engine) proxies() (engine.Proxies, error) {
-	file, err := dockerConfig(d.env)
+func (d *Engine) proxies(otherwise engine.Proxy) (engine.Proxies, error) {
+	file, err := d.buildConfig(otherwise)
 	if err != nil {
 		return engine.Proxies{}, err
 	}

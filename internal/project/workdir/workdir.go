@@ -25,6 +25,7 @@ var (
 	// mixedDirs hold credentials at their top, and projects further down.
 	mixedDirs = []string{".config", ".cache", ".claude", ".codex", ".gemini", ".cargo", ".m2", ".gradle"}
 
+	tempDirs    = []string{"/tmp", "/var/tmp"}
 	systemTrees = []string{"/proc", "/sys", "/dev", "/.paddock"}
 	systemDirs  = []string{
 		"/bin", "/boot", "/etc", "/home", "/lib", "/run", "/sbin", "/tmp", "/usr", "/var", "/var/lib", "/var/tmp",
@@ -53,6 +54,23 @@ func Resolve(e env.Env, dir string) (string, error) {
 	return resolved, err
 }
 
+// CheckFile says why no delegate may be given the file at a real path. Unlike a working directory,
+// it may lie in the home directory or in the temporary one, where logs and screenshots are saved.
+func CheckFile(e env.Env, file string) error {
+	dir := filepath.Dir(file)
+	isDir := func(other string) bool { return realPath(other) == dir }
+	// Programs keep their logins and histories in the home directory's dot files.
+	isPlainInHome := slices.ContainsFunc(homes(e), isDir) && !strings.HasPrefix(filepath.Base(file), ".")
+	if isPlainInHome || slices.ContainsFunc(tempDirs, isDir) {
+		return nil
+	}
+	reason, err := refusal(e, dir)
+	if reason != "" {
+		return fmt.Errorf("refusing %s, since its directory %s; copy it elsewhere if it holds no secret", file, reason)
+	}
+	return err
+}
+
 // refusal says why a directory may not be mounted, or returns "".
 func refusal(e env.Env, dir string) (string, error) {
 	if dir == filepath.Dir(dir) {
@@ -72,16 +90,19 @@ func refusal(e env.Env, dir string) (string, error) {
 		}
 	}
 	private, err := Private(e)
+	if err != nil {
+		return "", err
+	}
 	holdsDir := func(above string) bool { return fsinfo.Contains(above, dir) }
 	isDir := func(system string) bool { return realPath(system) == dir }
 	switch {
-	case err == nil && isTrial(e, dir):
+	case isTrial(e, dir):
 	case slices.ContainsFunc(private, holdsDir):
 		return "holds Paddock's own configuration or state", nil
 	case slices.ContainsFunc(systemTrees, holdsDir), slices.ContainsFunc(systemDirs, isDir):
 		return "is a system directory", nil
 	}
-	return "", err
+	return "", nil
 }
 
 // credentialsAround returns a home's directory of credentials that dir would expose, or "".
@@ -134,7 +155,10 @@ func isTrial(e env.Env, dir string) bool {
 func Private(e env.Env) ([]string, error) {
 	config, errConfig := e.ConfigDir()
 	state, errState := e.StateDir()
-	return []string{realPath(config), realPath(state), realPath(e.CacheDir())}, errors.Join(errConfig, errState)
+	if err := errors.Join(errConfig, errState); err != nil {
+		return nil, err
+	}
+	return []string{realPath(config), realPath(state), realPath(e.CacheDir())}, nil
 }
 
 func realPath(path string) string {

@@ -33,6 +33,26 @@ func TestResolve(t *testing.T) {
 	}
 }
 
+func TestAStateDirectoryThatCannotBeMadeIsNotBlamedOnTheProject(t *testing.T) {
+	dir := Dir(t, nil)
+	t.Chdir(dir)
+	t.Setenv("PADDOCK_STATE_DIR", Dir(t, Files{"file": ""})+"/file/state")
+	_, err := Resolve(env.Process(), dir)
+	Fails(t, err, "set PADDOCK_STATE_DIR")
+	Lacks(t, err.Error(), "refusing")
+}
+
+func TestCheckFile(t *testing.T) {
+	home := Dir(t, Files{".config/gh/hosts.yml": ""})
+	t.Setenv("HOME", home)
+	for _, file := range []string{home + "/prod.log", home + "/Desktop/a.png", "/tmp/a.png", "/var/log/syslog"} {
+		Check(t, CheckFile(env.Process(), file))
+	}
+	for _, file := range []string{home + "/.bash_history", home + "/.ssh/config", home + "/.config/gh/state", "/etc/shadow", "/proc/1/environ"} {
+		Fails(t, CheckFile(env.Process(), file), "refusing")
+	}
+}
+
 func TestInside(t *testing.T) {
 	Equal(t, Inside(`C:\Users\me\my code`), "/c/Users/me/my code")
 	Equal(t, Inside("/:odd"), "/:odd")
