@@ -43,6 +43,7 @@ bench: modules $(CACHE)/rivals
 test-interop: modules $(INTEROP)/node_modules $(INTEROP)/venv $(CACHE)/node
 	PATH="$(CACHE)/node/bin:$$PATH" $(WITH_IMAGES) go test -count=1 -tags=interop -run=Interop -v ./internal/e2e
 
+# MODEL=smollm3-3b chooses the larger model.
 test-model: modules
 	scripts/with-model $(WITH_IMAGES) go test -count=1 -tags=model -run=Model -timeout=90m -v ./internal/e2e $(ARGS)
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,7 @@ func (a *app) run() *cobra.Command {
 		Use:   "run [TASK]",
 		Short: "Delegate a task, and print the answer",
 		Long: "Delegate a task, from the argument, --brief or standard input.\n" +
+			"With an argument or --brief, piped input is attached to the task.\n" +
 			"Tool calls are shown on standard error, and the answer on standard output.",
 		Example: `  paddock run "Where is the retry logic, and what does it retry?"`,
 		Args:    cobra.MaximumNArgs(1),
@@ -47,6 +49,10 @@ func (a *app) delegate(ctx context.Context, f *runFlags, args []string) error {
 		return usage(fmt.Errorf("--out-dir: %w", err))
 	}
 	defer func() { a.host.LogCleanUp("close events.jsonl", files.close()) }()
+	// Otherwise the standard input was the task.
+	if len(args) > 0 || f.brief != "" {
+		request.Piped = a.pipedInput(ctx, slices.Contains(f.attach, "-"))
+	}
 	request.Progress = a.progress
 	request.Watch = func(event store.Event) {
 		files.record(event)

@@ -31,6 +31,7 @@ type runFlags struct {
 	place
 	request         session.Request
 	brief, outDir   string
+	attach          []string
 	readOnly, json  bool
 	tries           tryFlags
 	requireVerified bool
@@ -45,6 +46,7 @@ func (f *runFlags) addTo(command *cobra.Command) {
 	f.addMode(command)
 	flags := command.Flags()
 	flags.StringVar(&f.brief, "brief", "", "read the task from this file")
+	flags.StringArrayVar(&f.attach, "attach", nil, "attach this `file`, such as a log or a picture; - is standard input")
 	flags.BoolVar(&f.readOnly, "read-only", false, "the same as --mode read-only")
 	flags.StringVar(&f.request.Agent, "agent", "", "the delegate: builtin, claude, codex or a2a")
 	flags.StringVar(&f.request.Profile, "profile", "", "add this `file` to the system prompt")
@@ -113,6 +115,12 @@ func (f *runFlags) toRequest(args []string) (session.Request, error) {
 	}
 	if request.Profile != "" {
 		request.Profile, _ = filepath.Abs(request.Profile) // as it just did
+	}
+	for _, file := range f.attach {
+		if file != "-" {
+			file, _ = filepath.Abs(file) // as above
+			request.Attachments = append(request.Attachments, file)
+		}
 	}
 	request.Prompt, err = readTask(args, f.brief)
 	return request, err

@@ -20,6 +20,8 @@ type Job struct {
 	MaxIterations int
 	MaxCostUSD    float64
 	Session       SessionState
+	// Attached has the files that go with the prompt, which names them already.
+	Attached []spec.Attachment
 }
 
 // SessionState is what is known of a job's session. It is the zero value if the job has none.
@@ -37,6 +39,7 @@ type SessionState struct {
 func (j Job) Clone() Job {
 	j.Spec = j.Spec.Clone()
 	j.Policy = clonePolicy(j.Policy)
+	j.Attached = slices.Clone(j.Attached)
 	j.Session.Tools = slices.Clone(j.Session.Tools)
 	return j
 }

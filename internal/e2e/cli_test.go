@@ -16,7 +16,7 @@ import (
 
 func TestRunAndItsHistory(t *testing.T) {
 	t.Parallel()
-	u := newUser(t, Steps(Bash(`printf '\033]0;title\a'; exit 2`), Call("read_file", `{"path":"a"}`), Echo))
+	u := newUser(t, Steps(Bash(`printf '\033[31mtitle\a'; exit 2`), Call("read_file", `{"path":"a"}`), Echo))
 	dir, out := Dir(t, Files{"a": "\x1b[2Jtext"}), t.TempDir()+"/out"
 	r := u.pipe("\uFEFFread it\r\n", "run", "--cd", dir, "--read-only", "--out-dir", out)
 	Equal(t, r.code, 0)
@@ -32,7 +32,7 @@ func TestRunAndItsHistory(t *testing.T) {
 	id := sessionOf(r.stderr)
 	Equal(t, u.ok("logs", "--json", id), string(Must(os.ReadFile(out+"/events.jsonl"))(t)))
 	shown := u.ok("ls") + u.ok("show", id[:8]) + u.ok("logs", "-f", "1")
-	Contains(t, shown, id[:8]+"  completed", "Directory: "+dir, "Answer:    1\t\\x1b[2Jtext", `← \x1b]0;title\a`)
+	Contains(t, shown, id[:8]+"  completed", "Directory: "+dir, "Answer:    1\t\\x1b[2Jtext", `← title\a`)
 	Lacks(t, shown, "\x1b")
 	Contains(t, u.run("show", "zzz").stderr, `no session or delegation "zzz"`)
 }

@@ -37,6 +37,8 @@ func TestDelegation(t *testing.T) {
 			Equal(t, u.model.Requests()[0].Header.Get("Authorization"), "Bearer "+apiKey)
 
 			transcript := decode[[]model.Message](t, h.call("get_delegation_transcript", args{"delegation_id": 1}))
+			Contains(t, transcript[1].Note.Preface, "strings/\n")
+			transcript[1].Note = model.Note{}
 			Equal(t, transcript[:6], u.model.Requests()[2].Messages)
 			Contains(t, string(transcript[3].Content), "strings/strings.go:", ":func Cut(s, sep string)")
 			Equal(t, decode[[]model.Message](t, h.call("get_delegation_transcript", args{"delegation_id": 1, "offset": 5, "limit": 1})), transcript[5:6])
@@ -127,15 +129,50 @@ func (u *user) untilSleeping() {
 	})
 }
 
+func (h *host) cancelFirstCall(reason string) {
+	// The handshake was request 1.
+	Check(h.t, h.GetTransport().SendNotification(h.t.Context(), mcp.JSONRPCNotification{JSONRPC: "2.0", Notification: mcp.Notification{
+		Method: "notifications/cancelled", Params: mcp.NotificationParams{AdditionalFields: args{"requestId": 2, "reason": reason}},
+	}}))
+}
+
+func TestAHostsTimeLimitDestroysNoWork(t *testing.T) {
+	t.Parallel()
+	for name, reason := range map[string]string{"unheard-of": "", "claude-code": "McpError: MCP error -32001: Request timed out"} {
+		release := make(chan struct{})
+		u := newUser(t, func(ctx context.Context, _ Request) Reply {
+			select {
+			case <-release:
+			case <-ctx.Done():
+			}
+			return Reply{Text: "finished"}
+		})
+		u.hostName = name
+		h, task := u.serve(), args{"task": "x", "working_dir": Dir(t, nil)}
+		cutOff := make(chan struct{})
+		go func() {
+			_, _, _ = h.try(t.Context(), "delegate_agentic_task", task)
+			close(cutOff)
+		}()
+		Eventually(t, patience, "the model is asked", func() bool { return len(u.model.Requests()) == 1 })
+		h.cancelFirstCall(reason)
+		<-cutOff
+		// The same call again takes up that work, and returns before it would be cancelled too.
+		again := h.call("delegate_agentic_task", task)
+		Contains(t, again, "Still running")
+		close(release)
+		Equal(t, h.wait(sessionOf(again))[0].LastText, "finished")
+		Equal(t, len(u.model.Requests()), 1)
+	}
+}
+
 func TestCancellation(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, Bash("sleep 600"))
+	u.hostName = "claude-code"
 	h := u.serve()
 	u.busy(h)
-	// The handshake was request 1.
-	Check(t, h.GetTransport().SendNotification(t.Context(), mcp.JSONRPCNotification{JSONRPC: "2.0", Notification: mcp.Notification{
-		Method: "notifications/cancelled", Params: mcp.NotificationParams{AdditionalFields: args{"requestId": 2}},
-	}}))
+	h.cancelFirstCall("The user pressed Escape")
 	Eventually(t, patience, "it is cancelled", func() bool { return h.statuses()[0] == store.Cancelled && len(u.leftovers()) == 0 })
 
 	u.busy(h)

@@ -52,6 +52,8 @@ var binary = sync.OnceValues(func() (string, error) {
 type user struct {
 	t                   testing.TB
 	config, state, gate string
+	// hostName replaces the name that the next MCP host gives itself.
+	hostName string
 	// program replaces the usual binary.
 	program    string
 	model      *scripted.Server
@@ -174,7 +176,7 @@ func (u *user) serveAs(protocol string, args ...string) *host {
 	h.Client = client.NewClient(transport.NewIO(stdout, stdin, io.NopCloser(strings.NewReader(""))), options...)
 	t.Cleanup(func() { _, _ = h.Close(), h.process.Wait() })
 	Check(t, h.Start(context.WithoutCancel(t.Context())))
-	Must(h.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: protocol, ClientInfo: mcp.Implementation{Name: "test", Version: "1"}}}))(t)
+	Must(h.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: protocol, ClientInfo: mcp.Implementation{Name: cmp.Or(u.hostName, "test"), Version: "1"}}}))(t)
 	return h
 }
 

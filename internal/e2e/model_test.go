@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"image"
+	"image/png"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -19,6 +21,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -54,26 +57,51 @@ func daemon(t *testing.T, command *exec.Cmd, url string) {
 }
 
 // threads leaves half of the machine free: a server whose threads wait for one another crawls.
-var threads = strconv.Itoa(max(runtime.NumCPU()/2, 1))
+// The larger model needs all of it, and so a machine that does nothing else.
+func threads() string {
+	if isLarger() {
+		return strconv.Itoa(runtime.NumCPU())
+	}
+	return strconv.Itoa(max(runtime.NumCPU()/2, 1))
+}
+
+var modelName = os.Getenv("PADDOCK_TEST_MODEL_NAME")
+
+func isLarger() bool { return modelName == "smollm3-3b" }
+
+// room returns the model's context window, and the most tokens of a reply.
+func room() (window, reply int) {
+	if isLarger() {
+		return 8192, 400
+	}
+	return 4096, 300
+}
+
+func onlyTheSmallModel(t *testing.T) {
+	if isLarger() {
+		t.Skip("the larger model only runs the bundled tasks")
+	}
+}
 
 func startLlama(t *testing.T) (baseURL string) {
 	address := freeAddress()
 	host, port, _ := strings.Cut(address, ":")
 	daemon(t, exec.CommandContext(t.Context(), os.Getenv("PADDOCK_TEST_LLAMA_SERVER"), "--model", os.Getenv("PADDOCK_TEST_MODEL"), "--alias", "small",
-		"--host", host, "--port", port, "--api-key", apiKey, "--ctx-size", "4096", "--parallel", "1", "--threads", threads, "--temp", "0", "--n-predict", "300"), "http://"+address+"/health")
+		"--host", host, "--port", port, "--api-key", apiKey, "--ctx-size", "4096", "--parallel", "1", "--threads", threads(), "--temp", "0", "--n-predict", "300"), "http://"+address+"/health")
 	return "http://" + address
 }
 
 func startOllama(t *testing.T) (baseURL string) {
 	address, dir := freeAddress(), t.TempDir()
+	window, _ := room()
 	ollama := func(args ...string) *exec.Cmd {
 		command := exec.CommandContext(t.Context(), os.Getenv("PADDOCK_TEST_OLLAMA"), args...)
-		command.Env = append(os.Environ(), "OLLAMA_HOST="+address, "OLLAMA_MODELS="+dir, "OLLAMA_NO_CLOUD=1", "OLLAMA_CONTEXT_LENGTH=4096")
+		command.Env = append(os.Environ(), "OLLAMA_HOST="+address, "OLLAMA_MODELS="+dir, "OLLAMA_NO_CLOUD=1", fmt.Sprint("OLLAMA_CONTEXT_LENGTH=", window))
 		command.Cancel = func() error { return command.Process.Signal(os.Interrupt) } // so that it ends its runner
 		return command
 	}
 	daemon(t, ollama("serve"), "http://"+address+"/api/version")
-	Put(t, dir, Files{"Modelfile": fmt.Sprintf("FROM %s\nPARAMETER num_thread %s\nTEMPLATE \"\"\"%s\"\"\"\n", os.Getenv("PADDOCK_TEST_MODEL"), threads, Must(os.ReadFile(os.Getenv("PADDOCK_TEST_OLLAMA_TEMPLATE")))(t))})
+	Put(t, dir, Files{"Modelfile": fmt.Sprintf("FROM %s\nPARAMETER num_thread %s\nPARAMETER temperature 0.3\nTEMPLATE \"\"\"%s\"\"\"\n", os.Getenv("PADDOCK_TEST_MODEL"), threads(), Must(os.ReadFile(os.Getenv("PADDOCK_TEST_OLLAMA_TEMPLATE")))(t))})
 	if output, err := ollama("create", "small", "--file", dir+"/Modelfile").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
@@ -84,8 +112,9 @@ var realServers = map[string]func(*testing.T) string{"llama": startLlama, "ollam
 
 func realUser(t *testing.T, address string) *user {
 	u := newUser(t, Echo)
-	Put(t, u.config, Files{".env": "", "models.json": fmt.Sprintf(`{"granite-350m": {"base_url": "%s/v1", "model": "small", "api_key": %q, "context_tokens": 4096,
-		"idle_timeout_seconds": 900, "extra_body": {"temperature": 0, "max_tokens": 300}}}`, address, apiKey)})
+	window, reply := room()
+	Put(t, u.config, Files{".env": "", "models.json": fmt.Sprintf(`{%q: {"base_url": "%s/v1", "model": "small", "api_key": %q, "context_tokens": %d,
+		"idle_timeout_seconds": 900, "extra_body": {"temperature": 0, "max_tokens": %d}}}`, modelName, address, apiKey, window, reply)})
 	return u
 }
 
@@ -94,6 +123,7 @@ var lostTurn = regexp.MustCompile(`(?m)^\S+ (the model endpoint|← Error: (ther
 
 // TestModelRepairs reports what repairs do. At temperature 0, a trial that passes without one is the same trial with --repairs 0.
 func TestModelRepairs(t *testing.T) {
+	onlyTheSmallModel(t)
 	files := Files{".gitignore": "__pycache__\n"}
 	for _, task := range []struct{ name, body, check, prompt string }{
 		{"add", "return a - b", "f(2, 3) == 5", "must add its arguments"},
@@ -128,6 +158,7 @@ func TestModelRepairs(t *testing.T) {
 
 // TestModelTasks reports how many of five small tasks the model finishes. A wrong answer is the model's own; a failed request is ours.
 func TestModelTasks(t *testing.T) {
+	onlyTheSmallModel(t)
 	dir := Dir(t, Files{
 		"config.ini": "[server]\nhost = example.com\nport = 8417\n", "users.csv": "name,age\nada,36\nbob,41\neve,29\n",
 		"src/billing.py": "def compute_tax(amount):\n    return amount * 0.2\n", "src/main.py": "print('helo world')\n",
@@ -136,7 +167,7 @@ func TestModelTasks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u, finished := realUser(t, start(t)), 0
 			var turns, lost int
-			t.Log(u.run("doctor", "--backend", "granite-350m").stdout)
+			t.Log(u.run("doctor", "--backend", modelName).stdout)
 			for _, task := range []struct{ prompt, says, changes string }{
 				{prompt: "Which port does config.ini set?", says: "8417"},
 				{prompt: "Which file defines the function compute_tax?", says: "billing.py"},
@@ -162,13 +193,35 @@ func TestModelTasks(t *testing.T) {
 
 // TestModelEvaluation reports the model's score on the bundled suite, and keeps the report in PADDOCK_TEST_REPORT if that is set.
 func TestModelEvaluation(t *testing.T) {
-	e := realUser(t, startLlama(t)).evaluateIn(cmp.Or(os.Getenv("PADDOCK_TEST_REPORT"), t.TempDir()), bundled, "--parallel", "1", "--max-turns", "6")
+	e := realUser(t, startOllama(t)).evaluateIn(cmp.Or(os.Getenv("PADDOCK_TEST_REPORT"), t.TempDir()), bundled, "--parallel", "1", "--max-turns", "8")
 	t.Log(e.stderr, e.stdout)
 	Equal(t, e.code, 0)
 }
 
+// TestModelOnOllama shows that a request has the model's own settings, and that a model without vision is sent no picture.
+func TestModelOnOllama(t *testing.T) {
+	onlyTheSmallModel(t)
+	upstream := Must(url.Parse(startOllama(t)))(t)
+	var last atomic.Pointer[[]byte]
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(upstream)
+		body := Must(io.ReadAll(r.In.Body))(t)
+		r.Out.Body = io.NopCloser(bytes.NewReader(body))
+		last.Store(&body)
+	}})
+	defer proxy.Close()
+	u := newUser(t, Echo)
+	Put(t, u.config, Files{".env": "DELEGATE_BASE_URL=" + proxy.URL + "/v1\nDELEGATE_MODEL=small\n"})
+	var shot bytes.Buffer
+	Check(t, png.Encode(&shot, image.NewGray(image.Rect(0, 0, 40, 30))))
+	said := u.serve().call("delegate_task", args{"prompt": "Say hello.", "attachments": []string{Dir(t, Files{"a.png": shot.String()}) + "/a.png"}})
+	Contains(t, said, "cannot see pictures")
+	Contains(t, string(*last.Load()), `"temperature":0.3`, `"top_p":0.9`, "You cannot see pictures")
+}
+
 // TestModelProtocol tries each API and a prompt that is too long. With -update it records the replies for package model's tests.
 func TestModelProtocol(t *testing.T) {
+	onlyTheSmallModel(t)
 	for name, start := range realServers {
 		t.Run(name, func(t *testing.T) {
 			upstream, last := Must(url.Parse(start(t)))(t), &bytes.Buffer{}

@@ -73,6 +73,7 @@ func plainRequest(r *http.Request) (request Request) {
 			request.Messages = append(request.Messages, m)
 		}
 	}
+	request.DropListing()
 	return request
 }
 

@@ -30,11 +30,11 @@ func (s *Server) delegateTools() []server.ServerTool {
 		mcp.WithString("working_dir", mcp.Required(), mcp.Description("Absolute path; all that the delegate can see")))
 	return []server.ServerTool{
 		newTool("delegate_task",
-			"Ask a cheaper model for one completion. It has no tools and sees no files, so put all that it needs in the prompt.",
+			"Ask a cheaper model for one completion. It has no tools, and sees only the prompt and the attachments.",
 			blocks(s, s.delegateTask), effects{callsModel: true}.option(),
 			mcp.WithString("prompt", mcp.Required()),
 			mcp.WithString("system_prompt"),
-			backendOption, modelOption, capture),
+			attachmentsOption, backendOption, modelOption, capture),
 		newTool("delegate_agentic_task",
 			"Hand a self-contained task to a cheaper model, which works on a directory with bash and file tools "+
 				"in a container with no network. Returns its final answer. In mode staged it adds Paddock's verdict: "+
@@ -56,21 +56,23 @@ func (s *Server) delegateTools() []server.ServerTool {
 
 // oneShotArgs are the arguments of delegate_task.
 type oneShotArgs struct {
-	Prompt       string `json:"prompt"`
-	Model        string `json:"model"`
-	SystemPrompt string `json:"system_prompt"`
-	Backend      string `json:"backend"`
-	Capture      bool   `json:"capture_transcript"`
+	Prompt       string   `json:"prompt"`
+	Model        string   `json:"model"`
+	SystemPrompt string   `json:"system_prompt"`
+	Backend      string   `json:"backend"`
+	Capture      bool     `json:"capture_transcript"`
+	Attachments  []string `json:"attachments"`
 }
 
 func (s *Server) delegateTask(ctx context.Context, a oneShotArgs, c *call) (string, error) {
 	return s.runToEnd(ctx, c, session.Request{Spec: spec.Spec{
-		Settings: spec.Settings{Instructions: a.SystemPrompt, Backend: a.Backend, Model: a.Model},
-		Tool:     "delegate_task",
-		OneShot:  true,
-		Prompt:   a.Prompt,
-		Capture:  a.Capture,
-		Defaults: spec.Limits{Timeout: oneShotTimeout},
+		Settings:    spec.Settings{Instructions: a.SystemPrompt, Backend: a.Backend, Model: a.Model},
+		Tool:        "delegate_task",
+		OneShot:     true,
+		Prompt:      a.Prompt,
+		Attachments: a.Attachments,
+		Capture:     a.Capture,
+		Defaults:    spec.Limits{Timeout: oneShotTimeout},
 	}})
 }
 
@@ -98,14 +100,15 @@ func (s *Server) delegateAgenticTask(ctx context.Context, a agenticArgs, c *call
 func (s *Server) runToEnd(ctx context.Context, c *call, request session.Request) (string, error) {
 	request.Watch = c.watch
 	request.Progress = c.report
-	run, err := s.start(ctx, request)
+	run, err := s.startOrRejoin(ctx, c, request)
 	if err != nil {
 		return "", err
 	}
 	select {
 	case <-run.Done():
 	case <-ctx.Done():
-		run.Abort()
+		s.leave(c, run)
+		return "", context.Cause(ctx)
 	case <-time.After(c.patience):
 		return s.stillRunning(run), nil
 	}

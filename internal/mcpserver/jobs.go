@@ -44,6 +44,9 @@ func (s *Server) withinLimit(ctx context.Context, c *call, arguments []byte, do 
 	select {
 	case <-j.done:
 	case <-ctx.Done():
+		if !s.userCancelled(c) {
+			return "", context.Cause(ctx)
+		}
 		j.cancel()
 		<-j.done
 	case <-time.After(c.patience):

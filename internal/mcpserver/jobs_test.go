@@ -19,7 +19,7 @@ func TestWorkOutlastsItsCallAndTheSameCallJoinsIt(t *testing.T) {
 	release := make(chan struct{})
 	var started atomic.Int32
 	call := func(ctx context.Context, patience time.Duration) (string, error) {
-		c := &call{progress: &progress{}, patience: patience}
+		c := &call{progress: &progress{}, patience: patience, limitIsKnown: true}
 		return s.withinLimit(ctx, c, []byte("same"), func(ctx context.Context, _ func(string)) (string, error) {
 			started.Add(1)
 			select {
@@ -40,7 +40,16 @@ func TestWorkOutlastsItsCallAndTheSameCallJoinsIt(t *testing.T) {
 	cancel()
 	_, err := call(cancelled, time.Hour)
 	Fails(t, err, "canceled")
+	// That may have been the host's time limit, so the work has gone on.
+	close(release)
+	Equal(t, Must(call(t.Context(), time.Hour))(t), "done")
 	Equal(t, started.Load(), 2)
+
+	release = make(chan struct{})
+	s.cancels.onStdio.Store(true)
+	_, err = call(cancelled, time.Hour)
+	Fails(t, err, "canceled")
+	Equal(t, len(s.jobs.byCall), 0)
 }
 
 func TestTheResultOfAHundredSessionsFits(t *testing.T) {

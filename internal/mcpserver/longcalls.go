@@ -75,29 +75,34 @@ func (p *progress) stop() {
 
 // hostLimits holds the time after which a host cancels a call by default, by a part of the name that it gives itself.
 var hostLimits = map[string]time.Duration{
-	"codex":  300 * time.Second,
-	"cursor": 60 * time.Second,
-	"gemini": 10 * time.Minute,
+	"claude-code": 0,
+	"claude-ai":   60 * time.Second, // Claude Desktop
+	"cline":       60 * time.Second,
+	"codex":       300 * time.Second,
+	"cursor":      60 * time.Second,
+	"gemini":      10 * time.Minute,
 }
 
 // forever is the patience of a host that has no limit.
 const forever = maxSeconds * time.Second
 
 // patience returns how long a call may block, so that its result reaches the host before that cancels it.
-func (s *Server) patience(ctx context.Context, request mcp.CallToolRequest) time.Duration {
+func (s *Server) patience(ctx context.Context, request mcp.CallToolRequest) (_ time.Duration, isKnown bool) {
 	var limit time.Duration
 	for part, known := range hostLimits {
 		if strings.Contains(strings.ToLower(hostName(ctx, request)), part) {
 			limit = known
+			isKnown = true
 		}
 	}
 	if s.CallLimit != nil {
 		limit = *s.CallLimit
+		isKnown = true
 	}
 	if limit == 0 {
-		return forever
+		return forever, isKnown
 	}
-	return limit - min(limit/5, 20*time.Second)
+	return limit - min(limit/5, 20*time.Second), isKnown
 }
 
 // hostName returns what the host called itself at the start. Over HTTP nothing is kept from then, but each request says it.

@@ -25,6 +25,7 @@ type loopArgs struct {
 	Agent         string           `json:"agent"`
 	Verify        string           `json:"verify"`
 	Repairs       *jsonx.Int       `json:"repairs"`
+	Attachments   *[]string        `json:"attachments"`
 	Escalate      *[]string        `json:"escalate"`
 	Attempts      *jsonx.Int       `json:"attempts"`
 	MaxIterations *jsonx.Int       `json:"max_iterations"`
@@ -39,10 +40,11 @@ func loopOptions(defaults spec.Limits, own ...mcp.ToolOption) []mcp.ToolOption {
 		effects{writes: true, callsModel: true}.option(),
 		mcp.WithString("mode", mcp.Enum("read-only", "staged", "read-write"),
 			mcp.Description("staged: writes go to a private layer, for get_changes")),
-		mcp.WithString("verify", mcp.Description("Test command that Paddock runs on the changes")),
+		mcp.WithString("verify", mcp.Description("Test command to run on the changes")),
 		mcp.WithInteger("repairs", mcp.DefaultNumber(spec.DefaultRepairs), mcp.Description("Retries when verify fails")),
 		mcp.WithArray("escalate", mcp.WithStringItems(), mcp.Description("Backends to try next")),
 		mcp.WithInteger("attempts", mcp.Description("Independent tries; the best is kept")),
+		attachmentsOption,
 		backendOption,
 		modelOption,
 		mcp.WithString("agent", mcp.Enum("builtin", "claude", "codex", "a2a")),
@@ -71,6 +73,9 @@ func (a loopArgs) request(defaults spec.Limits) (session.Request, error) {
 	}
 	if a.OutputSchema != nil {
 		request.OutputSchema = json.RawMessage(contentOf(*a.OutputSchema)) // an object, or the text of one
+	}
+	if a.Attachments != nil {
+		request.Attachments = *a.Attachments
 	}
 	if a.Escalate != nil {
 		request.Escalate = *a.Escalate

@@ -78,6 +78,7 @@ type Server struct {
 	// canWait is set if the tool wait is on offer.
 	canWait bool
 	jobs    jobs
+	cancels cancels
 }
 
 // New returns a server with the named toolsets.
@@ -123,7 +124,7 @@ func (s *Server) recovering(next server.ToolHandlerFunc) server.ToolHandlerFunc 
 // blocks marks a handler that may take long, and refuses it at once when too many do.
 func blocks[Args any](s *Server, handle handler[Args]) handler[Args] {
 	return func(ctx context.Context, args Args, c *call) (string, error) {
-		c.patience = s.patience(ctx, c.request)
+		c.patience, c.limitIsKnown = s.patience(ctx, c.request)
 		select {
 		case s.blocking <- struct{}{}:
 			defer func() { <-s.blocking }()

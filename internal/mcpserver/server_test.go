@@ -89,11 +89,17 @@ func TestPatienceIsBelowTheHostsLimit(t *testing.T) {
 		"codex-mcp-client/0.177.3": 280 * time.Second,
 		"Cursor/2.0":               48 * time.Second,
 		"gemini-cli-mcp-client":    580 * time.Second,
+		"claude-ai":                48 * time.Second,
+		"Cline":                    48 * time.Second,
+		"other":                    forever,
 		"claude-code/2.1":          forever,
 	} {
-		Equal(t, s.patience(t.Context(), mcp.CallToolRequest{Header: http.Header{"User-Agent": {agent}}}), want)
+		patience, _ := s.patience(t.Context(), mcp.CallToolRequest{Header: http.Header{"User-Agent": {agent}}})
+		Equal(t, patience, want)
 		client := server.NewInProcessSession("id", nil)
 		client.SetClientInfo(mcp.Implementation{Name: agent})
-		Equal(t, s.patience(s.mcp.WithContext(t.Context(), client), mcp.CallToolRequest{}), want)
+		patience, isKnown := s.patience(s.mcp.WithContext(t.Context(), client), mcp.CallToolRequest{})
+		Equal(t, patience, want)
+		Equal(t, isKnown, agent != "other")
 	}
 }

@@ -141,13 +141,13 @@ func (s *Server) run(ctx context.Context, a spawnArgs, c *call) (string, error) 
 	}
 	request.Watch = c.watch
 	request.Progress = c.report
-	run, err := s.start(ctx, request)
+	run, err := s.startOrRejoin(ctx, c, request)
 	if err != nil {
 		return "", err
 	}
 	views, timedOut, err := s.manager.History.Wait(ctx, []string{run.Session.ID}, true, c.patience)
 	if err != nil {
-		run.Abort()
+		s.leave(c, run)
 		return "", err
 	}
 	if timedOut {

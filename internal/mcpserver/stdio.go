@@ -25,7 +25,8 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	defer end()
 	stdio := server.NewStdioServer(s.mcp)
 	server.WithWorkerPoolSize(workers)(stdio)
-	err := stdio.Listen(ctx, readAhead(in, end), &patientWriter{out: out, ending: ending.Done()})
+	s.cancels.onStdio.Store(true)
+	err := stdio.Listen(ctx, readAhead(io.TeeReader(in, &s.cancels), end), &patientWriter{out: out, ending: ending.Done()})
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}

@@ -20,6 +20,9 @@ type call struct {
 	request mcp.CallToolRequest
 	// patience is how long a handler that blocks may do so.
 	patience time.Duration
+	// limitIsKnown is set if that comes from the host's own limit, or from its having none.
+	limitIsKnown bool
+	started      time.Time
 	// footer becomes a second text block, after a JSON array that has no room for it.
 	footer string
 	// failed marks the result as an error, and leaves its text as it is.
@@ -41,7 +44,7 @@ func newTool[Args any](name, description string, handle handler[Args], options .
 		if err != nil {
 			return errorResult(err), nil
 		}
-		c := &call{progress: startProgress(ctx, request), request: request}
+		c := &call{progress: startProgress(ctx, request), request: request, started: time.Now()}
 		defer c.stop()
 		said, err := handle(ctx, args, c)
 		if err != nil {
@@ -81,11 +84,12 @@ func (e effects) option() mcp.ToolOption {
 
 // The options that tools of several toolsets share.
 var (
-	readsOnly     = effects{}.option()
-	writes        = effects{writes: true}.option()
-	destroys      = effects{writes: true, destroys: true}.option()
-	sessionOption = mcp.WithString("sessionId", mcp.Required())
-	offsetOption  = mcp.WithInteger("offset", mcp.Description("The last page's next_offset"))
-	backendOption = mcp.WithString("backend", mcp.Description("A name in the user's models.json"))
-	modelOption   = mcp.WithString("model", mcp.Description("Replaces the backend's model"))
+	readsOnly         = effects{}.option()
+	writes            = effects{writes: true}.option()
+	destroys          = effects{writes: true, destroys: true}.option()
+	sessionOption     = mcp.WithString("sessionId", mcp.Required())
+	offsetOption      = mcp.WithInteger("offset", mcp.Description("The last page's next_offset"))
+	backendOption     = mcp.WithString("backend", mcp.Description("A name in the user's models.json"))
+	attachmentsOption = mcp.WithArray("attachments", mcp.WithStringItems(), mcp.Description("File paths"))
+	modelOption       = mcp.WithString("model", mcp.Description("Replaces the backend's model"))
 )

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/changes"
 	"github.com/paddock/paddock/internal/project/fsinfo"
 	"github.com/paddock/paddock/internal/session"
+	"github.com/paddock/paddock/internal/session/attach"
 	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/store"
 )
@@ -53,10 +54,13 @@ func (p *pruning) reasonToKeep(view history.View) string {
 	return ""
 }
 
-// sizeOf counts a session's staged changes, and what its agent has saved.
+// sizeOf counts a session's staged changes, its attachments, and what its agent has saved.
 func (p *pruning) sizeOf(view history.View) (bytes int64) {
 	if layer, err := changes.LayersNamed(p.host.Env, view.Layer); err == nil && view.Layer != "" {
 		bytes = layer.Size()
+	}
+	if dir, err := attach.Dir(p.host.Env, view.Attachments); err == nil && view.Attachments != "" {
+		bytes += fsinfo.TreeSize(dir)
 	}
 	if agents, err := p.host.Env.StateDir("agents"); err == nil && view.State != "" {
 		saved, _ := filepath.Glob(filepath.Join(agents, filepath.Base(view.State)+".*"))

@@ -75,6 +75,7 @@ func (m *Manager) forget(ctx context.Context, log *store.Store, session store.Se
 	}
 	if err == nil {
 		m.forgetAllowed(session)
+		err = m.forgetAttachments(session)
 	}
 	if err != nil || session.State == "" {
 		return kept, err

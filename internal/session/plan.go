@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate/schema"
 	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/session/attach"
 	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/session/tries"
 	"github.com/paddock/paddock/internal/spec"
@@ -43,6 +44,12 @@ type plan struct {
 	session *store.Session
 	home    *store.Store
 
+	// attached has the copies of the request's attachments, and pictures those of a single completion, which need no copy.
+	attached attach.Set
+	pictures []spec.Attachment
+	// afterPrompt tells the delegate of them.
+	afterPrompt string
+
 	// These are described at Trial and tries.Plan.
 	open          func(context.Context, box.Config) (*box.Sandbox, error)
 	spent         func(usd float64)
@@ -66,12 +73,19 @@ func (m *Manager) plan(ctx context.Context, r Request, trial *Trial) (p *plan, e
 		err = p.planSession(ctx)
 	}
 	if err == nil {
+		err = p.planAttachments()
+	}
+	if err == nil {
 		err = p.planFirstWorker()
 	}
+	if err == nil {
+		err = p.planEscalation(r.Escalate)
+	}
 	if err != nil {
+		p.attached.Discard()
 		return nil, err
 	}
-	return p, p.planEscalation(r.Escalate)
+	return p, nil
 }
 
 // check refuses what is wrong whatever the settings are, and puts the names into their usual form.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/paddock/paddock/internal/session/history"
@@ -14,6 +15,8 @@ import (
 // Request asks for a delegation.
 type Request struct {
 	spec.Spec
+	// Piped, if set, is one more attachment.
+	Piped io.Reader
 	// Watch, if set, is told each event as it is logged.
 	Watch func(store.Event)
 	// Progress, if set, is told what the delegation waits for.
@@ -31,20 +34,27 @@ func (e *RequestError) Unwrap() error { return e.Err }
 
 // Start checks and logs the requests, all or none, and returns while they wait for their turn.
 // They outlive ctx. An error about one of them is a *RequestError.
-func (m *Manager) Start(ctx context.Context, requests ...Request) ([]*Run, error) {
+func (m *Manager) Start(ctx context.Context, requests ...Request) (_ []*Run, err error) {
 	var plans []*plan
+	defer func() {
+		for _, p := range plans {
+			if err != nil {
+				p.attached.Discard()
+			}
+		}
+	}()
 	named := map[string]bool{}
 	for i, request := range requests {
 		p, err := m.plan(ctx, request, nil)
 		if err != nil {
 			return nil, &RequestError{Index: i, Err: err}
 		}
+		plans = append(plans, p)
 		id := request.SessionID
 		if id != "" && named[id] {
 			return nil, &RequestError{Index: i, Err: fmt.Errorf("the id %q is given twice", id)}
 		}
 		named[id] = true
-		plans = append(plans, p)
 	}
 	return m.start(plans...)
 }

@@ -55,6 +55,8 @@ func (p *plan) needsNewConversation(c choice) bool {
 // job returns what a delegate may know of the plan. It shares nothing with it.
 func (p *plan) job(c choice) delegate.Job {
 	job := delegate.Job{Spec: p.Spec, Policy: p.sandbox.Policy}
+	job.Prompt += p.afterPrompt
+	job.Attached = slices.Concat(p.attached.Files, p.pictures)
 	job.Agent = c.agent
 	job.Backend = c.backend
 	job.Model = c.model

@@ -20,6 +20,13 @@ type Part struct {
 // TextPart returns a part that is text.
 func TextPart(text string) Part { return Part{Type: "text", Text: text} }
 
+// Attachment is a file that goes with a prompt.
+type Attachment struct {
+	// Source is where this machine has it, and Path what the delegate calls it.
+	Source, Path string
+	Size         int64
+}
+
 // Address says where a delegate on another machine is, and how to be let in. Only its URL is ever stored.
 // Its JSON is that of the MCP tools.
 type Address struct {

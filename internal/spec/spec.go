@@ -19,6 +19,7 @@ const (
 	MaxRepairs     = 20
 	MaxAttempts    = 16
 	maxEscalate    = 8
+	maxAttachments = 50
 	maxLabel       = 200
 	maxMetadata    = 2 << 10
 )
@@ -54,6 +55,8 @@ type Spec struct {
 	Prompt string
 	// Parts is the prompt in its parts, if it came so. A delegate that takes only text can ignore it.
 	Parts []Part
+	// Attachments has the paths of files that go with the prompt.
+	Attachments []string
 	// Profile is a file to add to the system prompt.
 	Profile string
 	// OutputSchema is a JSON Schema for the final answer.
@@ -93,6 +96,9 @@ func (s Spec) Check() error {
 		return fmt.Errorf("repairs must be from 0 to %d, not %d", MaxRepairs, *s.Repairs)
 	case s.Attempts < 0 || s.Attempts > MaxAttempts:
 		return fmt.Errorf("attempts must be from 1 to %d, not %d", MaxAttempts, s.Attempts)
+	case len(s.Attachments) > maxAttachments:
+		return fmt.Errorf("a request can have %d attachments, not %d; join them into fewer files",
+			maxAttachments, len(s.Attachments))
 	case len(s.Escalate) > maxEscalate:
 		return fmt.Errorf("escalate can name up to %d backends, not %d", maxEscalate, len(s.Escalate))
 	}
@@ -137,6 +143,7 @@ func (s Spec) Clone() Spec {
 	}
 	s.Escalate = slices.Clone(s.Escalate)
 	s.Tools = slices.Clone(s.Tools)
+	s.Attachments = slices.Clone(s.Attachments)
 	s.Metadata = slices.Clone(s.Metadata)
 	s.OutputSchema = slices.Clone(s.OutputSchema)
 	s.Address.Headers = maps.Clone(s.Address.Headers)

@@ -24,6 +24,8 @@ type Settings struct {
 	spec.Settings
 	// Layer names the directory of its changes.
 	Layer string `json:"layer,omitempty"`
+	// Attachments names the directory of its attachments.
+	Attachments string `json:"attachments,omitempty"`
 	// State names what its delegate keeps outside the log, and AgentURL where that is, if on another machine.
 	State    string `json:"state,omitempty"`
 	AgentURL string `json:"agent_url,omitempty"`

@@ -67,6 +67,7 @@ func (k *kind) Plan(job delegate.Job, settings *config.Config) (delegate.Delegat
 func refuse(job delegate.Job) error {
 	return job.Refuse(map[string]bool{
 		"a mode that writes":                   job.Mode != "" && job.Mode != string(policy.ReadOnly),
+		"attachments":                          len(job.Attached) > 0,
 		"verify":                               job.Verify != "",
 		"tools":                                job.Tools != nil,
 		"extensions":                           job.Extensions,

@@ -15,6 +15,9 @@ import (
 	"github.com/paddock/paddock/internal/delegate/report"
 	"github.com/paddock/paddock/internal/host"
 	"github.com/paddock/paddock/internal/model"
+	"github.com/paddock/paddock/internal/model/client"
+	"github.com/paddock/paddock/internal/model/picture"
+	"github.com/paddock/paddock/internal/project/fsinfo"
 )
 
 // kind keeps nothing between delegations: the log has the whole conversation.
@@ -77,6 +80,7 @@ func (w *worker) Work(
 		Supervisor:    reporter,
 		Log:           w.host.Log,
 	}
+	task.Pictures = w.pictures(reporter)
 	if sandbox == nil {
 		return loop.Run(ctx, task)
 	}
@@ -103,6 +107,29 @@ func (w *worker) Work(
 	}
 	task.Extra = append(task.Extra, inside...)
 	return loop.Run(ctx, task)
+}
+
+// pictures returns those among the attachments. The caller is told of any that the model cannot be shown.
+func (w *worker) pictures(reporter delegate.Reporter) (pictures []model.Picture) {
+	for _, file := range w.job.Attached {
+		if !picture.HasName(file.Path) {
+			continue
+		}
+		content, err := fsinfo.ReadFile(file.Source, picture.MaxFile)
+		var prepared model.Picture
+		if err == nil {
+			prepared, err = picture.Prepare(file.Path, content)
+		}
+		if err != nil {
+			reporter.Notice("An attached picture is not shown to the model: " + err.Error())
+			continue
+		}
+		pictures = append(pictures, prepared)
+	}
+	if len(pictures) > client.MaxPictures {
+		reporter.Notice(fmt.Sprintf("Only the last %d of the attached pictures go with the task.", client.MaxPictures))
+	}
+	return pictures
 }
 
 // joinSession lets the task hear and ask its caller, and gives a follow-up the conversation so far.
