@@ -3,6 +3,7 @@ package cli
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net/http"
 	"os"
 )
@@ -18,7 +19,10 @@ func (a *app) joinCompanyNetwork() {
 		a.warn(os.Setenv(name, value))
 	}
 	// Go itself reads only SSL_CERT_FILE, and that not on macOS or Windows.
-	authorities := settings.Authorities()
+	authorities, notes := settings.Authorities()
+	for _, note := range notes {
+		a.warn(errors.New(note))
+	}
 	if authorities == "" {
 		return
 	}

@@ -3,12 +3,16 @@ package cli
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/paddock/paddock/internal/project/mask"
 )
 
 // silentInput is how long a pipe may bring nothing before it is asked whether anything writes to it.
@@ -42,6 +46,15 @@ func (a *app) pipedInput(ctx context.Context, asked bool) io.Reader {
 	}
 	a.progress("Waiting for the piped input to end")
 	return input
+}
+
+// checkRedirect refuses a file of secrets that the shell has opened as the standard input. Only Linux tells its name.
+func checkRedirect() error {
+	file, err := os.Readlink("/proc/self/fd/0")
+	if err == nil && mask.SecretName(strings.TrimPrefix(file, "/")) {
+		return fmt.Errorf("the standard input is %s, a hidden file; give another", file)
+	}
+	return nil
 }
 
 // isAnOutput reports whether a pipe is the standard output of some process, as in a shell's pipeline. Only Linux tells.

@@ -38,7 +38,7 @@ func (a *app) run() *cobra.Command {
 
 func (a *app) delegate(ctx context.Context, f *runFlags, args []string) error {
 	request, err := f.toRequest(args)
-	if err != nil {
+	if err := errors.Join(err, checkRedirect()); err != nil {
 		return usage(err)
 	}
 	if err := a.resume(ctx, f, &request); err != nil {

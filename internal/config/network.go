@@ -33,14 +33,14 @@ func (c *Config) NetworkInDotenv() map[string]string {
 	return found
 }
 
-// Authorities returns the user's further certificate authorities as PEM. A file that cannot be read adds none.
-func (c *Config) Authorities() string {
+// Authorities returns the user's further certificate authorities as PEM, and a note on each file that adds none.
+func (c *Config) Authorities() (certificates string, notes []string) {
 	f := &finder{Config: c}
 	for _, path := range c.settings.Build.Certificates {
 		f.tryAuthorities("build.certificates", path)
 	}
 	f.findAuthorities()
-	return f.found.Authorities
+	return f.found.Authorities, f.found.Notes
 }
 
 func (f *finder) findAuthorities() {

@@ -62,6 +62,10 @@ func TestAttachmentsThatAreRefused(t *testing.T) {
 		h.fail("spawn", args{"prompt": "x", "cwd": dir, "attachments": []string{"ok.log", file}}, "attachment", cause)
 	}
 	h.fail("spawn_batch", args{"cwd": dir, "attachments": []string{"ok.log"}, "tasks": []args{{"prompt": "x"}, {"prompt": " "}}}, "empty")
+	redirected := u.command("run", "--cd", dir, "x")
+	redirected.Stdin = Must(os.Open(dir + "/.env"))(t)
+	said, _ := redirected.CombinedOutput()
+	Contains(t, string(said), ".env, a hidden file")
 	Equal(t, len(u.keptAttachments())+len(u.model.Requests()), 0)
 }
 
@@ -78,6 +82,16 @@ func TestAnAttachedPicture(t *testing.T) {
 	for i, want := range []string{"attachments/input.png", "attachments/Screen_Shot.png", `a.log:\nsent [hidden: PAY_KEY in .env]`} {
 		Contains(t, string(u.model.Requests()[i].Body), want, "data:image/png;base64,")
 	}
+}
+
+func TestALogFromElsewhereIsMaskedWithoutASandbox(t *testing.T) {
+	t.Parallel()
+	const key = "pay-7Kq2vX9mLp4RtZ81"
+	u := newUser(t, Say("done"))
+	u.workDir = Dir(t, Files{".env": "PAY_KEY=" + key})
+	log := Dir(t, Files{"a.log": "sent " + key}) + "/a.log"
+	Contains(t, u.serve().call("delegate_task", args{"prompt": "x", "attachments": []string{log}}), "were masked: PAY_KEY")
+	Lacks(t, string(u.model.Requests()[0].Body), key)
 }
 
 func TestASlowPipeIsWaitedForAndAnUnusedOneIsNot(t *testing.T) {

@@ -63,6 +63,8 @@ type user struct {
 	stderr *bytes.Buffer
 	// person, if set, answers what the next server has its host ask.
 	person *scriptedPerson
+	// workDir, if set, is where its commands start.
+	workDir string
 }
 
 // A scriptedPerson gives one answer, as JSON, and remembers the last question.
@@ -106,7 +108,7 @@ func (u *user) with(variables ...string) *user {
 func (u *user) command(args ...string) *exec.Cmd {
 	u.t.Helper()
 	command := exec.CommandContext(context.WithoutCancel(u.t.Context()), cmp.Or(u.program, Must(binary())(u.t)), args...)
-	command.Env, command.Dir = u.env, u.config
+	command.Env, command.Dir = u.env, cmp.Or(u.workDir, u.config)
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: u.credential}
 	return command
 }

@@ -2,7 +2,10 @@ package mcpserver
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,22 +54,35 @@ func (s *Server) userCancelled(c *call) bool {
 	return c.limitIsKnown && s.cancels.onStdio.Load() && !gaveTimeAsReason
 }
 
-func (c *call) key() string {
-	return c.request.Params.Name + string(jsonx.Raw(c.request.GetArguments()))
+// identify returns what two calls have in common only if they ask for the same, about the same attachments.
+func (c *call) identify(request session.Request) string {
+	key := c.request.Params.Name + string(jsonx.Raw(c.request.GetArguments()))
+	for _, file := range request.Attachments {
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(request.Dir, file)
+		}
+		if info, err := os.Stat(file); err == nil {
+			key += fmt.Sprint(info.Size(), info.ModTime())
+		}
+	}
+	return key
 }
 
 // startOrRejoin starts a delegation, unless the same call has just been cut off. That one's work is then taken up,
 // and this call returns sooner than the last was cancelled.
 func (s *Server) startOrRejoin(ctx context.Context, c *call, request session.Request) (*session.Run, error) {
+	c.key = c.identify(request)
 	s.cancels.mu.Lock()
 	maps.DeleteFunc(s.cancels.cutOff, func(_ string, r cutOffRun) bool { return time.Since(r.at) > keepResult })
-	earlier, found := s.cancels.cutOff[c.key()]
-	delete(s.cancels.cutOff, c.key())
+	earlier, found := s.cancels.cutOff[c.key]
+	delete(s.cancels.cutOff, c.key)
 	s.cancels.mu.Unlock()
 	if !found {
 		return s.start(ctx, request)
 	}
 	c.patience = min(c.patience, earlier.waited*4/5)
+	c.footer = fmt.Sprintf("[This is the work of the same call, which your host cut off %s ago. "+
+		"If files have changed since, call again.]", time.Since(earlier.at).Round(time.Second))
 	return earlier.run, nil
 }
 
@@ -81,5 +97,5 @@ func (s *Server) leave(c *call, run *session.Run) {
 	if s.cancels.cutOff == nil {
 		s.cancels.cutOff = map[string]cutOffRun{}
 	}
-	s.cancels.cutOff[c.key()] = cutOffRun{run: run, at: time.Now(), waited: time.Since(c.started)}
+	s.cancels.cutOff[c.key] = cutOffRun{run: run, at: time.Now(), waited: time.Since(c.started)}
 }

@@ -25,6 +25,8 @@ type call struct {
 	started      time.Time
 	// footer becomes a second text block, after a JSON array that has no room for it.
 	footer string
+	// key is set once it delegates, and is the same for a call that repeats it.
+	key string
 	// failed marks the result as an error, and leaves its text as it is.
 	failed bool
 	// needsInput, if set, is the result instead. It has the MCP host ask the user, and call again with their answer.

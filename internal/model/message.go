@@ -137,6 +137,8 @@ type Tool struct {
 	Parameters  json.RawMessage `json:"parameters"`
 	// Aliases are what other harnesses call it. The model is not told them.
 	Aliases []string `json:"-"`
+	// OnlyReads is set if it changes nothing, so that it can run beside others of its kind.
+	OnlyReads bool `json:"-"`
 }
 
 // Usage is what a provider reported for one request.
@@ -168,6 +170,8 @@ type Reply struct {
 	Usage *Usage
 	// Truncated is set if the model ran into its output limit.
 	Truncated bool
+	// ShowsACall is set if its text has a call that may or may not be meant to run.
+	ShowsACall bool
 	// Fingerprint is how the server names itself, if it does.
 	Fingerprint string
 }

@@ -72,24 +72,28 @@ func (p *plan) quoteAttachments() error {
 		if err != nil {
 			return fmt.Errorf("attachment: %w; without a sandbox, only pictures and 2 MiB of text can be attached", err)
 		}
-		content = p.maskerFor(file).Mask(content, given)
+		// A log from elsewhere is most likely of the project that the caller works in.
+		workDir, _ := os.Getwd()
+		for _, dir := range []string{filepath.Dir(file), workDir} {
+			content = p.maskerFor(dir).Mask(content, given)
+		}
 		p.afterPrompt += "\n\nThe attached file " + text.Line(filepath.Base(given), 200) + ":\n" + content
 	}
 	return nil
 }
 
-// maskerFor returns one that knows the secret values of the project that a file is in, if it is in one.
-func (p *plan) maskerFor(file string) *secrets.Masker {
-	e := p.manager.host.Env
-	dir := filepath.Dir(file)
+// maskerFor returns one that knows the secret values of the project that a directory is in, if it is in one.
+func (p *plan) maskerFor(dir string) *secrets.Masker {
+	project := secrets.Project{Env: p.manager.host.Env, Masked: p.masked.Add}
 	if repository, found := repo.Find(dir); found {
 		dir = repository.Root
 	}
-	if _, err := workdir.Resolve(e, dir); err != nil {
-		return secrets.New(secrets.Project{Env: e})
+	if _, err := workdir.Resolve(project.Env, dir); err != nil {
+		return secrets.New(project)
 	}
-	rules, _ := p.config.Policy(dir, p.config.Trusted) // without one, the built-in rules hold
-	return secrets.For(secrets.Project{Env: e, Dir: dir, Policy: rules})
+	project.Dir = dir
+	project.Policy, _ = p.config.Policy(dir, p.config.Trusted) // without one, the built-in rules hold
+	return secrets.For(project)
 }
 
 func (m *Manager) forgetAttachments(session store.Session) error {

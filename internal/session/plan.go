@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/config"
 	"github.com/paddock/paddock/internal/delegate/schema"
 	"github.com/paddock/paddock/internal/project/fsinfo"
+	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/session/attach"
 	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/session/tries"
@@ -49,6 +50,8 @@ type plan struct {
 	pictures []spec.Attachment
 	// afterPrompt tells the delegate of them.
 	afterPrompt string
+	// masked collects what was masked in them, and by all of the sandboxes.
+	masked secrets.Report
 
 	// These are described at Trial and tries.Plan.
 	open          func(context.Context, box.Config) (*box.Sandbox, error)

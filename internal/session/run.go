@@ -6,7 +6,6 @@ import (
 
 	"github.com/paddock/paddock/internal/box"
 	"github.com/paddock/paddock/internal/delegate"
-	"github.com/paddock/paddock/internal/project/secrets"
 	"github.com/paddock/paddock/internal/session/ending"
 	"github.com/paddock/paddock/internal/session/history"
 	"github.com/paddock/paddock/internal/session/tries"
@@ -33,8 +32,6 @@ type Run struct {
 	asking    chan struct{}
 	questions int
 	answers   chan store.Message
-	// masked collects what all of its sandboxes have masked.
-	masked secrets.Report
 }
 
 func newRun(p *plan) *Run {
@@ -115,7 +112,7 @@ func (r *Run) planTries() tries.Plan {
 		planned.Caller = caller{Recorder: r.log, run: r}
 		sandbox.Notify = r.log.Notice
 		sandbox.Network = r.log.Network
-		sandbox.Masked = r.masked.Add
+		sandbox.Masked = r.plan.masked.Add
 	}
 	if sandbox.Layer == "" || p.open != nil {
 		planned.Project = p.unrecorded(sandbox)
@@ -158,7 +155,7 @@ func (p *plan) unrecorded(sandbox box.Config) workcopy.Project {
 // finish gives the caller the outcome, and then forgets the conversations that only other tries had.
 func (r *Run) finish(result tries.Result) {
 	m := r.plan.manager
-	if notice := r.masked.Notice(); notice != "" {
+	if notice := r.plan.masked.Notice(); notice != "" {
 		r.log.Notice(notice)
 	}
 	r.outcome = r.log.Finish(result, r.plan.Capture)

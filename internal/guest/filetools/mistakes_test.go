@@ -44,6 +44,10 @@ func TestAPathThatMeansSomethingElse(t *testing.T) {
 		_, err := write(path)
 		Fails(t, err, "seems to mean src/d.py")
 	}
+	for _, path := range []string{"src/a.py:12", "src/a.py#L3-L4", "@src/a.py"} {
+		_, err := write(path)
+		Fails(t, err, "seems to mean src/a.py;")
+	}
 	Equal(t, Must(List(""))(t), "@types/\nsrc/\ntypes/\n")
 	Must(write("./shop/src/d.py"))(t)
 }

@@ -49,8 +49,15 @@ func MeantToWrite(root, written string) (string, error) {
 	if exists(written) {
 		return written, nil
 	}
+	if exists(path) || strings.HasPrefix(path, "./") {
+		return path, nil
+	}
+	if bare := lineSuffix().ReplaceAllString(strings.TrimPrefix(path, "@"), ""); exists(bare) {
+		return "", fmt.Errorf("%s was not written, since it seems to mean %s; give that path, or for a new file, ./%s",
+			written, bare, path)
+	}
 	inProject, found := afterRootName(root, path)
-	if exists(path) || !found || strings.HasPrefix(path, "./") {
+	if !found {
 		return path, nil
 	}
 	hasFolder := strings.Contains(inProject, "/") && exists(filepath.Dir(inProject))

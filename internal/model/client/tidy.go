@@ -42,6 +42,7 @@ func (c *Client) tidy(reply *model.Reply, history []model.Message, tools []model
 	if len(m.ToolCalls) > 0 {
 		return nil
 	}
+	reply.ShowsACall = inText.Unsure
 	wroteEnoughForACall := reply.Usage != nil && reply.Usage.Completion >= shortestCall
 	switch {
 	case said == "" && reply.Truncated:
@@ -67,11 +68,15 @@ func callsInText(said string, history []model.Message, tools []model.Tool) textc
 	if len(tools) == 0 {
 		return textcall.Reading{}
 	}
-	isTool := func(name string) bool {
+	find := func(name string) *model.Tool {
 		meant := toolName(name, tools)
-		return slices.ContainsFunc(tools, func(tool model.Tool) bool { return tool.Name == meant })
+		i := slices.IndexFunc(tools, func(tool model.Tool) bool { return tool.Name == meant })
+		if i < 0 {
+			return nil
+		}
+		return &tools[i]
 	}
-	return textcall.Read(said, isTool, history)
+	return textcall.Read(said, find, history)
 }
 
 // hasEcho reports whether a message has anything that only its own provider may get back.

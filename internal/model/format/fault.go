@@ -144,7 +144,7 @@ func lastingStatus(status int, body string) int {
 func RateLimited(body string) bool { return rateLimited().MatchString(body) }
 
 // ProxyWantsLogin is the remedy for a proxy's status 407.
-const ProxyWantsLogin = "your proxy wants a login, so write its address as http://user:password@host:port"
+const ProxyWantsLogin = "your proxy wants a login, or has refused this one; write its address as http://user:password@host:port"
 
 // NeverFits makes a fault that of a request which is larger than the provider allows in a whole minute.
 func (f *Fault) NeverFits() {

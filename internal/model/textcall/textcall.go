@@ -31,27 +31,38 @@ var (
 	onlyWrapping = text.Pattern(`^` + wrapping + `$`)
 	wrappingEnd  = text.Pattern(wrapping + `$`)
 
-	// quotes matches words that introduce an example or a report, and intends those that introduce a step.
+	// quotes matches words that introduce an example or a report, asks those that leave a step to the caller,
+	// and intends those that introduce a step.
 	quotes = text.Pattern(`(?i)\b(?:examples?|e\.g|instance|samples?|looks? like|like this|such as|format|syntax|shape|payload|` +
 		`would|could|might|never|not run|was|were|called|used|ran|made|sent|tried|contains?|says|shows?|accepts?|expects?|` +
 		`returns?|sends|emits|produces)\b|例如|示例`)
+	asks    = text.Pattern(`(?i)\?(?:\s|$)|？|\b(?:let me know|approv\w+|confirm\w*|permission)\b`)
 	intends = text.Pattern(`(?i)\b(?:let me|let's|let us|(?:I|we)(?:['’]ll| will| need to| am going to))\b|让我|我将|我来`)
+	// leadsToAStep matches the looser words with which a step is introduced.
+	leadsToAStep = text.Pattern(`(?i)\b(?:here['’]s how|fix|first|next|now|then|calls?|calling|` +
+		`edit|editing|running|writing|creating|updating)\b`)
 )
 
 // Read takes the first calls that stand together: whatever follows was written without their results.
-// IsTool says whether a name is that of a tool on offer.
-func Read(said string, isTool func(name string) bool, history []model.Message) (r Reading) {
+// Find returns the tool on offer that a name means, or nil.
+func Read(said string, find func(name string) *model.Tool, history []model.Message) (r Reading) {
 	if len(said) > maxText {
 		return r
 	}
-	found := firstGroup(said, isTool)
+	found := firstGroup(said, func(name string) bool { return find(name) != nil })
 	if len(found) == 0 {
 		return r
 	}
 	r.Before = strings.TrimSpace(wrappingEnd().ReplaceAllString(said[:found[0].start], ""))
-	r.IsAll = r.Before == "" && onlyWrapping().MatchString(said[found[len(found)-1].end:])
+	after := said[found[len(found)-1].end:]
+	r.IsAll = r.Before == "" && onlyWrapping().MatchString(after)
 	if !r.IsAll && isQuoted(r.Before, found[0], history) {
 		return Reading{Quotes: true}
+	}
+	// To look at a file by mistake costs a turn, but a change needs words that mean it.
+	changes := slices.ContainsFunc(found, func(call written) bool { return !find(call.name).OnlyReads })
+	if changes && !isIntroduced(r.Before, after) {
+		return Reading{Quotes: true, Unsure: true}
 	}
 	for _, call := range found {
 		function := model.Function{Name: call.name, Arguments: model.Arguments(call.arguments)}
@@ -66,8 +77,8 @@ type Reading struct {
 	Calls  []model.ToolCall
 	// IsAll is set if the reply has nothing but those.
 	IsAll bool
-	// Quotes is set instead if the reply is an answer that only shows a call.
-	Quotes bool
+	// Quotes is set instead if the reply is an answer that only shows a call, and Unsure too if it may yet be meant.
+	Quotes, Unsure bool
 }
 
 // mayStart matches where a call can start: at markup, or at the start of a line.
@@ -111,10 +122,20 @@ func isQuoted(before string, call written, history []model.Message) bool {
 	if slices.ContainsFunc(history, func(m model.Message) bool { return m.Role != "assistant" && holds(m, call) }) {
 		return true
 	}
+	if asks().MatchString(lead) {
+		return true
+	}
 	if intends().MatchString(lead) && !strings.Contains(strings.ToLower(lead), "example") {
 		return false
 	}
 	return quotes().MatchString(lead) || slices.ContainsFunc(history, func(m model.Message) bool { return hasMade(m, call) })
+}
+
+// isIntroduced reports whether the words around a call, if any, make it the model's next step.
+func isIntroduced(before, after string) bool {
+	lead := lastSentence(before)
+	isStep := lead == "" || intends().MatchString(lead) || leadsToAStep().MatchString(lead)
+	return isStep && !asks().MatchString(text.Head(after, 200))
 }
 
 var sentenceEnd = text.Pattern(`[.!?]\s+\p{Lu}|\n\s*\n`)

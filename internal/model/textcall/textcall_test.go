@@ -2,6 +2,7 @@ package textcall
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -16,9 +17,9 @@ import (
 func TestMain(m *testing.M) { Main(m) }
 
 var offered = []model.Tool{
-	{Name: "list_dir", Aliases: []string{"ls", "list"}},
-	{Name: "read_file", Aliases: []string{"read"}},
-	{Name: "grep", Aliases: []string{"search"}},
+	{Name: "list_dir", Aliases: []string{"ls", "list"}, OnlyReads: true},
+	{Name: "read_file", Aliases: []string{"read"}, OnlyReads: true},
+	{Name: "grep", Aliases: []string{"search"}, OnlyReads: true},
 	{Name: "run_bash", Aliases: []string{"bash", "shell"}},
 }
 
@@ -73,14 +74,17 @@ func TestCallsWrittenAsText(t *testing.T) {
 	}
 }
 
-func isOffered(name string) bool {
-	return slices.ContainsFunc(offered, func(tool model.Tool) bool { return tool.Name == name })
+func findOffered(name string) *model.Tool {
+	if i := slices.IndexFunc(offered, func(tool model.Tool) bool { return tool.Name == name }); i >= 0 {
+		return &offered[i]
+	}
+	return nil
 }
 
 // calls returns those that a reply means, on one line.
 func calls(said string, history ...model.Message) string {
 	var all []string
-	for _, call := range Read(said, isOffered, history).Calls {
+	for _, call := range Read(said, findOffered, history).Calls {
 		all = append(all, call.Function.Name+call.Function.Arguments.Sorted())
 	}
 	return strings.Join(all, " ")
@@ -113,7 +117,7 @@ func TestCallsThatArePlainlyMeant(t *testing.T) {
 	Equal(t, calls(readA+"\n"+`{"name": "list_dir", "arguments": {}}`), `read_file{"path":"a"} list_dir{}`)
 	Equal(t, calls(`{'name': 'grep', 'arguments': {'pattern': 'it\'s "\d"', 'literal': False, 'glob': None}}`),
 		`grep{"glob":null,"literal":false,"pattern":"it's \"\\d\""}`)
-	Equal(t, Read("First:"+fenced+"\nmore", isOffered, nil).Before, "First:")
+	Equal(t, Read("First:"+fenced+"\nmore", findOffered, nil).Before, "First:")
 }
 
 func TestAnAnswerThatOnlyQuotesACallStands(t *testing.T) {
@@ -136,13 +140,30 @@ func TestAnAnswerThatOnlyQuotesACallStands(t *testing.T) {
 	Equal(t, calls("Let me read it again:"+fenced, made) != "", true)
 }
 
+func TestAChangeNeedsWordsThatMeanIt(t *testing.T) {
+	const remove = "\n```json\n" + `{"name": "run_bash", "arguments": {"command": "rm -r x"}}` + "\n```\n"
+	for want, replies := range map[string][]string{
+		"1 false": {remove, remove + "It is gone.", "I will remove it." + remove, "To fix that:" + remove, "### Tool Call:" + remove},
+		"0 false": {"That needs your approval. Shall I run this?" + remove, "Let me know if I should run this:" + remove},
+		"0 true": {
+			"The cause is on line 2 of the log:" + remove, "To reproduce the bug, send this request:" + remove,
+			"Der Aufruf sieht so aus:" + remove, "Next I will do this:" + remove + "Is that all right?",
+		},
+	} {
+		for _, said := range replies {
+			reading := Read(said, findOffered, nil)
+			Equal(t, said+fmt.Sprint(len(reading.Calls), reading.Unsure), said+want)
+		}
+	}
+}
+
 func TestAnyTextSurvivesAsAnArgument(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pieces := rapid.SliceOf(rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{`"`, "'", `\`, "\n", "```", "}", " "})))
 		value := strings.Join(pieces.Draw(t, "value"), "")
 		said := "Now:\n```json\n" + `{"name": "grep", "arguments": {"pattern": ` + string(jsonx.Raw(value)) + "}}\n```"
 		var got map[string]string
-		Check(t, json.Unmarshal([]byte(Read(said, isOffered, nil).Calls[0].Function.Arguments), &got))
+		Check(t, json.Unmarshal([]byte(Read(said, findOffered, nil).Calls[0].Function.Arguments), &got))
 		Equal(t, got["pattern"], value)
 		// No part of a call is one.
 		Equal(t, calls(said[:rapid.IntRange(0, len(said)-len("}\n```")).Draw(t, "cut")]), "")

@@ -110,9 +110,10 @@ func (m *Masker) find(text string) []finding {
 
 // secretsIn returns the parts of a text to mask, in order.
 func (m *Masker) secretsIn(text string) []finding {
-	plain, colours := withoutColours(text)
+	unpadded, padding := withoutPadding(text)
+	plain, colours := withoutColours(unpadded)
 	harmless := func(f finding) bool { return m.isHarmless(plain, f) }
-	return colours.placeIn(merge(slices.DeleteFunc(m.find(plain), harmless)))
+	return padding.placeIn(colours.placeIn(merge(slices.DeleteFunc(m.find(plain), harmless))))
 }
 
 // isHarmless asks the cheap questions first: the first look at the source reads all of the project.

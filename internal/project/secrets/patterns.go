@@ -53,6 +53,7 @@ func (t *clueTable) nextClue(text string, at int) int {
 var allClues = sync.OnceValue(func() *clueTable {
 	table := &clueTable{}
 	table.clues = []clue{{"://", (*search).checkURL}, {"private key", (*search).checkPrivateKey}}
+	table.clues = append(table.clues, clue{"cookie: ", (*search).checkCookies})
 	for _, letters := range []string{"pass", "pwd", "secret", "token", "key", "auth", "credential", "salt"} {
 		table.clues = append(table.clues, clue{letters, (*search).checkAssignment})
 	}
@@ -107,6 +108,25 @@ func (s *search) checkAssignment(at int) (next int) {
 		s.add(a.start, a.end, labelWord(strings.TrimLeft(a.key, "-")), false)
 	}
 	return keyEnd
+}
+
+// checkCookies finds the random values in a Cookie or Set-Cookie header. Any of them may be a session's.
+func (s *search) checkCookies(at int) (next int) {
+	const longestHeader = 8 << 10
+	header := s.text[at:min(at+longestHeader, len(s.text))]
+	if end := strings.IndexAny(header, "\r\n\"'\\"); end >= 0 {
+		header = header[:end]
+	}
+	for cookie := range strings.SplitAfterSeq(header, ";") {
+		name, value, _ := strings.Cut(cookie, "=")
+		start := at + len(name) + len("=")
+		value, _, _ = strings.Cut(strings.TrimSuffix(value, ";"), " ")
+		if isRandom(value) {
+			s.add(start, start+len(value), "cookie", false)
+		}
+		at += len(cookie)
+	}
+	return at
 }
 
 // A login is the place of the password in a URL, and the URL's host.

@@ -249,6 +249,25 @@ func TestEscapedValuesAreMasked(t *testing.T) {
 	}
 }
 
+func TestUTF16IsMasked(t *testing.T) {
+	m := maskerOf(t, nil, Files{".env": "A_TOKEN=Rainy7day\n"})
+	for _, zero := range []string{"\x00", "\uFFFD"} {
+		pad := func(s string) string { return strings.Join(strings.Split(s, ""), zero) + zero }
+		masked := m.Mask(pad("sent Rainy7day to it\n"), "")
+		Equal(t, masked, pad("sent ")+secrets.NewMark(masked)+zero+pad(" to it\n"))
+	}
+	// In a list, a zero still ends a value.
+	Contains(t, m.Mask("DB_PASSWORD=Sunny8week\x00HOME=/root\x00", ""), "]\x00HOME=/root\x00")
+}
+
+func TestASessionsCookieIsMasked(t *testing.T) {
+	m := maskerOf(t, nil, nil)
+	for _, form := range []string{"> Cookie: theme=dark; sessionid=%s\r\n", "set-cookie: sid=%s; Path=/; Max-Age=3600", "-H 'Cookie: a=%s' x"} {
+		masked := m.Mask(fmt.Sprintf(form, "k3j4h5g6f7d8s9a0q1w2e3r4t5y6u7i8"), "")
+		Equal(t, masked, fmt.Sprintf(form, secrets.NewMark(masked)))
+	}
+}
+
 func TestAStreamIsMaskedHoweverItIsSplit(t *testing.T) {
 	key, _ := inventedKey(1)
 	m := maskerOf(t, nil, Files{".env": "PAY_KEY=" + payKey})

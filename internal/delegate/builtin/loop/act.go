@@ -70,7 +70,7 @@ func (l *loop) nextBatch(calls []model.ToolCall) []model.ToolCall {
 }
 
 func (l *loop) onlyReads(name string) bool {
-	return slices.ContainsFunc(l.tools, func(t tool) bool { return t.reads && t.Name == name })
+	return slices.ContainsFunc(l.tools, func(t tool) bool { return t.OnlyReads && t.Name == name })
 }
 
 // record adds a call's result to the conversation. The last of a turn carries any warning.

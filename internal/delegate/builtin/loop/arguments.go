@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/paddock/paddock/internal/model"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/text/jsonx"
 )
@@ -59,6 +60,27 @@ func readArguments(raw []byte, parameters []parameter) arguments {
 		}
 	}
 	return read
+}
+
+var (
+	// changesWhatIsDone matches the names of arguments that say where a change goes, or that it is only to be tried.
+	changesWhatIsDone = text.Pattern(
+		`^(?:append|prepend|insert|position|after|before|dry|preview|simulat|whatif)|range$|^(?:check|validate)only$`)
+	switchedOff = text.Pattern(`(?i)^"?(?:false|null|0|)"?$`)
+)
+
+// refuseUnhonoured stops a call that would, without one of its arguments, make another change than the model meant.
+func (t tool) refuseUnhonoured(raw model.Arguments) error {
+	if t.OnlyReads || t.parameters == nil {
+		return nil
+	}
+	given := unwrapped([]byte(raw))
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		if changesWhatIsDone().MatchString(text.Folded(key)) && !switchedOff().Match(given[key]) {
+			return fmt.Errorf("nothing was done, since %s cannot honour %s; do without it", t.Name, text.Line(key, 40))
+		}
+	}
+	return nil
 }
 
 func (p parameter) isCalled(key string) bool {

@@ -19,8 +19,6 @@ import (
 type tool struct {
 	model.Tool
 	run func(ctx context.Context, arguments []byte) (output, error)
-	// reads is set if it changes nothing, so that it can run beside others of its kind.
-	reads bool
 	// parameters is nil for a tool of the caller's own.
 	parameters []parameter
 	// cut, if set, shortens a result to about room bytes. Otherwise its middle is left out.
@@ -34,7 +32,7 @@ func (t tool) alsoCalled(aliases string) tool {
 }
 
 func reading(t tool, cut func(string, int) string) tool {
-	t.reads = true
+	t.OnlyReads = true
 	t.cut = cut
 	return t
 }
@@ -143,6 +141,9 @@ func dispatch(ctx context.Context, tools []tool, call model.ToolCall) (output, e
 	var names []string
 	for _, t := range tools {
 		if t.Name == call.Function.Name {
+			if err := t.refuseUnhonoured(call.Function.Arguments); err != nil {
+				return output{}, mistake{err}
+			}
 			out, err := t.run(ctx, []byte(call.Function.Arguments))
 			if meant := onlyToolThatTakes(call.Function.Arguments, tools, err); meant != "" && meant != t.Name {
 				out.note = fmt.Sprintf("those are the arguments of %s; if you mean that tool, call it", meant)

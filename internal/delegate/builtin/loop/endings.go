@@ -32,6 +32,12 @@ var falseEndings = []falseEnding{
 			"ask for less, or raise max_tokens in the backend's extra_body",
 	},
 	{
+		applies: func(_ *loop, reply model.Reply, _ string) bool { return reply.ShowsACall },
+		reminder: "Your reply shows a tool call as text, so nothing ran. If you mean it to run, make the call now, " +
+			"with no other words. If it is only a part of your answer, give that whole answer again.",
+		notice: "The answer shows a tool call, which did not run.",
+	},
+	{
 		applies: (*loop).answersUnseen,
 		reminder: "You have called no tool, so you have neither seen nor changed any file. " +
 			"Begin with a tool call now.",
@@ -42,7 +48,7 @@ var falseEndings = []falseEnding{
 	{
 		applies: (*loop).announcesAStep,
 		reminder: "You announced a step, but called no tool, so nothing ran. Make that call now. " +
-			"If you are done, give your final report.",
+			"If you are done, give your whole final report again, without the announcement.",
 		failure: "the model announced its next step and stopped, even after a reminder, so the work is unfinished; " +
 			"send a follow-up, or use a stronger model",
 	},
@@ -104,17 +110,21 @@ var (
 		`(?:(?:I|we)(?:['’]ll| will|['’]m going to| am going to| now need to)|let me|let['’]s|let us) \w|` +
 		`^(?:now|next),? (?:I|we) need to |^next step:|(?:让我|我将|我来|接下来我|现在我|我立即)`)
 	offer = text.Pattern(`(?i)\b(?:let me know|if|once you|when you|happy to|glad to|not|wait for|leave|stop)\b|\?|如果|吗`)
+	// wantsAText matches a task whose answer may rightly end with what is to be done.
+	wantsAText = text.Pattern(`(?i)\b(?:a|an|your|the) (?:[\w-]+ ){0,2}(?:plan|draft|outline|proposal)\b|` +
+		`(?:^|[.!:\n]\s+)(?:plan|draft|outline|propose) |\bhow would you\b`)
 	// sentenceBreak leaves the dot in a file's name alone.
 	sentenceBreak = text.Pattern(`[.!?]\s+|[。！]|\n`)
 
 	changeVerb = `(?:fixed|updated|changed|edited|modified|created|added|removed|deleted|` +
 		`renamed|replaced|moved|written|wrote|saved)`
+	anyChangeVerb = text.Pattern(`(?i)\b` + changeVerb + `\b`)
 	// changeRequest matches a sentence that orders a change, and noChange words that rule one out.
 	changeRequest = text.Pattern(`(?i)(?:^|[.!:\n]\s+|\b(?:and|then|please) )` +
 		`(?:fix|add|rename|create|move|make|update|change|remove|delete|implement|refactor|replace|correct|write [^.]*\bto) `)
 	noChange = text.Pattern(`(?i)\bno (?:\w+ )?(?:changes?|edits?|fix)\b|\bnothing (?:\w+ ){0,2}(?:change|fix|do)\b|` +
-		`\balready\b|\b(?:not|n['’]t) (?:change|edit|modify|touch) any (?:files?|code)\b|\bchanged? nothing\b|` +
-		`\bI (?:cannot|can['’]t|could not|did not)\b`)
+		`\balready\b|\b(?:not|n['’]t) (?:change|edit|modify|touch)(?: any(?: files?| code|thing)\b| yet\b|\.|$)|` +
+		`\bchanged? nothing\b|\bI (?:cannot|can['’]t|could not|did not)\b`)
 	// changeClaim matches words that say that a change has been made, or that show one in place of making it.
 	changeClaim = text.Pattern(`(?i)\bI(?:['’]ve| have)?(?: now| also| successfully)? ` + changeVerb + `\b|` +
 		`\b(?:has|have) (?:now )?been (?:successfully )?` + changeVerb + `\b|` +
@@ -141,7 +151,7 @@ func (l *loop) answersUnseen(_ model.Reply, said string) bool {
 
 // announcesAStep looks at the last sentence, apart from any code after it.
 func (l *loop) announcesAStep(_ model.Reply, said string) bool {
-	if len(l.tools) == 0 || l.schema != nil {
+	if len(l.tools) == 0 || l.schema != nil || wantsAText().MatchString(l.task.Prompt) && !l.isAskedForAChange() {
 		return false
 	}
 	prose := strings.TrimRight(codeBlock().ReplaceAllString(said, ""), " \n.…。!")
@@ -160,10 +170,12 @@ func (l *loop) onlyDescribesAChange(_ model.Reply, said string) bool {
 		return false
 	}
 	const shortestExplanation = 60
-	prompt := l.task.Prompt
-	isAskedFor := changeRequest().MatchString(prompt) && !noChange().MatchString(prompt)
-	explains := len(said) >= shortestExplanation && !noChange().MatchString(said)
-	return changeClaim().MatchString(said) || isAskedFor && explains
+	speaksOfIt := len(said) >= shortestExplanation || anyChangeVerb().MatchString(said)
+	return changeClaim().MatchString(said) || l.isAskedForAChange() && speaksOfIt && !noChange().MatchString(said)
+}
+
+func (l *loop) isAskedForAChange() bool {
+	return changeRequest().MatchString(l.task.Prompt) && !noChange().MatchString(l.task.Prompt)
 }
 
 func (l *loop) canWriteFiles() bool {

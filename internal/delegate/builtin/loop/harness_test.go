@@ -103,7 +103,10 @@ func TestAnEndingThatIsNone(t *testing.T) {
 		Contains(t, string(b.requests[1].Body), `"tool_choice":"required"`)
 	}
 	b.Prompt = "notes.txt has a typo. Fix it."
-	for _, said := range []string{"I've fixed the typo.", "The first line has the typo, and should read as follows:\n```\nb\n```"} {
+	for _, said := range []string{
+		"I've fixed the typo.", "Fixed the typo in notes.txt.", "Done! The typo is fixed.",
+		"The first line has the typo, and should read as follows:\n```\nb\n```",
+	} {
 		Equal(t, Must(b.run(Steps(read("notes.txt"), Say(said))))(t).Iterations, 3)
 		Contains(t, b.notices, "has written no file")
 	}
@@ -120,12 +123,24 @@ func TestAnEndingThatIsNone(t *testing.T) {
 		Equal(t, Must(b.run(Steps(honest...)))(t).Iterations, len(honest))
 		Equal(t, b.notices, "")
 	}
+	for _, b.Prompt = range []string{"Write me a plan to fix the typo. Do not edit.", "Draft a reply to this report."} {
+		Equal(t, Must(b.run(Steps(read("notes.txt"), Say("First I will mend the word, and add a test of it. Then I will release."))))(t).Iterations, 2)
+	}
 }
 
 func TestACallInTextRuns(t *testing.T) {
 	b := newBench(t, Dir(t, Files{"a": "the fact\n"}))
 	Equal(t, b.result(Say("I will look.\n```json\n{\"name\": \"read\", \"arguments\": {\"path\": \"a\"}}\n```\nIt is empty.")), "1\tthe fact\n")
 	Lacks(t, string(b.requests[1].Body), "It is empty", "```")
+
+	// Whether this one is meant, only the model can say.
+	const remove = `{"name": "run_bash", "arguments": {"command": "rm a"}}`
+	unclear := Say("Der Aufruf:\n" + remove)
+	Contains(t, Must(b.run(unclear))(t).Answer, remove)
+	Contains(t, b.notices, "did not run")
+	Equal(t, b.result(Bash("ls")), "a\n")
+	Must(b.run(Steps(unclear, Say(remove), Say("done"))))(t)
+	Equal(t, b.result(Bash("ls | wc -l")), "0\n")
 }
 
 func TestWaitingIsNoRepetition(t *testing.T) {

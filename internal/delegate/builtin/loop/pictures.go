@@ -76,9 +76,19 @@ func (l *loop) dropPictures(leave int, needed func() bool) (dropped bool) {
 
 func always() bool { return true }
 
-// tellOfPictures gives the caller a notice, once, if the model was not shown them.
+// narrowestLegible is the width in pixels below which the text of a scaled screenshot cannot be read.
+const narrowestLegible = 400
+
+// tellOfPictures gives the caller a notice, once, if the model was not shown them, or cannot make one out.
 func (l *loop) tellOfPictures() {
-	if notice := l.client.PictureNotice(l.messages); notice != "" && notice != l.pictureNotice {
+	notice := l.client.PictureNotice(l.messages)
+	for _, p := range l.pictures() {
+		if notice == "" && p.Scaled && min(p.Width, p.Height) < narrowestLegible {
+			notice = fmt.Sprintf("%s was scaled down to %d by %d pixels, so its text may be illegible. Cut it into parts.",
+				p.Path, p.Width, p.Height)
+		}
+	}
+	if notice != "" && notice != l.pictureNotice {
 		l.pictureNotice = notice
 		l.observe(report.Step{Kind: report.Noticed, Text: notice})
 	}

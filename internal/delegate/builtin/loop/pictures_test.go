@@ -41,6 +41,12 @@ func TestReadFileShowsAPictureAndOldOnesGiveWayFirst(t *testing.T) {
 	Equal(t, shown(), 1)
 	Contains(t, string(b.requests[3].Body), "The picture a.png is not shown here")
 
+	file.Reset()
+	Check(t, png.Encode(&file, image.NewGray(image.Rect(0, 0, 1280, 14000))))
+	long := newBench(t, Dir(t, Files{"page.png": file.String()}))
+	long.result(read("page.png"))
+	Contains(t, long.notices, "143 by 1568 pixels, so its text may be illegible")
+
 	b.Backend.NoVision = true
 	Contains(t, b.result(read("a.png")), "You cannot see pictures")
 	Contains(t, b.notices, "cannot see pictures")

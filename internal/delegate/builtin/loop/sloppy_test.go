@@ -36,6 +36,9 @@ func TestOtherHarnessesWords(t *testing.T) {
 		// Where the meaning is not clear, nothing is guessed.
 		{"write_file", `{"path":"f","content":["a","b"]}`, `Error: "content" must be a string*`},
 		{"write_file", `{"path":"f","content":"x","append":true}`, "*cannot honour append*"},
+		{"write_file", `{"path":"f","content":"x","position":"end"}`, "*cannot honour position*"},
+		{"run_bash", `{"command":"rm f","dryRun":true}`, "*cannot honour dryRun*"},
+		{"run_bash", `{"command":"echo ran","dry_run":false}`, "ran\n*"},
 		{"write_file", `{"path":"f","file_path":"g","content":"x"}`, "*disagree*"},
 		{"run_bash", `{"command":["rm f","ls"]}`, `Error: "command" must be a string`},
 		{"run_bash", `{"command":"cat f p.json"}`, "a\nB\nC\n42\n{\n  \"z\": 1,\n  \"a\": []\n}\n"},
@@ -53,7 +56,7 @@ func TestOtherHarnessesWords(t *testing.T) {
 	box := Must(sandbox.Open(t.Context(), sandbox.Config{Dir: dir, Policy: rules}))(t)
 	defer func() { Check(t, box.Close()) }()
 	result := Must(Run(t.Context(), Task{Prompt: "x", Sandbox: box, Backend: model.Backend{BaseURL: server.URL}}))(t)
-	Equal(t, result.MalformedCalls, 5)
+	Equal(t, result.MalformedCalls, 7)
 	for i, c := range cases {
 		if got := server.Requests()[i+1].Last(); strings.Contains(c.want, "*") {
 			Contains(t, got, strings.Trim(c.want, "*"))

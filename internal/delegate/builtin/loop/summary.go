@@ -51,7 +51,7 @@ func (l *loop) summarize(ctx context.Context, c *model.Compaction, record []stri
 
 // isACall reports whether the model has gone on with the task, in place of writing notes.
 func (l *loop) isACall(notes string) bool {
-	anyTool := func(string) bool { return true }
+	anyTool := func(string) *model.Tool { return &model.Tool{OnlyReads: true} }
 	return len(textcall.Read(notes, anyTool, nil).Calls) > 0 || textcall.Resembles(notes, definitions(l.tools))
 }
 

@@ -71,10 +71,8 @@ type writeArgs struct {
 	New     string          `json:"new_text"`
 	All     bool            `json:"replace_all"`
 	// To pass over these would write something else than the model meant.
-	Append bool      `json:"append"`
-	DryRun bool      `json:"dry_run"`
-	Line   jsonx.Int `json:"line"`
-	Mode   string    `json:"mode"`
+	Line jsonx.Int `json:"line"`
+	Mode string    `json:"mode"`
 	// Encoding can only be that of the file.
 	Encoding string `json:"encoding"`
 }
@@ -89,10 +87,6 @@ var (
 func (a writeArgs) check() error {
 	var asked string
 	switch {
-	case a.Append:
-		asked = "append"
-	case a.DryRun:
-		asked = "dry_run"
 	case a.Line != 0:
 		asked = "a line number"
 	case !plainMode().MatchString(a.Mode):

@@ -160,8 +160,6 @@ func writeTool(files editor) tool {
 	return newTool(writeFileTool, "Create a file, or replace all of it.", run,
 		required("path", "").or(fileAliases),
 		required("content", "").or("contents text file_text file_content"),
-		unlisted("append", "boolean"),
-		unlisted("dry_run", "boolean"),
 		unlisted("line", "integer").or("start_line insert_line line_number offset"),
 		unlisted("mode", "string"),
 		unlisted("encoding", "string"),
@@ -170,9 +168,6 @@ func writeTool(files editor) tool {
 
 func editTool(files editor) tool {
 	run := func(ctx context.Context, a writeArgs) (output, error) {
-		if err := a.check(); err != nil {
-			return output{}, mistake{err}
-		}
 		return textOutput(files.EditFile(ctx, a.Path, a.Old, a.New, a.All))
 	}
 	return newTool(editFileTool, "Replace exact text in a file.", run,
@@ -180,7 +175,6 @@ func editTool(files editor) tool {
 		required("old_text", "Must occur once; without line numbers").or("old_string old_str old search find"),
 		required("new_text", "").or("new_string new_str new replace replacement"),
 		optional("replace_all", "boolean", "").or("all allow_multiple"),
-		unlisted("dry_run", "boolean"),
 	).alsoCalled("edit replace str_replace search_replace")
 }
 
