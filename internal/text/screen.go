@@ -80,7 +80,8 @@ func (s *Screen) draw(output []byte) int {
 		if end < 0 {
 			end = len(output)
 		}
-		if s.redraws {
+		// In UTF-16, a zero stands between the two characters that end a line.
+		if s.redraws && string(output[:end]) != "\x00" {
 			s.eraseLine()
 		}
 		s.text = append(s.text, output[:end]...)

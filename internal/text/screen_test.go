@@ -23,6 +23,7 @@ func TestScreen(t *testing.T) {
 	for output, want := range map[string]string{
 		" 1%\r 50%\r100%\ndone\n":                               "100%\ndone\n",
 		"\r 1%\r 2%ERROR: no room\n\r 3%\r 4%":                  " 2%ERROR: no room\n 4%",
+		"a\x00\r\x00\n\x00":                                     "a\x00\x00\n\x00",
 		"a\r\nb\r\n":                                            "a\nb\n",
 		"wait -\b \b\\\b \b|\b \bok\n":                          "wait ok\n",
 		"\x1b[31mred\x1b[0m \x1b]8;;http://x\x1b\\link\x1b(B":   "red link",
