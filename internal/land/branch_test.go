@@ -236,3 +236,16 @@ func TestSubjects(t *testing.T) {
 	Equal(t, describeTask("Fix a.go. Then test.")[0], "Fix a.go")
 	Equal(t, len(describeTask(strings.Repeat("word ", 50))[0]) <= maxSubject, true)
 }
+
+func TestACommitClaimsNoVerdictOfOtherChanges(t *testing.T) {
+	w := newWorld(t, Files{"a": "1\n"})
+	w.stage("edited", Files{"b": "2\n"})
+	w.write("edited", Files{"b": "3\n"})
+	w.stage("part", Files{"c": "2\n", "d": "2\n"})
+	part := onto("second", "part")
+	part.Sessions[0].Paths = []string{"c"}
+	for _, request := range []Request{onto("first", "edited"), part} {
+		w.lands(request, 1)
+		Contains(t, w.git("log -1 "+request.Branch), "Verdict: passed (stale)")
+	}
+}

@@ -106,7 +106,7 @@ func (q *queue) message(ctx context.Context, m *member, checked string) string {
 	lines := []string{"Session: " + m.id}
 	if len(m.view.Rows) > 0 {
 		if digest, _ := q.History.Digest(ctx, m.view); digest.Verify != nil {
-			lines = append(lines, "Verdict: "+string(digest.Verify.Verdict)+verdictNote(*digest.Verify, checked))
+			lines = append(lines, m.verdictLine(*digest.Verify))
 		}
 	}
 	if checked != "" {
@@ -120,14 +120,16 @@ func (q *queue) message(ctx context.Context, m *member, checked string) string {
 	return text.Printable(strings.Join(paragraphs, "\n\n"))
 }
 
-func verdictNote(verify store.Verification, checked string) (note string) {
-	if verify.Stale != "" && checked == "" {
-		note = " (stale)"
+// verdictLine gives the session's own verdict, with a mark unless that is of just what is committed.
+func (m *member) verdictLine(verify store.Verification) string {
+	line := "Verdict: " + string(verify.Verdict)
+	if standing, err := m.Layer.Standing(m.Choice); err != nil || standing.Stale != "" {
+		line += " (stale)"
 	}
 	if verify.Summary != "" {
-		note += ", " + text.Line(verify.Summary, 300)
+		line += ", " + text.Line(verify.Summary, 300)
 	}
-	return note
+	return line
 }
 
 // describeTask returns a subject, and the task too if that says more.
