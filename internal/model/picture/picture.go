@@ -7,16 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	_ "image/gif" // each of these lets package image read one format
+	_ "image/gif" // lets package image read this format
 	"image/jpeg"
 	"image/png"
 	"path"
 	"slices"
 	"strings"
 
-	_ "golang.org/x/image/bmp"
+	_ "golang.org/x/image/bmp" // the same
 	"golang.org/x/image/draw"
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // the same
 
 	"github.com/paddock/paddock/internal/model"
 )

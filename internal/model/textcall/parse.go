@@ -12,10 +12,10 @@ import (
 func parseAt(said string, start int) (call written, isCall bool) {
 	rest := said[start:]
 	var length int
-	switch {
-	case rest[0] == '<':
+	switch rest[0] {
+	case '<':
 		call, length = parseMarkup(rest)
-	case rest[0] == '{':
+	case '{':
 		call, length = parseObject(rest)
 	default:
 		call, length = parseFunction(rest)

@@ -90,7 +90,7 @@ func (r *reader) quoted() string {
 		case strings.HasPrefix(r.rest, `\'`):
 			piece = `\'`
 			out = append(out, '\'')
-		case piece == `\` && len(r.rest) > 1 && strings.Contains(`"\/bfnrtu`, r.rest[1:2]):
+		case piece == `\` && len(r.rest) > 1 && strings.ContainsAny(r.rest[1:2], `"\/bfnrtu`):
 			piece = r.rest[:2]
 			out = append(out, piece...)
 		case piece == `\`, piece == `"`, piece < " ":
