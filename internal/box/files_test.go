@@ -76,7 +76,7 @@ func TestEveryResultIsBounded(t *testing.T) {
 	bounded("continue with offset=")(b.ReadFile(ctx, "invalid", 0, 0))
 	bounded("1\thi")(b.ReadFile(ctx, "utf16", 0, 0))
 	bounded("(empty file)")(b.ReadFile(ctx, "empty", 0, 0))
-	bounded("is a directory")(b.ReadFile(ctx, "many", 0, 0))
+	bounded("is a directory; add the name of a file")(b.ReadFile(ctx, "many", 0, 0))
 	bounded("not in the sandbox")(b.ReadFile(ctx, "dangling", 0, 0))
 	bounded("absent: no such file")(b.ReadFile(ctx, "absent", 0, 0))
 	for _, special := range []string{"/dev/zero", "/dev/stdin", "/tmp/fifo"} {

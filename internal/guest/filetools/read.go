@@ -66,7 +66,7 @@ func OpenRegular(path string) (*os.File, fs.FileInfo, error) {
 	case err != nil:
 		return nil, nil, explain(path, err)
 	case info.IsDir():
-		return nil, nil, fmt.Errorf("%s is a directory; use list_dir", path)
+		return nil, nil, fmt.Errorf("%s is a directory; add the name of a file to the path", path)
 	case !info.Mode().IsRegular():
 		return nil, nil, fmt.Errorf("%s is a device, socket or FIFO, not a file", path)
 	}
