@@ -37,7 +37,7 @@ func TestDelegation(t *testing.T) {
 			Equal(t, u.model.Requests()[0].Header.Get("Authorization"), "Bearer "+apiKey)
 
 			transcript := decode[[]model.Message](t, h.call("get_delegation_transcript", args{"delegation_id": 1}))
-			Contains(t, transcript[1].Note.Preface, "strings/\n")
+			Contains(t, transcript[1].Note.Listing, "strings/\n")
 			transcript[1].Note = model.Note{}
 			Equal(t, transcript[:6], u.model.Requests()[2].Messages)
 			Contains(t, string(transcript[3].Content), "strings/strings.go:", ":func Cut(s, sep string)")

@@ -139,7 +139,7 @@ grep -x 'CapBnd:.00000000000000eb' /proc/self/status; grep -x 'NoNewPrivs:.1' /p
 cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes | grep -x 1073741824`, Files{"solution/solve.sh": "true"})), "--env", "GIVEN")
 	e.wants(t, 0, "p")
 	seen := string(u.model.Requests()[4].Body)
-	Contains(t, seen, `Your task:\nDo a"`, `nobody\n/nonexistent given default`, "'/tests': No such file", "'/solution': No such file", "'/etc/x': Permission denied", "/etc/shadow: permission denied")
+	Contains(t, seen, `"Do a\n\nThe files`, `nobody\n/nonexistent given default`, "'/tests': No such file", "'/solution': No such file", "'/etc/x': Permission denied", "/etc/shadow: permission denied")
 	Lacks(t, seen, "kept", "canary")
 }
 

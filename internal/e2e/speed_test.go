@@ -20,7 +20,7 @@ import (
 func calling(pause time.Duration) Script {
 	return func(ctx context.Context, r Request) Reply {
 		time.Sleep(pause)
-		if strings.Contains(string(r.Body), fmt.Sprintf(`make %d calls"`, r.Turn())) {
+		if strings.Contains(string(r.Body), fmt.Sprintf(`"make %d calls`, r.Turn())) {
 			return Reply{Text: "done"}
 		}
 		return Bash(fmt.Sprint("echo ", r.Turn()))(ctx, r)

@@ -32,8 +32,8 @@ type Note struct {
 	FromPaddock bool `json:"aside,omitempty"`
 	// Compaction is set on a message that replaces earlier ones.
 	Compaction *Compaction `json:"compaction,omitempty"`
-	// Preface goes in front of the content in a request. Unlike the caller's words, it need not outlast a compaction.
-	Preface string `json:"preface,omitempty"`
+	// Listing names the project's files, after the content in a request. Unlike the caller's words, it need not outlast a compaction.
+	Listing string `json:"listing,omitempty"`
 	// Pictures go with the content.
 	Pictures []Picture `json:"pictures,omitempty"`
 }
@@ -188,7 +188,7 @@ const pixelsPerToken = 750
 // Size returns about how many bytes of a prompt the message takes.
 func (m Message) Size() int {
 	_, thought := m.Words()
-	size := framingBytes + len(m.Note.Preface) + len(m.Content) + len(thought)
+	size := framingBytes + len(m.Note.Listing) + len(m.Content) + len(thought)
 	for _, p := range m.Note.Pictures {
 		if p.Data != nil {
 			size += p.Width * p.Height / pixelsPerToken * BytesPerToken

@@ -28,7 +28,7 @@ func (c *Client) outgoing(messages []model.Message) []model.Message {
 				m.ToolCalls[j].ExtraContent = nil
 			}
 		}
-		m.Content = model.Text(m.Note.Preface) + m.Content
+		m.Content += model.Text(m.Note.Listing)
 		m.Note = model.Note{Pictures: m.Note.Pictures}
 	}
 	if c.adapted.alternate || strictModel().MatchString(c.Model) {

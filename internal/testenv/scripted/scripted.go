@@ -32,7 +32,7 @@ type Request struct {
 	Body   []byte      `json:"-"`
 }
 
-// DropListing leaves only the task in the first message of the user. The Body still has the project's files before it.
+// DropListing leaves only the task in the first message of the user. The Body still has the project's files after it.
 func (r *Request) DropListing() {
 	first := slices.IndexFunc(r.Messages, func(m model.Message) bool { return m.Role == "user" })
 	if first >= 0 {
@@ -40,7 +40,7 @@ func (r *Request) DropListing() {
 	}
 }
 
-var listing = text.Pattern(`(?s)^The [\w ]+ working directory:\n.*?\n\nYour task:\n`)
+var listing = text.Pattern(`\n\nThe [\w ]+ working directory:(\n.+)*`)
 
 // Turn returns how many replies the model has given so far.
 func (r Request) Turn() (n int) {

@@ -66,7 +66,7 @@ func (l *loop) open(ctx context.Context) error {
 		prompt += "\n\n" + l.schema.Instruction()
 	}
 	l.requests++
-	note := model.Note{Preface: l.listing(ctx), Pictures: slices.Clone(l.task.Pictures)}
+	note := model.Note{Listing: l.listing(ctx), Pictures: slices.Clone(l.task.Pictures)}
 	message := model.Message{Role: "user", Content: model.Text(prompt), Note: note}
 	l.append(message, report.Step{Kind: report.Prompted, Text: prompt})
 	return nil

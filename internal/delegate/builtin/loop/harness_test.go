@@ -239,11 +239,11 @@ func TestTheFirstMessageListsTheProject(t *testing.T) {
 	files := Files{"src/a.py": "", ".gitignore": "build\n", "build/x": ""}
 	b := newBench(t, Dir(t, files))
 	Must(b.run(Say("done")))(t)
-	Contains(t, string(b.requests[0].Body), `working directory:\n.gitignore\nsrc/a.py\n\nYour task:\nthe task"`)
+	Contains(t, string(b.requests[0].Body), `"the task\n\nThe files in the working directory:\n.gitignore\nsrc/a.py"`)
 	b.result(Bash("cd src && touch $(seq 1000)"))
 	Must(b.run(Say("done")))(t)
-	Contains(t, string(b.requests[0].Body), `working directory:\nbuild/\nsrc/\n.gitignore\n\nYour task:`)
+	Contains(t, string(b.requests[0].Body), `working directory:\nbuild/\nsrc/\n.gitignore"`)
 	b.Tools = []string{"grep"}
 	Must(b.run(Say("done")))(t)
-	Lacks(t, string(b.requests[0].Body), "Your task")
+	Lacks(t, string(b.requests[0].Body), "src/")
 }

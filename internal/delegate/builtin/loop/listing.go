@@ -12,7 +12,7 @@ import (
 const maxListing = 1200
 
 // listing returns the project's files for the first message, so that the model need not guess their names or language.
-// Of a larger project it has only the top directory.
+// Of a larger project it has only the top directory. It follows the task: in front of that, it distracts a very small model.
 func (l *loop) listing(ctx context.Context) string {
 	mayList := slices.ContainsFunc(l.tools, func(t tool) bool { return t.Name == "list_dir" || t.Name == "find_files" })
 	isFirst := !slices.ContainsFunc(l.messages, func(m model.Message) bool { return m.Role == "user" })
@@ -29,5 +29,5 @@ func (l *loop) listing(ctx context.Context) string {
 	if err != nil {
 		return "" // the model's own first call reports it
 	}
-	return heading + strings.TrimSpace(cutList(l.client.Redact(names), room)) + "\n\nYour task:\n"
+	return "\n\n" + heading + strings.TrimSpace(cutList(l.client.Redact(names), room))
 }
