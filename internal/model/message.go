@@ -32,7 +32,8 @@ type Note struct {
 	FromPaddock bool `json:"aside,omitempty"`
 	// Compaction is set on a message that replaces earlier ones.
 	Compaction *Compaction `json:"compaction,omitempty"`
-	// Listing names the project's files, after the content in a request. Unlike the caller's words, it need not outlast a compaction.
+	// Listing names the project's files, after the content in a request.
+	// Unlike the caller's words, it need not outlast a compaction.
 	Listing string `json:"listing,omitempty"`
 	// Pictures go with the content.
 	Pictures []Picture `json:"pictures,omitempty"`
