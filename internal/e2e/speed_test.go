@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/agent"
+	"github.com/paddock/paddock/internal/model"
 	. "github.com/paddock/paddock/internal/testenv"
 	. "github.com/paddock/paddock/internal/testenv/scripted"
 )
@@ -20,7 +21,8 @@ import (
 func calling(pause time.Duration) Script {
 	return func(ctx context.Context, r Request) Reply {
 		time.Sleep(pause)
-		if strings.Contains(string(r.Body), fmt.Sprintf(`"make %d calls`, r.Turn())) {
+		finished := model.Text(fmt.Sprintf("make %d calls", r.Turn()))
+		if slices.ContainsFunc(r.Messages, func(m model.Message) bool { return m.Content == finished }) {
 			return Reply{Text: "done"}
 		}
 		return Bash(fmt.Sprint("echo ", r.Turn()))(ctx, r)
